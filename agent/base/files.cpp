@@ -1,0 +1,82 @@
+#include "agent/base/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "agent/base/fd.hpp"
+#include "agent/base/handle.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward {
+namespace {
+
+Fd open_to_read(const std::string& path) { return Fd{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY)}; }
+
+}  // namespace
+
+Result<std::string> read_file(const std::string& path, std::size_t limit_bytes) {
+  const Fd file = open_to_read(path);
+  auto text = file ? read_all(file.get(), limit_bytes) : fail_errno("cannot open");
+  return text ? std::move(text) : text.error().within(printable(path));
+}
+
+std::string read_attribute(const std::string& path) {
+  const Fd file = open_to_read(path);
+  std::array<char, 4096> page;
+  // The kernel hands over an attribute in one read.
+  const ssize_t count = file ? ::read(file.get(), page.data(), page.size()) : -1;
+  return count > 0 ? std::string{trim({page.data(), static_cast<std::size_t>(count)})} : std::string{};
+}
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> names;
+  const Handle<DIR, ::closedir> directory{::opendir(path.c_str())};
+  if (!directory) return names;
+  while (const dirent* entry = ::readdir(directory.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::optional<std::string> read_link(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = ::readlink(path.c_str(), target.data(), target.size());
+  if (length < 0) return std::nullopt;
+  return std::string{target.data(), static_cast<std::size_t>(length)};
+}
+
+bool exists(const std::string& path) {
+  struct stat status {};
+  return ::lstat(path.c_str(), &status) == 0;
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string directory_name(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string{path.substr(0, std::max<std::size_t>(slash, 1))};
+}
+
+std::string resolve_path(std::string_view directory, std::string_view path) {
+  const std::string whole = path.starts_with('/') ? std::string{path} : formatted("{}/{}", directory, path);
+  std::vector<std::string_view> parts;
+  for (const std::string_view part : split(whole, '/')) {
+    if (part == "..") {
+      if (!parts.empty()) parts.pop_back();
+    } else if (!part.empty() && part != ".") {
+      parts.push_back(part);
+    }
+  }
+  return "/" + join(parts, "/");
+}
+
+}  // namespace nodeward

@@ -1,0 +1,35 @@
+// Small files and directories, by path.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/result.hpp"
+
+namespace nodeward {
+
+inline constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+Result<std::string> read_file(const std::string& path, std::size_t limit_bytes = 16 * kMiB);
+
+// A one-value file of /proc or /sys, without surrounding blanks. Empty where it cannot be read.
+std::string read_attribute(const std::string& path);
+
+// Sorted names, without "." and "..". Empty where the directory cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+
+std::optional<std::string> read_link(const std::string& path);
+
+// True for a dangling symbolic link too.
+bool exists(const std::string& path);
+
+std::string_view base_name(std::string_view path);
+std::string directory_name(std::string_view path);
+
+// `path` as seen from `directory`, with ".", ".." and repeated slashes folded. Touches no file.
+std::string resolve_path(std::string_view directory, std::string_view path);
+
+}  // namespace nodeward

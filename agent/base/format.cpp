@@ -1,0 +1,13 @@
+#define FMT_HEADER_ONLY
+// Keeps std::locale, and with it half a megabyte of libstdc++, out of the static ELIM.
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
+
+#include "agent/base/format.hpp"
+
+namespace nodeward {
+
+std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
+  return fmt::vformat(pattern, args);
+}
+
+}  // namespace nodeward

@@ -1,0 +1,47 @@
+// Command lines, read with getopt_long. One table gives both the parser and the help text.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "agent/base/result.hpp"
+
+namespace nodeward {
+
+struct Option {
+  const char* name;
+  char letter;                  // 0: none
+  std::string_view value_name;  // empty: takes no value
+  std::string_view help;
+};
+
+// Every command also takes --help and --version.
+struct Command {
+  std::string_view name;
+  std::string_view introduction;
+  std::span<const Option> options;
+  std::string_view closing;
+  bool options_end_at_first_operand = false;
+};
+
+struct Arguments {
+  std::vector<std::pair<std::string_view, std::string>> options;  // by long name, in the order given
+  std::vector<std::string> operands;
+
+  [[nodiscard]] bool has(std::string_view name) const { return last(name).has_value(); }
+  [[nodiscard]] std::optional<std::string> last(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string> all(std::string_view name) const;
+  [[nodiscard]] Result<std::optional<int>> integer(std::string_view name, int least, int most) const;
+};
+
+// `argv` starts with the program's name.
+Result<Arguments> read_arguments(const Command& command, std::span<const std::string> argv);
+
+// The text that answers --help or --version, if either was given.
+std::optional<std::string> help_or_version(const Command& command, const Arguments& arguments);
+
+}  // namespace nodeward

@@ -1,0 +1,78 @@
+// The one reader of LSF's file syntax: comments, continued lines, #INCLUDE, KEY=value, and
+// Begin/End sections that hold a table or more assignments.
+//
+// Reading goes on past a fault and lists it, so that a caller can be strict with nodeward's own file and
+// forgiving with a site's LSF files. Every fault reads "FILE:LINE: cause".
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/result.hpp"
+
+namespace nodeward::syntax {
+
+// A logical line: never empty, with no comment and no surrounding blanks.
+struct Line {
+  std::string text;
+  std::string where;  // FILE:LINE
+
+  template <typename... Args>
+  [[nodiscard]] Error fault(fmt::format_string<const Args&...> pattern, const Args&... args) const {
+    return explain(formatted(pattern, args...));
+  }
+
+ private:
+  [[nodiscard]] Error explain(std::string cause) const;
+};
+
+struct Section {
+  std::string name;
+  Line begin;
+  std::vector<Line> lines;
+};
+
+struct Document {
+  std::vector<Line> loose_lines;  // those outside any section
+  std::vector<Section> sections;
+  std::vector<Error> faults;
+
+  // The lines of every section of that name, in any letter case.
+  [[nodiscard]] std::vector<Line> lines_of(std::string_view section) const;
+};
+
+// Fails only if the file cannot be read as text.
+Result<Document> read_document(const std::string& path);
+// `path` is for messages, and for finding included files.
+Result<Document> parse_document(std::string_view bytes, const std::string& path);
+
+struct Assignment {
+  std::string key;
+  std::string value;  // without its double quotes
+};
+
+Result<Assignment> parse_assignment(const Line& line);
+// The last value that `lines` give to `key`, in any letter case. Other lines are passed over.
+std::optional<std::string> find_value(const std::vector<Line>& lines, std::string_view key);
+
+struct Row {
+  Line line;
+  std::vector<std::pair<std::string, std::string>> cells;  // column name, value without its parentheses
+
+  // Empty for "()", for "-" and where the table lacks the column.
+  [[nodiscard]] std::string operator[](std::string_view column) const;
+};
+
+struct Table {
+  std::vector<std::string> columns;
+  std::vector<Row> rows;
+  std::vector<Error> faults;  // one for each row left out
+};
+
+Table parse_table(const Section& section);
+// The well-formed rows of every section of that name.
+std::vector<Row> rows_of(const Document& document, std::string_view section);
+
+}  // namespace nodeward::syntax

@@ -1,0 +1,81 @@
+#include "agent/syntax/site_files.hpp"
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::syntax {
+namespace {
+
+std::optional<std::string> first_existing(const std::vector<std::string>& directories,
+                                          std::string_view name) {
+  for (const std::string& directory : directories) {
+    const std::string path = formatted("{}/{}", directory, name);
+    if (!directory.empty() && exists(path)) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+SiteFiles::SiteFiles(const Environment& environment)
+    : environment_(environment), env_directory_(environment.get("LSF_ENVDIR")) {
+  // The open LIMs do not pass LSF_ENVDIR on; these are the places that LSF and volclava fall back to.
+  const auto path =
+      first_existing(env_directory_.empty() ? std::vector<std::string>{"/etc", "/opt/volclava/etc"}
+                                            : std::vector{env_directory_},
+                     "lsf.conf");
+  if (!path) return;
+  lsf_conf_ = read_document(*path).value_or({}).loose_lines;
+  if (env_directory_.empty())
+    env_directory_ = find_value(lsf_conf_, "LSF_ENVDIR").value_or(directory_name(*path));
+}
+
+std::string SiteFiles::parameter(std::string_view name) const {
+  if (const auto value = environment_.find(name)) return std::string{*value};
+  return find_value(lsf_conf_, name).value_or("");
+}
+
+std::optional<std::string> SiteFiles::nodeward_conf() const {
+  return first_existing({env_directory_, "/etc/nodeward"}, "nodeward.conf");
+}
+
+std::optional<std::string> SiteFiles::lsf_shared() const {
+  return first_existing(configuration_directories(), "lsf.shared");
+}
+
+std::optional<std::string> SiteFiles::cluster_file(const Document& lsf_shared) const {
+  for (const Line& line : lsf_shared.lines_of("Cluster")) {
+    const std::string name = formatted("lsf.cluster.{}", words(line.text).front());
+    if (auto path = first_existing(configuration_directories(), name)) return path;
+  }
+  // With no Cluster section to go by, take the file whose name has no backup suffix.
+  for (const std::string& directory : configuration_directories()) {
+    for (const std::string& name : list_directory(directory)) {
+      if (name.starts_with("lsf.cluster.") && split(name, '.').size() == 3)
+        return formatted("{}/{}", directory, name);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> SiteFiles::batch_file(std::string_view name) const {
+  std::vector<std::string> trees{parameter("LSB_CONFDIR")};
+  for (const std::string& directory : configuration_directories()) trees.push_back(directory + "/lsbatch");
+  std::vector<std::string> directories;
+  for (const std::string& tree : trees) {
+    for (const std::string& cluster : list_directory(tree))
+      directories.push_back(formatted("{}/{}/configdir", tree, cluster));
+  }
+  directories.push_back(trees.front());
+  std::ranges::move(configuration_directories(), std::back_inserter(directories));
+  return first_existing(directories, name);
+}
+
+std::vector<std::string> SiteFiles::configuration_directories() const {
+  std::vector<std::string> directories{parameter("LSF_LIVE_CONFDIR"), parameter("LSF_CONFDIR"),
+                                       env_directory_};
+  std::erase(directories, "");
+  return directories;
+}
+
+}  // namespace nodeward::syntax

@@ -1,0 +1,36 @@
+// Finds a site's configuration files the way LSF does, starting from the environment and lsf.conf.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/base/environment.hpp"
+#include "agent/syntax/document.hpp"
+
+namespace nodeward::syntax {
+
+class SiteFiles {
+ public:
+  // Reads lsf.conf. A machine without one has no LSF files, which is not an error.
+  explicit SiteFiles(const Environment& environment);
+
+  // A parameter of lsf.conf; a variable of the same name overrides the file. Empty where unset.
+  [[nodiscard]] std::string parameter(std::string_view name) const;
+
+  [[nodiscard]] std::optional<std::string> nodeward_conf() const;
+  [[nodiscard]] std::optional<std::string> lsf_shared() const;
+  // lsf.cluster.NAME, for a cluster that `lsf_shared` declares.
+  [[nodiscard]] std::optional<std::string> cluster_file(const Document& lsf_shared) const;
+  // One of the lsb.* files, flat or in lsbatch/CLUSTER/configdir.
+  [[nodiscard]] std::optional<std::string> batch_file(std::string_view name) const;
+
+ private:
+  [[nodiscard]] std::vector<std::string> configuration_directories() const;
+
+  const Environment& environment_;
+  std::string env_directory_;
+  std::vector<Line> lsf_conf_;
+};
+
+}  // namespace nodeward::syntax

@@ -1,0 +1,44 @@
+// The node's block devices, how they relate, and which of them count as its local disks.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectors/block_device.hpp"
+#include "collectors/collector.hpp"
+#include "collectors/diskstats.hpp"
+
+namespace nodeward::collectors {
+
+// Indexes refer to the one vector of all devices, which is in the order of /proc/diskstats.
+struct Device {
+  std::string name;
+  DeviceNumber number;
+  std::optional<BlockDevice> inspected;  // empty: /sys has yet to be asked
+
+  // Set by take_inventory().
+  DeviceKind kind = DeviceKind::not_a_disk;
+  std::optional<std::size_t> part_of;  // a partition's disk, or a hidden NVMe path's head
+  std::vector<std::size_t> paths;      // an NVMe head's hidden paths
+  bool counted = false;
+  bool repeats_counted_disk = false;  // stacked on one, so its bytes must not be added again
+  std::optional<bool> rotational;
+  std::string why;
+
+  // Set at each sample.
+  DiskCounters counters;
+  std::optional<DiskChange> change;  // empty: new or reset
+  bool was_accounted = true;
+  std::optional<DiskFigures> figures;
+};
+
+// Inspects the devices that need it, and applies the site's rules; the last rule for a device wins.
+// Returns the places of the rules that matched nothing.
+std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample);
+
+// Whether what a rule matches can change while the devices stay the same, as by a mount.
+bool can_change_unnoticed(const DiskRule& rule);
+
+}  // namespace nodeward::collectors

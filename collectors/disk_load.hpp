@@ -1,0 +1,62 @@
+// The load of the node's local disks, in two pools: hard disks and SSDs.
+//
+// In steady state a sample reads /proc/diskstats, the kernel's count of device events, and at most one
+// queue/iostats for each pool. The rest of /sys is read only when a device comes, goes or changes.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectors/collector.hpp"
+#include "collectors/disk_inventory.hpp"
+#include "collectors/kernel_file.hpp"
+
+namespace nodeward::collectors {
+
+class DiskLoad : public Collector {
+ public:
+  using Figure = double DiskFigures::*;
+
+  void collect(const Sample& sample) override;
+
+  // Throughput is a pool's sum; any other figure is its worst disk's.
+  // The rotational disks or, on a node where none has been seen, the disks of any kind.
+  [[nodiscard]] Reading disks(Figure figure) const;
+  [[nodiscard]] Reading ssds(Figure figure) const;
+
+  [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
+  [[nodiscard]] const std::vector<std::string>& unmatched_rules() const { return unmatched_rules_; }
+
+ private:
+  enum PoolName { kRotational, kSolidState, kUndeclared };
+  struct Pool {
+    bool has_disks = false;
+    std::optional<DiskFigures> figures;
+    KernelFile iostats;
+  };
+
+  bool follow_devices(std::string_view diskstats);
+  bool notice_device_events(const Sample& sample);
+  void reinspect(const Sample& sample);
+  void update_inventory(const Sample& sample);
+  void measure(const Sample& sample, Duration elapsed);
+  std::optional<DiskChange> disk_change(Device& disk, const Sample& sample);
+  static std::optional<DiskChange> trusted_change(Device& device, bool matters, Pool& pool,
+                                                  const Sample& sample);
+  Pool& pool_of(const Device& device);
+
+  KernelFile diskstats_;
+  KernelFile event_count_;
+  std::optional<std::string> root_;
+  std::optional<std::string> events_seen_;  // empty: this root does not tell
+  bool readable_ = false;
+  bool lost_rotational_ = false;
+  std::vector<Device> devices_;
+  std::vector<std::size_t> counted_;
+  std::vector<std::string> unmatched_rules_;
+  std::array<Pool, 3> pools_;
+};
+
+}  // namespace nodeward::collectors

@@ -1,0 +1,116 @@
+#include "collectors/mounts.hpp"
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::collectors {
+namespace {
+
+constexpr int kMostLinks = 40;
+constexpr std::string_view kDev = "/dev/";
+
+// The kernel writes a blank in a path as \040.
+std::string unescape(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    unsigned code = 0;
+    const bool escaped = text.size() >= 4 && text.front() == '\\' &&
+                         std::from_chars(text.data() + 1, text.data() + 4, code, 8).ptr == text.data() + 4;
+    plain += escaped ? static_cast<char>(code) : text.front();
+    text.remove_prefix(escaped ? 4 : 1);
+  }
+  return plain;
+}
+
+bool is_at_or_below(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (directory == "/" || path.size() == directory.size() || path[directory.size()] == '/');
+}
+
+// Of two mounts on one point, the later hides the earlier.
+const Mount* deepest_mount(const std::vector<Mount>& mounts, std::string_view path) {
+  const Mount* deepest = nullptr;
+  for (const Mount& mount : mounts) {
+    if (!is_at_or_below(path, mount.point)) continue;
+    if (deepest == nullptr || mount.point.size() >= deepest->point.size()) deepest = &mount;
+  }
+  return deepest;
+}
+
+bool answers_promptly(const Mount& mount) {
+  return mount.number.major != 0 || mount.source.starts_with(kDev) || mount.type == "tmpfs" ||
+         mount.point == "/";
+}
+
+}  // namespace
+
+std::vector<Mount> parse_mounts(std::string_view text) {
+  std::vector<Mount> mounts;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> fields = words(line);
+    const auto dash = std::ranges::find(fields, "-");
+    if (dash - fields.begin() >= 6 && fields.end() - dash >= 3) {
+      std::string_view minor = fields[2];
+      const std::string_view major = take_until(minor, ':');
+      const DeviceNumber number{parse_integer<std::uint32_t>(major).value_or(0),
+                                parse_integer<std::uint32_t>(minor).value_or(0)};
+      mounts.push_back({number, unescape(fields[4]), std::string{dash[1]}, unescape(dash[2])});
+    } else if (fields.size() >= 3 && fields[1].starts_with('/')) {
+      mounts.push_back({{}, unescape(fields[1]), std::string{fields[2]}, unescape(fields[0])});
+    }
+  }
+  return mounts;
+}
+
+std::vector<Mount> read_mounts(const std::string& root) {
+  auto text = read_file(root + "/proc/self/mountinfo");
+  if (!text) text = read_file(root + "/proc/mounts");
+  return parse_mounts(std::move(text).value_or(""));
+}
+
+std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mount>& mounts,
+                                   std::string path) {
+  path = resolve_path("/", path);
+  int links = 0;
+  for (std::size_t end = 0; end < path.size() && links < kMostLinks;) {
+    end = std::min(path.find('/', end + 1), path.size());
+    const std::string step = path.substr(0, end);
+    const Mount* holder = deepest_mount(mounts, step);
+    const bool leads_to_mount =
+        std::ranges::any_of(mounts, [&](const Mount& each) { return is_at_or_below(each.point, step); });
+    if (leads_to_mount || holder == nullptr || !answers_promptly(*holder)) continue;
+    if (const auto target = read_link(root + step)) {
+      path = resolve_path(directory_name(step), *target + path.substr(end));
+      end = 0;
+      ++links;
+    } else if (!exists(root + step)) {
+      return std::nullopt;
+    }
+  }
+  const Mount* holder = deepest_mount(mounts, path);
+  return holder != nullptr && links < kMostLinks ? std::optional{*holder} : std::nullopt;
+}
+
+std::string device_name_of(const std::string& root, const std::string& dev_path) {
+  std::string path = dev_path;
+  for (int links = 0; links < kMostLinks; ++links) {
+    const auto target = read_link(root + path);
+    if (!target) break;
+    path = resolve_path(directory_name(path), *target);
+  }
+  return path.starts_with(kDev) ? path.substr(kDev.size()) : std::string{};
+}
+
+std::vector<std::string> source_devices(const std::string& root, const Mount& mount) {
+  if (!mount.source.starts_with(kDev)) return {};
+  const std::string name = device_name_of(root, mount.source);
+  if (mount.type == "btrfs") {
+    for (const std::string& uuid : list_directory(root + "/sys/fs/btrfs")) {
+      auto members = list_directory(formatted("{}/sys/fs/btrfs/{}/devices", root, uuid));
+      if (contains(members, name)) return members;
+    }
+  }
+  return {name};
+}
+
+}  // namespace nodeward::collectors

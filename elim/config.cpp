@@ -1,0 +1,155 @@
+#include "elim/config.hpp"
+
+#include <array>
+
+#include "agent/base/text.hpp"
+#include "agent/syntax/host_pattern.hpp"
+#include "elim/indices.hpp"
+
+namespace nodeward::elim {
+namespace {
+
+constexpr std::string_view kFormatVersion = "1";
+constexpr std::size_t kMostFaultsShown = 10;
+
+Result<> set_version(Config& /*config*/, std::string_view value) {
+  if (value == kFormatVersion) return Ok{};
+  return fail("this release reads version {}, not {}", kFormatVersion, quote(value));
+}
+
+template <auto Member>
+Result<> set_seconds(Config& config, std::string_view value) {
+  config.*Member = value.empty() ? std::nullopt : std::optional{NW_TRY(parse_seconds(value))};
+  return Ok{};
+}
+
+Result<> set_indices(Config& config, std::string_view value) {
+  std::vector<std::string_view> known;
+  for (const Index& index : all_indices()) known.push_back(index.name);
+  config.indices.clear();
+  for (const std::string_view group : split(value, ',')) {
+    for (const std::string_view name : words(group)) {
+      if (!contains(known, name)) return fail("no index is called {}{}", quote(name), suggest(name, known));
+      config.indices.emplace_back(name);
+    }
+  }
+  return Ok{};
+}
+
+Result<> set_scratch(Config& config, std::string_view value) {
+  const std::vector<std::string_view> paths = words(value);
+  for (const std::string_view path : paths) {
+    if (!path.starts_with('/')) return fail("{} is not an absolute path", quote(path));
+  }
+  if (!paths.empty()) config.collecting.scratch_directories.assign(paths.begin(), paths.end());
+  return Ok{};
+}
+
+Result<> leave_to_the_agent(Config& /*config*/, std::string_view /*value*/) { return Ok{}; }
+
+Result<> read_setting(const syntax::Line& line, Config& config) {
+  using Setter = Result<> (*)(Config&, std::string_view);
+  static constexpr auto kKeys = std::to_array<std::pair<std::string_view, Setter>>({
+      {"CONF_VERSION", set_version},
+      {"INTERVAL", set_seconds<&Config::interval>},
+      {"INDICES", set_indices},
+      {"SCRATCH_DIR", set_scratch},
+      {"SILENCE_LIMIT", set_seconds<&Config::silence_limit>},
+      {"DISPATCHER", leave_to_the_agent},
+      {"JOIN", leave_to_the_agent},
+  });
+  const auto [key, value] = NW_TRY(syntax::parse_assignment(line));
+  std::vector<std::string_view> known;
+  for (const auto& [name, set] : kKeys) {
+    if (set != leave_to_the_agent) known.push_back(name);
+    if (!equal_ignoring_case(key, name)) continue;
+    const Result<> outcome = set(config, trim(value));
+    return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);
+  }
+  return line.fault("unknown key {}{}", quote(key), suggest(key, known));
+}
+
+Result<> read_use(std::string_view word, collectors::DiskRule& rule) {
+  static constexpr auto kUses = std::to_array<std::string_view>({"include", "exclude", "hdd", "ssd"});
+  const std::string use = lower(word);
+  if (!contains(kUses, use)) return fail("unknown USE {}{}", quote(word), suggest(word, kUses));
+  std::optional<bool>& decision = use == "hdd" || use == "ssd" ? rule.rotational : rule.counted;
+  if (decision) return fail("USE {} repeats or contradicts the word before it", quote(word));
+  decision = use == "hdd" || use == "include";
+  return Ok{};
+}
+
+Result<> read_disk_row(const syntax::Row& row, std::string_view host, Config& config) {
+  const std::string devices = row["DEVICES"];
+  const std::string uses = row["USE"];
+  if (devices.empty() || uses.empty()) return fail("{} is empty", devices.empty() ? "DEVICES" : "USE");
+  collectors::DiskRule rule{.where = row.line.where};
+  for (const std::string_view word : words(uses)) NW_TRY(read_use(word, rule));
+  const bool applies = NW_TRY(syntax::host_list_includes(row["HOSTS"], host));
+  for (const std::string_view pattern : words(devices)) {
+    const bool is_name = !pattern.starts_with('/') && !pattern.starts_with("id:");
+    const auto in_a_name = [](char c) {
+      return is_name_char(c) || contains(std::string_view{"-./*?[]!^"}, c);
+    };
+    if (is_name && !std::ranges::all_of(pattern, in_a_name)) {
+      return fail("{} is no device name, id: or path; separate several with blanks, in parentheses",
+                  quote(pattern));
+    }
+    rule.devices = pattern;
+    if (applies) config.collecting.disk_rules.push_back(rule);
+  }
+  return Ok{};
+}
+
+std::vector<Error> read_section(const syntax::Section& section, std::string_view host, Config& config) {
+  static constexpr auto kSections = std::to_array<std::string_view>({"Disks"});
+  static constexpr auto kColumns = std::to_array<std::string_view>({"HOSTS", "DEVICES", "USE"});
+  if (!equal_ignoring_case(section.name, kSections[0])) {
+    return {
+        section.begin.fault("unknown section {}{}", quote(section.name), suggest(section.name, kSections))};
+  }
+  syntax::Table table = syntax::parse_table(section);
+  for (const std::string& column : table.columns) {
+    if (std::ranges::none_of(kColumns,
+                             [&](std::string_view known) { return equal_ignoring_case(column, known); })) {
+      return {section.lines.front().fault("unknown column {}{}", quote(column), suggest(column, kColumns))};
+    }
+  }
+  for (const syntax::Row& row : table.rows) {
+    const Result<> outcome = read_disk_row(row, host, config);
+    if (!outcome) table.faults.push_back(row.line.fault("{}", outcome.error().message));
+  }
+  return table.faults;
+}
+
+}  // namespace
+
+Result<Config> parse_config(const syntax::Document& document, std::string_view host) {
+  Config config;
+  std::vector<std::string> faults;
+  for (const Error& fault : document.faults) faults.push_back(fault.message);
+  for (const syntax::Line& line : document.loose_lines) {
+    if (const Result<> outcome = read_setting(line, config); !outcome)
+      faults.push_back(outcome.error().message);
+  }
+  for (const syntax::Section& section : document.sections) {
+    for (const Error& fault : read_section(section, host, config)) faults.push_back(fault.message);
+  }
+  if (faults.empty()) return config;
+  if (const std::size_t all = faults.size(); all > kMostFaultsShown) {
+    faults.resize(kMostFaultsShown);
+    faults.push_back(formatted("and {} more", all - kMostFaultsShown));
+  }
+  return Error{join(faults, "\n")};
+}
+
+Result<Duration> parse_seconds(std::string_view text) {
+  constexpr double kLeast = 0.000001;
+  constexpr double kMost = 86400;
+  const auto seconds = parse_number(text);
+  if (seconds && *seconds >= kLeast && *seconds <= kMost) return from_seconds(*seconds);
+  return fail("expected a number of seconds above 0 and up to {}, such as 60 or 0.5, not {}", kMost,
+              quote(text));
+}
+
+}  // namespace nodeward::elim

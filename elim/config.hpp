@@ -1,0 +1,27 @@
+// The ELIM's part of nodeward.conf, as it applies to one host.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/clock.hpp"
+#include "agent/syntax/document.hpp"
+#include "collectors/collector.hpp"
+
+namespace nodeward::elim {
+
+struct Config {
+  std::optional<Duration> interval;
+  std::optional<Duration> silence_limit;  // for the sibling ELIMs
+  std::vector<std::string> indices;
+  collectors::Settings collecting;
+};
+
+// The error lists every fault, one a line, whichever host it concerns.
+Result<Config> parse_config(const syntax::Document& document, std::string_view host);
+
+Result<Duration> parse_seconds(std::string_view text);
+
+}  // namespace nodeward::elim

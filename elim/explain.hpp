@@ -1,0 +1,16 @@
+// The text of --explain: the settings in force, each device and each index.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "collectors/disk_load.hpp"
+#include "elim/protocol.hpp"
+#include "elim/setup.hpp"
+
+namespace nodeward::elim {
+
+std::string explain(const Setup& setup, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
+                    Duration elapsed);
+
+}  // namespace nodeward::elim

@@ -1,0 +1,77 @@
+#include <sys/auxv.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "agent/base/fd.hpp"
+#include "agent/base/files.hpp"
+#include "agent/base/handle.hpp"
+#include "elim/cadence.hpp"
+#include "elim/problem_log.hpp"
+#include "elim/process_state.hpp"
+#include "elim/run.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::elim {
+namespace {
+
+constexpr int kBadInput = 2;
+
+constexpr auto kOptions = std::to_array<Option>({
+    {"interval", 0, "SECONDS", "time between lines (default: nodeward.conf, else lsf.shared, else 60)"},
+    {"count", 0, "N", "stop after N lines"},
+    {"config", 0, "FILE", "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"},
+    {"root", 0, "DIR", "read DIR/proc and DIR/sys"},
+    {"explain", 0, "", "measure once, then show each device: its class, whether it counts, and why"},
+    {"replay", 0, "", "print a line for each consecutive pair of captured roots"},
+});
+
+constexpr Command kCommand{.name = "elim.disk",
+                           .introduction =
+                               "Usage: elim.disk [OPTION]...\n"
+                               "       elim.disk [OPTION]... --replay DIR1 DIR2...\n"
+                               "Reports disk load to LSF, as lines such as `2 diskut 12.5 ssdut 0.0`.",
+                           .options = kOptions,
+                           .closing =
+                               "Copy it into $LSF_SERVERDIR. For volclava and OpenLava name it `elim`; it "
+                               "then also runs the elim.*\n"
+                               "programs beside it. Exit status: 0 when stopped, 1 after a failed write, 2 "
+                               "for bad usage or settings,\n"
+                               "$ELIM_ABORT_VALUE when the LIM asks for none of its indices."};
+
+std::vector<std::string> siblings_to_run(const std::string& invoked_as, const Environment& environment) {
+  if (base_name(invoked_as) != "elim" || environment.find(kSupervisedVariable)) return {};
+  // The path that exec was given, for `elim` may be a link to a file kept elsewhere.
+  const auto* const path =
+      reinterpret_cast<const char*>(::getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
+  const Handle<char, std::free> directory{::realpath(directory_name(path).c_str(), nullptr)};
+  return directory ? find_siblings(directory.get()) : std::vector<std::string>{};
+}
+
+Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
+  const Arguments arguments = NW_TRY(read_arguments(kCommand, argv));
+  if (const auto text = help_or_version(kCommand, arguments)) return print(*text) ? 0 : 1;
+
+  const Environment environment = Environment::of_this_process();
+  const Setup setup = NW_TRY(make_setup(arguments, environment, warn));
+  if (arguments.has("explain") || arguments.has("replay")) {
+    const Duration interval =
+        arguments.has("interval") ? setup.interval : Cadence::first_interval(setup.interval);
+    return inspect(setup, arguments.has("explain"), interval, warn);
+  }
+  return serve(setup, siblings_to_run(argv.front(), environment), environment, warn);
+}
+
+}  // namespace
+}  // namespace nodeward::elim
+
+int main(int argc, char** argv) {
+  using namespace nodeward;
+  elim::occupy_standard_descriptors();
+  elim::take_over_signals();
+  elim::ProblemLog log{std::string{elim::kCommand.name}};
+  const Warn warn = [&](std::string_view message) { log.report(message, Clock::now()); };
+  const Result<int> status = elim::run({argv, argv + argc}, warn);
+  if (!status) warn(status.error().message);
+  return status ? *status : elim::kBadInput;
+}

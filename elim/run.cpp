@@ -1,0 +1,139 @@
+#include "elim/run.hpp"
+
+#include <unistd.h>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "elim/cadence.hpp"
+#include "elim/explain.hpp"
+#include "elim/process_state.hpp"
+#include "elim/reporter.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::elim {
+namespace {
+
+constexpr int kWriteFailed = 1;
+
+class LineWriter {
+ public:
+  // One write, of at most PIPE_BUF bytes, so the LIM never sees part of a line.
+  Result<> write(std::span<const Pair> pairs) {
+    // Pairs that did not fit lead the next line; meanwhile the LIM keeps their old values.
+    const std::size_t taken = compose_line(pairs, first_, line_);
+    first_ = taken < pairs.size() ? (first_ + taken) % pairs.size() : 0;
+    const ssize_t written = ::write(STDOUT_FILENO, line_.data(), line_.size());
+    if (written == static_cast<ssize_t>(line_.size()) || stop_requested()) return Ok{};
+    return written < 0 ? fail_errno("cannot write to standard output")
+                       : fail("standard output took half a line");
+  }
+
+ private:
+  std::string line_;
+  std::size_t first_ = 0;
+};
+
+class Waiter {
+ public:
+  // Returns early for a signal or a sibling's output, and fails as soon as stdout loses its reader.
+  Result<> wait(TimePoint until, const Supervisor& supervisor) {
+    const TimePoint now = Clock::now();
+    descriptors_.assign({{STDOUT_FILENO, 0, 0}});
+    supervisor.add_descriptors(descriptors_, now);
+    const timespec timeout = to_timespec(std::max(std::min(until, supervisor.deadline(now)), now) - now);
+    ::ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr);
+    if (descriptors_.front().revents != 0) return Error{"standard output has no reader", EPIPE};
+    return Ok{};
+  }
+
+ private:
+  std::vector<pollfd> descriptors_;
+};
+
+int after_failed_write(const Error& error, const Warn& warn) {
+  // A reader that has gone, be it `head` or a LIM shutting down, is the ordinary end and no problem.
+  if (error.code != EPIPE) warn(error.message);
+  return kWriteFailed;
+}
+
+Result<TimePoint> captured_time(const std::string& root) {
+  const std::string path = root + "/proc/uptime";
+  const std::string text = NW_TRY(read_file(path));
+  std::string_view fields = text;
+  const std::string_view uptime = take_word(fields);
+  constexpr double kLongestSeconds = 4e9;
+  const auto seconds = parse_number(uptime);
+  if (seconds && *seconds >= 0 && *seconds < kLongestSeconds) return TimePoint{from_seconds(*seconds)};
+  return fail("{}: expected seconds since boot, found {}", printable(path), quote(uptime));
+}
+
+}  // namespace
+
+Result<int> serve(const Setup& setup, const std::vector<std::string>& siblings,
+                  const Environment& environment, const Warn& warn) {
+  collectors::CollectorSet collectors{setup.config.collecting, warn};
+  Reporter reporter{setup.indices, collectors, setup.lim.kind};
+  Supervisor supervisor{siblings, {setup.site, environment, {}, setup.config.silence_limit, warn}, setup.lim};
+  const TimePoint start = Clock::now();
+  Cadence cadence{setup.interval, setup.lim.kind == Lim::Kind::none ? Duration::zero() : kLeastGapUnderLim,
+                  start};
+  reporter.sample(setup.root, start);
+
+  const bool idle = setup.serves_nothing_asked();
+  Waiter waiter;
+  LineWriter writer;
+  std::vector<Pair> pairs;
+  bool news = false;
+  for (long lines = 0; !stop_requested() && lines != setup.line_count;) {
+    const TimePoint now = Clock::now();
+    news |= supervisor.advance(now);
+    if (idle && supervisor.is_finished()) {
+      if (setup.lim.abort_status) return *setup.lim.abort_status;
+      warn("the LIM asks this host for none of our indices; declare and map diskut and ssdut");
+    }
+    const TimePoint due = news ? cadence.next_news(now) : cadence.next_sample();
+    if (now < due) {
+      if (const Result<> waited = waiter.wait(due, supervisor); !waited)
+        return after_failed_write(waited.error(), warn);
+      continue;
+    }
+    const bool sampling = now >= cadence.next_sample();
+    if (sampling) reporter.sample(setup.root, now);
+    pairs = reporter.pairs();
+    supervisor.merge_into(pairs);
+    if (const Result<> written = writer.write(pairs); !written)
+      return after_failed_write(written.error(), warn);
+    cadence.on_printed(sampling, Clock::now());
+    news = false;
+    ++lines;
+  }
+  return 0;
+}
+
+Result<int> inspect(const Setup& setup, bool explaining, Duration live_interval, const Warn& warn) {
+  const bool live = setup.replay.empty();
+  const std::vector<std::string> roots = live ? std::vector(2, setup.root) : setup.replay;
+  collectors::CollectorSet collectors{setup.config.collecting, warn};
+  Reporter reporter{setup.indices, collectors, setup.lim.kind};
+  const auto* disks = explaining ? &collectors.use<collectors::DiskLoad>() : nullptr;
+  LineWriter writer;
+  TimePoint before;
+  for (std::size_t i = 0; i < roots.size() && !stop_requested(); ++i) {
+    const timespec pause = to_timespec(live_interval);
+    if (live && i > 0 && ::nanosleep(&pause, nullptr) != 0) break;
+    const TimePoint now = live ? Clock::now() : NW_TRY(captured_time(roots[i]));
+    const Duration elapsed = now - std::exchange(before, now);
+    reporter.sample(roots[i], now);
+    if (i == 0) continue;
+    if (elapsed <= Duration::zero())
+      warn(printable(roots[i]) + ": the clock did not advance, so rates are unknown");
+    const Result<> written =
+        disks != nullptr ? print((i > 1 ? "\n" : "") + explain(setup, *disks, reporter.pairs(), elapsed))
+                         : writer.write(reporter.pairs());
+    if (!written) return after_failed_write(written.error(), warn);
+    if (static_cast<int>(i) == setup.line_count) break;
+  }
+  return 0;
+}
+
+}  // namespace nodeward::elim
