@@ -50,10 +50,18 @@ endfunction()
 # A library includes only from those above it here; `./dev lint` checks that.
 add_subdirectory(agent/base)
 add_subdirectory(agent/syntax)
+add_subdirectory(agent/resreq)
 add_subdirectory(collectors)
 add_subdirectory(elim)
+add_subdirectory(agent/affinity)
+add_subdirectory(agent/binding)
+add_subdirectory(agent/cli)
+
+install(FILES systemd/nodeward.tmpfiles DESTINATION lib/tmpfiles.d RENAME nodeward.conf)
+install(FILES packaging/nodeward.conf DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(NODEWARD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+add_subdirectory(tests/fuzz)

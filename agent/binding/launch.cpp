@@ -1,0 +1,133 @@
+#include "agent/binding/launch.hpp"
+
+#include <unistd.h>
+
+#include "agent/base/text.hpp"
+#include "agent/binding/booking.hpp"
+#include "agent/binding/kernel_binding.hpp"
+#include "agent/binding/spawn.hpp"
+#include "agent/binding/task_environment.hpp"
+
+namespace nodeward::binding {
+namespace {
+
+using resreq::MemoryPolicy;
+
+constexpr Duration kFirstRetry = std::chrono::milliseconds{20};
+constexpr Duration kSlowestRetry = std::chrono::milliseconds{250};
+
+class Launch {
+ public:
+  Launch(const std::vector<std::string>& command, const Environment& environment, const Warn& warn)
+      : command_(command), environment_(environment), warn_(warn) {}
+
+  Result<int> run(const Choices& choices, OnFull on_full) {
+    node_.mask = NW_TRY(cpu_mask_of(0));
+    if (environment_.find(kClaimVariable) && open_ledger() && ledger_) {
+      node_.enclosure = enclosure_by_variable(environment_, *ledger_, Witness{}, node_.mask);
+    }
+    intent_ =
+        NW_TRY(make_intent(choices, {environment_, this_host_name(), node_.mask, node_.enclosure, warn_}));
+    if (intent_.binds()) NW_TRY(claim(on_full));
+    if (!choices.spawns) return become_task(intent_.rank, environment_);
+    return spawn_tasks(static_cast<std::size_t>(intent_.tasks),
+                       [&](std::size_t rank) { return become_spawned_task(rank); });
+  }
+
+ private:
+  Result<> open_ledger() {
+    if (!ledger_) ledger_ = NW_TRY(Ledger::open(environment_));
+    return Ok{};
+  }
+
+  Result<Booking> try_to_book() {
+    NW_TRY(open_ledger());
+    node_.machine = NW_TRY(ledger_->machine());
+    return book(*ledger_, node_, intent_, command_.front());
+  }
+
+  Result<> claim(OnFull on_full) {
+    Result<Booking> booked = try_to_book();
+    const auto may_pass = [&] { return !booked && booked.error().code == EAGAIN && !intent_.placed; };
+    if (on_full == OnFull::wait && may_pass()) warn_once(booked.error().message + "; waiting");
+    for (Duration pause = kFirstRetry; on_full == OnFull::wait && may_pass();
+         pause = std::min(2 * pause, kSlowestRetry)) {
+      const timespec interval = to_timespec(pause);
+      ::nanosleep(&interval, nullptr);
+      booked = try_to_book();
+    }
+    if (booked) {
+      booking_ = std::move(*booked);
+    } else if (intent_.placed) {
+      // The scheduler's word stands; the ledger would only have told others of it.
+      warn_once(booked.error().message + "; binding as the scheduler said, without a claim");
+      booking_ = {.plan = *intent_.placed};
+    } else if (on_full == OnFull::unbound) {
+      warn_(booked.error().message + "; running unbound");
+    } else {
+      return fail("{}{}", booked.error().message, may_pass() ? " (--on-full wait would wait)" : "");
+    }
+    return Ok{};
+  }
+
+  int become_spawned_task(std::size_t rank) {
+    intent_.rank = rank;
+    // Holding its own part keeps that claimed even if the spawning wrapper is killed.
+    if (ledger_ && booking_ && !booking_->claim.empty()) {
+      if (const Result<> joined = ledger_->join(booking_->claim, {rank, Witness{}.enlist()}); !joined)
+        warn_once(joined.error().message);
+    }
+    Environment environment = environment_;
+    environment.set("NODEWARD_RANK", std::to_string(rank));
+    environment.set("NODEWARD_TASKS", std::to_string(intent_.tasks));
+    const Result<int> status = become_task(rank, std::move(environment));
+    if (!status) warn_(status.error().message);
+    return status ? *status : kWrapperFailed;
+  }
+
+  Result<int> become_task(Rank rank, Environment environment) {
+    if (booking_) NW_TRY(bind(*booking_, rank, environment));
+    ::execvpe(command_.front().c_str(), c_strings(command_).data(), c_strings(environment.entries()).data());
+    const Error error = fail_errno("cannot run {}", quote(command_.front()));
+    warn_(error.message);
+    return error.code == ENOENT ? kNotFound : kCannotExecute;
+  }
+
+  Result<> bind(const Booking& booking, Rank rank, Environment& environment) {
+    affinity::TaskPlan task = rank ? booking.plan.at(*rank) : union_of(booking.plan);
+    NW_TRY(bind_cpus(task.cpus));
+    if (const Result<> bound = bind_memory(task.policy, task.nodes); !bound) {
+      if (task.policy == MemoryPolicy::localonly) return bound.error();
+      warn_once(bound.error().message + "; running without a memory policy");
+      task.policy = MemoryPolicy::none;
+    }
+    export_binding(environment, task, booking.is_nested);
+    const bool by_thread = intent_.request && intent_.request->affinity.unit == resreq::Level::thread;
+    export_openmp(environment, node_.machine, task, by_thread ? resreq::Level::thread : resreq::Level::core);
+    environment.set(kClaimVariable, rank ? formatted("{} {}", booking.claim, *rank) : booking.claim);
+    if (!intent_.launcher_seen.empty()) environment.set(kLauncherVariable, intent_.launcher_seen);
+    return Ok{};
+  }
+
+  // For what every rank on the host would say alike.
+  void warn_once(const std::string& message) const {
+    if (intent_.rank.value_or(0) == 0) warn_(message);
+  }
+
+  const std::vector<std::string>& command_;
+  const Environment& environment_;
+  const Warn& warn_;
+  std::optional<Ledger> ledger_;
+  Node node_;
+  Intent intent_;
+  std::optional<Booking> booking_;
+};
+
+}  // namespace
+
+Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
+                   const Environment& environment, const Warn& warn) {
+  return Launch{command, environment, warn}.run(choices, on_full);
+}
+
+}  // namespace nodeward::binding

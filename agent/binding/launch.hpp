@@ -1,0 +1,22 @@
+// A launch from start to exec: decide, claim, bind, run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/binding/intent.hpp"
+
+namespace nodeward::binding {
+
+// As for env(1).
+inline constexpr int kWrapperFailed = 125;
+inline constexpr int kCannotExecute = 126;
+inline constexpr int kNotFound = 127;
+
+enum class OnFull { fail, wait, unbound };
+
+// Becomes `command`. Returns only with an exit status: after a failed exec, or under --spawn.
+Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
+                   const Environment& environment, const Warn& warn);
+
+}  // namespace nodeward::binding

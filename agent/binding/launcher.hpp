@@ -1,0 +1,36 @@
+// Which task of which launch this process is, from the variables that launchers set.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/environment.hpp"
+#include "agent/base/result.hpp"
+
+namespace nodeward::binding {
+
+struct Launcher {
+  std::string_view name;
+  std::string_view remedy;  // how to stop it from binding the ranks itself
+  std::size_t rank = 0;     // on this host
+  int tasks = 1;            // on this host
+  std::string id;           // the same for all ranks of one launch
+  bool id_is_unique = false;
+};
+
+struct Ancestor {
+  std::string id;
+  Environment environment;
+};
+
+// Launchers nest, so the innermost is chosen. `ancestors` (parent first) is called only where the variables
+// alone cannot tell.
+Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
+                                                const std::function<std::vector<Ancestor>()>& ancestors);
+
+std::vector<Ancestor> ancestors_of_this_process();
+
+}  // namespace nodeward::binding

@@ -1,0 +1,54 @@
+#include "agent/binding/lsf_job.hpp"
+
+#include "agent/base/text.hpp"
+#include "agent/binding/claim.hpp"
+#include "agent/syntax/encoding.hpp"
+#include "agent/syntax/host_pattern.hpp"
+
+namespace nodeward::binding {
+namespace {
+
+using affinity::IdSet;
+using resreq::MemoryPolicy;
+
+Result<affinity::TaskPlan> parse_task(const std::vector<std::string_view>& fields) {
+  if (fields.size() != 2 && fields.size() != 4)
+    return fail("expected `host cpus [nodes policy]`, found {}", counted(fields.size(), "field"));
+  const IdSet cpus = NW_TRY(IdSet::parse(fields[1]));
+  affinity::TaskPlan task{.allocated = cpus, .cpus = cpus};
+  if (fields.size() == 2) return task;
+  if (fields[3] != "1" && fields[3] != "2")
+    return fail("memory policy {} is neither 1 (localonly) nor 2 (localprefer)", quote(fields[3]));
+  task.nodes = NW_TRY(IdSet::parse(fields[2]));
+  task.policy = fields[3] == "1" ? MemoryPolicy::localonly : MemoryPolicy::localprefer;
+  return task;
+}
+
+}  // namespace
+
+Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_view host) {
+  const std::string clean = NW_TRY(syntax::normalise_text(text));
+  affinity::Plan plan;
+  int number = 0;
+  for (std::string_view rest = clean; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    ++number;
+    if (std::string_view first = line; !syntax::same_host(take_word(first), host)) continue;
+    if (plan.size() == kMostTasks) return fail("more than {} tasks on this host", kMostTasks);
+    plan.push_back(NW_TRY(parse_task(words(line)).within(formatted("line {}", number))));
+  }
+  return plan;
+}
+
+std::optional<int> slots_on_host(const Environment& environment, std::string_view host) {
+  const auto counted_list = environment.find("LSB_MCPU_HOSTS");
+  std::string_view list = counted_list.value_or(environment.find("LSB_HOSTS").value_or(""));
+  int slots = 0;
+  for (std::string_view name = take_word(list); !name.empty(); name = take_word(list)) {
+    const int count = counted_list ? parse_integer<std::uint16_t>(take_word(list)).value_or(0) : 1;
+    if (syntax::same_host(name, host)) slots = std::min(slots + count, kMostTasks);
+  }
+  return slots > 0 ? std::optional{slots} : std::nullopt;
+}
+
+}  // namespace nodeward::binding

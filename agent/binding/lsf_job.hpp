@@ -1,0 +1,18 @@
+// What LSF tells a job about its place on this host. Pure.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "agent/affinity/planner.hpp"
+#include "agent/base/environment.hpp"
+
+namespace nodeward::binding {
+
+// This host's lines of $LSB_AFFINITY_HOSTFILE, in rank order. A line reads "host cpus [nodes policy]".
+Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_view host);
+
+// From LSB_MCPU_HOSTS, else LSB_HOSTS. Empty if they do not name this host.
+std::optional<int> slots_on_host(const Environment& environment, std::string_view host);
+
+}  // namespace nodeward::binding

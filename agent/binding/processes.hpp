@@ -1,0 +1,37 @@
+// What /proc says about processes. `pid` is a name in /proc: a number, or "self".
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/environment.hpp"
+
+namespace nodeward::binding {
+
+struct ProcessStat {
+  pid_t pid = 0;
+  pid_t parent = 0;
+  std::string name;
+  std::uint64_t start_ticks = 0;  // since boot; with the pid, it names one process for good
+  bool has_ended = false;         // a zombie
+};
+
+std::optional<ProcessStat> parse_process_stat(std::string_view text);
+std::optional<ProcessStat> process_stat(std::string_view pid);
+std::vector<ProcessStat> visible_processes();
+
+// The caller's parent, its parent, and so on, as far as can be seen.
+std::vector<ProcessStat> ancestors();
+
+// One line's value from /proc/PID/status. Empty if unknown.
+std::string status_field(std::string_view pid, std::string_view key);
+
+// As the process was started. Empty for another user's.
+Environment environment_of(pid_t pid);
+
+}  // namespace nodeward::binding

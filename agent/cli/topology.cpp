@@ -1,0 +1,76 @@
+#include <pwd.h>
+
+#include "agent/base/table.hpp"
+#include "agent/base/text.hpp"
+#include "agent/binding/ledger.hpp"
+#include "agent/binding/picture.hpp"
+#include "agent/cli/verb.hpp"
+
+namespace nodeward::cli {
+namespace {
+
+using binding::Claim;
+
+// A, B, ... Z, AA, AB, ...
+std::string letters(std::size_t number) {
+  constexpr std::size_t kLetters = 26;
+  return (number < kLetters ? "" : letters(number / kLetters - 1)) +
+         static_cast<char>('A' + number % kLetters);
+}
+
+std::string user_name(uid_t uid) {
+  const passwd* account = ::getpwuid(uid);
+  return account != nullptr ? account->pw_name : std::to_string(uid);
+}
+
+std::string pids_of(const Claim& claim, const binding::Witness& witness) {
+  const auto first = std::ranges::find_if(claim.holders, &binding::Holder::is_alive);
+  const auto others = std::ranges::count_if(claim.holders, &binding::Holder::is_alive) - 1;
+  return formatted("{}{}", witness.locate(first->identity).value_or(first->identity.pid),
+                   others > 0 ? formatted(" +{}", others) : "");
+}
+
+Result<Answer> topology(const Arguments& /*arguments*/, const Environment& environment) {
+  const binding::Ledger ledger = NW_TRY(binding::Ledger::open(environment));
+  const affinity::Machine machine = NW_TRY(ledger.machine());
+  const binding::Witness witness;
+  std::vector<Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max(), false));
+  std::erase_if(claims, [](const Claim& claim) { return !claim.is_alive(); });
+  // Inner launches are drawn over the job that they divide.
+  std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.within.size(); });
+
+  binding::Picture picture{machine};
+  TextTable table{"lllrlll"};
+  table.add({"LAUNCH", "USER", "PID", "TASKS", "CPUS", "MEMORY", "COMMAND"});
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    const Claim& claim = claims[i];
+    const affinity::Plan tasks = claim.held_tasks();
+    const affinity::TaskPlan all = union_of(tasks);
+    picture.mark(all.reserved, '+', "closed to other jobs");
+    picture.label(all.allocated, letters(i), i);
+    const auto outer =
+        claim.within.empty() ? claims.end() : std::ranges::find(claims, claim.within.back(), &Claim::name);
+    table.add({letters(i) + (outer != claims.end()
+                                 ? " in " + letters(static_cast<std::size_t>(outer - claims.begin()))
+                                 : ""),
+               user_name(claim.owner), pids_of(claim, witness), std::to_string(tasks.size()),
+               all.allocated.ranges(), memory_text(all), claim.command});
+  }
+  const std::string holders =
+      claims.empty() ? formatted("No launch holds a claim in {}.\n", printable(ledger.path())) : table.text();
+  return Answer{
+      formatted("{}\n{}", picture.draw("A B ... launches", binding::wants_colour(environment)), holders)};
+}
+
+}  // namespace
+
+constexpr Verb kTopology{
+    .summary = "draw this machine, and who holds which cores now",
+    .command = {.name = "nodeward topology",
+                .introduction =
+                    "Usage: nodeward topology\n"
+                    "Draws this machine's sockets, NUMA nodes and cores, and who holds which now.",
+                .closing = "NODEWARD_LEDGER=DIR reads another ledger; NO_COLOR=1 turns colour off."},
+    .run = topology};
+
+}  // namespace nodeward::cli

@@ -1,0 +1,32 @@
+// The verbs of `nodeward`, one file each.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "agent/base/environment.hpp"
+#include "agent/base/options.hpp"
+
+namespace nodeward::cli {
+
+inline constexpr int kYes = 0;
+inline constexpr int kNo = 1;  // the answer is no, or the work failed
+inline constexpr int kBadInput = 2;
+
+struct Answer {
+  std::string text;
+  int status = kYes;
+};
+
+struct Verb {
+  std::string_view summary;
+  Command command;  // its name is "nodeward VERB"
+  Result<Answer> (*run)(const Arguments&, const Environment&);
+  int status_on_error = kNo;
+};
+
+extern const Verb kAudit;
+extern const Verb kCheck;
+extern const Verb kTopology;
+
+}  // namespace nodeward::cli

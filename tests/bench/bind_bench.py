@@ -1,0 +1,45 @@
+"""nodeward-bind beside taskset, numactl and hwloc-bind; and the planner alone."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+
+from report import BIN, Report
+
+REQUEST = "affinity[core:membind=localprefer:distribute=pack]"
+
+
+def compare_launches(report: Report) -> None:
+    # The real ledger is on a tmpfs too.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as ledger:
+        env = {"PATH": "/usr/bin:/bin", "NODEWARD_LEDGER": ledger}
+        ours = [str(BIN / "nodeward-bind"), "-R", REQUEST]
+        (task,) = json.loads(subprocess.check_output([*ours, "--dry-run", "--json"], env=env))["tasks"]
+        cpus, node = ",".join(map(str, task["cpus"])), task["nodes"][0]
+        launchers = {
+            "no wrapper": [],
+            "taskset (CPUs only)": ["taskset", "-c", cpus],
+            "numactl": ["numactl", f"--physcpubind={cpus}", f"--preferred={node}"],
+            "hwloc-bind": ["hwloc-bind", "--cpubind", "core:0", "--membind", "node:0", "--"],
+            "nodeward-bind": ours,
+        }
+        words = []
+        for launcher in launchers.values():
+            program, *arguments = [*launcher, "/bin/true"]
+            words += [";", shutil.which(program) or program, *arguments]
+        output = subprocess.check_output([str(BIN / "launch_timer"), "1500", *words[1:]], env=env)
+    times = dict(zip(launchers, map(float, output.split())))
+    for name, time in times.items():
+        report.figure(f"launching /bin/true, median: {name}", time, "us")
+    report.at_most("nodeward-bind / numactl", times["nodeward-bind"] / times["numactl"], "x", 1.2)
+
+
+def run(report: Report) -> None:
+    print("nodeward-bind")
+    compare_launches(report)
+    results = json.loads(subprocess.check_output([BIN / "plan_bench", "--benchmark_format=json"]))
+    for result in results["benchmarks"]:
+        assert not result.get("error_occurred"), result["error_message"]
+        what = f"planning 192 tasks on 384 threads: {result['name'].split('/')[1]}"
+        report.at_most(what, result["real_time"] / 1e6, "ms", 1)

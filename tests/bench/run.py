@@ -1,0 +1,23 @@
+"""run.py [elim|bind]...: the benchmarks. Fails if a target is missed."""
+
+import sys
+
+import bind_bench
+import elim_bench
+from report import Report
+
+BENCHMARKS = {"elim": elim_bench.run, "bind": bind_bench.run}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(BENCHMARKS):
+        print(f"no benchmark is called {unknown.pop()}; there are {', '.join(BENCHMARKS)}", file=sys.stderr)
+        return 2
+    report = Report()
+    for name in names or list(BENCHMARKS):
+        BENCHMARKS[name](report)
+    return 1 if report.misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,68 @@
+"""A QEMU guest with no disk image and no network: two sockets, each one NUMA node of two cores with two threads."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import run, write
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward"
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t devtmpfs dev /dev; mount -t proc proc /proc; mount -t sysfs sys /sys
+stty -F /dev/ttyS1 -opost
+PATH=/bin sh /job.sh >/dev/ttyS1 2>&1
+poweroff -f
+"""
+
+
+def kernel():
+    """$NODEWARD_KERNEL, else Debian's cloud kernel: fetched once and unpacked, never installed."""
+    image = Path(os.environ.get("NODEWARD_KERNEL") or CACHE / "vmlinuz")
+    if image.exists():
+        return image
+    CACHE.mkdir(parents=True, exist_ok=True)
+    script = f"""set -e; work=$(mktemp -d); trap 'rm -r "$work"' EXIT; cd "$work"
+        apt-get download $(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {{print $2}}')
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards './boot/vmlinuz*'
+        mv boot/vmlinuz* '{image}.new'; mv '{image}.new' '{image}'"""
+    fetched = subprocess.run(["sh", "-c", script], capture_output=True, text=True)
+    if fetched.returncode != 0:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            f"no kernel for the guest; run apt-get update, or set NODEWARD_KERNEL: {fetched.stderr}"
+        )
+    return image
+
+
+def boot(work, script, programs, libraries):
+    """Runs the shell script in the guest, with `programs` on its PATH, and returns what it printed."""
+    if os.uname().machine != "x86_64":
+        pytest.skip("the guest runs this machine's programs, and it is an x86-64")
+    tree = work / "tree"
+    for name in "bin dev proc sys run tmp".split():
+        (tree / name).mkdir(parents=True)
+    for program in [shutil.which("busybox"), *programs]:
+        shutil.copy(program, tree / "bin")
+    known = run("ldconfig", "-p").stdout
+    loaded = [re.search(rf"{re.escape(name)} .*x86-64.* => (\S+)", known)[1] for name in libraries]
+    linked = re.findall(r"(/\S+) \(0x", run("ldd", *programs, *loaded, status=None).stdout)
+    for library in {*loaded, *linked}:
+        write(tree / library[1:], Path(library).read_bytes(), 0o755)
+    write(tree / "init", INIT, 0o755)
+    shutil.copy(script, tree / "job.sh")
+    run("sh", "-c", "find . | bin/busybox cpio -o -H newc >../initrd", cwd=tree)
+
+    # Only a named Intel CPU keeps the threads. The NVMe subsystem makes Linux use a hidden multipath device.
+    machine = """-M q35 -accel tcg,thread=multi -cpu Nehalem -nodefaults -display none -nic none -no-reboot
+        -smp 8,sockets=2,cores=2,threads=2 -m 1G -initrd initrd -serial file:console -serial file:out
+        -object memory-backend-ram,id=m0,size=512M -numa node,nodeid=0,cpus=0-3,memdev=m0
+        -object memory-backend-ram,id=m1,size=512M -numa node,nodeid=1,cpus=4-7,memdev=m1
+        -blockdev null-co,node-name=ssd,size=268435456,latency-ns=10000000,read-zeroes=on
+        -device nvme-subsys,id=subsystem -device nvme,serial=ssd,subsys=subsystem -device nvme-ns,drive=ssd"""
+    options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
+    argv = ["qemu-system-x86_64", *machine.split(), "-kernel", kernel(), "-append", options]
+    subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True, timeout=300)
+    return (work / "out").read_text()
