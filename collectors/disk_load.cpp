@@ -44,7 +44,9 @@ void DiskLoad::collect(const Sample& sample) {
   if (!text) sample.warn(fail_errno("{}/proc/diskstats", printable(sample.root)).message);
 
   const bool devices_changed = follow_devices(text.value_or(""));
-  if (notice_device_events(sample)) {
+  // While no counter moves, nothing that /sys could say would change a figure.
+  const bool is_quiet = !devices_changed && root_ == sample.root && std::ranges::none_of(devices_, has_moved);
+  if (!is_quiet && notice_device_events(sample)) {
     reinspect(sample);
   } else if (devices_changed || std::ranges::any_of(sample.settings.disk_rules, can_change_unnoticed)) {
     update_inventory(sample);

@@ -1,7 +1,8 @@
 // The load of the node's local disks, in two pools: hard disks and SSDs.
 //
-// In steady state a sample reads /proc/diskstats, the kernel's count of device events, and at most one
-// queue/iostats for each pool. The rest of /sys is read only when a device comes, goes or changes.
+// In steady state a sample reads /proc/diskstats, the kernel's count of device events if any disk worked,
+// and one queue/iostats for a pool in which none did. The rest of /sys is read only when a device comes,
+// goes or changes.
 #pragma once
 
 #include <array>

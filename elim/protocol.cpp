@@ -1,6 +1,5 @@
 #include "elim/protocol.hpp"
 
-#include <array>
 #include <climits>
 #include <cmath>
 
@@ -19,11 +18,14 @@ constexpr double kLargestValue = 2147483000.0;  // still below kInfinitLoad as a
 
 std::optional<std::string> format_value(double value, int decimals) {
   if (!std::isfinite(value)) return std::nullopt;
-  std::array<char, kLongestToken> text;
-  const auto written =
-      std::to_chars(text.begin(), text.end(), std::clamp(value, -kLargestValue, kLargestValue),
-                    std::chars_format::fixed, decimals);
-  return std::string{text.begin(), written.ptr};
+  // In integers: after a minute's sleep the tables of floating-point printing are all cache misses.
+  double scaled = std::min(std::abs(value), kLargestValue);
+  for (int i = 0; i < decimals; ++i) scaled *= 10;
+  std::string text = std::to_string(std::llrint(scaled));
+  const auto fraction = static_cast<std::size_t>(decimals);
+  if (text.size() <= fraction) text.insert(0, fraction + 1 - text.size(), '0');
+  if (fraction > 0) text.insert(text.size() - fraction, 1, '.');
+  return value < 0 ? '-' + text : text;
 }
 
 std::size_t compose_line(std::span<const Pair> pairs, std::size_t first, std::string& line) {

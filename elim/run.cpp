@@ -36,18 +36,20 @@ class LineWriter {
 class Waiter {
  public:
   // Returns early for a signal or a sibling's output, and fails as soon as stdout loses its reader.
-  Result<> wait(TimePoint until, const Supervisor& supervisor) {
-    const TimePoint now = Clock::now();
-    descriptors_.assign({{STDOUT_FILENO, 0, 0}});
-    supervisor.add_descriptors(descriptors_, now);
-    const timespec timeout = to_timespec(std::max(std::min(until, supervisor.deadline(now)), now) - now);
+  Result<> wait(TimePoint now, TimePoint until, const std::optional<Supervisor>& supervisor) {
+    if (supervisor) {
+      descriptors_.resize(1);
+      supervisor->add_descriptors(descriptors_, now);
+      until = std::clamp(supervisor->deadline(now), now, until);
+    }
+    const timespec timeout = to_timespec(until - now);
     ::ppoll(descriptors_.data(), descriptors_.size(), &timeout, nullptr);
     if (descriptors_.front().revents != 0) return Error{"standard output has no reader", EPIPE};
     return Ok{};
   }
 
  private:
-  std::vector<pollfd> descriptors_;
+  std::vector<pollfd> descriptors_{{STDOUT_FILENO, 0, 0}};
 };
 
 int after_failed_write(const Error& error, const Warn& warn) {
@@ -73,7 +75,10 @@ Result<int> serve(const Setup& setup, const std::vector<std::string>& siblings,
                   const Environment& environment, const Warn& warn) {
   collectors::CollectorSet collectors{setup.config.collecting, warn};
   Reporter reporter{setup.indices, collectors, setup.lim.kind};
-  Supervisor supervisor{siblings, {setup.site, environment, {}, setup.config.silence_limit, warn}, setup.lim};
+  std::optional<Supervisor> supervisor;
+  if (!siblings.empty())
+    supervisor.emplace(siblings, SiblingRules{setup.site, environment, {}, setup.config.silence_limit, warn},
+                       setup.lim);
   const TimePoint start = Clock::now();
   Cadence cadence{setup.interval, setup.lim.kind == Lim::Kind::none ? Duration::zero() : kLeastGapUnderLim,
                   start};
@@ -82,27 +87,25 @@ Result<int> serve(const Setup& setup, const std::vector<std::string>& siblings,
   const bool idle = setup.serves_nothing_asked();
   Waiter waiter;
   LineWriter writer;
-  std::vector<Pair> pairs;
   bool news = false;
   for (long lines = 0; !stop_requested() && lines != setup.line_count;) {
     const TimePoint now = Clock::now();
-    news |= supervisor.advance(now);
-    if (idle && supervisor.is_finished()) {
+    news |= supervisor && supervisor->advance(now);
+    if (idle && (!supervisor || supervisor->is_finished())) {
       if (setup.lim.abort_status) return *setup.lim.abort_status;
       warn("the LIM asks this host for none of our indices; declare and map diskut and ssdut");
     }
     const TimePoint due = news ? cadence.next_news(now) : cadence.next_sample();
     if (now < due) {
-      if (const Result<> waited = waiter.wait(due, supervisor); !waited)
+      if (const Result<> waited = waiter.wait(now, due, supervisor); !waited)
         return after_failed_write(waited.error(), warn);
       continue;
     }
     const bool sampling = now >= cadence.next_sample();
     if (sampling) reporter.sample(setup.root, now);
-    pairs = reporter.pairs();
-    supervisor.merge_into(pairs);
-    if (const Result<> written = writer.write(pairs); !written)
-      return after_failed_write(written.error(), warn);
+    const Result<> written =
+        supervisor ? writer.write(supervisor->merged_with(reporter.pairs())) : writer.write(reporter.pairs());
+    if (!written) return after_failed_write(written.error(), warn);
     cadence.on_printed(sampling, Clock::now());
     news = false;
     ++lines;

@@ -77,7 +77,7 @@ TimePoint Supervisor::deadline(TimePoint now) const {
   return earliest;
 }
 
-void Supervisor::merge_into(std::vector<Pair>& pairs) const {
+std::vector<Pair> Supervisor::merged_with(std::vector<Pair> pairs) const {
   const auto rank = [](const Sibling::Value* value) {
     return std::pair{value->text.has_value(), value->reported};
   };
@@ -100,6 +100,7 @@ void Supervisor::merge_into(std::vector<Pair>& pairs) const {
     pairs.push_back({std::string{name},
                      value->text.value_or(std::string{withdrawal_value(rules_.site.resource(name), lim_)})});
   }
+  return pairs;
 }
 
 bool Supervisor::is_finished() const { return std::ranges::all_of(siblings_, &Sibling::has_aborted); }

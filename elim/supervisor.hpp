@@ -32,7 +32,7 @@ class Supervisor {
   [[nodiscard]] TimePoint deadline(TimePoint now) const;
 
   // Adds the siblings' values. Of two for one name the latest wins, and a known value beats a withdrawal.
-  void merge_into(std::vector<Pair>& pairs) const;
+  [[nodiscard]] std::vector<Pair> merged_with(std::vector<Pair> pairs) const;
 
   // True if no sibling is left to report anything.
   [[nodiscard]] bool is_finished() const;

@@ -1,16 +1,21 @@
 # hwloc is loaded with dlopen, and only when the cached topology is stale, so only its headers are needed.
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
-# From the archive come just the system call wrappers; the shared library scans /sys whenever it is loaded.
 find_library(NUMA_LIBRARY NAMES libnuma.a numa REQUIRED)
 
 nodeward_library(binding affinity collectors syntax)
 target_include_directories(nodeward_binding SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_link_libraries(nodeward_binding PRIVATE ${NUMA_LIBRARY} ${CMAKE_DL_LIBS})
+if(NUMA_LIBRARY MATCHES "\\.a$")
+  # We use only libnuma's system call wrappers. This one symbol, which none of ours calls, would pull in
+  # the rest, whose constructor scans /sys and changes the memory policy at every start.
+  target_link_options(nodeward_binding INTERFACE -Wl,--defsym=numa_bitmask_nbytes=0)
+endif()
 
 add_executable(nodeward-bind main.cpp)
 target_link_libraries(nodeward-bind PRIVATE nodeward_binding)
 if(NOT NODEWARD_SANITIZE)
-  # Loading libstdc++ would take longer than all the rest of a launch.
-  target_link_options(nodeward-bind PRIVATE -static-libstdc++ -static-libgcc)
+  # Each shared library costs a launch more than planning and claiming do together. Only libc is left.
+  set(CMAKE_CXX_STANDARD_LIBRARIES "-l:libstdc++.a -l:libm.a")
+  target_link_options(nodeward-bind PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
 endif()
 install(TARGETS nodeward-bind)

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from report import BIN, Report
 
-ENV = {"PATH": "/usr/bin:/bin", "LSF_ENVDIR": "/nonexistent", "LC_ALL": "C"}
+ENV = {"PATH": "/usr/bin:/bin", "LSF_ENVDIR": "/nonexistent", "LANG": "C.UTF-8"}
 ELIM = str(BIN / "elim.disk")
-SAR_LOOP = "for i in $(seq {}); do v=$(sar -d 1 1 | grep Average | grep -v DEV | awk '{{print $10}}'); echo $v; done"
+SAR_LOOP = (
+    "for i in $(seq {}); do v=$(sar -d 1 1 | grep Average | grep -v DEV | awk '{{print $10}}'); echo $v; done"
+)
 SAMPLES = 20
 
 
@@ -59,7 +61,9 @@ def cpu_us(*argv: str, samples: int = SAMPLES, marker: bytes = b"diskut") -> flo
 
 def compare_cpu(report: Report) -> None:
     # Samples lie far enough apart to meet cold caches, as real ones do. The two take turns.
-    rounds = [(cpu_us(ELIM, "--interval", "0.1"), cpu_us(str(BIN / "bare_loop"), "100000", "999")) for _ in range(7)]
+    rounds = [
+        (cpu_us(ELIM, "--interval", "0.1"), cpu_us(str(BIN / "bare_loop"), "100000", "999")) for _ in range(7)
+    ]
     ours, bare = (statistics.median(times) for times in zip(*rounds))
     ours_1s = cpu_us(ELIM, "--interval", "1")
     iostat = cpu_us("iostat", "-dx", "1", marker=b"Device", samples=10)
@@ -108,7 +112,9 @@ def cpu_us_with(devices: int) -> float:
             (root / f"sys/block/disk{number}x/device").touch()
             (root / f"sys/block/disk{number}x/queue/rotational").write_text(f"{number % 2}\n")
         (root / "proc").mkdir()
-        lines = (f"259 {number} disk{number}x{' 123456789' * 8} 0{' 1234567' * 8}\n" for number in range(devices))
+        lines = (
+            f"259 {number} disk{number}x{' 123456789' * 8} 0{' 1234567' * 8}\n" for number in range(devices)
+        )
         (root / "proc/diskstats").write_text("".join(lines))
         return cpu_us(ELIM, "--root", directory, "--interval", "0.02", samples=100)
 

@@ -51,7 +51,9 @@ def test_units_are_the_machines_own(name):
         theirs = sorted(cpus for _, cpus in objects(name, kind))
         assert sorted(task["cpus"] for task in plan(xml(name), f"affinity[{unit}]", len(theirs))) == theirs
     assert f"{cores} of {cores} free" in dry_run(xml(name), "affinity[core]", cores + 1, status=125).stderr
-    assert f"{domains} of {domains} free" in dry_run(xml(name), "affinity[numa]", domains + 1, status=125).stderr
+    assert (
+        f"{domains} of {domains} free" in dry_run(xml(name), "affinity[numa]", domains + 1, status=125).stderr
+    )
 
 
 @pytest.mark.parametrize("name", MACHINES)
@@ -63,19 +65,27 @@ def test_memory_is_local_dram_or_the_nearest(name):
     for task in plan(xml(name), "affinity[core:membind=localprefer]", cores):
         assert len(task["nodes"]) == 1 and task["nodes"][0] not in NOT_DRAM.get(name, ())
     if with_memory < cores:
-        assert "usable memory" in dry_run(xml(name), "affinity[core:membind=localonly]", cores, status=125).stderr
+        assert (
+            "usable memory"
+            in dry_run(xml(name), "affinity[core:membind=localonly]", cores, status=125).stderr
+        )
 
 
 @pytest.mark.parametrize("name", MACHINES)
 def test_pack_takes_the_fewest_nodes_and_balance_all_of_them(name):
     nodes = [set(cpus) for id, cpus in objects(name, "numanode") if id not in NOT_DRAM.get(name, ())]
-    sizes = sorted((sum(set(cpus) <= node for _, cpus in objects(name, "core")) for node in nodes), reverse=True)
+    sizes = sorted(
+        (sum(set(cpus) <= node for _, cpus in objects(name, "core")) for node in nodes), reverse=True
+    )
     for fewest, tasks in (1, sizes[0]), (2, sizes[0] + 1):
         if fewest <= len(sizes):
             packed = plan(xml(name), "affinity[core:membind=localonly:distribute=pack]", tasks)
             assert len({task["nodes"][0] for task in packed}) == fewest
     each = min(sizes[-1], 3)
-    spread = [t["nodes"][0] for t in plan(xml(name), "affinity[core:membind=localonly:distribute=balance]", each * len(nodes))]
+    spread = [
+        t["nodes"][0]
+        for t in plan(xml(name), "affinity[core:membind=localonly:distribute=balance]", each * len(nodes))
+    ]
     assert len(set(spread)) == len(nodes) and spread == [node for node in spread[::each] for _ in range(each)]
 
 
@@ -89,7 +99,10 @@ def test_pack_takes_the_fewest_nodes_and_balance_all_of_them(name):
     ],
 )
 def test_pack_then_takes_few_sockets_and_caches(name, tasks, busy, kind, count):
-    cpus = [str(task["cpus"][0]) for task in plan(xml(name), "affinity[core:distribute=pack]", tasks, "--busy", busy)]
+    cpus = [
+        str(task["cpus"][0])
+        for task in plan(xml(name), "affinity[core:distribute=pack]", tasks, "--busy", busy)
+    ]
     touched = run("hwloc-calc", "-i", xml(name), "--pi", "--intersect", kind, *(f"pu:{cpu}" for cpu in cpus))
     assert len(touched.stdout.split(",")) == count
 
@@ -110,7 +123,9 @@ def test_the_largest_machine_is_filled_exactly(section, fits):
 
 
 def wild(part):
-    return re.split(r"^# \w+\n", corpus("cases/resreq-wild.txt").read_text(), flags=re.MULTILINE)[part].splitlines()
+    return re.split(r"^# \w+\n", corpus("cases/resreq-wild.txt").read_text(), flags=re.MULTILINE)[
+        part
+    ].splitlines()
 
 
 def test_wild_strings_parse_to_a_fixed_point():
@@ -130,4 +145,6 @@ def test_exotic_strings_parse_or_are_refused_by_name():
     for text in wild(2):
         unsupported = "{" in text or "=(" in text
         done = run(NODEWARD, "check", "-R", text, status=2 * unsupported)
-        assert bool(re.search("(compound|alternative|multi-phase) .* not supported", done.stderr)) == unsupported
+        assert (
+            bool(re.search("(compound|alternative|multi-phase) .* not supported", done.stderr)) == unsupported
+        )

@@ -25,7 +25,9 @@ def as_rank(rank, remedy="--bind-to none"):
 
 
 def variables(host, *arguments, **options):
-    return dict(line.split("=", 1) for line in host.run(BIND, *arguments, "env", **options).stdout.splitlines())
+    return dict(
+        line.split("=", 1) for line in host.run(BIND, *arguments, "env", **options).stdout.splitlines()
+    )
 
 
 def needs_memory_policy(host):
@@ -33,18 +35,24 @@ def needs_memory_policy(host):
         pytest.skip("this kernel or container refuses memory policies")
 
 
-@pytest.mark.parametrize("membind, policy", [("localonly", "bind"), ("localprefer", "prefer"), ("interleave", "interleave")])
+@pytest.mark.parametrize(
+    "membind, policy", [("localonly", "bind"), ("localprefer", "prefer"), ("interleave", "interleave")]
+)
 def test_the_kernel_reports_the_mask_and_policy(host, membind, policy):
     needs_memory_policy(host)
     request = f"affinity[thread:membind={membind}:distribute=pack]"
     exported = variables(host, "-R", request)
     cpu, node = exported["LSB_BIND_CPU_LIST"], exported["LSB_BIND_MEM_LIST"]
-    assert host.run(BIND, "-R", request, PROBE).stdout.startswith(f"cpus={cpu} policy={policy}:{node} N{node}=")
+    assert host.run(BIND, "-R", request, PROBE).stdout.startswith(
+        f"cpus={cpu} policy={policy}:{node} N{node}="
+    )
     assert exported["LSB_BIND_MEM_POLICY"] == membind
 
 
 def test_openmp_variables_unless_set_and_no_stale_memory_ones(host):
-    exported = variables(host, "-R", "affinity[thread(2)]", env={"OMP_NUM_THREADS": 9, "LSB_BIND_MEM_LIST": 5})
+    exported = variables(
+        host, "-R", "affinity[thread(2)]", env={"OMP_NUM_THREADS": 9, "LSB_BIND_MEM_LIST": 5}
+    )
     assert exported["OMP_NUM_THREADS"] == "9" and "LSB_BIND_MEM_LIST" not in exported
     assert sorted(exported["OMP_PLACES"].split(",")) == sorted(f"{{{cpu}}}" for cpu in host.cpus)
 
@@ -57,7 +65,9 @@ def test_exit_statuses_and_arguments(host, tmp_path):
     assert "^" in host.run(BIND, "-R", "affinity[cor]", "true", status=125).stderr
 
 
-@pytest.mark.parametrize("string", ["", "select[type == local] order[r15s:pg] ", "2*{select[a]} + 1*{select[b]}"])
+@pytest.mark.parametrize(
+    "string", ["", "select[type == local] order[r15s:pg] ", "2*{select[a]} + 1*{select[b]}"]
+)
 def test_with_no_affinity_the_command_just_runs(host, string):
     env = {"LSB_EFFECTIVE_RSRCREQ": string, "LSB_AFFINITY_HOSTFILE": "/dev/null"}
     done = host.run(BIND, PROBE, env=env | as_rank("junk"))
@@ -88,16 +98,26 @@ def placed(host, tmp_path):
     """A compound job that the scheduler has placed, rank 0 on the second CPU."""
     node = variables(host, "-R", "affinity[thread:membind=localprefer]").get("LSB_BIND_MEM_LIST", 0)
     lines = f"other 0\n{HOST} {host.cpus[1]} {node} 2\n{HOST} {host.cpus[0]}\n"
-    return {"LSB_AFFINITY_HOSTFILE": write(tmp_path / "hosts", lines), "LSB_EFFECTIVE_RSRCREQ": "1*{affinity[core]} + 2*{affinity[core]}"}
+    return {
+        "LSB_AFFINITY_HOSTFILE": write(tmp_path / "hosts", lines),
+        "LSB_EFFECTIVE_RSRCREQ": "1*{affinity[core]} + 2*{affinity[core]}",
+    }
 
 
 def test_each_rank_gets_its_line_of_the_schedulers_file(host, placed):
     needs_memory_policy(host)
-    assert host.run(BIND, PROBE, env=placed | as_rank(0)).stdout.startswith(f"cpus={host.cpus[1]} policy=prefer:")
-    assert host.run(BIND, PROBE, env=placed | as_rank(1)).stdout.startswith(f"cpus={host.cpus[0]} policy=default")
+    assert host.run(BIND, PROBE, env=placed | as_rank(0)).stdout.startswith(
+        f"cpus={host.cpus[1]} policy=prefer:"
+    )
+    assert host.run(BIND, PROBE, env=placed | as_rank(1)).stdout.startswith(
+        f"cpus={host.cpus[0]} policy=default"
+    )
     assert host.masks(env=placed) == [host.cpus]
     assert host.masks(env=placed | as_rank(0), cpus=host.cpus[1:]) == [host.cpus[1:]]
-    assert "--bind-to none" in host.run(BIND, "true", env=placed | as_rank(0), cpus=host.cpus[:1], status=125).stderr
+    assert (
+        "--bind-to none"
+        in host.run(BIND, "true", env=placed | as_rank(0), cpus=host.cpus[:1], status=125).stderr
+    )
     assert "places only 2 tasks" in host.run(BIND, "--rank", 2, "true", env=placed, status=125).stderr
 
 
@@ -125,7 +145,10 @@ def test_a_late_rank_gets_its_part_after_the_others_have_ended(host):
     assert host.free() == host.cpus
     (first,) = host.masks("-R", THREAD, "-n", 2, "--rank", 0, "--job-distribute", "pack")
     assert sorted(first + second) == host.cpus
-    assert "rank 2 is not among 2 tasks" in host.run(BIND, "-R", THREAD, "-n", 2, "--rank", 2, "true", status=125).stderr
+    assert (
+        "rank 2 is not among 2 tasks"
+        in host.run(BIND, "-R", THREAD, "-n", 2, "--rank", 2, "true", status=125).stderr
+    )
 
 
 @pytest.mark.parametrize("remedy", LAUNCHERS)
@@ -135,7 +158,17 @@ def test_ranks_already_bound_apart_are_told_the_remedy(host, remedy):
 
 
 def test_real_mpirun(host):
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--use-hwthread-cpus", "-n", 2, "--mca", "plm", "isolated"]
+    mpirun = [
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--use-hwthread-cpus",
+        "-n",
+        2,
+        "--mca",
+        "plm",
+        "isolated",
+    ]
     done = host.run(*mpirun, "--bind-to", "none", BIND, "-R", THREAD, PROBE)
     assert sorted(masks(done.stdout)) == [[cpu] for cpu in host.cpus]
     done = host.run(*mpirun, "--bind-to", "hwthread", BIND, "-R", THREAD, PROBE, status=125)
@@ -145,7 +178,9 @@ def test_real_mpirun(host):
 @pytest.mark.parametrize("scrub", ["", "env -u NODEWARD_CLAIM"])
 def test_a_wrapper_inside_a_bound_job_divides_its_claim(host, scrub):
     inner = f"{scrub} {BIND} -R {THREAD} {PROBE}"
-    job = host.start(BIND, "-R", "affinity[thread(2)]", "sh", "-c", f"set -f; {inner} hold & {inner} hold & wait")
+    job = host.start(
+        BIND, "-R", "affinity[thread(2)]", "sh", "-c", f"set -f; {inner} hold & {inner} hold & wait"
+    )
     assert sorted(masks(job.stdout.readline() + job.stdout.readline())) == [[cpu] for cpu in host.cpus]
     assert host.free() == []
     assert "C in A" in host.run(NODEWARD, "topology").stdout
@@ -202,7 +237,9 @@ def test_audit_finds_overlaps_and_stray_threads(host, tmp_path):
     row = host.run(NODEWARD, "topology").stdout.splitlines()[-1].split()
     assert row[2:] == [str(task.pid), "1", str(task.cpus[0]), "-", "probe"]
     os.sched_setaffinity(task.pid, host.cpus)
-    assert f"cpus: probe (pid {task.pid}): 1 thread may run on" in host.run(NODEWARD, "audit", status=1).stdout
+    assert (
+        f"cpus: probe (pid {task.pid}): 1 thread may run on" in host.run(NODEWARD, "audit", status=1).stdout
+    )
     os.sched_setaffinity(task.pid, task.cpus)
     rival = host.hold(env={"LSB_AFFINITY_HOSTFILE": write(tmp_path / "hosts", f"{HOST} {task.cpus[0]}")})
     (finding,) = json.loads(host.run(NODEWARD, "audit", "--json", status=1).stdout)["findings"]
@@ -210,7 +247,10 @@ def test_audit_finds_overlaps_and_stray_threads(host, tmp_path):
 
 
 def test_the_command_line():
-    assert run(NODEWARD, "check", "-R", "mem>4", "-R", "affinity[core]").stdout == "select[mem > 4] affinity[core(1)*1]\n"
+    assert (
+        run(NODEWARD, "check", "-R", "mem>4", "-R", "affinity[core]").stdout
+        == "select[mem > 4] affinity[core(1)*1]\n"
+    )
     assert "did you mean `check`?" in run(NODEWARD, "chekc", status=2).stderr
     assert "nothing to check" in run(NODEWARD, "check", status=2).stderr
     assert "unexpected argument" in run(NODEWARD, "audit", "now", status=2).stderr

@@ -38,7 +38,17 @@ def entries(host):
 def test_64_racing_launches_of_several_users_never_share(host, public):
     # mkdir fails if another task is on this CPU. Each launch waits at a gate, so that all start together.
     task = f"mkdir {public}/cpu$LSB_BIND_CPU_LIST && sleep .02 && rmdir {public}/cpu$LSB_BIND_CPU_LIST"
-    launch = ["sh", "-c", 'umask 077; read _; exec "$@"', "-", public / BIND.name, "-R", THREAD, "--on-full", "wait"]
+    launch = [
+        "sh",
+        "-c",
+        'umask 077; read _; exec "$@"',
+        "-",
+        public / BIND.name,
+        "-R",
+        THREAD,
+        "--on-full",
+        "wait",
+    ]
     gate, opener = os.pipe()
     racers = [host.start(*as_user(60000 + i % 4), *launch, "sh", "-c", task, stdin=gate) for i in range(64)]
     os.close(opener)
@@ -68,7 +78,9 @@ def test_a_reused_pid_or_another_boot_holds_nothing(host):
     assert host.free() == host.cpus
 
 
-@pytest.mark.parametrize("flags", [["--pid"], ["--pid", "--mount-proc"], ["--pid", "--mount-proc", "--ipc"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "flags", [["--pid"], ["--pid", "--mount-proc"], ["--pid", "--mount-proc", "--ipc"]], ids=" ".join
+)
 def test_pid_namespaces(host, flags):
     def free_inside():
         done = host.run(*inside, BIND, "-R", THREAD, "-n", 2, "true", status=None)

@@ -36,7 +36,11 @@ def in_one_socket(tasks):
 
 
 def one_core(policy, nodes):
-    return lambda t: len(cores(t[0])) == 1 and t[0]["cpus"] == t[0]["allocated"] and (t[0]["policy"], t[0]["nodes"]) == (policy, nodes)
+    return (
+        lambda t: len(cores(t[0])) == 1
+        and t[0]["cpus"] == t[0]["allocated"]
+        and (t[0]["policy"], t[0]["nodes"]) == (policy, nodes)
+    )
 
 
 def blocks(tasks, size, per_node):
@@ -51,55 +55,79 @@ CASES = {
     "doc-pack": (TWO, 6, "core(1):distribute=pack", in_one_socket),
     "doc-pack-socket": (TWO, 6, "core(1):distribute=pack(socket=1)", in_one_socket),
     "doc-pack-socket-nofit": (
-        "pack:2 [numa] core:4 pu:2", 6, "core(1):distribute=pack(socket=1)",
+        "pack:2 [numa] core:4 pu:2",
+        6,
+        "core(1):distribute=pack(socket=1)",
         "distribute=pack(socket=1): needs 6 cores on one socket; the emptiest has 4 free",
     ),
     "doc-injob": (
-        TWO, 2, "core(2, same=socket, exclusive=(socket, injob))",
+        TWO,
+        2,
+        "core(2, same=socket, exclusive=(socket, injob))",
         lambda t: [(len(cores(task)), socket(task)) for task in t] == [(2, 0), (2, 1)],
     ),
     "doc-alljobs-balance": (
-        "pack:4 [numa] core:4 pu:2", 4,
+        "pack:4 [numa] core:4 pu:2",
+        4,
         "core(2, same=socket, exclusive=(socket, alljobs)): cpubind=socket:distribute=balance",
         lambda t: column(t, "cpus") == column(t, "reserved") == [[*range(i, i + 8)] for i in (0, 8, 16, 24)]
         and column(t, "allocated") == [[*range(i, i + 4)] for i in (0, 8, 16, 24)],
     ),
     "doc-numa-localonly": (
-        TWO, 2, "core(5,same=numa):cpubind=numa:membind=localonly",
+        TWO,
+        2,
+        "core(5,same=numa):cpubind=numa:membind=localonly",
         lambda t: [(len(cores(x)), x["cpus"], x["nodes"], x["policy"]) for x in t]
         == [(5, SOCKETS[i], [i], "localonly") for i in (0, 1)],
     ),
     "doc-manage": (
-        NODES_OF_SOCKETS, 6,
+        NODES_OF_SOCKETS,
+        6,
         "core(1,same=socket,exclusive=(socket,injob)):cpubind=socket:membind=localonly:distribute=pack",
         lambda t: [(x["allocated"], x["cpus"], x["nodes"]) for x in t]
         == [([i], [i, i + 1], [i // 8]) for i in range(0, 12, 2)],
     ),
     "doc-localprefer": (TWO, 1, "core:membind=localprefer", one_core("localprefer", [0])),
     "doc-auto": (TWO, 1, "core(1)", one_core("none", [])),
-    "rule-alias-mcm": (TWO, 1, "mcm(1)", lambda t: t == plan(TWO, "affinity[numa(1)]") and t[0]["cpus"] == SOCKETS[0]),
+    "rule-alias-mcm": (
+        TWO,
+        1,
+        "mcm(1)",
+        lambda t: t == plan(TWO, "affinity[numa(1)]") and t[0]["cpus"] == SOCKETS[0],
+    ),
     "rule-alias-cpu": (TWO, 2, "cpu(2)", lambda t: t == plan(TWO, "affinity[thread(2)]", 2)),
     "rule-same-not-higher": (TWO, 1, "core(2,same=core)", "must name a level above core"),
     "rule-same-lower": (TWO, 1, "socket(1,same=thread)", "must name a level above socket"),
     "rule-exclusive-thread": (TWO, 1, "thread(1,exclusive=(thread,injob))", "takes numa, socket or core"),
     "rule-injob-nofit": (
-        TWO, 3, "core(2, same=socket, exclusive=(socket, injob))",
+        TWO,
+        3,
+        "core(2, same=socket, exclusive=(socket, injob))",
         "needs 3 tasks of 2 cores with no two tasks on one socket; 16 free on 2 sockets, which is room for 2",
     ),
     "real-balance-hybrid": (
-        "pack:2 numa:2 core:24 pu:1", 16, "core(6, same=numa):membind=localonly:distribute=balance",
+        "pack:2 numa:2 core:24 pu:1",
+        16,
+        "core(6, same=numa):membind=localonly:distribute=balance",
         lambda t: blocks(t, 6, 4),
     ),
     "real-smt8": (
-        "pack:2 [numa] core:10 pu:8", 6, "core(2,same=numa):cpubind=core:membind=localonly",
+        "pack:2 [numa] core:10 pu:8",
+        6,
+        "core(2,same=numa):cpubind=core:membind=localonly",
         lambda t: blocks(t, 16, 5),
     ),
     "recall-count-intask": (
-        TWO, 1, "thread(2,same=core,exclusive=(socket,intask))*2", lambda t: cores(t[0]) == {0, 8}
+        TWO,
+        1,
+        "thread(2,same=core,exclusive=(socket,intask))*2",
+        lambda t: cores(t[0]) == {0, 8},
     ),
     "recall-cpubind-lower": (TWO, 1, "core(2):cpubind=thread", lambda t: t[0]["cpus"] == [0, 1, 16, 17]),
     "recall-pack-numa": (
-        NODES_OF_SOCKETS, 2, "core(1,exclusive=(socket,injob)):distribute=pack(numa=1)",
+        NODES_OF_SOCKETS,
+        2,
+        "core(1,exclusive=(socket,injob)):distribute=pack(numa=1)",
         lambda t: column(t, "cpus") == [[0], [2]],
     ),
 }
@@ -148,8 +176,15 @@ def test_choice(section, count, busy, expected):
 
 @pytest.mark.parametrize("policy, cpu", [("any", 1), ("pack", 7), ("BALANCE", 8)])
 def test_job_distribute_on_host(tmp_path, policy, cpu):
-    write(tmp_path / "lsbatch/c/configdir/lsb.params", f"Begin Parameters\nJOB_DISTRIBUTE_ON_HOST = {policy}\nEnd Parameters")
-    for arguments, env in ([], {"LSF_ENVDIR": tmp_path}), ([], {"JOB_DISTRIBUTE_ON_HOST": policy}), (["--job-distribute", policy], {}):
+    write(
+        tmp_path / "lsbatch/c/configdir/lsb.params",
+        f"Begin Parameters\nJOB_DISTRIBUTE_ON_HOST = {policy}\nEnd Parameters",
+    )
+    for arguments, env in (
+        ([], {"LSF_ENVDIR": tmp_path}),
+        ([], {"JOB_DISTRIBUTE_ON_HOST": policy}),
+        (["--job-distribute", policy], {}),
+    ):
         assert plan(SUB_NUMA, "affinity[core]", 1, "--busy", "0,4-6", *arguments, env=env)[0]["cpus"] == [cpu]
 
 
@@ -170,12 +205,26 @@ def test_memory_steers_localonly(rusage, env, nodes):
 @pytest.mark.parametrize(
     "request_text, count, busy, reason",
     [
-        ("affinity[core(8,same=numa)]", 1, "0,1,8-10", "needs 8 cores on one NUMA node; the emptiest has 6 free"),
-        ("affinity[core(5,same=numa)]", 3, "", "needs 5 cores on one NUMA node, 3 times; there is room for 2"),
+        (
+            "affinity[core(8,same=numa)]",
+            1,
+            "0,1,8-10",
+            "needs 8 cores on one NUMA node; the emptiest has 6 free",
+        ),
+        (
+            "affinity[core(5,same=numa)]",
+            3,
+            "",
+            "needs 5 cores on one NUMA node, 3 times; there is room for 2",
+        ),
         ("affinity[core(4)*2]", 2, "16", "core(4)*2: needs 16 cores for 2 tasks; 15 of 16 free"),
         ("affinity[core(65536)*65536]", 8192, "", "16 of 16 free"),
-        ("affinity[core(1,exclusive=(socket,alljobs))]", 1, "0,8", "on sockets that no other job uses; 0 free"),
-        
+        (
+            "affinity[core(1,exclusive=(socket,alljobs))]",
+            1,
+            "0,8",
+            "on sockets that no other job uses; 0 free",
+        ),
     ],
 )
 def test_a_refusal_names_the_clause_and_the_numbers(request_text, count, busy, reason):

@@ -19,7 +19,9 @@ def node(tmp_path):
     node.disk("md0", device=False, files={"slaves/sdb1": "", "slaves/sdc": ""})
     node.disk("dm-0", device=False, files={"slaves/md0": ""})
     node.link("dev/disk/by-id/ata-ACME_123", "../../sdb").link("work", "scratch/jobs")
-    node.file("scratch/jobs/x", "").file("var/tmp/x", "").file("proc/sys/kernel/hostname", "node07.example.org")
+    node.file("scratch/jobs/x", "").file("var/tmp/x", "").file(
+        "proc/sys/kernel/hostname", "node07.example.org"
+    )
     mounts = [
         "1 0 8:0 / / rw - ext4 /dev/sda rw",
         "2 1 8:96 / /scratch rw shared:1 - xfs /dev/mapper/vg-s rw",
@@ -126,7 +128,9 @@ def test_a_bad_file_stops_a_person_but_not_a_lim(node, text, message):
 def test_the_example_file_is_valid_as_it_is_and_uncommented(node):
     example = (CHECKOUT / "packaging" / "nodeward.conf").read_text()
     assert node.lines(conf=example) == ["1 diskut 50.0"]
-    uncommented = "\n".join(line[1:] if line[1:2].isalpha() and line[0] == "#" else line for line in example.splitlines())
+    uncommented = "\n".join(
+        line[1:] if line[1:2].isalpha() and line[0] == "#" else line for line in example.splitlines()
+    )
     assert "diskq" in node.lines(conf=uncommented)[0]
 
 

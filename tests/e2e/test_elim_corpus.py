@@ -56,7 +56,9 @@ def test_the_other_sources(tmp_path):
     node = Captures(tmp_path, [], []).file("proc/pressure/io", real("node_exporter.pressure-io"))
     node.file("proc/net/dev", real("procfs.net-dev"))
     for number in range(3):
-        node.file(f"sys/devices/system/node/node{number}/meminfo", real(f"node_exporter.node{number}-meminfo"))
+        node.file(
+            f"sys/devices/system/node/node{number}/meminfo", real(f"node_exporter.node{number}-meminfo")
+        )
     for line in real("node_exporter.infiniband.txt").splitlines():
         node.file(*line[1:].split(":", 1))
     assert node.lines(env={"LSF_RESOURCES": "iopsi netmbps ibmbps numafree"}) == [

@@ -10,7 +10,9 @@ def test_class_comes_from_the_flag_and_the_busiest_wins(tmp_path):
     assert node.lines() == ["2 diskut 30.0 ssdut 70.0"]
 
 
-@pytest.mark.parametrize("flag, line", [(1, "1 diskut 25.0"), (0, "2 diskut 25.0 ssdut 25.0"), ("", "1 diskut 25.0")])
+@pytest.mark.parametrize(
+    "flag, line", [(1, "1 diskut 25.0"), (0, "2 diskut 25.0 ssdut 25.0"), ("", "1 diskut 25.0")]
+)
 def test_one_disk(tmp_path, flag, line):
     assert busy_disks(tmp_path, vda=25).disk("vda", flag).lines() == [line]
 

@@ -65,7 +65,9 @@ def test_numafree_and_how_a_decreasing_index_is_withdrawn(node, env, withdrawal)
 
 def test_scratchfree_is_the_first_directory_that_exists(tmp_path):
     conf = write(tmp_path / "conf", f'SCRATCH_DIR="/nonexistent {tmp_path}"\nINDICES=scratchfree')
-    script = f"mount -t tmpfs -o size=48m none {tmp_path} && {ELIM} --count 3 --interval .3 --config /dev/stdin"
+    script = (
+        f"mount -t tmpfs -o size=48m none {tmp_path} && {ELIM} --count 3 --interval .3 --config /dev/stdin"
+    )
     done = run(*unshare("--mount"), "sh", "-c", script, input=conf.read_text())
     assert done.stdout.endswith(" scratchfree 48\n")
 
@@ -76,7 +78,14 @@ def test_a_hung_mount_does_not_stall_the_line(tmp_path):
         pytest.skip("needs /dev/fuse, to make a mount that never answers")
     conf = write(tmp_path / "conf", f"SCRATCH_DIR={tmp_path}/hung\nINDICES=scratchfree")
     (tmp_path / "hung").mkdir()
-    done = run(*unshare("--mount"), sys.executable, __file__, tmp_path / "hung", conf, env={"PYTHONPATH": ":".join(sys.path)})
+    done = run(
+        *unshare("--mount"),
+        sys.executable,
+        __file__,
+        tmp_path / "hung",
+        conf,
+        env={"PYTHONPATH": ":".join(sys.path)},
+    )
     assert [line.split()[-2:] for line in done.stdout.splitlines()] == [["scratchfree", str(UNKNOWN)]] * 5
     assert done.stderr.count("does not answer") == 1
 

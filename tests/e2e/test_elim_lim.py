@@ -94,7 +94,9 @@ def test_a_comma_locale_changes_nothing(tmp_path):
     run("localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8")
     german = {"LOCPATH": tmp_path, "LC_ALL": "de_DE.UTF-8"}
     assert run("/usr/bin/printf", "%.1f", "1", env=german).stdout == "1,0"
-    assert busy_disks(tmp_path, sda=11).disk("sda").lines("--interval", "0.5", env=german) == ["1 diskut 11.0"]
+    assert busy_disks(tmp_path, sda=11).disk("sda").lines("--interval", "0.5", env=german) == [
+        "1 diskut 11.0"
+    ]
 
 
 def test_problems_reach_syslog_once(root, tmp_path):
@@ -102,7 +104,9 @@ def test_problems_reach_syslog_once(root, tmp_path):
     (tmp_path / "dev").mkdir()
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
         syslog.bind(str(tmp_path / "dev/log"))
-        script = f"mount --bind {tmp_path}/dev /dev && exec {ELIM} --root {root} --interval .01 --count 20 2>&-"
+        script = (
+            f"mount --bind {tmp_path}/dev /dev && exec {ELIM} --root {root} --interval .01 --count 20 2>&-"
+        )
         run(*unshare("--mount"), "sh", "-c", script)
         syslog.setblocking(False)
         assert re.match(rb"<28>elim.disk\[\d+\]: sda: queue/iostats is 0", syslog.recv(4096))
@@ -126,7 +130,9 @@ def test_under_fio_it_agrees_with_iostat(tmp_path):
     load = f"--name=load --filename={BIN.parent}/fio.data --size=64m --direct=1 --rw=randread --bs=256k"
     fio = ["fio", *load.split(), "--output=/dev/null"]
     run(*fio, "--create_only=1")
-    with subprocess.Popen([*fio, "--ioengine=libaio", "--iodepth=32", "--time_based", "--runtime=60"]) as busy:
+    with subprocess.Popen(
+        [*fio, "--ioengine=libaio", "--iodepth=32", "--time_based", "--runtime=60"]
+    ) as busy:
         try:
             with Lim(ELIM, "--config", conf, "--interval", "5") as lim:
                 lim.read()

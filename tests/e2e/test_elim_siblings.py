@@ -65,7 +65,9 @@ def test_a_link_named_elim_looks_beside_the_link(server):
 def test_half_lines_and_bad_values_never_pass(server):
     server.sibling("half", "echo 2 half 5; sleep 100")
     server.sibling("bad", "echo Starting up; echo 5 a nan b - c 11,50 d inf fine 7; sleep 100")
-    server.sibling("turns", "echo 1 turns 4; until [ -e go ]; do sleep .01; done; echo 1 turns N/A; sleep 100")
+    server.sibling(
+        "turns", "echo 1 turns 4; until [ -e go ]; do sleep .01; done; echo 1 turns N/A; sleep 100"
+    )
     with server.start() as lim:
         lim.read_until(fine=7, turns=4)
         (server.path / "go").touch()
@@ -86,7 +88,9 @@ def test_floods_are_held_back(server):
 
 
 def test_a_dead_sibling_is_withdrawn_then_restarted_with_back_off(server):
-    server.sibling("a", "date +%s.%N >>starts; echo 1 one 1; until rm go 2>/dev/null; do sleep .01; done; exit 3")
+    server.sibling(
+        "a", "date +%s.%N >>starts; echo 1 one 1; until rm go 2>/dev/null; do sleep .01; done; exit 3"
+    )
     with server.start() as lim:
         for _ in range(2):
             lim.read_until(one=1)
@@ -118,7 +122,9 @@ def test_silence_withdraws_each_kind_of_resource_in_its_own_way(server):
         "Begin Resource\nRESOURCENAME TYPE INTERVAL INCREASING\n"
         "lic Numeric 60 N\ntextual String 60 ()\nEnd Resource\n",
     )
-    write(server.path / "lsf.cluster.c", "Begin ResourceMap\nRESOURCENAME LOCATION\nlic [all]\nEnd ResourceMap")
+    write(
+        server.path / "lsf.cluster.c", "Begin ResourceMap\nRESOURCENAME LOCATION\nlic [all]\nEnd ResourceMap"
+    )
     server.sibling("a", "until [ -e go ]; do echo 3 one 1 lic 8 textual red; sleep .05; done; sleep 100")
     with server.start() as lim:
         lim.read_until(one=1, lic=8, textual="red")
@@ -139,7 +145,9 @@ def test_root_runs_only_what_administrators_control(server):
     os.chown(server.sibling("foreign", "touch ran"), NOBODY, 0)
     server.sibling("open", "touch ran").chmod(0o777)
     os.chown(server.sibling("admin", "echo 1 one 1; sleep 100"), 1, 0)
-    write(server.path / "lsf.cluster.c", "Begin ClusterAdmins\nAdministrators = (daemon)\nEnd ClusterAdmins\n")
+    write(
+        server.path / "lsf.cluster.c", "Begin ClusterAdmins\nAdministrators = (daemon)\nEnd ClusterAdmins\n"
+    )
     with server.start() as lim:
         lim.read_until(one=1)
     assert not (server.path / "ran").exists()

@@ -50,6 +50,9 @@ TEST(Values, OnlyThoseThatAtofReadsWholeAreNumbers) {
 
 TEST(Values, OursAreFiniteAndNeverReadAsUnknown) {
   EXPECT_EQ(format_value(12.46, 1), "12.5");
+  EXPECT_EQ(format_value(0.049, 2), "0.05");
+  EXPECT_EQ(format_value(-99.96, 1), "-100.0");
+  EXPECT_EQ(format_value(0, 0), "0");
   EXPECT_EQ(format_value(NAN, 1), std::nullopt);
   EXPECT_LT(std::stof(format_value(1e300, 0).value_or("")), std::stof(std::string{kUnknownValue}));
 }

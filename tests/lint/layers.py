@@ -8,7 +8,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def main() -> int:
-    order = re.findall(r"^add_subdirectory\((?!tests)(\S+)\)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE)
+    order = re.findall(
+        r"^add_subdirectory\((?!tests)(\S+)\)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE
+    )
     breaches = [
         f"{source.relative_to(ROOT)}: includes from {folder}/, which is not above {library}/"
         for place, library in enumerate(order)

@@ -54,7 +54,9 @@ def main(tool: str, build: str) -> int:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         outcomes = list(pool.map(check, entries))
-    print("clang-tidy:", ", ".join(f"{outcomes.count(kind)} {kind}" for kind in ("clean", "cached", "failed")))
+    print(
+        "clang-tidy:", ", ".join(f"{outcomes.count(kind)} {kind}" for kind in ("clean", "cached", "failed"))
+    )
     return 1 if "failed" in outcomes or not outcomes else 0
 
 
