@@ -123,6 +123,10 @@ std::vector<std::string> members_of(const std::string& root, std::string_view na
   return members;
 }
 
+bool is_multipath_volume(const std::string& root, std::string_view name) {
+  return read_attribute(root + sysfs_directory(name) + "/dm/uuid").starts_with("mpath-");
+}
+
 std::vector<std::string> hardware_ids(const std::string& root, std::string_view name) {
   std::vector<std::string> ids;
   for (const std::string_view file : {"wwid", "device/wwid", "serial", "device/serial", "dm/uuid"}) {

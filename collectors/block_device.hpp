@@ -32,6 +32,8 @@ std::optional<std::string> nvme_head_of(std::string_view name);
 // The devices, or partitions, directly below a stacked device.
 std::vector<std::string> members_of(const std::string& root, std::string_view name);
 
+bool is_multipath_volume(const std::string& root, std::string_view name);
+
 // The serial numbers and world-wide names that the kernel knows.
 std::vector<std::string> hardware_ids(const std::string& root, std::string_view name);
 

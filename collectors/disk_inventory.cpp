@@ -40,16 +40,25 @@ class Inventory {
 
   // False if the rule matched nothing.
   bool apply(const DiskRule& rule) {
-    const Indexes matched = match(rule);
+    std::string source = rule.where;
+    const Indexes matched = match(rule, source);
+    const auto is_out_of_reach = [&](std::size_t index) {
+      return devices_[index].kind == DeviceKind::stacked && !devices_[index].counted;
+    };
+    if (!matched.empty() && rule.counted != true && std::ranges::all_of(matched, is_out_of_reach)) {
+      sample_.warn(
+          formatted("{}: {} is stacked and does not count anyway; name its members or its mount point",
+                    rule.where, quote(rule.devices)));
+    }
     for (const std::size_t index : matched) {
       Device& device = devices_[index];
       if (rule.counted) {
         device.counted = *rule.counted;
-        device.why += formatted("; {} by {}", device.counted ? "included" : "excluded", rule.where);
+        device.why += formatted("; {} by {}", device.counted ? "included" : "excluded", source);
       }
       if (rule.rotational) {
         device.rotational = rule.rotational;
-        device.why += formatted("; {} by {}", *rule.rotational ? "hdd" : "ssd", rule.where);
+        device.why += formatted("; {} by {}", *rule.rotational ? "hdd" : "ssd", source);
       }
     }
     return !matched.empty();
@@ -82,10 +91,11 @@ class Inventory {
     path.why = "folded into " + head.name;
   }
 
-  [[nodiscard]] Indexes match(const DiskRule& rule) const {
+  // Adds to `source` whatever a reader needs to see why the rule matched.
+  [[nodiscard]] Indexes match(const DiskRule& rule, std::string& source) const {
     const std::string& pattern = rule.devices;
     if (pattern.starts_with("/dev/")) return named_in_dev(pattern);
-    if (pattern.starts_with('/')) return below_mount_point(rule);
+    if (pattern.starts_with('/')) return below_mount_point(rule, source);
     if (!pattern.starts_with("id:")) {
       return whole_devices([&](const Device& device) { return matches_glob(pattern, device.name); });
     }
@@ -129,9 +139,11 @@ class Inventory {
     return named(names);
   }
 
-  [[nodiscard]] Indexes below_mount_point(const DiskRule& rule) const {
+  [[nodiscard]] Indexes below_mount_point(const DiskRule& rule, std::string& source) const {
     const auto mount = mount_holding(sample_.root, read_mounts(sample_.root), rule.devices);
     if (!mount) return {};
+    if (mount->point != resolve_path("/", rule.devices))
+      source += formatted(" ({} is on {})", rule.devices, mount->point);
     const auto device = std::ranges::find(devices_, mount->number, &Device::number);
     const bool by_number = mount->number.major != 0 && device != devices_.end();
     Indexes disks =
@@ -151,7 +163,8 @@ class Inventory {
       open.pop_back();
       if (!visited.insert(index).second) continue;
       const Indexes members = named(members_of(sample_.root, devices_[index].name));
-      if (members.empty()) disks.push_back(index);
+      // Each path of a multipath volume carries only a share of its load.
+      if (members.empty() || is_multipath_volume(sample_.root, devices_[index].name)) disks.push_back(index);
       open.insert(open.end(), members.begin(), members.end());
     }
     return disks;

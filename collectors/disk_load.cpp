@@ -22,6 +22,8 @@ Reading reading_of(bool present, const std::optional<DiskFigures>& figures, Disk
 
 bool has_moved(const Device& device) { return device.change && device.change->moved(); }
 
+bool is_counted_hard_disk(const Device& device) { return device.counted && device.rotational == true; }
+
 // False where the device is not what it was at the last sample.
 bool advance(Device& device, const DiskLine& line) {
   device.change =
@@ -44,8 +46,10 @@ void DiskLoad::collect(const Sample& sample) {
   if (!text) sample.warn(fail_errno("{}/proc/diskstats", printable(sample.root)).message);
 
   const bool devices_changed = follow_devices(text.value_or(""));
-  // While no counter moves, nothing that /sys could say would change a figure.
-  const bool is_quiet = !devices_changed && root_ == sample.root && std::ranges::none_of(devices_, has_moved);
+  // While no counted disk works, nothing that /sys could say would change a figure.
+  const bool is_quiet =
+      !devices_changed && root_ == sample.root &&
+      std::ranges::none_of(counted_, [&](std::size_t index) { return has_worked(devices_[index]); });
   if (!is_quiet && notice_device_events(sample)) {
     reinspect(sample);
   } else if (devices_changed || std::ranges::any_of(sample.settings.disk_rules, can_change_unnoticed)) {
@@ -97,7 +101,7 @@ bool DiskLoad::follow_devices(std::string_view diskstats) {
   }
   if (next < devices_.size()) displace_the_rest();
   if (!displaced) return changed;
-  for (const auto& [name, gone] : *displaced) lost_rotational_ |= gone.counted && gone.rotational == true;
+  for (const auto& [name, gone] : *displaced) lost_rotational_ |= is_counted_hard_disk(gone);
   return true;
 }
 
@@ -126,7 +130,13 @@ void DiskLoad::reinspect(const Sample& sample) {
 }
 
 void DiskLoad::update_inventory(const Sample& sample) {
+  std::vector<std::pair<const Device*, DeviceKind>> hard_disks;
+  for (const Device& device : devices_) {
+    if (is_counted_hard_disk(device)) hard_disks.emplace_back(&device, device.kind);
+  }
   unmatched_rules_ = take_inventory(devices_, sample);
+  // A disk that fails may keep its line and only shrink to size 0.
+  for (const auto& [device, kind] : hard_disks) lost_rotational_ |= device->kind != kind && !device->counted;
   counted_.clear();
   for (Pool& pool : pools_) pool.has_disks = false;
   for (std::size_t i = 0; i < devices_.size(); ++i) {
@@ -137,12 +147,11 @@ void DiskLoad::update_inventory(const Sample& sample) {
 }
 
 void DiskLoad::measure(const Sample& sample, Duration elapsed) {
-  const auto path_has_moved = [&](std::size_t path) { return has_moved(devices_[path]); };
   // Working disks go first: once a pool has a figure, its still disks cannot change it and need no check.
   for (const bool working : {true, false}) {
     for (const std::size_t index : counted_) {
       Device& disk = devices_[index];
-      if (working != (has_moved(disk) || std::ranges::any_of(disk.paths, path_has_moved))) continue;
+      if (working != has_worked(disk)) continue;
       const auto change = disk_change(disk, sample);
       if (!change) continue;
       disk.figures = figures_of(*change, elapsed);
@@ -184,6 +193,11 @@ std::optional<DiskChange> DiskLoad::trusted_change(Device& device, bool matters,
   const bool untimed =
       device.kind == DeviceKind::stacked && device.change->completed > 0 && device.counters.busy_ms == 0;
   return accounted && device.was_accounted && !untimed ? device.change : std::nullopt;
+}
+
+bool DiskLoad::has_worked(const Device& disk) const {
+  return has_moved(disk) ||
+         std::ranges::any_of(disk.paths, [&](std::size_t path) { return has_moved(devices_[path]); });
 }
 
 DiskLoad::Pool& DiskLoad::pool_of(const Device& device) {

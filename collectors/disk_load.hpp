@@ -46,6 +46,7 @@ class DiskLoad : public Collector {
   std::optional<DiskChange> disk_change(Device& disk, const Sample& sample);
   static std::optional<DiskChange> trusted_change(Device& device, bool matters, Pool& pool,
                                                   const Sample& sample);
+  [[nodiscard]] bool has_worked(const Device& disk) const;
   Pool& pool_of(const Device& device);
 
   KernelFile diskstats_;

@@ -12,9 +12,6 @@ namespace nodeward::collectors {
 namespace {
 
 constexpr std::size_t kPageBytes = 4096;
-// The kernel fills a page with as many whole lines as fit. A read that leaves room for any line has
-// therefore reached the end, and a further read to see it would be wasted.
-constexpr std::size_t kLongestLineBytes = 1024;
 constexpr std::size_t kLargestFileBytes = 64 * kMiB;
 
 }  // namespace
@@ -37,7 +34,8 @@ bool KernelFile::open() {
   if (!file_ || ::fstatfs(file_.get(), &file_system) != 0) return false;
   ordinary_inode_.reset();
   struct stat status {};
-  const bool from_kernel = file_system.f_type == PROC_SUPER_MAGIC || file_system.f_type == SYSFS_MAGIC;
+  is_in_proc_ = file_system.f_type == PROC_SUPER_MAGIC;
+  const bool from_kernel = is_in_proc_ || file_system.f_type == SYSFS_MAGIC;
   if (!from_kernel && ::fstat(file_.get(), &status) == 0) ordinary_inode_ = status.st_ino;
   return true;
 }
@@ -55,8 +53,8 @@ std::optional<std::string_view> KernelFile::read_open_file() {
         ::pread(file_.get(), &buffer_[size], buffer_.size() - size, static_cast<off_t>(size));
     if (count < 0) return std::nullopt;
     size += static_cast<std::size_t>(count);
-    if (static_cast<std::size_t>(count) < kPageBytes - kLongestLineBytes)
-      return std::string_view{buffer_.data(), size};
+    // /proc hands over whole records, such as a disk with all its partitions, so a short read is not its end.
+    if (is_in_proc_ ? count == 0 : size < buffer_.size()) return std::string_view{buffer_.data(), size};
   }
   errno = EFBIG;
   return std::nullopt;

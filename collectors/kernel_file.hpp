@@ -1,4 +1,4 @@
-// A file of /proc or /sys that is read again and again: kept open, so that a sample costs one system call.
+// A file of /proc or /sys that is read again and again: kept open, so that a sample costs only the reads.
 #pragma once
 
 #include <sys/types.h>
@@ -23,6 +23,7 @@ class KernelFile {
 
   std::string path_;
   Fd file_;
+  bool is_in_proc_ = false;
   std::optional<ino_t> ordinary_inode_;  // set for a captured file, which may be replaced under us
   std::string buffer_;
 };

@@ -12,6 +12,14 @@ namespace {
 constexpr std::string_view kFormatVersion = "1";
 constexpr std::size_t kMostFaultsShown = 10;
 
+// Separated by blanks or commas.
+std::vector<std::string_view> list_items(std::string_view value) {
+  std::vector<std::string_view> items;
+  for (const std::string_view group : split(value, ','))
+    std::ranges::copy(words(group), std::back_inserter(items));
+  return items;
+}
+
 Result<> set_version(Config& /*config*/, std::string_view value) {
   if (value == kFormatVersion) return Ok{};
   return fail("this release reads version {}, not {}", kFormatVersion, quote(value));
@@ -27,17 +35,15 @@ Result<> set_indices(Config& config, std::string_view value) {
   std::vector<std::string_view> known;
   for (const Index& index : all_indices()) known.push_back(index.name);
   config.indices.clear();
-  for (const std::string_view group : split(value, ',')) {
-    for (const std::string_view name : words(group)) {
-      if (!contains(known, name)) return fail("no index is called {}{}", quote(name), suggest(name, known));
-      config.indices.emplace_back(name);
-    }
+  for (const std::string_view name : list_items(value)) {
+    if (!contains(known, name)) return fail("no index is called {}{}", quote(name), suggest(name, known));
+    config.indices.emplace_back(name);
   }
   return Ok{};
 }
 
 Result<> set_scratch(Config& config, std::string_view value) {
-  const std::vector<std::string_view> paths = words(value);
+  const std::vector<std::string_view> paths = list_items(value);
   for (const std::string_view path : paths) {
     if (!path.starts_with('/')) return fail("{} is not an absolute path", quote(path));
   }

@@ -57,7 +57,7 @@ bool is_valid_text(std::string_view value) {
          std::ranges::all_of(value, [](char c) { return c > ' ' && c < '\x7f'; });
 }
 
-void ReportReader::feed(std::string_view bytes, const OnReport& on_report, const Warn& on_breach) {
+void ReportReader::feed(std::string_view bytes, const Listener& listener) {
   for (const char byte : bytes) {
     if (!is_blank(byte)) {
       // One byte past the limit is enough to see that the token is too long.
@@ -65,13 +65,13 @@ void ReportReader::feed(std::string_view bytes, const OnReport& on_report, const
       continue;
     }
     if (!token_.empty()) {
-      take_token(std::exchange(token_, {}), on_report, on_breach);
+      take_token(std::exchange(token_, {}), listener);
       at_line_start_ = false;
     }
     if (byte != '\n') continue;
     // A report may run over several lines, but the next line's count must never pass for a value.
     if (wants_value_) {
-      on_breach(formatted("no value after {}", quote(pairs_.back().name)));
+      listener.on_breach(formatted("no value after {}", quote(pairs_.back().name)), true);
       abandon_report();
     }
     at_line_start_ = true;
@@ -79,9 +79,10 @@ void ReportReader::feed(std::string_view bytes, const OnReport& on_report, const
   }
 }
 
-void ReportReader::take_token(const std::string& token, const OnReport& on_report, const Warn& on_breach) {
+void ReportReader::take_token(const std::string& token, const Listener& listener) {
   if (expected_ && at_line_start_ && is_digits(token)) {
-    on_breach(formatted("a line announced {} and gave {}", counted(*expected_, "value"), pairs_.size()));
+    listener.on_breach(
+        formatted("a line announced {} and gave {}", counted(*expected_, "value"), pairs_.size()), true);
     abandon_report();
   }
   if (wants_value_) {
@@ -94,12 +95,14 @@ void ReportReader::take_token(const std::string& token, const OnReport& on_repor
     pairs_.push_back({token, {}});
     wants_value_ = true;
   } else {
-    on_breach(formatted("{} where a {} belongs", quote(token), expected_ ? "resource name" : "count"));
+    listener.on_breach(
+        formatted("{} where a {} belongs", quote(token), expected_ ? "resource name" : "count"),
+        expected_ || !at_line_start_);
     abandon_report();
     skipping_line_ = true;
   }
   if (!wants_value_ && expected_ == pairs_.size()) {
-    on_report(std::move(pairs_));
+    listener.on_report(pairs_);
     abandon_report();
   }
 }

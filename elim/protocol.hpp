@@ -11,8 +11,6 @@
 #include <string_view>
 #include <vector>
 
-#include "agent/base/warn.hpp"
-
 namespace nodeward::elim {
 
 struct Pair {
@@ -38,12 +36,17 @@ bool is_valid_text(std::string_view value);
 // Cuts another ELIM's output into whole reports. Names are checked here; values depend on the resource.
 class ReportReader {
  public:
-  using OnReport = std::function<void(std::vector<Pair>)>;
+  struct Listener {
+    std::function<void(const std::vector<Pair>&)> on_report;
+    // `in_report`: the fault is in a report or on its line, and no mere banner; so that report, if it was
+    // passed on, is not to be believed.
+    std::function<void(std::string_view breach, bool in_report)> on_breach;
+  };
 
-  void feed(std::string_view bytes, const OnReport& on_report, const Warn& on_breach);
+  void feed(std::string_view bytes, const Listener& listener);
 
  private:
-  void take_token(const std::string& token, const OnReport& on_report, const Warn& on_breach);
+  void take_token(const std::string& token, const Listener& listener);
   void abandon_report();
 
   std::string token_;

@@ -84,6 +84,16 @@ Result<> Sibling::start(TimePoint now) {
 
 void Sibling::read_output(TimePoint now) {
   if (now - window_start_ >= kFloodWindow) std::tie(window_start_, window_bytes_) = std::pair{now, 0};
+  const ReportReader::Listener listener{
+      .on_report = [&](const std::vector<Pair>& pairs) { take_report(pairs, now); },
+      .on_breach =
+          [&](std::string_view breach, bool in_report) {
+            // As with `echo 1 lic $empty`: the script has lost its source, and its old values are no longer
+            // true.
+            if (in_report) withdraw_values();
+            warn(formatted("{}; {}", breach,
+                           in_report ? "its values are withdrawn until it reports well" : "ignored"));
+          }};
   std::array<char, 4096> chunk;
   while (window_bytes_ < kMostBytesPerWindow) {
     const ssize_t count = ::read(output_.get(), chunk.data(), chunk.size());
@@ -94,10 +104,7 @@ void Sibling::read_output(TimePoint now) {
       return;
     }
     window_bytes_ += static_cast<std::size_t>(count);
-    reader_.feed(
-        {chunk.data(), static_cast<std::size_t>(count)},
-        [&](const std::vector<Pair>& pairs) { take_report(pairs, now); },
-        [&](std::string_view breach) { warn(formatted("{}; ignored", breach)); });
+    reader_.feed({chunk.data(), static_cast<std::size_t>(count)}, listener);
   }
   // Its pipe now fills and holds it back, which costs neither of us any CPU.
   warn("floods its output; it is read at 64 KiB a second");

@@ -1,79 +1,99 @@
 #include "agent/affinity/assignment.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
+#include <tuple>
 
 namespace nodeward::affinity {
 namespace {
 
 using Places = std::vector<std::size_t>;
 
+// Part of the pool that a task had better not leave: a NUMA domain or a socket.
+struct Region {
+  Places units;
+  std::size_t tasks = 0;
+  bool full = false;          // no further task fits in it
+  std::vector<Region> parts;  // the sockets of a domain that has several
+};
+
+std::vector<Region> regions_by(const Pool& pool, const Places& units, std::size_t Unit::*field) {
+  std::vector<Region> regions;
+  for (const std::size_t unit : units) {
+    // Units of one region mostly come together, so the search from the back is short.
+    const auto found = std::find_if(regions.rbegin(), regions.rend(), [&](const Region& each) {
+      return pool[each.units.front()].*field == pool[unit].*field;
+    });
+    (found != regions.rend() ? *found : regions.emplace_back()).units.push_back(unit);
+  }
+  return regions;
+}
+
 class Assigner {
  public:
-  Assigner(const Pool& pool, const Demand& demand)
+  Assigner(const Pool& pool, const Demand& demand, Style style)
       : pool_(pool),
         demand_(demand),
+        style_(style),
+        all_(pool.size()),
         taken_(pool.size()),
         holder_(demand.places),
         room_(demand.room),
         tasks_in_socket_(demand.places) {
-    std::vector<std::optional<std::size_t>> place_of(demand.places);
-    for (std::size_t unit = 0; unit < pool.size(); ++unit) {
-      auto& place = place_of[pool[unit].numa];
-      if (!place) {
-        place = domains_.size();
-        domains_.emplace_back();
-      }
-      domains_[*place].units.push_back(unit);
+    std::iota(all_.begin(), all_.end(), 0);
+    domains_ = regions_by(pool, all_, &Unit::numa);
+    for (Region& domain : domains_) {
+      const auto is_elsewhere = [&](std::size_t unit) {
+        return pool[unit].socket != pool[domain.units.front()].socket;
+      };
+      if (std::ranges::any_of(domain.units, is_elsewhere))
+        domain.parts = regions_by(pool, domain.units, &Unit::socket);
     }
   }
 
-  std::optional<Assignment> run(Style style) && {
+  std::optional<Assignment> run() && {
+    std::vector<Region> sockets;
     while (assignment_.size() < demand_.tasks) {
-      if (!place_whole(style.balanced) && (style.whole_tasks || !place_across())) return std::nullopt;
+      if (place_in_one(domains_, false)) continue;
+      if (style_.whole_tasks) return std::nullopt;
+      if (sockets.empty()) sockets = regions_by(pool_, all_, &Unit::socket);
+      if (!place_in_one(sockets, true) && !place_task(roomiest_first(all_))) return std::nullopt;
     }
     return std::move(assignment_);
   }
 
  private:
-  struct Domain {
-    Places units;
-    std::size_t tasks = 0;
-    bool full = false;  // no further task fits in it whole
-  };
   struct Step {
     std::size_t unit;
     std::optional<std::size_t> earlier_holder;
   };
 
-  bool place_whole(bool balanced) {
-    const auto load = [&](const Domain& domain) {
-      return std::tuple{domain.full, domain.tasks, tasks_in_socket_[pool_[domain.units.front()].socket]};
+  bool place_in_one(std::vector<Region>& regions, bool across_domains) {
+    const auto load = [&](const Region& region) {
+      return std::tuple{region.full, region.tasks, tasks_in_socket_[pool_[region.units.front()].socket]};
     };
     while (true) {
-      const auto domain = balanced ? std::ranges::min_element(domains_, {}, load)
-                                   : std::ranges::find(domains_, false, &Domain::full);
-      if (domain == domains_.end() || domain->full) return false;
-      if (place_task(domain->units)) {
-        ++domain->tasks;
-        ++tasks_in_socket_[pool_[domain->units.front()].socket];
+      const auto region = style_.balanced ? std::ranges::min_element(regions, {}, load)
+                                          : std::ranges::find(regions, false, &Region::full);
+      if (region == regions.end() || region->full) return false;
+      if (place_in_one(region->parts, false) ||
+          (across_domains ? place_task(roomiest_first(region->units)) : place_task(region->units))) {
+        ++region->tasks;
         return true;
       }
-      domain->full = true;
+      region->full = true;
     }
   }
 
-  // Taking from the roomiest domains first makes the task straddle few of them.
-  bool place_across() {
-    std::vector<Places> left;
-    for (const Domain& domain : domains_) {
-      std::ranges::copy_if(domain.units, std::back_inserter(left.emplace_back()),
-                           [&](std::size_t unit) { return !taken_[unit]; });
-    }
-    std::ranges::stable_sort(left, std::greater{}, &Places::size);
-    Places units;
-    for (const Places& each : left) units.insert(units.end(), each.begin(), each.end());
-    return place_task(units);
+  // Taking from the roomiest domains first makes a task straddle few of them.
+  [[nodiscard]] Places roomiest_first(Places units) const {
+    std::erase_if(units,
+                  [&](std::size_t unit) { return !is_usable(unit, assignment_.size() * demand_.groups); });
+    Places left(demand_.places);
+    for (const std::size_t unit : units) ++left[pool_[unit].numa];
+    std::ranges::stable_sort(units, std::greater{}, [&](std::size_t unit) { return left[pool_[unit].numa]; });
+    return units;
   }
 
   bool place_task(std::span<const std::size_t> candidates) {
@@ -84,6 +104,7 @@ class Assigner {
         return false;
       }
     }
+    ++tasks_in_socket_[pool_[steps_.front().unit].socket];
     Places& units = assignment_.emplace_back();
     for (const Step& step : steps_) units.push_back(step.unit);
     return true;
@@ -128,7 +149,9 @@ class Assigner {
 
   const Pool& pool_;
   const Demand& demand_;
-  std::vector<Domain> domains_;
+  Style style_;
+  Places all_;
+  std::vector<Region> domains_;
   std::vector<bool> taken_;
   std::vector<std::optional<std::size_t>> holder_;  // for each cell, the last group to use it
   Places room_;
@@ -141,7 +164,7 @@ class Assigner {
 
 std::optional<Assignment> assign_in_turn(const Pool& pool, const Demand& demand, Style style) {
   if (pool.size() < demand.total()) return std::nullopt;
-  return Assigner{pool, demand}.run(style);
+  return Assigner{pool, demand, style}.run();
 }
 
 }  // namespace nodeward::affinity

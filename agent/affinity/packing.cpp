@@ -122,6 +122,17 @@ class Packer {
     return style_.whole_tasks ? units / demand_.per_task() * demand_.per_task() : units;
   }
 
+  // Whether no `count` domains hold enough cells for each task to have its own.
+  [[nodiscard]] bool lacks_cells(const Pool& pool, std::size_t count) const {
+    if (!demand_.cell_per_task) return false;
+    std::size_t largest_cell = 1;
+    std::size_t most_cells = 0;
+    for (const Pool& cell : split_by(pool, &Unit::cell)) largest_cell = std::max(largest_cell, cell.size());
+    for (const Pool& domain : split_by(pool, &Unit::numa))
+      most_cells = std::max(most_cells, split_by(domain, &Unit::cell).size());
+    return count * most_cells < demand_.tasks * ((demand_.per_task() + largest_cell - 1) / largest_cell);
+  }
+
   // The first choice of at most `count` domains, in the pool's order, that fits. Exhaustive.
   std::optional<Pool> choose_domains(const Pool& pool, std::size_t count) {
     if (yield_of(pool) < demand_.total()) return std::nullopt;
@@ -132,6 +143,7 @@ class Packer {
       choice.domains.push_back(domain.front().numa);
       choice.yields.push_back(yield_of(domain, area_sizes));
     }
+    if (demand_.per_task() > 1 && lacks_cells(pool, count)) return std::nullopt;
     return extend(choice, 0, std::min(count, choice.domains.size()), 0);
   }
 

@@ -62,6 +62,8 @@ std::string blame_same(const Failure& failure) {
       formatted("same={}: needs {} on one {}", to_string(level), failure.units(demand.units), noun(level));
   std::size_t groups = 0;
   for (const Pool& area : split_by(failure.problem.pool, &Unit::area)) groups += area.size() / demand.units;
+  if (failure.problem.pool.empty())
+    return formatted("{}; but here a {} spans several", need, noun(failure.request.affinity.unit));
   if (groups == 0)
     return formatted("{}; the emptiest has {} free", need, largest_part(failure.problem.pool, &Unit::area));
   return formatted("{}, {} times; there is room for {}", need, demand.tasks * demand.groups, groups);

@@ -78,13 +78,18 @@ Result<affinity::Plan> plan_round(const std::vector<Claim>& claims, const Node& 
                                   const affinity::Request& request) {
   auto made = plan(node.machine, request, host_state(node, claims, intent));
   if (made) return made;
-  if (plan(node.machine, request, state_when_alone(node, intent))) return Error{made.error().message, EAGAIN};
-  const IdSet& before_launcher = node.enclosure ? node.enclosure->part.cpus : node.machine.cpu_ids();
-  Node unbound{node.machine, before_launcher, node.enclosure};
-  if (intent.launcher && intent.tasks > 1 && plan(node.machine, request, state_when_alone(unbound, intent))) {
-    return bound_apart(intent, made.error().message);
-  }
-  return made;
+  const bool may_pass = static_cast<bool>(plan(node.machine, request, state_when_alone(node, intent)));
+  Error error{made.error().message, may_pass ? EAGAIN : 0};
+  if (!intent.launcher) return error;
+  // Would it have fitted, had the launcher left the mask alone?
+  const Node unbound{node.machine, node.enclosure ? node.enclosure->part.cpus : node.machine.cpu_ids(),
+                     node.enclosure};
+  if (!plan(node.machine, request,
+            may_pass ? host_state(unbound, claims, intent) : state_when_alone(unbound, intent)))
+    return error;
+  if (!may_pass && intent.tasks > 1) return bound_apart(intent, error.message);
+  error.message += formatted("; if {} set that mask, {}", intent.launcher->name, intent.launcher->remedy);
+  return error;
 }
 
 }  // namespace

@@ -19,14 +19,17 @@ Result<> find_rank(const Choices& choices, const Surroundings& around, Intent& i
     intent.launcher_seen = formatted("{} rank {}", intent.launcher->id, intent.launcher->rank);
   const bool is_served =
       around.enclosure && around.environment.find(kLauncherVariable) == intent.launcher_seen;
-  if (is_served || choices.spawns) intent.launcher.reset();
+  // In a shell from `srun --pty`, -n 4 means four tasks together and not the first of four.
+  const bool is_just_a_shell = intent.launcher && intent.launcher->tasks == 1 && choices.tasks > 1;
+  if (is_served || is_just_a_shell || choices.spawns) intent.launcher.reset();
   intent.rank = choices.rank;
   if (intent.launcher && !choices.rank) intent.rank = intent.launcher->rank;
   return Ok{};
 }
 
 // The variable travels with the submitter's environment, so it may be another job's.
-Result<std::optional<Plan>> read_placement(const Surroundings& around, const Intent& intent) {
+Result<std::optional<Plan>> read_placement(const Choices& choices, const Surroundings& around,
+                                           const Intent& intent) {
   const std::string path = around.environment.get(kHostFile);
   if (path.empty() || !around.mask) return std::optional<Plan>{};
   const auto stale = [&](std::string_view why) {
@@ -39,18 +42,30 @@ Result<std::optional<Plan>> read_placement(const Surroundings& around, const Int
   if (trim(*text).empty()) return std::optional<Plan>{};  // a job without affinity
   Plan plan = NW_TRY(parse_affinity_file(*text, around.host).within(printable(path)));
   if (plan.empty()) return stale(formatted("{} has no line for {}", printable(path), printable(around.host)));
-  if (intent.rank >= plan.size()) {
+  // Inside the bound job, -R divides the claim, unless these are the very ranks that the scheduler placed.
+  const bool are_its_ranks = intent.launcher && intent.launcher->tasks == std::ssize(plan);
+  if (around.enclosure && !choices.requirements.empty() && !are_its_ranks) return std::optional<Plan>{};
+
+  const affinity::IdSet all = union_of(plan).cpus;
+  const bool has_line = intent.rank < plan.size();
+  const affinity::IdSet& wanted = intent.rank && has_line ? plan[*intent.rank].cpus : all;
+  const bool fits_mask = around.mask->includes(wanted);
+  if (fits_mask && has_line) return std::optional{std::move(plan)};
+  if (fits_mask) {
     return fail("this is rank {} on this host, but {} places only {} here", intent.rank.value_or(0),
                 printable(path), counted(plan.size(), "task"));
   }
-
-  const affinity::IdSet all = union_of(plan).cpus;
-  const affinity::IdSet& wanted = intent.rank ? plan[*intent.rank].cpus : all;
-  if (around.mask->includes(wanted)) return std::optional{std::move(plan)};
   const std::string evidence = formatted("the scheduler gave CPUs {}, but the inherited mask is {}",
                                          wanted.ranges(), around.mask->ranges());
-  if (intent.launcher && plan.size() > 1 && all.includes(*around.mask)) return bound_apart(intent, evidence);
+  if (intent.launcher && intent.launcher->tasks > 1 && all.includes(*around.mask))
+    return bound_apart(intent, evidence);
   return stale(evidence);
+}
+
+bool has_affinity_section(const std::string& text) {
+  std::string squeezed = lower(text);
+  std::erase_if(squeezed, is_blank);
+  return squeezed.find("affinity[") != std::string::npos;
 }
 
 Result<resreq::BindingRequirement> read_requirement(const Choices& choices, const Surroundings& around,
@@ -63,8 +78,7 @@ Result<resreq::BindingRequirement> read_requirement(const Choices& choices, cons
   intent.source = trim(ours).empty() ? "LSB_EFFECTIVE_RSRCREQ" : "NODEWARD_AFFINITY";
   const std::string text = around.environment.get(intent.source);
   // A job that asks LSF for no affinity must run, however exotic the rest of its string.
-  if (trim(ours).empty() && lower(text).find("affinity") == std::string::npos)
-    return resreq::BindingRequirement{};
+  if (trim(ours).empty() && !has_affinity_section(text)) return resreq::BindingRequirement{};
   return resreq::parse_binding_requirement({&text, 1}, around.warn).within(intent.source);
 }
 
@@ -120,7 +134,7 @@ Result<Intent> make_intent(const Choices& choices, const Surroundings& surroundi
   Intent intent;
   // Odd launcher variables matter only if there is something to bind.
   const Result<> ranked = find_rank(choices, surroundings, intent);
-  intent.placed = NW_TRY(read_placement(surroundings, intent));
+  intent.placed = NW_TRY(read_placement(choices, surroundings, intent));
   intent.tasks = count_tasks(choices, surroundings, intent);
   if (intent.placed) {
     intent.source = kHostFile;

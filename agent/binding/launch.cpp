@@ -18,18 +18,21 @@ constexpr Duration kSlowestRetry = std::chrono::milliseconds{250};
 
 class Launch {
  public:
-  Launch(const std::vector<std::string>& command, const Environment& environment, const Warn& warn)
-      : command_(command), environment_(environment), warn_(warn) {}
+  Launch(const std::vector<std::string>& command, Environment environment, const Warn& warn)
+      : command_(command), environment_(std::move(environment)), warn_(warn) {}
 
   Result<int> run(const Choices& choices, OnFull on_full) {
     node_.mask = NW_TRY(cpu_mask_of(0));
     if (environment_.find(kClaimVariable) && open_ledger() && ledger_) {
       node_.enclosure = enclosure_by_variable(environment_, *ledger_, Witness{}, node_.mask);
     }
-    intent_ =
-        NW_TRY(make_intent(choices, {environment_, this_host_name(), node_.mask, node_.enclosure, warn_}));
+    auto intent = make_intent(choices, {environment_, this_host_name(), node_.mask, node_.enclosure, warn_});
+    // A fault in what the job inherited must not lose it; one in -R is its author's to mend.
+    if (!intent && (on_full != OnFull::unbound || !choices.requirements.empty())) return intent.error();
+    if (!intent) run_unbound(intent.error());
+    intent_ = std::move(intent).value_or({.tasks = choices.tasks.value_or(1)});
     if (intent_.binds()) NW_TRY(claim(on_full));
-    if (!choices.spawns) return become_task(intent_.rank, environment_);
+    if (!choices.spawns) return become_task(intent_.rank);
     return spawn_tasks(static_cast<std::size_t>(intent_.tasks),
                        [&](std::size_t rank) { return become_spawned_task(rank); });
   }
@@ -63,11 +66,16 @@ class Launch {
       warn_once(booked.error().message + "; binding as the scheduler said, without a claim");
       booking_ = {.plan = *intent_.placed};
     } else if (on_full == OnFull::unbound) {
-      warn_(booked.error().message + "; running unbound");
+      run_unbound(booked.error());
     } else {
       return fail("{}{}", booked.error().message, may_pass() ? " (--on-full wait would wait)" : "");
     }
     return Ok{};
+  }
+
+  void run_unbound(const Error& why) {
+    warn_("running unbound: " + why.message);
+    if (!node_.enclosure) withdraw_binding(environment_);
   }
 
   int become_spawned_task(std::size_t rank) {
@@ -77,23 +85,22 @@ class Launch {
       if (const Result<> joined = ledger_->join(booking_->claim, {rank, Witness{}.enlist()}); !joined)
         warn_once(joined.error().message);
     }
-    Environment environment = environment_;
-    environment.set("NODEWARD_RANK", std::to_string(rank));
-    environment.set("NODEWARD_TASKS", std::to_string(intent_.tasks));
-    const Result<int> status = become_task(rank, std::move(environment));
+    environment_.set("NODEWARD_RANK", std::to_string(rank));
+    environment_.set("NODEWARD_TASKS", std::to_string(intent_.tasks));
+    const Result<int> status = become_task(rank);
     if (!status) warn_(status.error().message);
     return status ? *status : kWrapperFailed;
   }
 
-  Result<int> become_task(Rank rank, Environment environment) {
-    if (booking_) NW_TRY(bind(*booking_, rank, environment));
-    ::execvpe(command_.front().c_str(), c_strings(command_).data(), c_strings(environment.entries()).data());
+  Result<int> become_task(Rank rank) {
+    if (booking_) NW_TRY(bind(*booking_, rank));
+    ::execvpe(command_.front().c_str(), c_strings(command_).data(), c_strings(environment_.entries()).data());
     const Error error = fail_errno("cannot run {}", quote(command_.front()));
     warn_(error.message);
     return error.code == ENOENT ? kNotFound : kCannotExecute;
   }
 
-  Result<> bind(const Booking& booking, Rank rank, Environment& environment) {
+  Result<> bind(const Booking& booking, Rank rank) {
     affinity::TaskPlan task = rank ? booking.plan.at(*rank) : union_of(booking.plan);
     NW_TRY(bind_cpus(task.cpus));
     if (const Result<> bound = bind_memory(task.policy, task.nodes); !bound) {
@@ -101,11 +108,12 @@ class Launch {
       warn_once(bound.error().message + "; running without a memory policy");
       task.policy = MemoryPolicy::none;
     }
-    export_binding(environment, task, booking.is_nested);
+    export_binding(environment_, task, booking.is_nested);
     const bool by_thread = intent_.request && intent_.request->affinity.unit == resreq::Level::thread;
-    export_openmp(environment, node_.machine, task, by_thread ? resreq::Level::thread : resreq::Level::core);
-    environment.set(kClaimVariable, rank ? formatted("{} {}", booking.claim, *rank) : booking.claim);
-    if (!intent_.launcher_seen.empty()) environment.set(kLauncherVariable, intent_.launcher_seen);
+    export_openmp(environment_, node_.machine, task, by_thread ? resreq::Level::thread : resreq::Level::core,
+                  !rank && booking.plan.size() > 1);
+    environment_.set(kClaimVariable, rank ? formatted("{} {}", booking.claim, *rank) : booking.claim);
+    if (!intent_.launcher_seen.empty()) environment_.set(kLauncherVariable, intent_.launcher_seen);
     return Ok{};
   }
 
@@ -115,7 +123,7 @@ class Launch {
   }
 
   const std::vector<std::string>& command_;
-  const Environment& environment_;
+  Environment environment_;
   const Warn& warn_;
   std::optional<Ledger> ledger_;
   Node node_;
@@ -126,8 +134,8 @@ class Launch {
 }  // namespace
 
 Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
-                   const Environment& environment, const Warn& warn) {
-  return Launch{command, environment, warn}.run(choices, on_full);
+                   Environment environment, const Warn& warn) {
+  return Launch{command, std::move(environment), warn}.run(choices, on_full);
 }
 
 }  // namespace nodeward::binding

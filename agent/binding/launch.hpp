@@ -17,6 +17,6 @@ enum class OnFull { fail, wait, unbound };
 
 // Becomes `command`. Returns only with an exit status: after a failed exec, or under --spawn.
 Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
-                   const Environment& environment, const Warn& warn);
+                   Environment environment, const Warn& warn);
 
 }  // namespace nodeward::binding

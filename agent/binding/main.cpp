@@ -69,7 +69,7 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
   if (const auto text = help_or_version(kCommand, arguments)) return show(*text);
   const Choices choices = NW_TRY(read_choices(arguments));
   const OnFull on_full = NW_TRY(read_on_full(arguments));
-  const Environment environment = Environment::of_this_process();
+  Environment environment = Environment::of_this_process();
 
   if (arguments.has("dry-run")) {
     const DryRun options{arguments.last("topology"),
@@ -81,7 +81,7 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
     if (arguments.has(option)) return fail("--{} needs --dry-run", option);
   }
   if (arguments.operands.empty()) return fail("no command to run; see nodeward-bind --help");
-  return launch(arguments.operands, choices, on_full, environment, warn);
+  return launch(arguments.operands, choices, on_full, std::move(environment), warn);
 }
 
 }  // namespace

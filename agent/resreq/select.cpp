@@ -163,7 +163,11 @@ std::string operand_text(const Expression& operand, int least_precedence) {
 
 Result<Expression> parse_select(Scanner& scanner) {
   Parser parser{scanner};
+  const std::size_t start = scanner.position();
   Expression expression = NW_TRY(parser.chain(kEither));
+  if (expression.kind == Kind::string)
+    return scanner.error_at(start,
+                            "a string alone selects nothing; are these quotes left over from a shell?");
   if (!scanner.rest().empty()) return parser.not_an_operator("the end of the section");
   return expression;
 }

@@ -17,7 +17,7 @@ def compare_launches(report: Report) -> None:
         ours = [str(BIN / "nodeward-bind"), "-R", REQUEST]
         (task,) = json.loads(subprocess.check_output([*ours, "--dry-run", "--json"], env=env))["tasks"]
         cpus, node = ",".join(map(str, task["cpus"])), task["nodes"][0]
-        launchers = {
+        launchers: dict[str, list[str]] = {
             "no wrapper": [],
             "taskset (CPUs only)": ["taskset", "-c", cpus],
             "numactl": ["numactl", f"--physcpubind={cpus}", f"--preferred={node}"],

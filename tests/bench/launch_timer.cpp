@@ -1,8 +1,12 @@
 // launch_timer ROUNDS COMMAND... [';' COMMAND...]...: prints each command's median microseconds from spawn to
-// exit. The commands take turns, so that a noisy moment hits them all alike.
+// exit. The commands take turns in shuffled order, so that a noisy moment, or a predecessor that empties the
+// caches, hits them all alike.
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <numeric>
+#include <random>
 
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
@@ -22,8 +26,12 @@ int main(int argc, char** argv) {
     }
   }
   std::vector<std::vector<Duration>> times(commands.size());
+  std::vector<std::size_t> order(commands.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 dice;
   for (int round = 0; round < rounds; ++round) {
-    for (std::size_t i = 0; i < commands.size(); ++i) {
+    std::ranges::shuffle(order, dice);
+    for (const std::size_t i : order) {
       const std::vector<char*> words = c_strings(commands[i]);
       const TimePoint start = Clock::now();
       pid_t pid = 0;

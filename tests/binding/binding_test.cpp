@@ -130,11 +130,13 @@ TEST(LsfJob, TakesThisHostsLinesAndSlots) {
 TEST(OpenMp, ReplacesAnOuterWrappersValuesButNotTheUsers) {
   const affinity::Machine machine = must(load_machine("core:4 pu:2"));
   Environment environment;
-  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core);
+  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core, false);
   EXPECT_EQ(environment.get("OMP_NUM_THREADS") + " " + environment.get("OMP_PLACES"), "2 {0,1},{2,3}");
   environment.set("OMP_NUM_THREADS", "7");
-  export_openmp(environment, machine, {.allocated = {2, 3}}, resreq::Level::thread);
+  export_openmp(environment, machine, {.allocated = {2, 3}}, resreq::Level::thread, false);
   EXPECT_EQ(environment.get("OMP_NUM_THREADS") + " " + environment.get("OMP_PLACES"), "7 {2},{3}");
+  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core, true);
+  EXPECT_EQ(environment.get("OMP_PLACES"), "{0,1,2,3}");
 }
 
 TEST(Audit, CountsOnlyPrivatePages) {

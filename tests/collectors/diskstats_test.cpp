@@ -102,6 +102,14 @@ TEST(DeviceNames, TellPartitionsAndPaths) {
   EXPECT_EQ(nvme_head_of("nvme0n1"), std::nullopt);
 }
 
+// Like a disk with many partitions, each record of smaps fills much of a page.
+TEST(KernelFile, ReadsPastAShortReadInProc) {
+  KernelFile file;
+  for (int sample = 0; sample < 2; ++sample) {
+    EXPECT_THAT(std::string{file.read("", "/proc/self/smaps").value_or("")}, HasSubstr("[stack]"));
+  }
+}
+
 // What changes under a running ELIM, which --replay cannot show: it reads /sys afresh for every root.
 class LiveDisks : public testing::Test {
  protected:

@@ -66,7 +66,7 @@ def test_exit_statuses_and_arguments(host, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "string", ["", "select[type == local] order[r15s:pg] ", "2*{select[a]} + 1*{select[b]}"]
+    "string", ["", "select[type == local] order[r15s:pg] ", "2*{affinity_ok} + 1*{select[b]}"]
 )
 def test_with_no_affinity_the_command_just_runs(host, string):
     env = {"LSB_EFFECTIVE_RSRCREQ": string, "LSB_AFFINITY_HOSTFILE": "/dev/null"}
@@ -124,7 +124,7 @@ def test_each_rank_gets_its_line_of_the_schedulers_file(host, placed):
 @pytest.mark.parametrize("line", [f"{HOST} 8000", "other 0", None])
 def test_a_stale_file_is_ignored_with_a_warning(host, tmp_path, line):
     path = write(tmp_path / "hosts", line) if line else tmp_path / "gone"
-    done = host.run(BIND, "-R", THREAD, PROBE, env={"LSB_AFFINITY_HOSTFILE": path})
+    done = host.run(BIND, "-R", THREAD, PROBE, env={"LSB_AFFINITY_HOSTFILE": path} | as_rank(1))
     assert "ignoring LSB_AFFINITY_HOSTFILE" in done.stderr and len(masks(done.stdout)[0]) == 1
 
 
@@ -187,6 +187,33 @@ def test_a_wrapper_inside_a_bound_job_divides_its_claim(host, scrub):
     assert host.run(NODEWARD, "audit").stdout == "0 findings (launches: 3, processes: 3)\n"
 
 
+def test_inside_a_placed_job_a_string_divides_the_claim_and_its_own_ranks_get_their_lines(host, placed):
+    assert sorted(host.masks(BIND, "-R", THREAD, "-n", 2, "--spawn", env=placed)) == [
+        [cpu] for cpu in host.cpus
+    ]
+    assert len(host.masks(BIND, "-R", THREAD, env=placed)[0]) == 1
+    rank_0 = [f"{name}={value}" for name, value in as_rank(0).items()]
+    assert host.masks("env", *rank_0, BIND, "-R", THREAD, env=placed) == [host.cpus[1:]]
+
+
+def test_unbound_loses_no_job_to_what_it_inherited(host, tmp_path):
+    for inherited in (
+        {"LSB_EFFECTIVE_RSRCREQ": "1*{affinity[core]} + 1*{affinity[core]}"},
+        {"LSB_AFFINITY_HOSTFILE": write(tmp_path / "hosts", f"{HOST} 0 0 0")},
+    ):
+        host.run(BIND, "true", env=inherited, status=125)
+        stale = inherited | {"LSB_BIND_CPU_LIST": 40}
+        assert "LSB_BIND_CPU_LIST" not in variables(host, "--on-full", "unbound", env=stale)
+    host.run(BIND, "--on-full", "unbound", "-R", "affinity[cor]", "true", status=125)
+
+
+def test_a_launcher_with_one_task(host):
+    one = {"SLURM_LOCALID": 0, "SLURM_STEP_TASKS_PER_NODE": 1}
+    assert host.masks("-R", THREAD, "-n", 2, env=one) == [host.cpus]
+    done = host.run(BIND, "-R", "affinity[thread(2)]", "true", env=one, cpus=host.cpus[:1], status=125)
+    assert "if Slurm set that mask, give srun --cpu-bind=none" in done.stderr
+
+
 def test_a_wide_mask_does_not_let_an_inner_wrapper_take_more(host):
     outer = [BIND, "-R", "affinity[thread:cpubind=numa]"]
     assert "1 of" in host.run(*outer, BIND, "-R", "affinity[thread(2)]", "true", status=125).stderr
@@ -199,7 +226,8 @@ def test_a_rank_wrapped_twice_is_served_once(host):
 
 def test_spawn_gives_each_task_its_part_and_returns_the_first_failure(host, tmp_path):
     assert sorted(host.masks("-R", THREAD, "-n", 2, "--spawn")) == [[cpu] for cpu in host.cpus]
-    script = "if [ $NODEWARD_RANK = 1 ]; then echo $$ >p; mv p pid; exit 5; fi; until [ -e pid ] && ! kill -0 $(cat pid); do sleep .01; done; exit 6"
+    script = """if [ $NODEWARD_RANK = 1 ]; then echo $$ >p; mv p pid; exit 5; fi
+        until [ -e pid ] && ! kill -0 $(cat pid); do sleep .01; done; exit 6"""
     host.run(BIND, "-R", THREAD, "-n", 2, "--spawn", "sh", "-c", script, cwd=tmp_path, status=5)
     host.run(BIND, "-n", 3, "--spawn", "sh", "-c", "kill -9 $$", status=137)
 

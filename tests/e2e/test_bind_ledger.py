@@ -98,7 +98,7 @@ def test_pid_namespaces(host, flags):
     outer.kill()
     outer.wait()
     # With neither namespace in common nothing can be known of a holder, and its claim stands.
-    assert free_inside() == (0 if "--ipc" in flags else 2)
+    assert free_inside() == (1 if "--ipc" in flags else 2)
 
 
 def test_a_task_that_enters_an_ipc_namespace_keeps_its_claim(host):
@@ -122,7 +122,8 @@ def test_hidepid(host, public):
 
 @needs_root
 def test_root_makes_the_nodes_ledger_and_without_it_each_user_has_one(host, public):
-    script = f"""set -ef; cd {public}; mount -t tmpfs -o mode=755 none /run; mount -t tmpfs none /tmp; unset NODEWARD_LEDGER
+    script = f"""set -ef; cd {public}; mount -t tmpfs -o mode=755 none /run; mount -t tmpfs none /tmp
+        unset NODEWARD_LEDGER
         launch() {{ "$@" ./{BIND.name} -R {THREAD} true; }}
         umask 077
         launch {" ".join(as_user(NOBODY))}; stat -c '%a %u' /tmp/nodeward-ledger.{NOBODY}
@@ -167,7 +168,7 @@ def test_on_a_full_node(host):
     task = host.hold("-R", "affinity[thread(2)]")
     assert "thread(1): needs 1 thread; 0 of 2 free" in host.run(BIND, "-R", THREAD, "true", status=125).stderr
     done = host.run(BIND, "-R", THREAD, "--on-full", "unbound", PROBE)
-    assert masks(done.stdout) == [host.cpus] and done.stderr.endswith("; running unbound\n")
+    assert masks(done.stdout) == [host.cpus] and "running unbound: thread(1): needs" in done.stderr
     host.run(BIND, "-R", "affinity[thread(3)]", "--on-full", "wait", "true", status=125)  # could never fit
     waiter = host.start(BIND, "-R", THREAD, "--on-full", "wait", PROBE, stderr=subprocess.PIPE)
     assert waiter.stderr.readline().endswith("; waiting\n")

@@ -162,16 +162,26 @@ def test_every_documented_row_of_the_corpus_is_a_case():
         ("core:distribute=balance", 6, "", [[0], [1], [4], [8], [9], [12]]),
         ("core:distribute=balance", 5, "1-7", [[0], [8], [9], [12], [13]]),
         ("core(3)", 2, "", [[0, 1, 2], [4, 5, 6]]),
-        ("core(6)", 1, "0-1", [[4, 5, 6, 7, 8, 9]]),
+        ("core(6)", 1, "0-1", [[2, 3, 4, 5, 6, 7]]),
+        ("numa(1)*2:distribute=balance", 2, "", [[*range(8)], [*range(8, 16)]]),
+        ("core(6)", 1, "0-2", [[*range(8, 14)]]),
         ("core(1,exclusive=(socket))", 2, "", [[0], [8]]),
         ("core(1,exclusive=(numa,alljobs))", 2, "3", [[4], [5]]),
         ("numa(2,same=socket)", 1, "0", [[*range(8, 16)]]),
     ],
     ids="pack-one-node pack-one-cache pack-one-socket pack-unsplit-tasks pack-task-per-node balance-sockets"
-    " balance-blocks balance-uneven whole-tasks straddle-few default-scope alljobs numa-in-socket".split(),
+    " balance-blocks balance-uneven whole-tasks straddle-few balance-large straddle-in-socket"
+    " default-scope alljobs numa-in-socket".split(),
 )
 def test_choice(section, count, busy, expected):
     assert column(plan(SUB_NUMA, f"affinity[{section}]", count, "--busy", busy), "allocated") == expected
+
+
+def test_balance_spreads_over_sockets_whichever_way_they_nest():
+    large = plan("pack:2 numa:4 core:2 pu:1", "affinity[core(3):distribute=balance]", 2)
+    assert column(large, "allocated") == [[0, 1, 2], [8, 9, 10]]
+    small = plan("numa:2 pack:2 core:3 pu:1", "affinity[core(2):distribute=balance]", 4)
+    assert column(small, "allocated") == [[0, 1], [3, 4], [6, 7], [9, 10]]
 
 
 @pytest.mark.parametrize("policy, cpu", [("any", 1), ("pack", 7), ("BALANCE", 8)])
@@ -245,7 +255,8 @@ def test_the_picture():
         "socket 0  node 0  x/.   0 0/+",
         "socket 1  node 1    1 1/+   .",
         "",
-        "Each cell is a core (a/b: its threads differ).  0 1 ... ranks  . free  + closed to other jobs  x taken",
+        "Each cell is a core (a/b: its threads differ).  0 1 ... ranks  . free"
+        "  + closed to other jobs  x taken",
         "",
         "RANK  ALLOCATED  MASK  MEMORY",
         "   0  2-4        2-4   interleave 0",

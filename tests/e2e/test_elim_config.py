@@ -65,6 +65,22 @@ def test_an_included_raid_does_not_add_its_members_bytes_again(node):
     assert (plain, both) == (["2 diskut 50.0 diskmbps 0.49"], ["2 diskut 60.0 diskmbps 0.49"])
 
 
+def test_a_multipath_volume_counts_as_one_disk(tmp_path):
+    node = busy_disks(tmp_path, sda=50, sdb=50, **{"dm-0": 100})
+    node.disk("sda", bus="rport-1").disk("sdb", bus="rport-2").file(
+        "proc/mounts", "/dev/dm-0 /san xfs rw 0 0"
+    )
+    node.disk("dm-0", device=False, files={"slaves/sda": "", "slaves/sdb": "", "dm/uuid": "mpath-36"})
+    assert node.lines(conf="INDICES=diskmbps\n" + rules("all /san include")) == [
+        "2 diskut 100.0 diskmbps 0.49"
+    ]
+
+
+def test_a_rule_that_may_surprise_says_so(node):
+    assert ":3: `md0` is stacked" in node.run(conf=rules("all md0 exclude")).stderr
+    assert "(/var/tmp is on /)" in node.run("--explain", conf=rules("all /var/tmp exclude")).stdout
+
+
 def test_explain_names_the_rule_and_one_that_matches_nothing(node):
     text = node.run("--explain", conf=rules("all sda exclude", "all sdx ssd")).stdout
     rows = {line.split()[0]: line for line in text.splitlines() if line}

@@ -118,6 +118,11 @@ def test_hot_plug(tmp_path):
     ]
 
 
+def test_the_ssd_does_not_stand_in_for_a_hard_disk_that_fails_in_place(tmp_path):
+    node = busy_disks(tmp_path, sda=0, sdb=1).disk("sda").disk("sdb", 0).file("sys/block/sda/size", 999, 0)
+    assert node.lines() == [f"2 diskut {UNKNOWN} ssdut 1.0"]
+
+
 def test_another_disk_under_the_same_name(tmp_path):
     node = busy_disks(tmp_path, sda=90).disk("sda").file("sys/block/sda/diskseq", 3, 4)
     assert node.lines() == [f"1 diskut {UNKNOWN}"]
@@ -146,5 +151,6 @@ def test_queue_and_wait_are_the_worst_and_throughput_is_the_sum(tmp_path):
     )
     node.disk("sda").disk("sdb").disk("sdc", 0)
     assert node.lines(conf='INDICES="diskq ssdq diskawait ssdawait diskmbps ssdmbps"') == [
-        "8 diskut 50.0 ssdut 1.0 diskq 2.50 ssdq 0.05 diskawait 30.00 ssdawait 0.25 diskmbps 15.00 ssdmbps 100.00"
+        "8 diskut 50.0 ssdut 1.0 diskq 2.50 ssdq 0.05 diskawait 30.00"
+        " ssdawait 0.25 diskmbps 15.00 ssdmbps 100.00"
     ]

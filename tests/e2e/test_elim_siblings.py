@@ -76,6 +76,17 @@ def test_half_lines_and_bad_values_never_pass(server):
     assert "elim.bad: `nan` is not a usable value of a" in server.text("log")
 
 
+@pytest.mark.parametrize("broken", ["1 one", "2 two one 5", "2 two 1 one 2 two 70 one 80"])
+def test_a_broken_report_withdraws_the_old_values(server, broken):
+    server.sibling(
+        "a", f"echo 1 one 1; echo debug; until [ -e go ]; do sleep .01; done; echo {broken}; sleep 100"
+    )
+    with server.start() as lim:
+        lim.read_until(one=1)
+        (server.path / "go").touch()
+        lim.read_until(one=UNKNOWN)
+
+
 def test_floods_are_held_back(server):
     server.sibling("lines", "exec yes 1 flood 1")
     server.sibling("zeros", "exec cat /dev/zero")

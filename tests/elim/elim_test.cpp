@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The reports in `output`, fed a byte at a time, with "!" for each breach.
+// The reports in `output`, fed a byte at a time, with "!" for a broken one and "?" for other junk.
 std::string reports_in(std::string_view output) {
   ReportReader reader;
   std::string seen;
@@ -21,7 +21,9 @@ std::string reports_in(std::string_view output) {
     for (const Pair& pair : pairs) seen += pair.name + "=" + pair.value + ";";
     seen += "]";
   };
-  for (const char& byte : output) reader.feed({&byte, 1}, on_report, [&](std::string_view) { seen += "!"; });
+  for (const char& byte : output)
+    reader.feed({&byte, 1},
+                {on_report, [&](std::string_view, bool in_report) { seen += in_report ? "!" : "?"; }});
   return seen;
 }
 
@@ -35,9 +37,9 @@ TEST(ReportReader, DropsBrokenReportsAndFindsTheNextGoodOne) {
   EXPECT_EQ(reports_in("1 a 12"), "");
   EXPECT_EQ(reports_in("2 a 5\n1 b 6\n"), "![b=6;]");
   EXPECT_EQ(reports_in("2 a 5 b\n1 c 6\n"), "![c=6;]");
-  EXPECT_EQ(reports_in("starting 1 a 1\n1 b 2\n"), "![b=2;]");
+  EXPECT_EQ(reports_in("starting 1 a 1\n1 b 2\n"), "?[b=2;]");
   EXPECT_EQ(reports_in("1 a 1 b 2\n1 c 3\n"), "[a=1;]![c=3;]");
-  EXPECT_EQ(reports_in("-1 a 1\n99999999 a 1\n1 a=b 1\n"), "!!!");
+  EXPECT_EQ(reports_in("-1 a 1\n99999999 a 1\n1 a=b 1\n"), "\?\?!");
   EXPECT_EQ(reports_in("1 " + std::string(40, 'n') + " 1\n"), "!");
 }
 

@@ -72,6 +72,7 @@ TEST(Requirement, ErrorsNameTheirCause) {
       {"select[hname=='x]", "never closed"},
       {"select[mem>4XB]", "`4XB` is no number"},
       {"select[exists(a)]", "defined() is the only one"},
+      {"\"affinity[core]\"", "quotes left over"},
       {"select[]", "expected a resource or a value"},
       {"a select[b]", "a second select"},
       {"selct[a]", "did you mean `select`?"},

@@ -1,4 +1,4 @@
-"""A QEMU guest with no disk image and no network: two sockets, each one NUMA node of two cores with two threads."""
+"""A QEMU guest with no disk image or network: two sockets, each a NUMA node of two cores with two threads."""
 
 import os
 import re
