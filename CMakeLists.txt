@@ -37,6 +37,7 @@ if(NODEWARD_SANITIZE)
 endif()
 
 include(GNUInstallDirs)
+find_package(nlohmann_json 3 REQUIRED)
 
 # One folder is one library, made of all its sources but main.cpp.
 function(nodeward_library name)
@@ -55,6 +56,8 @@ add_subdirectory(collectors)
 add_subdirectory(elim)
 add_subdirectory(agent/affinity)
 add_subdirectory(agent/binding)
+add_subdirectory(agent/config)
+add_subdirectory(agent/placement)
 add_subdirectory(agent/cli)
 
 install(FILES systemd/nodeward.tmpfiles DESTINATION lib/tmpfiles.d RENAME nodeward.conf)

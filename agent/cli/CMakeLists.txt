@@ -1,6 +1,4 @@
-find_package(nlohmann_json 3 REQUIRED)
-
-nodeward_library(cli binding)
+nodeward_library(cli binding placement)
 target_link_libraries(nodeward_cli PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(nodeward main.cpp)

@@ -1,0 +1,41 @@
+// What can be said of a host: LSF's built-in resources, and those that a site declares in lsf.shared.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nodeward::config {
+
+struct Resource {
+  enum class Type { numeric, boolean, string };
+
+  std::string name;
+  Type type = Type::numeric;
+  bool is_dynamic = false;  // measured again and again: a load index
+  bool increasing = true;   // a larger value is a busier host
+  bool is_size = false;     // kept in MB; a bare number in a requirement is in LSF_UNIT_FOR_LIMITS
+  bool is_built_in = false;
+  bool is_shared = false;  // one value for several hosts, such as a count of licences
+  std::optional<std::chrono::seconds> interval;
+  std::string description;
+};
+
+// Places in built_in_resources(), with which every table of resources begins.
+// clang-format off
+enum BuiltIn : std::size_t {
+  kR15s, kR1m, kR15m, kUt, kPg, kIo, kLs, kIt, kTmp, kSwp, kMem,  // the load indices
+  kNcpus, kNdisks, kMaxmem, kMaxswp, kMaxtmp, kCpuf, kRexpri, kSlots, kMaxslots,
+  kServer, kType, kModel, kStatus, kHname,
+  kBuiltInCount
+};
+// clang-format on
+
+std::vector<Resource> built_in_resources();
+// By name or alias: swap, idle, login, cpu.
+std::optional<std::size_t> find_resource(std::span<const Resource> resources, std::string_view name);
+
+}  // namespace nodeward::config

@@ -1,0 +1,2 @@
+nodeward_library(placement config)
+target_link_libraries(nodeward_placement PRIVATE nlohmann_json::nlohmann_json)
