@@ -1,7 +1,10 @@
-"""tidy.py CLANG_TIDY BUILD_DIR: runs clang-tidy on every source that has not passed in its present form.
+"""tidy.py CLANG_TIDY BUILD_DIR [FOLDER...]: runs clang-tidy on what has not passed in its present form.
+
+clang-tidy spends some ten seconds on the standard headers of any source, so a folder's sources are checked as
+one. Where their private names clash, the folder is halved until they do not.
 
 A pass is remembered under a hash of all that could change it: the tool, its settings, the compiler's flags,
-and the text of the source and of every header that it includes. The checkout's own path plays no part.
+and the text of the sources and of every header that they include. The checkout's own path plays no part.
 """
 
 import functools
@@ -11,11 +14,15 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward" / "tidy"
+# The analyser follows included sources only below a file with this name.
+UNIFIED = "UnifiedSource.cpp"
+ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", "c++-stdlib-inlining=false,max-nodes=50000"]
 
 
 @functools.lru_cache(maxsize=None)
@@ -23,40 +30,68 @@ def digest(path: str) -> bytes:
     return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
-def key_of(entry: dict[str, str], tool_version: str) -> str:
-    command = shlex.split(entry["command"])
-    flags = [flag for flag in command[: command.index("-o")] if flag != "-Werror"]
-    rule = subprocess.check_output([*flags, "-M", entry["file"]], text=True)
-    inputs = shlex.split(rule.replace("\\\n", " "))[1:]
-    settings = [str(ROOT / ".clang-tidy"), str(ROOT / "tests" / ".clang-tidy")]
-    key = hashlib.sha256(" ".join([tool_version, *flags, entry["file"]]).replace(str(ROOT), "").encode())
-    for path in settings + inputs:
-        key.update(digest(path))
-    return key.hexdigest()
+class Batch:
+    def __init__(self, command: list[str], sources: list[str], work: str) -> None:
+        self.command, self.sources, self.work = command, sources, work
+        self.unified = Path(tempfile.mkdtemp(dir=work)) / UNIFIED
+        lines = [f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n' for source in sources]
+        self.unified.write_text("".join(lines))
+
+    def key(self, version: str) -> str:
+        rule = subprocess.check_output([*self.command, "-M", self.unified], text=True)
+        inputs = shlex.split(rule.replace("\\\n", " "))[2:]
+        key = hashlib.sha256(" ".join([version, *self.command, *inputs]).replace(str(ROOT), "").encode())
+        for path in [str(ROOT / ".clang-tidy"), __file__, *inputs]:
+            key.update(digest(path))
+        return key.hexdigest()
+
+    def findings(self, tool: str) -> str:
+        trial = [*self.command, "-fsyntax-only", "-w", str(self.unified)]
+        if len(self.sources) > 1 and subprocess.run(trial, capture_output=True).returncode != 0:
+            halves = self.sources[::2], self.sources[1::2]
+            return "".join(Batch(self.command, half, self.work).findings(tool) for half in halves)
+        options = ["--quiet", f"--config-file={ROOT}/.clang-tidy"]
+        if Path(self.sources[0]).is_relative_to(ROOT / "tests"):
+            options.append("--checks=-clang-analyzer-*")  # it spends its whole budget in GoogleTest's macros
+        flags = [*self.command[1:], "-w", *ANALYSER]
+        run = subprocess.run([tool, *options, self.unified, "--", *flags], capture_output=True, text=True)
+        return "" if run.returncode == 0 else run.stdout or run.stderr or f"{tool} failed on {self.sources}"
 
 
-def main(tool: str, build: str) -> int:
+def batches(build: str, folders: list[str], work: str) -> list[Batch]:
+    groups: dict[tuple[Path, bool], tuple[list[str], list[str]]] = {}
+    for entry in json.loads((Path(build) / "compile_commands.json").read_text()):
+        source, words = Path(entry["file"]), shlex.split(entry["command"])
+        if folders and not any(source.is_relative_to(ROOT / folder) for folder in folders):
+            continue
+        is_unit_test = source.name.endswith("_test.cpp")
+        command, sources = groups.setdefault((source.parent, is_unit_test), ([words[0]], []))
+        for word, following in zip(words, words[1:]):
+            flag = f"-isystem{following}" if word == "-isystem" else word
+            if flag.startswith(("-D", "-I", "-isystem", "-std")) and flag not in command:
+                command.append(flag)
+        sources.append(str(source))
+    return [Batch(*group, work) for group in sorted(groups.values(), key=lambda group: -len(group[1]))]
+
+
+def main(tool: str, build: str, *folders: str) -> int:
     version = subprocess.check_output([tool, "--version"], text=True).split("Host CPU")[0]
-    entries = json.loads((Path(build) / "compile_commands.json").read_text())
     CACHE.mkdir(parents=True, exist_ok=True)
 
-    def check(entry: dict[str, str]) -> str:
-        stamp = CACHE / key_of(entry, version)
+    def check(batch: Batch) -> str:
+        stamp = CACHE / batch.key(version)
         if stamp.exists():
             return "cached"
-        command = [tool, "--quiet", "-p", build, "--extra-arg=-Wno-unknown-warning-option", entry["file"]]
-        run = subprocess.run(command, capture_output=True, text=True)
-        if run.returncode != 0:
-            print(run.stdout or run.stderr, flush=True)
+        if findings := batch.findings(tool):
+            print(findings, flush=True)
             return "failed"
         stamp.touch()
         return "clean"
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = list(pool.map(check, entries))
-    print(
-        "clang-tidy:", ", ".join(f"{outcomes.count(kind)} {kind}" for kind in ("clean", "cached", "failed"))
-    )
+    with tempfile.TemporaryDirectory() as work, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        outcomes = list(pool.map(check, batches(build, list(folders), work)))
+    counts = ", ".join(f"{outcomes.count(kind)} {kind}" for kind in ("clean", "cached", "failed"))
+    print(f"clang-tidy, by folder: {counts}")
     return 1 if "failed" in outcomes or not outcomes else 0
 
 
