@@ -20,11 +20,7 @@ struct Level {
   double reserved = 0;
 
   // What select and order see: reservations added to an increasing index, taken from a decreasing one.
-  [[nodiscard]] std::optional<double> for_scheduling(const config::Resource& resource) const {
-    if (!measured || reserved == 0) return measured;
-    const double value = resource.increasing ? *measured + reserved : std::max(0.0, *measured - reserved);
-    return resource.is_built_in && resource.name == "ut" ? std::min(value, 1.0) : value;
-  }
+  [[nodiscard]] std::optional<double> for_scheduling(const config::Resource& resource) const;
 };
 
 // One instance of a shared resource.
