@@ -100,7 +100,7 @@ class Inventory {
       return whole_devices([&](const Device& device) { return matches_glob(pattern, device.name); });
     }
     const std::string id_pattern = pattern.substr(3);
-    const Indexes linked = named_in_dev("/dev/disk/by-id/" + id_pattern);
+    Indexes linked = named_in_dev("/dev/disk/by-id/" + id_pattern);
     if (!linked.empty()) return linked;
     return whole_devices([&](const Device& device) {
       return std::ranges::any_of(hardware_ids(sample_.root, device.name),

@@ -51,7 +51,32 @@ Result<> set_scratch(Config& config, std::string_view value) {
   return Ok{};
 }
 
-Result<> leave_to_the_agent(Config& /*config*/, std::string_view /*value*/) { return Ok{}; }
+Result<> set_dispatcher(Config& config, std::string_view value) {
+  if (words(value).size() > 1) return fail("expected Y, N or one host's name, not {}", quote(value));
+  const bool is_yes = contains(words("y yes true on 1"), lower(value));
+  config.agent.dispatcher = is_yes ? "Y" : contains(words("n no false off 0"), lower(value)) ? "" : value;
+  return Ok{};
+}
+
+template <auto Member>
+Result<> set_address(Config& config, std::string_view value) {
+  if (!value.empty() && !is_digits(value.substr(std::min(value.rfind(':'), value.size() - 1) + 1)))
+    return fail("expected ADDRESS:PORT, not {}", quote(value));
+  config.agent.*Member = value;
+  return Ok{};
+}
+
+template <auto Member>
+Result<> set_path(Config& config, std::string_view value) {
+  if (!value.empty() && !value.starts_with('/')) return fail("{} is not an absolute path", quote(value));
+  config.agent.*Member = value.empty() ? AgentConfig{}.*Member : std::string{value};
+  return Ok{};
+}
+
+Result<> set_host_timeout(Config& config, std::string_view value) {
+  config.agent.host_timeout = value.empty() ? AgentConfig{}.host_timeout : NW_TRY(parse_seconds(value));
+  return Ok{};
+}
 
 Result<> read_setting(const syntax::Line& line, Config& config) {
   using Setter = Result<> (*)(Config&, std::string_view);
@@ -61,13 +86,18 @@ Result<> read_setting(const syntax::Line& line, Config& config) {
       {"INDICES", set_indices},
       {"SCRATCH_DIR", set_scratch},
       {"SILENCE_LIMIT", set_seconds<&Config::silence_limit>},
-      {"DISPATCHER", leave_to_the_agent},
-      {"JOIN", leave_to_the_agent},
+      {"DISPATCHER", set_dispatcher},
+      {"JOIN", set_address<&AgentConfig::join>},
+      {"LISTEN", set_address<&AgentConfig::listen>},
+      {"KEY_FILE", set_path<&AgentConfig::key_file>},
+      {"METRICS_FILE", set_path<&AgentConfig::metrics_file>},
+      {"HOST_TIMEOUT", set_host_timeout},
+      {"BOOT_ID_FILE", set_path<&AgentConfig::boot_id_file>},
   });
   const auto [key, value] = NW_TRY(syntax::parse_assignment(line));
   std::vector<std::string_view> known;
   for (const auto& [name, set] : kKeys) {
-    if (set != leave_to_the_agent) known.push_back(name);
+    known.push_back(name);
     if (!equal_ignoring_case(key, name)) continue;
     const Result<> outcome = set(config, trim(value));
     return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);

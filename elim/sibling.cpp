@@ -28,6 +28,9 @@ constexpr std::size_t kMostNames = 1024;
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
   for (const int signal : {SIGPIPE, SIGTERM}) static_cast<void>(std::signal(signal, SIG_DFL));
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
   ::dup2(output, STDOUT_FILENO);
   // execvpe, like a LIM, hands a script that lacks its #! line to sh.
   ::execvpe(path.c_str(), c_strings({&path, 1}).data(), c_strings(environment.entries()).data());

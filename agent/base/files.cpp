@@ -34,6 +34,24 @@ std::string read_attribute(const std::string& path) {
   return count > 0 ? std::string{trim({page.data(), static_cast<std::size_t>(count)})} : std::string{};
 }
 
+Result<Fd> write_file(const std::string& path, std::string_view bytes, mode_t mode) {
+  ::unlink(path.c_str());
+  Fd file{::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
+  if (file && ::fchmod(file.get(), mode) == 0 && write_all(file.get(), bytes)) return file;
+  return fail_errno("cannot write {}", printable(path));
+}
+
+void make_parents(const std::string& path, mode_t mode) {
+  for (std::size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1))
+    ::mkdir(path.substr(0, slash).c_str(), mode);
+}
+
+Result<> make_directory(const std::string& path, mode_t mode) {
+  make_parents(path, 0755);
+  if ((::mkdir(path.c_str(), mode) == 0 || errno == EEXIST) && ::chmod(path.c_str(), mode) == 0) return Ok{};
+  return fail_errno("cannot make the directory {}", printable(path));
+}
+
 std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> names;
   const Handle<DIR, ::closedir> directory{::opendir(path.c_str())};

@@ -1,13 +1,15 @@
 // Small files and directories, by path.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "agent/base/result.hpp"
+#include "agent/base/fd.hpp"
 
 namespace nodeward {
 
@@ -18,6 +20,12 @@ Result<std::string> read_file(const std::string& path, std::size_t limit_bytes =
 // A one-value file of /proc or /sys, without surrounding blanks. Empty where it cannot be read.
 std::string read_attribute(const std::string& path);
 
+// Writes a new file in place of any old one, so never through a link. It gets `mode` whatever the umask.
+Result<Fd> write_file(const std::string& path, std::string_view bytes, mode_t mode);
+// Makes what is missing above `path`, as mkdir -p would. A failure shows when the path is used.
+void make_parents(const std::string& path, mode_t mode);
+// Makes a directory, if need be, and gives it `mode`.
+Result<> make_directory(const std::string& path, mode_t mode);
 // Sorted names, without "." and "..". Empty where the directory cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 

@@ -1,6 +1,6 @@
 #define FMT_HEADER_ONLY
 // Keeps std::locale, and with it half a megabyte of libstdc++, out of the static ELIM.
-#define FMT_STATIC_THOUSANDS_SEPARATOR ','
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','  // NOLINT(modernize-macro-to-enum): fmt tests for the macro
 
 #include "agent/base/format.hpp"
 

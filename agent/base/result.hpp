@@ -59,9 +59,11 @@ class [[nodiscard]] Result {
 }  // namespace nodeward
 
 // Yields a Result's value, or returns its error from the calling function.
-#define NW_TRY(...)                           \
-  __extension__({                             \
-    auto nw_result = (__VA_ARGS__);           \
-    if (!nw_result) return nw_result.error(); \
-    *std::move(nw_result);                    \
+#define NW_TRY(...) NW_TRY_NUMBERED(__COUNTER__, __VA_ARGS__)
+#define NW_TRY_NUMBERED(number, ...) NW_TRY_NAMED(number, __VA_ARGS__)
+#define NW_TRY_NAMED(number, ...)                             \
+  __extension__({                                             \
+    auto nw_result##number = (__VA_ARGS__);                   \
+    if (!nw_result##number) return nw_result##number.error(); \
+    *std::move(nw_result##number);                            \
   })

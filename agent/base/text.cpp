@@ -59,6 +59,22 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, to_lower, to_lower);
 }
 
+std::string replace_all(std::string_view text, std::string_view old_piece, std::string_view new_piece) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(old_piece)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)).append(new_piece);
+    text.remove_prefix(at + old_piece.size());
+  }
+  return result.append(text);
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char c) { return is_name_char(c) || contains(std::string_view{"-./:=,+@%"}, c); };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string{text};
+  if (text.find_first_of("$`\"\\!") == std::string_view::npos) return formatted("\"{}\"", text);
+  return formatted("'{}'", replace_all(text, "'", "'\\''"));
+}
+
 bool matches_glob(const std::string& pattern, const std::string& text) {
   return ::fnmatch(pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
 }
@@ -179,7 +195,8 @@ std::optional<std::string> describe_lookalike(std::string_view text) {
     return formatted("{} is {}; type the character itself", quote(text.substr(0, end + 1)), kEntity);
   }
   // U+FF01 to U+FF5E repeat ASCII's 0x21 to 0x7e.
-  if (text.size() >= 3 && (text.starts_with("\xef\xbc") || text.starts_with("\xef\xbd"))) {
+  if (text.size() >= 3 && (byte_at(text, 2) & 0xc0U) == 0x80 &&
+      (text.starts_with("\xef\xbc") || text.starts_with("\xef\xbd"))) {
     const unsigned code = ((byte_at(text, 1) & 1U) << 6U) + (byte_at(text, 2) & 0x3fU) + 0x20;
     const auto ascii = static_cast<char>(code);
     if (code > 0x20 && code < 0x7f)

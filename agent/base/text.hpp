@@ -28,6 +28,7 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
+std::string replace_all(std::string_view text, std::string_view old_piece, std::string_view new_piece);
 // Shell-style match of the whole text.
 bool matches_glob(const std::string& pattern, const std::string& text);
 
@@ -76,6 +77,8 @@ std::string printable(std::string_view text);
 // Somebody's text for a message: printable, in quotes, and cut if it is long.
 std::string quote(std::string_view text);
 
+// One word for sh, whatever bytes it holds. A plain word is left as it is.
+std::string shell_word(std::string_view text);
 // "; did you mean `hosts`?" if `word` looks like a slip for one of `known`, else "; expected a, b or c".
 std::string suggest(std::string_view word, std::span<const std::string_view> known);
 

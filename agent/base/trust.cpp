@@ -18,7 +18,7 @@ Result<> check_one(const std::string& path, std::span<const uid_t> administrator
   }
   // In a sticky directory others cannot replace an entry, and the entry's own owner is checked next.
   const bool mode_matters =
-      !S_ISLNK(status.st_mode) && !(S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX) != 0);
+      !S_ISLNK(status.st_mode) && (!S_ISDIR(status.st_mode) || (status.st_mode & S_ISVTX) == 0);
   const bool others_write =
       (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && status.st_gid != 0);
   if (mode_matters && others_write) {

@@ -45,11 +45,17 @@ HostState state_when_alone(const Node& node, const Intent& intent) {
 }
 
 Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const Node& node, const Intent& intent) {
+  if (!intent.rank) {
+    const auto same_job = std::ranges::find_if(claims, [&](const Claim& claim) {
+      return !intent.launch.empty() && claim.launch == intent.launch && claim.owner == ::geteuid() &&
+             claim.plan == intent.placed && claim.is_alive();
+    });
+    return same_job == claims.end() ? nullptr : &*same_job;
+  }
   const Claim* restart = nullptr;
   for (const Claim& claim : claims) {
     const bool is_ours =
-        intent.rank && claim.owner == ::geteuid() && claim.launch == intent.launch &&
-        *intent.rank < claim.plan.size() &&
+        claim.owner == ::geteuid() && claim.launch == intent.launch && *intent.rank < claim.plan.size() &&
         claim.within == (node.enclosure ? node.enclosure->chain : std::vector<std::string>{});
     // A rank that is already running belongs to another launch that looks like ours.
     if (!is_ours || claim.is_running(*intent.rank)) continue;

@@ -5,6 +5,7 @@
 #include "agent/binding/booking.hpp"
 #include "agent/binding/discovery.hpp"
 #include "agent/binding/kernel_binding.hpp"
+#include "agent/binding/lsf_job.hpp"
 #include "agent/binding/picture.hpp"
 
 namespace nodeward::binding {
@@ -18,7 +19,8 @@ struct Scene {
   Intent intent;
 };
 
-Result<Scene> another_machine(const std::string& topology, const Choices& choices, Surroundings around) {
+Result<Scene> another_machine(const std::string& topology, const Choices& choices,
+                              const Surroundings& around) {
   Scene scene{.machine = NW_TRY(load_machine(topology)), .intent = NW_TRY(make_intent(choices, around))};
   scene.state = idle_state(scene.machine);
   scene.state.between_jobs = scene.intent.between_jobs;
@@ -82,7 +84,7 @@ std::string as_text(const Scene& scene, const Plan& plan, bool in_colour) {
 
 Result<std::string> dry_run(const DryRun& options, const Choices& choices, const Environment& environment,
                             const Warn& warn) {
-  const Surroundings around{environment, this_host_name(), {}, {}, warn};
+  const Surroundings around{environment, scheduler_host_name(environment), {}, {}, warn};
   Scene scene = NW_TRY(options.topology ? another_machine(*options.topology, choices, around)
                                         : this_node(choices, around));
   scene.state.busy_cpus |= options.busy;

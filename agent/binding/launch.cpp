@@ -5,6 +5,7 @@
 #include "agent/base/text.hpp"
 #include "agent/binding/booking.hpp"
 #include "agent/binding/kernel_binding.hpp"
+#include "agent/binding/lsf_job.hpp"
 #include "agent/binding/spawn.hpp"
 #include "agent/binding/task_environment.hpp"
 
@@ -26,7 +27,8 @@ class Launch {
     if (environment_.find(kClaimVariable) && open_ledger() && ledger_) {
       node_.enclosure = enclosure_by_variable(environment_, *ledger_, Witness{}, node_.mask);
     }
-    auto intent = make_intent(choices, {environment_, this_host_name(), node_.mask, node_.enclosure, warn_});
+    auto intent = make_intent(
+        choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.enclosure, warn_});
     // A fault in what the job inherited must not lose it; one in -R is its author's to mend.
     if (!intent && (on_full != OnFull::unbound || !choices.requirements.empty())) return intent.error();
     if (!intent) run_unbound(intent.error());
@@ -35,6 +37,14 @@ class Launch {
     if (!choices.spawns) return become_task(intent_.rank);
     return spawn_tasks(static_cast<std::size_t>(intent_.tasks),
                        [&](std::size_t rank) { return become_spawned_task(rank); });
+  }
+
+  Result<Environment> bind_to(const affinity::Plan& plan) {
+    node_.mask = NW_TRY(cpu_mask_of(0));
+    intent_ = {.placed = plan, .launch = command_.front()};
+    NW_TRY(claim(OnFull::fail));
+    if (booking_) NW_TRY(bind(*booking_, std::nullopt));
+    return environment_;
   }
 
  private:
@@ -136,6 +146,13 @@ class Launch {
 Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
                    Environment environment, const Warn& warn) {
   return Launch{command, std::move(environment), warn}.run(choices, on_full);
+}
+
+Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Environment& environment,
+                     const Warn& warn) {
+  const std::vector<std::string> name{formatted("{}{}", kJobClaimPrefix, job)};
+  environment = NW_TRY(Launch{name, environment, warn}.bind_to(plan));
+  return Ok{};
 }
 
 }  // namespace nodeward::binding

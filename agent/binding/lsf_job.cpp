@@ -26,6 +26,18 @@ Result<affinity::TaskPlan> parse_task(const std::vector<std::string_view>& field
 
 }  // namespace
 
+std::string scheduler_host_name(const Environment& environment) {
+  const std::string told = environment.get(kHostVariable);
+  return told.empty() ? this_host_name() : told;
+}
+
+std::string affinity_file_line(std::string_view host, const affinity::TaskPlan& task) {
+  const bool is_strict = task.policy == MemoryPolicy::localonly;
+  if (!is_strict && task.policy != MemoryPolicy::localprefer)
+    return formatted("{} {}\n", host, task.cpus.list());
+  return formatted("{} {} {} {}\n", host, task.cpus.list(), task.nodes.list(), is_strict ? 1 : 2);
+}
+
 Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_view host) {
   const std::string clean = NW_TRY(syntax::normalise_text(text));
   affinity::Plan plan;

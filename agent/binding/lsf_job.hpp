@@ -9,6 +9,13 @@
 
 namespace nodeward::binding {
 
+// This host's name as the scheduler knows it. nodewardd tells its jobs, for it may run under another name.
+inline constexpr std::string_view kHostVariable = "NODEWARD_HOST";
+std::string scheduler_host_name(const Environment& environment);
+
+// One line of $LSB_AFFINITY_HOSTFILE. It has no number for interleave, which the task inherits.
+std::string affinity_file_line(std::string_view host, const affinity::TaskPlan& task);
+
 // This host's lines of $LSB_AFFINITY_HOSTFILE, in rank order. A line reads "host cpus [nodes policy]".
 Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_view host);
 

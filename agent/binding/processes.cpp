@@ -11,7 +11,7 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   const std::size_t close = text.rfind(')');
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
   const std::vector<std::string_view> fields = words(text.substr(close + 1));
-  constexpr std::size_t kState = 0, kParent = 1, kThreads = 17, kStart = 19;
+  constexpr std::size_t kState = 0, kParent = 1, kSession = 3, kThreads = 17, kStart = 19;
   if (fields.size() <= kStart) return std::nullopt;
   return ProcessStat{.pid = parse_integer<pid_t>(text.substr(0, open)).value_or(0),
                      .parent = parse_integer<pid_t>(fields[kParent]).value_or(0),
@@ -19,7 +19,8 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
                      .start_ticks = parse_integer<std::uint64_t>(fields[kStart]).value_or(0),
                      // A process whose first thread has exited shows as a zombie while the others run on.
                      .has_ended = (fields[kState] == "Z" || fields[kState] == "X") &&
-                                  parse_integer<int>(fields[kThreads]) <= 1};
+                                  parse_integer<int>(fields[kThreads]) <= 1,
+                     .session = parse_integer<pid_t>(fields[kSession]).value_or(0)};
 }
 
 std::optional<ProcessStat> process_stat(std::string_view pid) {

@@ -19,6 +19,7 @@ struct ProcessStat {
   std::string name;
   std::uint64_t start_ticks = 0;  // since boot; with the pid, it names one process for good
   bool has_ended = false;         // a zombie
+  pid_t session = 0;
 };
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);

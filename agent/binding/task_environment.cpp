@@ -8,6 +8,19 @@ namespace {
 constexpr std::string_view kCpus = "LSB_BIND_CPU_LIST";
 constexpr std::string_view kNodes = "LSB_BIND_MEM_LIST";
 constexpr std::string_view kPolicy = "LSB_BIND_MEM_POLICY";
+constexpr std::string_view kOurs = "NODEWARD_OMP";  // a mark for each value that a wrapper set
+
+std::string mark(std::string_view name, std::string_view value) {
+  return formatted("{:x}", std::hash<std::string>{}(formatted("{}={}", name, value)));
+}
+
+void withdraw_openmp(Environment& environment) {
+  const std::string earlier = environment.get(kOurs);
+  for (const char* name : {"OMP_NUM_THREADS", "OMP_PLACES"}) {
+    if (contains(words(earlier), mark(name, environment.get(name)))) environment.unset(name);
+  }
+  environment.unset(kOurs);
+}
 
 }  // namespace
 
@@ -21,6 +34,7 @@ void export_binding(Environment& environment, const affinity::TaskPlan& task, bo
 
 void withdraw_binding(Environment& environment) {
   for (const std::string_view name : {kCpus, kNodes, kPolicy}) environment.unset(name);
+  withdraw_openmp(environment);
 }
 
 void export_openmp(Environment& environment, const affinity::Machine& machine, const affinity::TaskPlan& task,
@@ -37,16 +51,11 @@ void export_openmp(Environment& environment, const affinity::Machine& machine, c
   if (threads == 0) return;
   if (for_several_tasks) places = {formatted("{{{}}}", task.allocated.list())};
 
-  constexpr std::string_view kOurs = "NODEWARD_OMP";  // a mark for each value that a wrapper set
-  const auto mark = [](std::string_view name, std::string_view value) {
-    return formatted("{:x}", std::hash<std::string>{}(formatted("{}={}", name, value)));
-  };
-  const std::string earlier = environment.get(kOurs);
+  withdraw_openmp(environment);
   std::vector<std::string> marks;
   for (const auto& [name, value] :
        {std::pair{"OMP_NUM_THREADS", std::to_string(threads)}, {"OMP_PLACES", join(places, ",")}}) {
-    const auto inherited = environment.find(name);
-    if (inherited && !contains(words(earlier), mark(name, *inherited))) continue;
+    if (environment.find(name)) continue;
     environment.set(name, value);
     marks.push_back(mark(name, value));
   }

@@ -9,7 +9,7 @@ namespace nodeward::binding {
 // `policy_is_inherited`: an outer wrapper's memory policy, and so its variables, still hold.
 void export_binding(Environment& environment, const affinity::TaskPlan& task, bool policy_is_inherited);
 
-// Removes what export_binding() sets, which would be another job's.
+// Removes what export_binding() and export_openmp() set, which would be another job's.
 void withdraw_binding(Environment& environment);
 
 // One OpenMP place and thread for each allocated `place` (a core or a thread). A value that the user set is

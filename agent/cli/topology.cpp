@@ -1,5 +1,4 @@
-#include <pwd.h>
-
+#include "agent/base/accounts.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/binding/ledger.hpp"
@@ -16,11 +15,6 @@ std::string letters(std::size_t number) {
   constexpr std::size_t kLetters = 26;
   return (number < kLetters ? "" : letters(number / kLetters - 1)) +
          static_cast<char>('A' + number % kLetters);
-}
-
-std::string user_name(uid_t uid) {
-  const passwd* account = ::getpwuid(uid);
-  return account != nullptr ? account->pw_name : std::to_string(uid);
 }
 
 std::string pids_of(const Claim& claim, const binding::Witness& witness) {

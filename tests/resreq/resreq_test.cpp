@@ -6,7 +6,7 @@ namespace {
 
 std::string canonical(const std::vector<std::string>& texts) {
   const Requirement requirement = must(parse_requirement(texts));
-  const std::string printed = to_string(requirement);
+  std::string printed = to_string(requirement);
   EXPECT_TRUE(must(parse_requirement({&printed, 1})) == requirement) << printed;
   return printed;
 }
