@@ -1,0 +1,79 @@
+#include "agent/dispatcher/filter.hpp"
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+bool is_wanted(const wire::JobFilter& filter, const wire::Caller& caller,
+               const wire::Submission& submission) {
+  const auto allows = [](const std::string& wanted, const std::string& value) {
+    return wanted.empty() || wanted == value;
+  };
+  const wire::Account& owner = submission.owner.account;
+  const wire::JobSpec& spec = submission.spec;
+  const bool is_users = filter.user.empty() ? !filter.ids.empty() || owner.uid == caller.account.uid
+                                            : filter.user == "all" || filter.user == owner.name;
+  return is_users && allows(filter.queue, spec.queue) && allows(filter.project, spec.project) &&
+         (allows(filter.job_group, spec.job_group) || spec.job_group.starts_with(filter.job_group + "/"));
+}
+
+// Only `*` is special: brackets are an array's.
+bool has_name(const std::string& wanted, const wire::JobSpec& spec, const JobId& id) {
+  std::string pattern;
+  for (const char c : wanted) pattern.append(contains(std::string_view{"[]?\\"}, c) ? "\\" : "").append(1, c);
+  return matches_glob(pattern, job_name(spec, id)) || matches_glob(pattern, job_name(spec, {}));
+}
+
+}  // namespace
+
+Result<std::vector<std::size_t>> hosts_named(const Core& core, std::string_view list) {
+  const auto choices =
+      NW_TRY(core.cluster.choose_hosts(list.empty() ? "all" : list, core.hosts.names(), true));
+  std::vector<std::size_t> hosts;
+  for (std::size_t host = 0; host < choices.size(); ++host) {
+    if (choices[host].is_chosen) hosts.push_back(host);
+  }
+  return hosts;
+}
+
+Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::JobFilter& filter,
+                      const JobId& after, const std::function<bool(const Job&)>& visit) {
+  if (!filter.queue.empty() && core.cluster.find_queue(filter.queue) == nullptr)
+    return fail("{}: No such queue", printable(filter.queue));
+  std::set<std::string> hosts;
+  if (!filter.hosts.empty()) {
+    for (const std::size_t host : NW_TRY(hosts_named(core, filter.hosts)))
+      hosts.insert(core.hosts.names()[host]);
+  }
+  const std::set<JobId> ids{filter.ids.begin(), filter.ids.end()};
+  const auto matches = [&](const Job& job, const wire::JobSpec& spec) {
+    const auto is_there = [&](const wire::Share& share) { return hosts.contains(share.host); };
+    return (ids.empty() || ids.contains(job.id) || ids.contains({job.id.number, 0})) &&
+           (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
+           (filter.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
+           (filter.name.empty() || has_name(filter.name, spec, job.id));
+  };
+
+  const auto& families = core.jobs.families();
+  for (auto at = families.lower_bound(after.number); at != families.end();) {
+    const auto& [number, family] = *at;
+    if (!ids.empty()) {
+      const auto next = ids.lower_bound({number, 0});
+      if (next == ids.end()) break;
+      if (next->number != number) {
+        at = families.lower_bound(next->number);
+        continue;
+      }
+    }
+    ++at;
+    if (!is_wanted(filter, caller, family.submission)) continue;
+    for (auto job = family.jobs.upper_bound(number == after.number ? after.index : -1);
+         job != family.jobs.end(); ++job) {
+      if (matches(job->second, family.submission.spec) && !visit(job->second)) return Ok{};
+    }
+  }
+  return Ok{};
+}
+
+}  // namespace nodeward::dispatcher

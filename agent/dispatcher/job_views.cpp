@@ -1,0 +1,83 @@
+#include "agent/dispatcher/admission.hpp"
+#include "agent/dispatcher/filter.hpp"
+#include "agent/dispatcher/scheduling.hpp"
+#include "agent/dispatcher/views.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+// A page is made in one go, while every other client waits.
+constexpr std::size_t kJobsInAPage = 1000;
+constexpr std::size_t kBytesInAPage = 4 << 20;
+
+// What all the jobs of one line have in common.
+struct Prospects {
+  std::string requirement;
+  std::vector<wire::PendingReason> reasons;
+};
+
+Prospects prospects_of(const Core& core, const wire::Submission& submission, bool wants_reasons) {
+  const Result<placement::Request> request = request_of(core, submission);
+  if (!request) return {.reasons = {{request.error().message}}};
+  Prospects prospects{.requirement = to_string(request->requirement)};
+  if (!wants_reasons) return prospects;
+  if (place(core.hosts.live, *request)) {
+    prospects.reasons.push_back({"New job is waiting for scheduling"});
+    return prospects;
+  }
+  for (placement::Obstacle& obstacle : explain(core.hosts.live, *request))
+    prospects.reasons.push_back({std::move(obstacle.summary), obstacle.hosts, std::move(obstacle.details)});
+  int idle = 0;
+  for (std::size_t host = 0; host < core.hosts.size(); ++host)
+    idle += core.hosts[host].idle_for_waiters > 0 ? 1 : 0;
+  if (idle > 0)
+    prospects.reasons.push_back({"Free slots are kept for the first wide or exclusive jobs in line", idle});
+  return prospects;
+}
+
+wire::JobView plain_view(const Core& core, const Job& job) {
+  wire::JobView view{core.submission_of(job.id), job, std::string{core.status_of(job)},
+                     core.priority_of(job.id)};
+  view.submission.owner.account.groups.clear();
+  view.combined_requirement = job.effective_requirement;
+  return view;
+}
+
+}  // namespace
+
+Result<wire::JobList> list_jobs(const Core& core, const wire::Caller& caller, const wire::ListJobs& request) {
+  wire::JobList list;
+  std::size_t bytes = 0;
+  std::map<std::string, Prospects> by_line;
+  NW_TRY(for_each_job(core, caller, request.filter, request.after, [&](const Job& job) {
+    list.has_more = list.jobs.size() >= kJobsInAPage || bytes >= kBytesInAPage;
+    if (list.has_more) return false;
+    wire::JobView& view = list.jobs.emplace_back(plain_view(core, job));
+    if (job.state == Job::State::pending && (request.wants_reasons || request.wants_details)) {
+      const auto [known, is_new] = by_line.try_emplace(core.jobs.family(job.id.number)->line);
+      if (is_new) known->second = prospects_of(core, view.submission, request.wants_reasons);
+      view.combined_requirement = known->second.requirement;
+      const auto own_reason = reason_not_tried(core, job);
+      view.reasons = own_reason ? std::vector<wire::PendingReason>{{*own_reason}} : known->second.reasons;
+    }
+    if (!request.wants_details) {
+      view.job.history.clear();
+      for (wire::Share& share : view.job.shares) share.tasks.clear();
+    }
+    bytes += wire::encode(view).size();
+    return true;
+  }));
+  return list;
+}
+
+std::optional<Result<wire::JobList>> outcome_of(const Core& core, const wire::AwaitJob& request) {
+  const Family* const family = core.jobs.family(request.number);
+  if (family == nullptr) return fail("Job <{}> is not found", request.number);
+  if (!family->is_finished()) return std::nullopt;
+  const auto failed = std::ranges::find_if(
+      family->jobs, [](const auto& each) { return each.second.state == Job::State::exited; });
+  return wire::JobList{
+      {plain_view(core, (failed != family->jobs.end() ? failed : family->jobs.begin())->second)}};
+}
+
+}  // namespace nodeward::dispatcher
