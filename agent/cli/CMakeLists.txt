@@ -1,4 +1,4 @@
-nodeward_library(cli binding placement)
+nodeward_library(cli binding elim placement)
 target_link_libraries(nodeward_cli PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(nodeward main.cpp)

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/affinity/id_set.hpp"
+#include "agent/config/host_set.hpp"
 #include "agent/config/resource.hpp"
 #include "agent/config/window.hpp"
 #include "agent/resreq/requirement.hpp"
@@ -17,6 +18,7 @@
 namespace nodeward::config {
 
 inline constexpr int kUnlimitedSlots = 1'000'000;
+inline constexpr std::size_t kMostChoiceWords = 512;
 
 // Jobs start only while the index is on the idle side of `limit`: MB for a size, a fraction for ut.
 struct Threshold {
@@ -28,6 +30,7 @@ struct HostSettings {
   std::string type = "LINUX";
   std::string model = "DEFAULT";
   double cpu_factor = 1;
+  bool is_server = true;                      // if not, `slots` is 0
   std::optional<int> slots;                   // MXJ; empty: one for each CPU
   std::map<std::size_t, std::string> values;  // of its own static resources; "1" for a Boolean
   std::vector<std::size_t> measured;          // the site's dynamic resources that it reports, shared ones too
@@ -92,6 +95,48 @@ struct HostChoice {
   bool is_first = false;
 };
 
+// What the files say of hosts, in the form in which settings_of() looks it up.
+struct HostRules {
+  // A row of the cluster file's Host section.
+  struct Description {
+    std::string type;  // empty: the default; so too for the model
+    std::string model;
+    bool is_server = true;
+    std::map<std::size_t, std::string> values;
+  };
+  // Where a resource is found. A host is in the instance that names it, else in `others`.
+  struct Location {
+    struct Instance {
+      std::optional<std::size_t> pool;
+      std::optional<std::string> value;  // each host's own
+    };
+    std::size_t resource = 0;
+    std::vector<Instance> instances;
+    HostPartition instance_of;
+    std::optional<std::size_t> others;
+  };
+  // A row of the Host section of lsb.hosts.
+  struct BatchRow {
+    std::optional<int> slots;
+    std::vector<Threshold> thresholds;
+    Window dispatch_window;
+    bool has_affinity = true;
+    std::optional<affinity::IdSet> cpu_list;
+  };
+
+  std::vector<std::string> types;             // in lower case
+  std::map<std::string, double> cpu_factors;  // by model, in lower case
+  std::vector<Description> descriptions;
+  HostIndex description_of;
+  std::vector<Location> locations;
+  std::vector<BatchRow> rows;
+  HostIndex row_of_host;
+  std::vector<std::pair<SharedHostSet, std::size_t>> row_of_set;  // ranges, wildcards and groups
+  std::map<std::string, std::size_t> row_of_kind;  // models, types and "default", in lower case
+  NamedHostSets named;                             // groups and units
+  HostPartition unit_of;
+};
+
 struct Cluster {
   std::string name = "nodeward";
   std::vector<std::string> administrators;  // user names
@@ -104,8 +149,11 @@ struct Cluster {
   std::vector<ComputeUnit> units;  // in the file's order
   std::vector<Queue> queues;       // never empty; highest priority first
   Parameters parameters;
+  HostRules rules;
 
   [[nodiscard]] const Queue* find_queue(std::string_view queue) const;
+  // The place of `type` in unit_types.
+  [[nodiscard]] Result<std::size_t> unit_level(std::string_view type) const;
   [[nodiscard]] HostSettings settings_of(std::string_view host) const;
   // One answer for each of `known`. The list may name hosts, ranges, wildcards, groups and compute units.
   // With `strict`, a word that means none of `known`, no group and no unit is an error that starts with it.

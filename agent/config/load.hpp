@@ -6,6 +6,7 @@
 #include "agent/base/result.hpp"
 #include "agent/base/warn.hpp"
 #include "agent/config/cluster.hpp"
+#include "agent/syntax/document.hpp"
 
 namespace nodeward::config {
 
@@ -15,5 +16,16 @@ Cluster default_cluster();
 // `directory` holds lsf.conf. The error lists every fault, one a line, as "FILE:LINE: cause". What is valid
 // in LSF but not supported here is one warning for each key.
 Result<Cluster> load_cluster(const std::string& directory, const Warn& warn);
+
+// A missing file is an empty document.
+struct Documents {
+  syntax::Document lsf_conf, lsf_shared, lsf_cluster, lsb_params, lsb_hosts, lsb_queues;
+};
+
+// load_cluster() for files that have been read. Pure.
+Result<Cluster> parse_cluster(const Documents& documents, const Warn& warn);
+
+// What was understood, in a few lines.
+std::string summarise(const Cluster& cluster);
 
 }  // namespace nodeward::config

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "agent/base/text.hpp"
+
 namespace nodeward::config {
 
 std::vector<Resource> built_in_resources() {
@@ -65,6 +67,15 @@ std::optional<std::size_t> find_resource(std::span<const Resource> resources, st
   if (name == "login") return kLs;
   if (name == "cpu") return kR1m;
   return std::nullopt;
+}
+
+Error unknown_resource(std::string_view name, std::span<const Resource> resources) {
+  std::vector<std::string_view> known;
+  for (const Resource& resource : resources) known.push_back(resource.name);
+  // The whole list would be too long to help.
+  const std::string hint = suggest(name, known);
+  return fail("no resource is called {}{}", quote(name),
+              hint.ends_with('?') ? hint : "; resources are declared in lsf.shared");
 }
 
 }  // namespace nodeward::config

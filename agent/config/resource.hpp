@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/base/result.hpp"
+
 namespace nodeward::config {
 
 struct Resource {
@@ -37,5 +39,7 @@ enum BuiltIn : std::size_t {
 std::vector<Resource> built_in_resources();
 // By name or alias: swap, idle, login, cpu.
 std::optional<std::size_t> find_resource(std::span<const Resource> resources, std::string_view name);
+// For a name that find_resource() does not find.
+Error unknown_resource(std::string_view name, std::span<const Resource> resources);
 
 }  // namespace nodeward::config

@@ -27,6 +27,10 @@ std::optional<std::string_view> included_path(std::string_view line) {
   return line.substr(1, line.size() - 2);
 }
 
+bool is_condition(std::string_view line) {
+  return take_word(line) == "#if" && trim(line).starts_with("time");
+}
+
 class Reader {
  public:
   Result<> read(std::string_view bytes, const std::string& path) {
@@ -36,6 +40,8 @@ class Reader {
       const int first_number = number;
       const std::string_view physical = take_until(rest, '\n');
       const auto included = included_path(physical);
+      if (is_condition(physical))
+        document_.conditions.push_back({"#if", formatted("{}:{}", printable(path), number)});
       std::string logical{trim(without_comment(physical))};
       for (; logical.ends_with('\\'); ++number) {
         logical.back() = ' ';
@@ -72,6 +78,7 @@ class Reader {
     const auto outcome = [&]() -> Result<> {
       if (++includes_ > kMostIncludes)
         return fail("more than {} files; does one include itself?", kMostIncludes);
+      document_.included.push_back(path);
       return read(NW_TRY(read_file(path, kLargestFileBytes)), path);
     }();
     if (!outcome) document_.faults.push_back(line.fault("#INCLUDE: {}", outcome.error().message));

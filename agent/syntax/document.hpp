@@ -38,6 +38,8 @@ struct Document {
   std::vector<Line> loose_lines;  // those outside any section
   std::vector<Section> sections;
   std::vector<Error> faults;
+  std::vector<Line> conditions;       // "#if time(...)", which is read as a comment
+  std::vector<std::string> included;  // paths
 
   // The lines of every section of that name, in any letter case.
   [[nodiscard]] std::vector<Line> lines_of(std::string_view section) const;

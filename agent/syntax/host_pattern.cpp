@@ -37,6 +37,24 @@ Result<std::vector<Range>> parse_ranges(std::string_view text) {
   return ranges;
 }
 
+Result<> check_symbol(char symbol) {
+  if (is_name_char(symbol) || contains(std::string_view{"-.*?"}, symbol)) return Ok{};
+  return fail("a host name holds only letters, digits, `-`, `_` and `.`; separate names with blanks");
+}
+
+Result<std::vector<std::string>> append_ranges(const std::vector<std::string>& stems,
+                                               const std::vector<Range>& ranges, std::size_t most) {
+  std::vector<std::string> names;
+  for (const std::string& stem : stems) {
+    for (const Range& range : ranges) {
+      if (range.last - range.first >= most - names.size()) return fail("more than {} names", most);
+      for (std::uint64_t step = 0; step <= range.last - range.first; ++step)
+        names.push_back(formatted("{}{:0{}}", stem, range.first + step, range.width));
+    }
+  }
+  return names;
+}
+
 // Follows every way of matching at once, so that no pattern takes exponential time.
 Result<bool> matches(std::string_view pattern, std::string_view host) {
   std::vector<bool> reached(host.size() + 1);  // [i]: the pattern so far matches i characters
@@ -48,8 +66,8 @@ Result<bool> matches(std::string_view pattern, std::string_view host) {
     if (symbol == '[') {
       if (pattern.find(']') == std::string_view::npos) return fail("`[` has no `]`");
       ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
-    } else if (!is_name_char(symbol) && !contains(std::string_view{"-.*?"}, symbol)) {
-      return fail("a host name holds only letters, digits, `-`, `_` and `.`; separate names with blanks");
+    } else {
+      NW_TRY(check_symbol(symbol));
     }
     const auto fits = [&](std::string_view piece) {
       if (symbol == '[')
@@ -90,6 +108,26 @@ Result<bool> host_list_includes(std::string_view list, std::string_view host) {
     only_exclusions &= excludes;
   }
   return (included || only_exclusions) && !excluded;
+}
+
+Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t most) {
+  constexpr std::size_t kLongestName = 255;
+  std::vector<std::string> names(1);
+  while (!pattern.empty()) {
+    const bool has_range = contains(pattern, '[');
+    const std::string_view literal = take_until(pattern, '[');
+    for (const char symbol : literal) NW_TRY(check_symbol(symbol));
+    if (names.back().size() + literal.size() > kLongestName)
+      return fail("a name of more than {} characters", kLongestName);
+    for (std::string& name : names) name += literal;
+    if (!has_range) break;
+    if (!contains(pattern, ']')) return fail("`[` has no `]`");
+    const std::vector<Range> ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
+    if (std::ranges::any_of(ranges, [](const Range& range) { return range.width > 20; }))
+      return fail("a number of more than 20 digits");
+    names = NW_TRY(append_ranges(names, ranges, most));
+  }
+  return names;
 }
 
 bool same_host(std::string_view a, std::string_view b) {

@@ -1,7 +1,9 @@
 // LSF's host lists: names, `all`, wildcards, ranges such as node[01-16,20], and ~exclusions.
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "agent/base/result.hpp"
 
@@ -10,6 +12,10 @@ namespace nodeward::syntax {
 // Whether the blank-separated `list` takes in `host`, by its full or its short name, in any letter case.
 // A malformed list is an error whichever host asks.
 Result<bool> host_list_includes(std::string_view list, std::string_view host);
+
+// "n[1-2]x*" is "n1x*" and "n2x*": wildcards stay. More than `most` names, or a name of more than 255
+// characters, is an error.
+Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t most);
 
 // Whether two names mean one host, when either may lack the domain.
 bool same_host(std::string_view a, std::string_view b);

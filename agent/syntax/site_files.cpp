@@ -30,6 +30,17 @@ SiteFiles::SiteFiles(const Environment& environment)
     env_directory_ = find_value(lsf_conf_, "LSF_ENVDIR").value_or(directory_name(*path));
 }
 
+SiteFiles::SiteFiles(const Environment& environment, std::string directory)
+    : environment_(environment),
+      env_directory_(std::move(directory)),
+      lsf_conf_(read_document(env_directory_ + "/lsf.conf").value_or({}).loose_lines),
+      env_directory_wins_(true) {}
+
+SiteFiles SiteFiles::in_directory(const std::string& directory) {
+  static const Environment no_variables;
+  return {no_variables, directory};
+}
+
 std::string SiteFiles::parameter(std::string_view name) const {
   if (const auto value = environment_.find(name)) return std::string{*value};
   return find_value(lsf_conf_, name).value_or("");
@@ -58,22 +69,34 @@ std::optional<std::string> SiteFiles::cluster_file(const Document& lsf_shared) c
   return std::nullopt;
 }
 
-std::optional<std::string> SiteFiles::batch_file(std::string_view name) const {
-  std::vector<std::string> trees{parameter("LSB_CONFDIR")};
-  for (const std::string& directory : configuration_directories()) trees.push_back(directory + "/lsbatch");
+std::optional<std::string> SiteFiles::batch_file(std::string_view name, std::string_view cluster) const {
+  return first_existing(batch_directories(cluster), name);
+}
+
+std::vector<std::string> SiteFiles::batch_directories(std::string_view cluster) const {
   std::vector<std::string> directories;
-  for (const std::string& tree : trees) {
-    for (const std::string& cluster : list_directory(tree))
-      directories.push_back(formatted("{}/{}/configdir", tree, cluster));
+  const auto add_tree = [&](const std::string& tree) {
+    const std::vector<std::string> clusters = list_directory(tree);
+    for (const std::string& each : clusters) {
+      if (each == cluster || !contains(clusters, cluster))
+        directories.push_back(formatted("{}/{}/configdir", tree, each));
+    }
+  };
+  if (env_directory_wins_) {
+    add_tree(env_directory_ + "/lsbatch");
+    directories.push_back(env_directory_);
   }
-  directories.push_back(trees.front());
+  add_tree(parameter("LSB_CONFDIR"));
+  for (const std::string& directory : configuration_directories()) add_tree(directory + "/lsbatch");
+  directories.push_back(parameter("LSB_CONFDIR"));
   std::ranges::move(configuration_directories(), std::back_inserter(directories));
-  return first_existing(directories, name);
+  return directories;
 }
 
 std::vector<std::string> SiteFiles::configuration_directories() const {
   std::vector<std::string> directories{parameter("LSF_LIVE_CONFDIR"), parameter("LSF_CONFDIR"),
                                        env_directory_};
+  if (env_directory_wins_) std::ranges::rotate(directories, directories.end() - 1);
   std::erase(directories, "");
   return directories;
 }

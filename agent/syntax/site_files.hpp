@@ -14,6 +14,8 @@ class SiteFiles {
  public:
   // Reads lsf.conf. A machine without one has no LSF files, which is not an error.
   explicit SiteFiles(const Environment& environment);
+  // The files in `directory`, and then those that its lsf.conf points to. No variable plays a part.
+  static SiteFiles in_directory(const std::string& directory);
 
   // A parameter of lsf.conf; a variable of the same name overrides the file. Empty where unset.
   [[nodiscard]] std::string parameter(std::string_view name) const;
@@ -23,14 +25,19 @@ class SiteFiles {
   // lsf.cluster.NAME, for a cluster that `lsf_shared` declares.
   [[nodiscard]] std::optional<std::string> cluster_file(const Document& lsf_shared) const;
   // One of the lsb.* files, flat or in lsbatch/CLUSTER/configdir.
-  [[nodiscard]] std::optional<std::string> batch_file(std::string_view name) const;
+  [[nodiscard]] std::optional<std::string> batch_file(std::string_view name,
+                                                      std::string_view cluster = {}) const;
+  // Where batch_file() looks, in order. Where a tree has a folder for `cluster`, its others are left out.
+  [[nodiscard]] std::vector<std::string> batch_directories(std::string_view cluster) const;
 
  private:
+  SiteFiles(const Environment& environment, std::string directory);
   [[nodiscard]] std::vector<std::string> configuration_directories() const;
 
   const Environment& environment_;
   std::string env_directory_;
   std::vector<Line> lsf_conf_;
+  bool env_directory_wins_ = false;
 };
 
 }  // namespace nodeward::syntax

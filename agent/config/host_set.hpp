@@ -1,0 +1,95 @@
+// Host lists, parsed once so that asking about a host is a look-up. Names match in any letter case, and
+// either side may lack the domain. Pure.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/result.hpp"
+
+namespace nodeward::config {
+
+inline constexpr std::size_t kMostNamesInList = 65'536;
+
+struct HostName {
+  explicit HostName(std::string_view name);
+
+  std::string full;   // in lower case
+  std::string brief;  // without the domain
+};
+
+// A number for each of some hosts.
+class HostIndex {
+ public:
+  void set(const HostName& host, std::size_t value) { values_[host.full] = value; }
+  [[nodiscard]] std::optional<std::size_t> find(const HostName& host) const;
+  [[nodiscard]] std::vector<std::string> names() const;
+
+ private:
+  std::map<std::string, std::size_t> values_;
+};
+
+class HostSet;
+using SharedHostSet = std::shared_ptr<const HostSet>;
+// By name in lower case. Null for one that the file defines further down.
+using NamedHostSets = std::map<std::string, SharedHostSet>;
+
+// What ranges and wildcards may still add, so that a short text cannot ask for endless work.
+struct HostBudget {
+  std::size_t names = kMostNamesInList;
+  std::size_t wildcards = 512;
+};
+
+class HostSet {
+ public:
+  // Names, ranges, wildcards, `all`, names in `named`, and any of these after `~`.
+  static Result<SharedHostSet> parse(std::string_view list, const NamedHostSets& named, HostBudget& budget);
+
+  [[nodiscard]] bool has(const HostName& host) const;
+  // Whether it may hold hosts that named_hosts() lacks.
+  [[nodiscard]] bool is_open_ended() const;
+  [[nodiscard]] std::vector<std::string> named_hosts() const;
+
+ private:
+  struct Side {
+    bool is_all = false;
+    HostIndex names;
+    std::vector<HostName> wildcards;
+    std::vector<SharedHostSet> sets;
+
+    Result<> add(std::string_view word, const NamedHostSets& named, HostBudget& budget);
+    [[nodiscard]] bool has(const HostName& host) const;
+  };
+
+  Side included_;
+  Side excluded_;
+  std::size_t visits_ = 1;  // the sets that has() may look at
+};
+
+// Numbered sets of which no two may share a host.
+class HostPartition {
+ public:
+  struct Clash {
+    std::string host;
+    std::size_t part = 0;
+  };
+
+  // Between two open-ended sets, a clash is seen only on a host that is `known` or named.
+  std::optional<Clash> add(const SharedHostSet& set, std::size_t part, std::span<const std::string> known);
+  [[nodiscard]] std::optional<std::size_t> find(const HostName& host) const;
+
+ private:
+  HostIndex named_;
+  std::vector<std::pair<SharedHostSet, std::size_t>> open_ended_;
+};
+
+// The names that a word with ranges stands for. They are taken off `budget`.
+Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget);
+bool has_wildcard(std::string_view word);
+
+}  // namespace nodeward::config
