@@ -11,11 +11,12 @@ std::optional<std::size_t> find_batch_row(const HostRules& rules, const HostName
   for (auto each = rules.row_of_set.rbegin(); each != rules.row_of_set.rend(); ++each) {
     if (each->first->has(host)) return each->second;
   }
-  for (const std::string& kind : {lower(settings.model), lower(settings.type), std::string{"default"}}) {
-    const auto found = rules.row_of_kind.find(kind);
-    if (found != rules.row_of_kind.end()) return found->second;
+  auto found = rules.row_of_kind.find("default");
+  for (const std::string& kind : {lower(settings.type), lower(settings.model)}) {
+    // The model DEFAULT must not let the row `default` beat a type's.
+    if (kind != "default" && rules.row_of_kind.contains(kind)) found = rules.row_of_kind.find(kind);
   }
-  return std::nullopt;
+  return found != rules.row_of_kind.end() ? std::optional{found->second} : std::nullopt;
 }
 
 void add_located_resources(const Cluster& cluster, const HostName& host, HostSettings& settings) {

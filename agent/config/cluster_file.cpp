@@ -55,7 +55,13 @@ Result<> read_host_resources(const syntax::Row& row, HostRules::Description& des
       reading.ignore(row.line.where, "the `!` of an exclusive resource");
       word.remove_prefix(1);
     }
-    const std::size_t place = NW_TRY(find_site_resource(take_until(word, '='), reading.cluster));
+    const std::string_view name = take_until(word, '=');
+    // IBM's installer writes `mg` here, and sites work on after pruning it from lsf.shared.
+    if (!find_resource(reading.cluster.resources, name)) {
+      reading.warn(row.line.where, formatted("{} is not declared in lsf.shared and is ignored", quote(name)));
+      continue;
+    }
+    const std::size_t place = NW_TRY(find_site_resource(name, reading.cluster));
     const Resource& resource = reading.cluster.resources[place];
     if (resource.is_dynamic) {
       reading.warn(row.line.where,
@@ -147,7 +153,7 @@ Result<> add_instance(const WrittenInstance& written, const syntax::Line& line, 
   } else {
     resource.is_shared = true;
     location.instances.push_back({.pool = cluster.pools.size()});
-    cluster.pools.push_back({location.resource, value, std::string{written.hosts}});
+    cluster.pools.push_back({location.resource, value, join(words(written.hosts), " ")});
   }
   if (is_per_host || is_one_of(written.hosts, "others")) {
     if (std::exchange(location.others, place)) return fail("`others` appears twice");
@@ -167,8 +173,15 @@ bool is_located(const HostRules& rules, std::size_t resource) {
 
 Result<> read_location(const syntax::Row& row, Reading& reading) {
   HostRules& rules = reading.cluster.rules;
-  const std::size_t resource = NW_TRY(find_site_resource(row["RESOURCENAME"], reading.cluster));
-  if (is_located(rules, resource)) return fail("{} is mapped twice", quote(row["RESOURCENAME"]));
+  const std::string name = row["RESOURCENAME"];
+  // Working IBM sites map LSF's GPU resources without declaring them.
+  if ((name.starts_with("ngpus") || name.starts_with("gpu_")) &&
+      !find_resource(reading.cluster.resources, name)) {
+    reading.ignore(row.line.where, name);
+    return Ok{};
+  }
+  const std::size_t resource = NW_TRY(find_site_resource(name, reading.cluster));
+  if (is_located(rules, resource)) return fail("{} is mapped twice", quote(name));
   Location& location = rules.locations.emplace_back(Location{.resource = resource});
   const std::string text = row["LOCATION"];
   const std::vector<WrittenInstance> instances = NW_TRY(split_instances(text).within("LOCATION"));

@@ -55,7 +55,7 @@ void infer_unit_types(const std::vector<syntax::Row>& rows, Reading& reading) {
   }
   if (types.empty()) return;
   reading.warn(rows.front().line.where,
-               formatted("lsb.params has no COMPUTE_UNIT_TYPES, so the types are taken as {}, finest first",
+               formatted("lsb.params has no COMPUTE_UNIT_TYPES, so the types are {}, finest first",
                          quote(join(types, " "))));
 }
 

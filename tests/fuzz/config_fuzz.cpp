@@ -1,4 +1,5 @@
 #include "agent/base/text.hpp"
+#include "agent/config/load.hpp"
 #include "elim/config.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -8,6 +9,19 @@ void nodeward::fuzz(const std::string& input) {
   std::ranges::replace(text, '/', '_');
   const auto document = syntax::parse_document(text, "/nonexistent/conf");
   if (!document) return;
-  const auto config = elim::parse_config(*document, "node07.example.org");
-  require(config || config.error().message.starts_with("/nonexistent/conf:"));
+  const auto own = elim::parse_config(*document, "node07.example.org");
+  require(own || own.error().message.starts_with("/nonexistent/conf:"));
+
+  // Each reader passes over the sections of the others. The two Host sections differ, so they take turns.
+  config::Documents files{.lsf_shared = *document, .lsb_params = *document, .lsb_queues = *document};
+  (text.find("HOST_NAME") == std::string::npos ? files.lsf_cluster : files.lsb_hosts) = *document;
+  if (document->sections.empty()) files.lsf_conf = *document;
+  const auto cluster = config::parse_cluster(files, [](std::string_view /*message*/) {});
+  require(cluster || cluster.error().message.starts_with("/nonexistent/conf:"));
+  if (!cluster) return;
+  require(cluster->find_queue(cluster->parameters.default_queue) != nullptr);
+  require(!summarise(*cluster).empty());
+  const std::vector<std::string> known{"n1", "n2.example.org"};
+  const auto choices = cluster->choose_hosts(text, known, false);
+  require(!choices || choices->size() == known.size());
 }
