@@ -8,9 +8,9 @@ namespace {
 std::optional<std::size_t> find_batch_row(const HostRules& rules, const HostName& host,
                                           const HostSettings& settings) {
   if (const auto row = rules.row_of_host.find(host)) return row;
-  for (auto each = rules.row_of_set.rbegin(); each != rules.row_of_set.rend(); ++each) {
-    if (each->first->has(host)) return each->second;
-  }
+  const auto holder = std::find_if(rules.row_of_set.rbegin(), rules.row_of_set.rend(),
+                                   [&](const auto& each) { return each.first->has(host); });
+  if (holder != rules.row_of_set.rend()) return holder->second;
   auto found = rules.row_of_kind.find("default");
   for (const std::string& kind : {lower(settings.type), lower(settings.model)}) {
     // The model DEFAULT must not let the row `default` beat a type's.
