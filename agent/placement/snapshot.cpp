@@ -10,4 +10,10 @@ std::optional<double> Level::for_scheduling(const config::Resource& resource) co
   return resource.name == "ut" ? std::min(value, 1.0) : value;
 }
 
+std::optional<std::size_t> unit_at(const Snapshot& snapshot, const Host& host, std::size_t level) {
+  std::optional<std::size_t> unit = host.unit;
+  while (unit && snapshot.units[*unit].level < level) unit = snapshot.units[*unit].parent;
+  return unit && snapshot.units[*unit].level == level ? unit : std::nullopt;
+}
+
 }  // namespace nodeward::placement

@@ -49,6 +49,7 @@ struct Host {
   std::vector<std::size_t> pools;
   std::optional<std::size_t> unit;  // its finest
   std::optional<Cores> cores;
+  double promised_mb = 0;  // all the memory that jobs have reserved, used or not; it must fit under maxmem
 };
 
 struct Unit {
@@ -67,5 +68,8 @@ struct Snapshot {
   char size_unit = 'M';            // of a bare size in a requirement
   bool reserves_per_task = false;  // RESOURCE_RESERVE_PER_TASK
 };
+
+// The unit of that level which holds the host.
+std::optional<std::size_t> unit_at(const Snapshot& snapshot, const Host& host, std::size_t level);
 
 }  // namespace nodeward::placement
