@@ -65,7 +65,7 @@ bool can_be_even(std::span<const Room> rooms, std::span<const std::size_t> place
 }  // namespace
 
 void sort_rooms(std::span<Room> rooms, Wish wish) {
-  const std::int64_t sign = wish == Wish::as_given ? 0 : wish == Wish::least_free ? 1 : -1;
+  const auto sign = static_cast<std::int64_t>(wish);
   std::ranges::stable_sort(rooms, {}, [&](const Room& room) {
     return std::tuple{!room.is_first, -room.preference, sign * room.free};
   });

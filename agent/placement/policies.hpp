@@ -28,7 +28,8 @@ struct Limits {
   std::int64_t least_each = 1;  // no more than is wanted
 };
 
-enum class Wish { as_given, least_free, most_free };
+// The value is the sign that free slots have in a sort key.
+enum class Wish { as_given = 0, least_free = 1, most_free = -1 };
 
 // The first room, then by preference, then by `wish`, then as they were. The policies take this order.
 void sort_rooms(std::span<Room> rooms, Wish wish);

@@ -1,0 +1,11 @@
+// The running cluster, as placement sees it.
+#pragma once
+
+#include "agent/cli/verb.hpp"
+#include "agent/placement/snapshot.hpp"
+
+namespace nodeward::cli {
+
+Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment);
+
+}  // namespace nodeward::cli

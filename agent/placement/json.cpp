@@ -1,0 +1,154 @@
+#include "agent/placement/json.hpp"
+
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::placement {
+namespace {
+
+constexpr std::size_t kDeepestJson = 32;
+constexpr std::size_t kMostJsonValues = 4'000'000;
+
+// Takes the parser's events; a false result stops it.
+class JsonBuilder {
+ public:
+  bool null() { return add({}); }
+  bool boolean(bool value) { return add({Json::Kind::boolean, value ? 1.0 : 0.0}); }
+  bool number_integer(std::int64_t value) { return add({Json::Kind::number, static_cast<double>(value)}); }
+  bool number_unsigned(std::uint64_t value) { return add({Json::Kind::number, static_cast<double>(value)}); }
+  bool number_float(double value, const std::string& /*text*/) { return add({Json::Kind::number, value}); }
+  bool string(std::string& text) { return add({.kind = Json::Kind::string, .text = std::move(text)}); }
+  bool binary(nlohmann::json::binary_t& /*bytes*/) { return null(); }
+  bool start_object(std::size_t /*size*/) { return open(Json::Kind::object); }
+  bool start_array(std::size_t /*size*/) { return open(Json::Kind::array); }
+  bool end_object() { return end_array(); }
+  bool end_array() {
+    open_.pop_back();
+    return true;
+  }
+  bool key(std::string& name) {
+    key_ = std::move(name);
+    return true;
+  }
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
+    constexpr std::size_t kLongestMessage = 200;
+    std::string_view message = error.what();
+    take_until(message, ']');  // the library's number for the error
+    error_ = fail("not JSON: {}", printable(trim(message).substr(0, kLongestMessage)));
+    return false;
+  }
+
+  Result<Json> result() && { return error_ ? Result<Json>{*error_} : std::move(top_.items.front()); }
+
+ private:
+  bool add(Json value) {
+    if (++count_ > kMostJsonValues) error_ = fail("more than {} values", kMostJsonValues);
+    value.key = std::exchange(key_, {});
+    open_.back()->items.push_back(std::move(value));
+    return !error_;
+  }
+
+  bool open(Json::Kind kind) {
+    if (open_.size() > kDeepestJson) error_ = fail("nested more than {} levels deep", kDeepestJson);
+    if (!add({kind})) return false;
+    open_.push_back(&open_.back()->items.back());
+    return true;
+  }
+
+  Json top_;
+  std::vector<Json*> open_{&top_};
+  std::string key_;
+  std::size_t count_ = 0;
+  std::optional<Error> error_;
+};
+
+std::string_view name_of(Json::Kind kind) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"nothing", "true or false", "a number", "a string", "an array", "an object"});
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+}  // namespace
+
+Result<Json> Json::parse(std::string_view source) {
+  JsonBuilder builder;
+  nlohmann::json::sax_parse(source.begin(), source.end(), &builder);
+  return std::move(builder).result();
+}
+
+const Json& Json::operator[](std::string_view name) const {
+  static const Json kAbsent;
+  const auto found = std::ranges::find(items, name, &Json::key);
+  return found != items.end() ? *found : kAbsent;
+}
+
+Result<> Json::expect(Kind wanted) const {
+  if (kind == wanted) return Ok{};
+  return fail("expected {}, found {}", name_of(wanted), name_of(kind));
+}
+
+Result<std::int64_t> Json::integer(std::int64_t least, std::int64_t most) const {
+  NW_TRY(expect(Kind::number));
+  if (value < static_cast<double>(least) || value > static_cast<double>(most) || value != std::floor(value))
+    return fail("expected a whole number from {} to {}, found {}", least, most, value);
+  return static_cast<std::int64_t>(value);
+}
+
+Result<int> Json::integer(std::string_view name, int least, int most, std::optional<int> fallback) const {
+  const Json& member = (*this)[name];
+  if (!member && fallback) return *fallback;
+  return static_cast<int>(NW_TRY(member.integer(least, most).within(name)));
+}
+
+Result<double> Json::amount(std::string_view name) const {
+  const Json& member = (*this)[name];
+  if (member) NW_TRY(member.expect(Kind::number).within(name));
+  if (member.value < 0) return fail("{}: cannot be negative", printable(name));
+  return member.value;
+}
+
+Result<bool> Json::flag(std::string_view name, bool fallback) const {
+  const Json& member = (*this)[name];
+  if (!member) return fallback;
+  NW_TRY(member.expect(Kind::boolean).within(name));
+  return member.value != 0;
+}
+
+Result<std::string> Json::string(std::string_view name, std::optional<std::string_view> fallback) const {
+  const Json& member = (*this)[name];
+  if (!member && fallback) return std::string{*fallback};
+  NW_TRY(member.expect(Kind::string).within(name));
+  if (member.text.empty()) return fail("{}: cannot be empty", name);
+  return member.text;
+}
+
+std::string Json::place_of(const Json& item) const {
+  return kind == Kind::array ? formatted("{}[{}]", key, &item - items.data())
+                             : formatted("{}: {}", key, quote(item.key));
+}
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string json_number(double value) { return std::isfinite(value) ? formatted("{}", value) : "null"; }
+
+std::string json_array(std::span<const std::string> items) { return formatted("[{}]", join(items, ", ")); }
+
+std::string json_lines(std::span<const std::string> items) {
+  return items.empty() ? "[]" : formatted("[\n  {}]", join(items, ",\n  "));
+}
+
+JsonObject& JsonObject::add(std::string_view name, std::string_view value) {
+  members_.push_back(formatted("{}: {}", json_string(name), value));
+  return *this;
+}
+
+std::string JsonObject::text(std::string_view separator) const {
+  return formatted("{{{}}}", join(members_, separator));
+}
+
+}  // namespace nodeward::placement
