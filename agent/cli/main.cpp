@@ -9,7 +9,7 @@ namespace nodeward::cli {
 namespace {
 
 constexpr std::string_view kProgram = "nodeward";
-constexpr std::array kVerbs{&kCheck, &kTopology, &kAudit};
+constexpr std::array kVerbs{&kCheck, &kPlace, &kTopology, &kAudit};
 
 std::string_view name_of(const Verb* verb) { return verb->command.name.substr(kProgram.size() + 1); }
 

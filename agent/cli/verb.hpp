@@ -27,6 +27,7 @@ struct Verb {
 
 extern const Verb kAudit;
 extern const Verb kCheck;
+extern const Verb kPlace;
 extern const Verb kTopology;
 
 }  // namespace nodeward::cli

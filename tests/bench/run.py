@@ -1,12 +1,13 @@
-"""run.py [elim|bind]...: the benchmarks. Fails if a target is missed."""
+"""run.py [elim|bind|place]...: the benchmarks. Fails if a target is missed."""
 
 import sys
 
 import bind_bench
 import elim_bench
+import place_bench
 from report import Report
 
-BENCHMARKS = {"elim": elim_bench.run, "bind": bind_bench.run}
+BENCHMARKS = {"elim": elim_bench.run, "bind": bind_bench.run, "place": place_bench.run}
 
 
 def main(names: list[str]) -> int:
