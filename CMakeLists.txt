@@ -67,6 +67,7 @@ add_subdirectory(agent/wire)
 add_subdirectory(agent/dispatcher)
 add_subdirectory(agent/node)
 add_subdirectory(agent/daemon)
+add_subdirectory(agent/commands)
 add_subdirectory(agent/cli)
 
 install(FILES systemd/nodeward.tmpfiles DESTINATION lib/tmpfiles.d RENAME nodeward.conf)

@@ -1,4 +1,5 @@
 import pytest
+from cluster import Cluster
 from tasks import CPUS, Node
 
 
@@ -9,3 +10,10 @@ def host(tmp_path):
     node = Node(tmp_path / "ledger")
     yield node
     node.close()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    made = Cluster(tmp_path)
+    yield made
+    made.close()

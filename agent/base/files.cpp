@@ -76,6 +76,12 @@ bool exists(const std::string& path) {
   return ::lstat(path.c_str(), &status) == 0;
 }
 
+Result<std::string> current_directory() {
+  const Handle<char, std::free> path{::getcwd(nullptr, 0)};
+  if (!path) return fail_errno("cannot find the current directory");
+  return std::string{path.get()};
+}
+
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string directory_name(std::string_view path) {

@@ -34,6 +34,8 @@ std::optional<std::string> read_link(const std::string& path);
 // True for a dangling symbolic link too.
 bool exists(const std::string& path);
 
+Result<std::string> current_directory();
+
 std::string_view base_name(std::string_view path);
 std::string directory_name(std::string_view path);
 

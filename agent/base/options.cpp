@@ -76,8 +76,10 @@ Result<Arguments> read_arguments(const Command& command, std::span<const std::st
   return arguments;
 }
 
+std::string_view version() { return NODEWARD_VERSION; }
+
 std::optional<std::string> help_or_version(const Command& command, const Arguments& arguments) {
-  if (arguments.has("version")) return formatted("{} {}\n", command.name, NODEWARD_VERSION);
+  if (arguments.has("version")) return formatted("{} {}\n", command.name, version());
   if (!arguments.has("help")) return std::nullopt;
   TextTable table{"lll"};
   for (const Option& each : all_options(command)) {

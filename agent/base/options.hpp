@@ -41,6 +41,8 @@ struct Arguments {
 // `argv` starts with the program's name.
 Result<Arguments> read_arguments(const Command& command, std::span<const std::string> argv);
 
+std::string_view version();
+
 // The text that answers --help or --version, if either was given.
 std::optional<std::string> help_or_version(const Command& command, const Arguments& arguments);
 

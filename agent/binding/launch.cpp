@@ -39,11 +39,11 @@ class Launch {
                        [&](std::size_t rank) { return become_spawned_task(rank); });
   }
 
-  Result<Environment> bind_to(const affinity::Plan& plan) {
+  Result<Environment> bind_to(const affinity::Plan& plan, Rank rank) {
     node_.mask = NW_TRY(cpu_mask_of(0));
     intent_ = {.placed = plan, .launch = command_.front()};
     NW_TRY(claim(OnFull::fail));
-    if (booking_) NW_TRY(bind(*booking_, std::nullopt));
+    if (booking_) NW_TRY(bind(*booking_, rank < plan.size() ? rank : std::nullopt));
     return environment_;
   }
 
@@ -148,10 +148,10 @@ Result<int> launch(const std::vector<std::string>& command, const Choices& choic
   return Launch{command, std::move(environment), warn}.run(choices, on_full);
 }
 
-Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Environment& environment,
+Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Rank rank, Environment& environment,
                      const Warn& warn) {
   const std::vector<std::string> name{formatted("{}{}", kJobClaimPrefix, job)};
-  environment = NW_TRY(Launch{name, environment, warn}.bind_to(plan));
+  environment = NW_TRY(Launch{name, environment, warn}.bind_to(plan, rank));
   return Ok{};
 }
 

@@ -19,10 +19,10 @@ enum class OnFull { fail, wait, unbound };
 Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
                    Environment environment, const Warn& warn);
 
-// Claims and binds the caller to all of a plan that the dispatcher has made, and says so in `environment`.
-// Processes that give the same `job` share one claim.
+// Claims a plan that the dispatcher has made, binds the caller to it or to one task of it, and says so in
+// `environment`. Processes that give the same `job` share one claim.
 inline constexpr std::string_view kJobClaimPrefix = "job.";
-Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Environment& environment,
+Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Rank rank, Environment& environment,
                      const Warn& warn);
 
 }  // namespace nodeward::binding

@@ -1,10 +1,26 @@
 #include "agent/cli/live_snapshot.hpp"
 
-namespace nodeward::cli {
+#include "agent/placement/snapshot_json.hpp"
+#include "agent/wire/client.hpp"
 
-Result<placement::Snapshot> live_snapshot(const Arguments& /*arguments*/,
-                                          const Environment& /*environment*/) {
-  return fail("there is no cluster to ask; give --snapshot FILE");
+namespace nodeward::cli {
+namespace {
+
+Result<Answer> snapshot(const Arguments& arguments, const Environment& environment) {
+  return Answer{to_json(NW_TRY(live_snapshot(arguments, environment)))};
 }
+
+}  // namespace
+
+Result<placement::Snapshot> live_snapshot(const Arguments& /*arguments*/, const Environment& environment) {
+  return placement::parse_snapshot(NW_TRY(wire::ask<wire::Text>(environment, wire::TakeSnapshot{})).text);
+}
+
+constexpr Verb kSnapshot{
+    .summary = "print the live cluster as JSON",
+    .command = {.name = "nodeward snapshot",
+                .introduction = "Usage: nodeward snapshot\nPrints the live cluster, as placement sees it.",
+                .closing = "`nodeward place --snapshot FILE` reads it."},
+    .run = snapshot};
 
 }  // namespace nodeward::cli

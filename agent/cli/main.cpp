@@ -1,17 +1,21 @@
 #include <array>
 
 #include "agent/base/fd.hpp"
+#include "agent/base/files.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/commands/command.hpp"
 
 namespace nodeward::cli {
 namespace {
 
 constexpr std::string_view kProgram = "nodeward";
-constexpr std::array kVerbs{&kCheck, &kPlace, &kTopology, &kAudit};
+constexpr std::array kVerbs{&kCheck, &kPlace, &kSnapshot, &kTopology, &kAudit, &kKeygen};
 
-std::string_view name_of(const Verb* verb) { return verb->command.name.substr(kProgram.size() + 1); }
+std::string_view name_of(const Verb* verb) {
+  return verb->command.name.substr(verb->command.name.rfind(' ') + 1);
+}
 
 int give_up(const Error& error, int status) {
   complain(kProgram, error.message);
@@ -27,7 +31,7 @@ int run_verb(const Verb& verb, const std::vector<std::string>& argv) {
   const Result<Arguments> arguments = read_arguments(verb.command, argv);
   if (!arguments) return give_up(arguments.error(), kBadInput);
   if (const auto text = help_or_version(verb.command, *arguments)) return deliver({*text});
-  if (!arguments->operands.empty()) {
+  if (!arguments->operands.empty() && !verb.takes_operands) {
     return give_up(
         fail("unexpected argument {}; see {} --help", quote(arguments->operands.front()), verb.command.name),
         kBadInput);
@@ -36,17 +40,23 @@ int run_verb(const Verb& verb, const std::vector<std::string>& argv) {
   return answer ? deliver(*answer) : give_up(answer.error(), verb.status_on_error);
 }
 
-int run(const std::vector<std::string>& argv) {
+int run(std::string_view program, std::span<const Verb* const> verbs, const std::vector<std::string>& argv) {
   TextTable summaries{"lll"};
   std::vector<std::string_view> names;
-  for (const Verb* verb : kVerbs) {
+  for (const Verb* verb : verbs) {
     names.push_back(name_of(verb));
     summaries.add({"", std::string{name_of(verb)}, std::string{verb->summary}});
   }
-  const std::string introduction = "Usage: nodeward VERB [OPTION]...\n\n" + summaries.text() + "\nOptions:";
-  const Command command{.name = kProgram,
+  for (const commands::LsfCommand* command : commands::all_commands()) {
+    if (program == kProgram)
+      summaries.add({"", std::string{names.emplace_back(command->name)}, std::string{command->summary}});
+  }
+  const std::string introduction =
+      formatted("Usage: {} VERB [OPTION]...\n\n{}\nOptions:", program, summaries.text());
+  const std::string closing = formatted("`{} VERB --help` tells more.", program);
+  const Command command{.name = program,
                         .introduction = introduction,
-                        .closing = "`nodeward VERB --help` tells more.",
+                        .closing = closing,
                         .options_end_at_first_operand = true};
   const Result<Arguments> arguments = read_arguments(command, argv);
   if (!arguments) return give_up(arguments.error(), kBadInput);
@@ -54,13 +64,25 @@ int run(const std::vector<std::string>& argv) {
   if (arguments->operands.empty()) return give_up(fail("no verb given{}", suggest("", names)), kBadInput);
 
   const std::string& name = arguments->operands.front();
-  const auto* const verb = std::ranges::find(kVerbs, name, name_of);
-  if (verb == kVerbs.end())
+  const auto verb = std::ranges::find(verbs, name, name_of);
+  if (verb == verbs.end())
     return give_up(fail("unknown verb {}{}", quote(name), suggest(name, names)), kBadInput);
+  if (!(*verb)->verbs.empty()) return run((*verb)->command.name, (*verb)->verbs, arguments->operands);
   return run_verb(**verb, arguments->operands);
+}
+
+// One of LSF's commands is named by a link to this program, or by the first argument.
+int run_any(const std::vector<std::string>& argv) {
+  const auto all = commands::all_commands();
+  for (std::size_t at = 0; at < std::min<std::size_t>(argv.size(), 2); ++at) {
+    const auto command = std::ranges::find(all, base_name(argv[at]), &commands::LsfCommand::name);
+    if (command != all.end())
+      return run_command(**command, std::span{argv}.subspan(at + 1), Environment::of_this_process());
+  }
+  return run(kProgram, kVerbs, argv);
 }
 
 }  // namespace
 }  // namespace nodeward::cli
 
-int main(int argc, char** argv) { return nodeward::cli::run({argv, argv + argc}); }
+int main(int argc, char** argv) { return nodeward::cli::run_any({argv, argv + argc}); }

@@ -23,11 +23,15 @@ struct Verb {
   Command command;  // its name is "nodeward VERB"
   Result<Answer> (*run)(const Arguments&, const Environment&);
   int status_on_error = kNo;
+  bool takes_operands = false;
+  std::span<const Verb* const> verbs;  // its own, in place of `run`
 };
 
 extern const Verb kAudit;
 extern const Verb kCheck;
 extern const Verb kPlace;
+extern const Verb kKeygen;
+extern const Verb kSnapshot;
 extern const Verb kTopology;
 
 }  // namespace nodeward::cli

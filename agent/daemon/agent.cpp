@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/binding/kernel_binding.hpp"
 #include "agent/binding/launch.hpp"
@@ -138,6 +139,7 @@ Result<wire::Reply> Agent::serve(const wire::Question& question) {
   const auto* const task = std::get_if<wire::StartTask>(&question.request);
   if (task == nullptr) return fail("an agent cannot serve that request");
   start.payload = task->payload;
+  start.rank = task->rank;
   start.submission.spec.directory = task->directory;
   NW_TRY(runs_->start_task(std::move(start)));
   return wire::Reply{wire::TaskOutput{}};

@@ -1,6 +1,7 @@
 // The node's side: it tells the dispatcher of this host and its load, and runs what it is sent.
 #pragma once
 
+#include "agent/binding/audit.hpp"
 #include "agent/binding/ledger.hpp"
 #include "agent/daemon/settings.hpp"
 #include "agent/node/runs.hpp"

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/base/format.hpp"
 #include "agent/base/text.hpp"
 #include "elim/problem_log.hpp"
 

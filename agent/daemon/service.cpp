@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
 #include "agent/binding/shared_directory.hpp"
@@ -120,7 +121,7 @@ class Service {
     }
     const auto on_change = [this] {
       if (desk_ && uplink_ && !uplink_->is_up())
-        desk_->refuse_all({"The link to the dispatcher broke before it answered", true});
+        desk_->refuse_all({"The link to the dispatcher broke before it answered", true, true});
       publish_status();
     };
     uplink_.emplace(

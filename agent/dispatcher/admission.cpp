@@ -166,7 +166,7 @@ Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::J
   const config::Parameters& parameters = core.cluster.parameters;
   if (spec.queue.empty()) spec.queue = parameters.default_queue;
   if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
-    spec.is_rerunnable |= queue->is_rerunnable;
+    spec.is_rerunnable |= queue->is_rerunnable && !spec.forbids_rerun;
   NW_TRY(check_shape(spec));
   NW_TRY(check_rights(core, caller.account, spec));
   const auto indices = indices_of(spec, static_cast<std::size_t>(parameters.largest_array));

@@ -33,7 +33,7 @@ void Core::change(const JobId& id, std::string event, const std::function<void(J
     if (job.state == Job::State::started) hosts.move_out(job);
     edit(job);
     if (job.history.size() >= kLongestHistory) job.history.erase(job.history.begin() + 1);
-    if (!event.empty()) job.history.push_back({now.time, std::move(event)});
+    if (!event.empty()) job.history.push_back({now.time, std::move(event), std::string{status_of(job)}});
     if (job.state != Job::State::started) return;
     hosts.move_in(job, submission_of(id).spec);
     for (const wire::Hold& hold : job.holds) {

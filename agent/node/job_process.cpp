@@ -89,7 +89,7 @@ Result<> run_job(const Assignment& assignment, const Spool& spool) {
   environment.set("LS_JOBPID", std::to_string(::getpid()));
   if (const affinity::Plan tasks = tasks_here(start); !tasks.empty()) {
     const Warn warn = [](std::string_view message) { complain("nodewardd", message); };
-    NW_TRY(binding::bind_as_job(to_string(key.run.job), tasks, environment, warn));
+    NW_TRY(binding::bind_as_job(to_string(key.run.job), tasks, start.rank, environment, warn));
   }
   while (start.role == Role::holder) ::pause();
   const std::vector<std::string> argv{"sh", "-c", assignment.command};

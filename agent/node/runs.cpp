@@ -85,6 +85,7 @@ void Runs::start(wire::Start start) {
   run.wish = start.control.wish;
   run.unwritten = std::move(start);
   if (!spawn(key, run)) retry_.set_delay(kBetweenTries);
+  if (!run.spooled_output.empty()) announce(key, run);
 }
 
 Result<> Runs::write_files(const RunKey& key, Run& run) const {
@@ -168,7 +169,7 @@ void Runs::on_shepherd_gone(const RunKey& key) {
 }
 
 void Runs::announce(const RunKey& key, const Run& run) const {
-  if (key.role == Role::job) listener_.on_job_ended({key.run, run.usage, run.end, run.spooled_output});
+  if (key.role == Role::job) listener_.on_report({key.run, run.usage, run.end, run.spooled_output});
 }
 
 std::vector<RunKey> Runs::keys_of(const wire::RunId& run) const {

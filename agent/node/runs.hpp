@@ -14,7 +14,7 @@ namespace nodeward::node {
 class Runs {
  public:
   struct Listener {
-    std::function<void(const wire::RunReport&)> on_job_ended;
+    std::function<void(const wire::RunReport&)> on_report;
     Warn warn;
     Warn inform;
   };

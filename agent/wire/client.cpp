@@ -74,7 +74,24 @@ Result<Reply> exchange(const Environment& environment, const Request& request) {
   if (size > kLargestMessageBytes) return fail("nodewardd's reply is too large");
   Reply reply = NW_TRY(from_frame<Reply>(NW_TRY(receive(socket, size))).within("nodewardd's reply"));
   if (const auto* refusal = std::get_if<Refusal>(&reply))
-    return Error{refusal->reason, refusal->may_pass ? EAGAIN : 0};
+    return Error{refusal->reason, refusal->may_have_worked ? ECONNRESET : refusal->may_pass ? EAGAIN : 0};
+  return reply;
+}
+
+Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,
+                                 const sigset_t* interruptions) {
+  constexpr timespec kPause{.tv_nsec = 200'000'000};
+  sigset_t none;
+  ::sigemptyset(&none);
+  Result<Reply> reply = exchange(environment, request);
+  for (TimePoint limit = Clock::now() + patience; !reply && Clock::now() < limit;) {
+    if (reply.error().code != EAGAIN && reply.error().code != ECONNRESET) break;
+    if (::sigtimedwait(interruptions != nullptr ? interruptions : &none, nullptr, &kPause) > 0)
+      return fail("interrupted");
+    const TimePoint asked = Clock::now();
+    reply = exchange(environment, request);
+    limit += Clock::now() - asked;  // waiting for a job to end is not being out of reach
+  }
   return reply;
 }
 

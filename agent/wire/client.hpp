@@ -1,6 +1,9 @@
 // A command's side: find this node's agent, ask one thing, and wait for the reply.
 #pragma once
 
+#include <csignal>
+
+#include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
 #include "agent/wire/requests.hpp"
 
@@ -17,11 +20,27 @@ std::string users_own_directory(const Environment& environment);
 // was sent but no reply came.
 Result<Reply> exchange(const Environment& environment, const Request& request);
 
+// For a request that may be repeated: asks again while a daemon or link is down, for up to `patience` on end,
+// or until one of the blocked `interruptions` is pending.
+Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,
+                                 const sigset_t* interruptions);
+
+template <typename Expected>
+Result<Expected> expect(Result<Reply> reply) {
+  if (!reply) return reply.error();
+  if (auto* const expected = std::get_if<Expected>(&*reply)) return std::move(*expected);
+  return fail("nodewardd gave the wrong kind of reply");
+}
+
 template <typename Expected>
 Result<Expected> ask(const Environment& environment, const Request& request) {
-  Reply reply = NW_TRY(exchange(environment, request));
-  if (auto* const expected = std::get_if<Expected>(&reply)) return std::move(*expected);
-  return fail("nodewardd gave the wrong kind of reply");
+  return expect<Expected>(exchange(environment, request));
+}
+
+template <typename Expected>
+Result<Expected> ask_patiently(const Environment& environment, const Request& request, Duration patience,
+                               const sigset_t* interruptions = nullptr) {
+  return expect<Expected>(exchange_patiently(environment, request, patience, interruptions));
 }
 
 // Every page of the answer.

@@ -78,9 +78,11 @@ struct JobSpec {
   bool wants_report = true;  // LSF's summary, at the end of the output file
   std::string project;
   std::string job_group;
+  bool forbids_rerun = false;  // whatever its queue says
   NW_FIELDS(name, command, queue, requirements, least_slots, most_slots, hosts, host_file, array, array_limit,
             dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
-            submit_directory, directory, input, output, errors, wants_report, project, job_group)
+            submit_directory, directory, input, output, errors, wants_report, project, job_group,
+            forbids_rerun)
 };
 
 // What only the owner may read. It stays on disk until the job starts.
@@ -139,7 +141,8 @@ struct Usage {
 struct Event {
   Time time;
   std::string text;
-  NW_FIELDS(time, text)
+  std::string status;  // the job's from then on
+  NW_FIELDS(time, text, status)
 };
 
 struct Job {

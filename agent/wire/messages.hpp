@@ -93,8 +93,9 @@ struct Start {
   std::string effective_requirement;
   std::string starter;
   std::chrono::seconds terminate_interval{};
+  std::optional<std::size_t> rank;  // of a task, among this host's
   NW_FIELDS(control, role, task, host, submission, payload, shares, effective_requirement, starter,
-            terminate_interval)
+            terminate_interval, rank)
 };
 
 // The dispatcher needs no more of this run: end what is left of it, and forget it.

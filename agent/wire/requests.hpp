@@ -100,7 +100,8 @@ struct StartTask {
   TaskName task;
   Payload payload;
   std::string directory;
-  NW_FIELDS(task, payload, directory)
+  std::optional<std::size_t> rank;  // on its host; empty: it gets all the job's cores there
+  NW_FIELDS(task, payload, directory, rank)
 };
 
 struct ReadTask {
@@ -127,7 +128,8 @@ using Request = std::variant<Submit, ListJobs, SignalJobs, ForceJob, AwaitJob, D
 struct Refusal {
   std::string reason;
   bool may_pass = false;  // the dispatcher or a host is out of reach for now
-  NW_FIELDS(reason, may_pass)
+  bool may_have_worked = false;
+  NW_FIELDS(reason, may_pass, may_have_worked)
 };
 
 struct Submitted {

@@ -1,0 +1,19 @@
+// From bsub's options, on the command line and in a script, to a job. Pure, but for reading a host file.
+#pragma once
+
+#include "agent/commands/command.hpp"
+
+namespace nodeward::commands {
+
+// Takes a byte order mark and CRLF off a script that was saved on Windows.
+std::string clean_script(std::string script);
+// The options of a script's #BSUB lines, overridden by those `given`.
+Result<Arguments> with_directives(std::string_view script, Arguments given);
+
+// One word is for the shell to read; several reach the program as they are.
+std::string shell_command(const std::vector<std::string>& operands);
+
+Result<wire::Submit> job_of(const Arguments& arguments, wire::Payload payload, const Environment& environment,
+                            std::string directory, wire::Time now);
+
+}  // namespace nodeward::commands

@@ -1,0 +1,63 @@
+#include "agent/commands/load_text.hpp"
+
+#include "agent/base/text.hpp"
+#include "agent/wire/client.hpp"
+
+namespace nodeward::commands {
+
+std::string size_text(std::optional<double> mb, double largest_in_mb) {
+  if (!mb) return "-";
+  double value = *mb;
+  std::string_view units = "MGTP";
+  for (; value > largest_in_mb && units.size() > 1; units.remove_prefix(1)) value /= 1024;
+  return formatted("{:.0f}{}", std::floor(value), units.front());
+}
+
+std::string index_text(std::size_t resource, std::optional<double> value, int width) {
+  using namespace config;
+  if (!value) return "-";
+  if (resource == kUt) return formatted("{:.0f}%", *value * 100);
+  if (resource == kTmp || resource == kSwp || resource == kMem) return size_text(value, 9999);
+  const bool is_whole = resource == kIo || resource == kLs || resource == kIt || resource == kSlots;
+  for (std::string text : {formatted("{:.{}f}", *value, is_whole ? 0 : 1), formatted("{:.0f}", *value)}) {
+    if (std::ssize(text) <= std::abs(width)) return text;
+  }
+  return formatted("{:.0e}", *value);
+}
+
+std::vector<std::size_t> external_indices(const wire::ClusterView& cluster) {
+  std::vector<std::size_t> places;
+  for (std::size_t at = config::kBuiltInCount; at < cluster.resources.size(); ++at) {
+    if (cluster.resources[at].is_dynamic && !cluster.resources[at].is_shared) places.push_back(at);
+  }
+  return places;
+}
+
+std::string pool_table(const wire::ClusterView& cluster, const std::vector<std::string>& names,
+                       bool for_scheduling) {
+  std::vector<Column> columns{
+      {"RESOURCE", 20}, {for_scheduling ? "TOTAL" : "VALUE", -10}, {"      LOCATION"}};
+  if (for_scheduling) columns.insert(columns.begin() + 2, {"RESERVED", -14});
+  const Table table{columns};
+  std::string text = table.header();
+  for (const auto& [resource, value, hosts] : cluster.pools) {
+    if (!names.empty() && !contains(names, resource)) continue;
+    const auto number = for_scheduling ? value.for_scheduling : value.measured;
+    std::vector<std::string> cells{
+        resource, value.text.empty() ? index_text(config::kBuiltInCount, number, 10) : value.text,
+        "      " + join(hosts, " ")};
+    if (for_scheduling)
+      cells.insert(cells.begin() + 2, index_text(config::kBuiltInCount, value.reserved, 10));
+    text += table.row(cells);
+  }
+  return text;
+}
+
+Result<wire::ClusterView> describe(const Arguments& arguments, const Environment& environment,
+                                   bool not_hosts) {
+  return wire::ask<wire::ClusterView>(
+      environment,
+      wire::DescribeCluster{not_hosts ? "" : join(arguments.operands, " "), arguments.has("aff")});
+}
+
+}  // namespace nodeward::commands

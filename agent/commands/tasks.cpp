@@ -1,0 +1,104 @@
+#include "agent/commands/tasks.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "agent/base/fd.hpp"
+#include "agent/binding/random_number.hpp"
+#include "agent/wire/client.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+// Each request says all that the agent needs, so tasks outlast a broken link or a restarted daemon.
+constexpr Duration kTimeToReturn = std::chrono::minutes{10};
+constexpr Duration kShortestPause = std::chrono::milliseconds{2};
+constexpr Duration kLongestPause = std::chrono::milliseconds{500};
+
+class TaskGroup {
+ public:
+  explicit TaskGroup(const Environment& environment) : environment_(environment) {
+    ::sigemptyset(&interruptions_);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) ::sigaddset(&interruptions_, signal);
+    ::sigprocmask(SIG_BLOCK, &interruptions_, nullptr);
+  }
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+  ~TaskGroup() {
+    for (const wire::ReadTask& task : running_) release(task);
+  }
+
+  Result<> start(const wire::StartTask& request) {
+    running_.push_back({request.task});
+    NW_TRY(wire::ask_patiently<wire::TaskOutput>(environment_, request, kTimeToReturn, &interruptions_));
+    return Ok{};
+  }
+
+  Result<int> follow() {
+    for (Duration pause = kShortestPause; !running_.empty(); pause = std::min(2 * pause, kLongestPause)) {
+      for (std::size_t at = running_.size(); at-- > 0;) {
+        const std::string host = running_[at].task.host;
+        if (NW_TRY(read(at).within(host))) pause = kShortestPause / 2;
+      }
+      const timespec interval = to_timespec(running_.empty() ? Duration{} : pause);
+      if (const int signal = ::sigtimedwait(&interruptions_, nullptr, &interval); signal > 0)
+        return 128 + signal;
+    }
+    return status_;
+  }
+
+ private:
+  // True if there was news.
+  Result<bool> read(std::size_t at) {
+    wire::ReadTask& task = running_[at];
+    const auto news =
+        NW_TRY(wire::ask_patiently<wire::TaskOutput>(environment_, task, kTimeToReturn, &interruptions_));
+    NW_TRY(print(news.output));
+    static_cast<void>(write_all(STDERR_FILENO, news.errors));
+    task.output_offset += news.output.size();
+    task.errors_offset += news.errors.size();
+    if (!news.exit_code) return !news.output.empty() || !news.errors.empty();
+    if (status_ == 0) status_ = *news.exit_code;
+    release(task);
+    running_.erase(running_.begin() + static_cast<std::ptrdiff_t>(at));
+    return true;
+  }
+
+  // What this misses goes when the job ends.
+  void release(wire::ReadTask task) const {
+    task.releases = true;
+    static_cast<void>(wire::exchange(environment_, task));
+  }
+
+  const Environment& environment_;
+  sigset_t interruptions_{};
+  std::vector<wire::ReadTask> running_;
+  int status_ = 0;
+};
+
+}  // namespace
+
+Result<int> run_tasks(const wire::JobId& job, const std::vector<std::string>& hosts,
+                      const std::string& command, const std::string& directory,
+                      const Environment& environment) {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  TaskGroup group{environment};
+  std::map<std::string, std::size_t> ranks;
+  for (std::size_t at = 0; at < hosts.size(); ++at) {
+    Environment its = environment;
+    its.set("LSF_PM_TASKID", std::to_string(at + 1));
+    wire::StartTask request{.task = {job, hosts[at], binding::random_number()},
+                            .payload = {.text = command, .environment = its.entries(), .umask = mask},
+                            .directory = directory};
+    if (std::ranges::count(hosts, hosts[at]) > 1) request.rank = ranks[hosts[at]]++;
+    NW_TRY(group.start(request));
+  }
+  return group.follow();
+}
+
+}  // namespace nodeward::commands

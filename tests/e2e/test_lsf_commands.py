@@ -1,0 +1,302 @@
+"""LSF's options, layouts and exit codes, and the calls that real tools make."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from cluster import LSF_BIN, queue, section, slots, until
+from guest import CACHE
+from harness import NODEWARD, clean_env, corpus, run, wait_until, write
+
+
+def captured(name):
+    return corpus(f"data/volclava-output/{name}.txt").read_text()
+
+
+def assert_same_columns(ours, theirs):
+    """Headers are equal. Each cell of a row begins or ends where the captured one does."""
+    ours, theirs = ours.splitlines(), theirs.splitlines()
+    assert ours[0] == theirs[0].rstrip()
+    for our_row, their_row in zip(ours[1:], theirs[1:]):
+        cells = [[found.span() for found in re.finditer(r"\S+", row)] for row in (our_row, their_row)]
+        assert len(cells[0]) == len(cells[1]), (our_row, their_row)
+        assert all(a[0] == b[0] or a[1] == b[1] for a, b in zip(*cells)), (our_row, their_row)
+
+
+@pytest.fixture
+def moment(cluster):
+    """As when the samples were captured: one job runs, and two wait for an idler disk."""
+    queues = queue("normal", PRIORITY=30)
+    node = cluster.single(
+        {"lsb.hosts": slots(default=2), "lsb.queues": queues},
+        env=cluster.fake_elim("2 diskut 42.5 ssdut 3.25"),
+    )
+    wait_until(lambda: node.load("diskut") == {"host1": "42.5"})
+    reserving = ["-R", "select[diskut<50] rusage[diskut=10]", "sleep 120"]
+    for arguments in (
+        ["-J", "rsv1", *reserving],
+        ["-R", "select[diskut < 10]", "true"],
+        ["-J", "rsv2", *reserving],
+    ):
+        node.submit(*arguments)
+    return node
+
+
+def test_tables_line_up_with_volclavas(moment):
+    commands = [
+        "bjobs",
+        "bjobs -w",
+        "bhosts",
+        "bhosts -w",
+        "bqueues",
+        "lsload",
+        "lsload -l",
+        "lsload -w",
+        "lshosts",
+    ]
+    for command in commands:
+        assert_same_columns(moment.run(*command.split()).stdout, captured(command.replace(" ", "")))
+    assert moment.run("lsload", "-I", "diskut:ssdut").stdout == captured("lsload-I")
+    without_details = re.sub(r"(?m)^   .*\n", "", moment.run("bjobs", "-p").stdout)
+    assert_same_columns(without_details, captured("bjobs-p"))
+
+    heads = lambda text: {line[:30] for line in text.splitlines()}  # noqa: E731
+    assert {head for head in heads(captured("lsinfo-r")) if head[:3] not in ("fs ", "cs ")} <= heads(
+        moment.run("lsinfo", "-r").stdout
+    )
+
+    ours, theirs = (
+        text.strip().split("\n") for text in (moment.run("bhosts", "-l").stdout, captured("bhosts-l"))
+    )
+    assert len(ours) == len(theirs)
+    for our_line, their_line in zip(ours, theirs):
+        is_measured = our_line.startswith(("ok", " Total"))
+        assert_same_columns(f"\n{our_line}", f"\n{their_line}") if is_measured else assert_same_columns(
+            our_line + "\n", their_line + "\n"
+        )
+
+
+def test_the_long_listing_begins_like_volclavas(moment):
+    def shape(text):
+        lines = [
+            line
+            for line in text.splitlines()
+            if re.match(r"Job <|... ... .. ..:..:..: | [A-Z ]+(REASONS|DETAILS):|-+$", line)
+        ]
+        return [
+            re.sub(r"<[^ ]*>|^... ... .. ..:..:..", "", line.split(", Execution")[0].rstrip(";"))
+            for line in lines
+        ]
+
+    assert shape(moment.run("bjobs", "-l").stdout) == shape(captured("bjobs-l"))
+
+
+def test_replies_are_volclavas(moment):
+    """Where we refuse for the same reason, we refuse in the same words."""
+    transcript = captured("bsub-replies") + captured("badmin-replies") + captured("badmin-reconfig")
+    compared = 0
+    for command, reply, status in re.findall(r"(?m)^\$ (.*)\n((?:.*\n)*?)\[exit (\d+)\]", transcript):
+        if re.search(r" -R | -K |firmware|bhosts|hhist", command):
+            continue
+        done = moment.run(*command.split(), status=int(status))
+        assert re.sub(r"<\d+>", "<N>", done.stdout + done.stderr).endswith(
+            re.sub(r"<\d+>", "<N>", reply)
+        ), command
+        compared += 1
+    assert compared >= 12
+
+
+def test_every_command_has_its_link_and_its_help():
+    listed = set(re.findall(r"(?m)^  ((?:b|ls)\w+) ", run(NODEWARD, "--help").stdout))
+    assert listed == set(os.listdir(LSF_BIN)) and "bsub" in listed
+    for name in listed:
+        assert run(LSF_BIN / name, "-h").stdout == run(NODEWARD, name, "--help").stdout != ""
+        assert "-Z" in run(LSF_BIN / name, "-Z", status=255).stderr
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        ("-Is", "Option -Is is not supported"),
+        ("-E pre", "Option -E is not supported"),
+        ("-nnodes 2", "Option -nnodes is not supported"),
+        ("-outdir x", "Option -outdir is not supported"),
+        ("-gpu num=1", "Option -gpu is not supported"),
+        ("-a mpi", "no esub.mpi"),
+        ("-R '{mem>1} || {mem>2}'", "not supported"),
+        ("-R span[stripe]", "stripe"),
+        ("-n 0", "Bad argument for option -n"),
+        ("-n 4,2", "Bad argument for option -n"),
+        ("-W 1h", "Bad argument for option -W"),
+        ("-M lots", "Bad argument for option -M"),
+        ("-J a[0-3]", "Bad job name"),
+        ("-J a[1-3]%", "Bad job name"),
+        ("-hostfile f -n 2", "cannot be used with"),
+    ],
+)
+def test_bsub_refuses_by_name(cluster, flags, cause):
+    reply = cluster.single().run("bsub", *shlex.split(flags), "true", status=255)
+    assert cause in reply.stderr and reply.stderr.endswith("Job not submitted.\n")
+
+
+@pytest.mark.parametrize(
+    "saved", [lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n").rstrip()]
+)
+def test_scripts(cluster, saved):
+    node = cluster.single({"lsb.hosts": slots(default=4)})
+    script = """#!/usr/bin/env bash
+#BSUB -J "my job" -n2   # two slots
+# BSUB -R'span[hosts=1]' -P 'lost'
+##BSUB -q nosuch
+#BSUB -u me@example.org -B -G team -env "all, ~SECRET, MODE=fast"
+echo "${BASH_VERSION:+bash} $LSB_JOBNAME $LSB_DJOB_NUMPROC $LSB_PROJECT_NAME $MODE$SECRET"
+"""
+    assert node.output("-P", "wins", input=saved(script), env={"SECRET": "!"}) == "bash my job 2 wins fast\n"
+    assert (
+        "Line 2 of the script: Option -E"
+        in node.run("bsub", input=saved("\n#BSUB -E x\ntrue\n"), status=255).stderr
+    )
+    assert "typographic" in node.run("bsub", input=saved("#BSUB \u2013n 2\ntrue\n"), status=255).stderr
+    assert "No command" in node.run("bsub", input=saved("#BSUB -n 1\n"), status=255).stderr
+
+
+def test_esub(cluster):
+    esub = """#!/bin/sh
+. "$LSB_SUB_PARM_FILE"
+[ "$LSB_SUB_PROJECT_NAME" = secret ] && { echo no; exit $LSB_SUB_ABORT_VALUE; }
+echo 'LSB_SUB_QUEUE=SUB_RESET' >>"$LSB_SUB_MODIFY_FILE"
+echo 'LSB_SUB_NUM_PROCESSORS=2' >>"$LSB_SUB_MODIFY_FILE"
+echo "SEEN=\\"$LSB_SUB_JOB_NAME\\"" >>"$LSB_SUB_MODIFY_ENVFILE"
+exit 1
+"""
+    env = {"LSF_SERVERDIR": write(cluster.work / "server" / "esub", esub, 0o755).parent}
+    node = cluster.single({"lsb.hosts": slots(default=2)})
+    assert node.output("-q", "nosuch", "-J", "$(id)", "echo $SEEN $LSB_DJOB_NUMPROC", env=env) == "$(id) 2\n"
+    reply = node.run("bsub", "-P", "secret", "true", env=env, status=255)
+    assert (reply.stdout, reply.stderr) == ("", "no\nRequest aborted by esub. Job not submitted.\n")
+
+
+def test_bjobs_fields_and_filters(cluster):
+    node = cluster.single({"lsb.hosts": slots(default=2)})
+    assert (node.run("bjobs").stdout, node.run("bjobs").stderr) == ("", "No unfinished job found\n")
+    node.run("bsub", "-K", "-J", "a-long-name-x", "exit 2", status=2)
+    node.submit("-n", 2, "-J", "wide", "-P", "p", until("go"))
+    node.submit("-J", "next-x", "true")
+    listed = lambda *flags: node.run("bjobs", "-noheader", "-o", "jobid", *flags).stdout.split()  # noqa: E731
+    assert [
+        listed(*flags.split())
+        for flags in ("", "-a", "-d", "-p", "-r", "-aJ *-x", "-P p", "-m host1", "-u nobody")
+    ] == [list(ids) for ids in ("23", "231", "1", "3", "2", "31", "2", "2", "")]
+    custom = node.run("bjobs", "-o", "jobid:-6 job_name:6 exit_code exec_host delimiter='|'", 1, 2).stdout
+    assert (
+        custom
+        == " JOBID|*_NAME|EXIT_CODE|EXEC_HOST\n     2|wide  |-|2*host1\n     1|*ame-x|2|host1\n".replace(
+            "*_NAME", "JOB_NA"
+        )
+    )
+    assert node.run("bjobs", 2).stdout.splitlines()[2] == " " * 45 + "host1"
+    assert (
+        node.run("bjobs", 9, status=255).stderr == node.run("bjobs", 1, 9).stderr == "Job <9> is not found\n"
+    )
+    assert json.loads(node.run("bjobs", "-json", "-o", "jobid exit_code", 2, 9).stdout) == {
+        "COMMAND": "bjobs",
+        "JOBS": 2,
+        "RECORDS": [{"JOBID": "2", "EXIT_CODE": ""}, {"JOBID": "9", "ERROR": "Job <9> is not found"}],
+    }
+    assert "did you mean `stat`" in node.run("bjobs", "-o", "stats", status=255).stderr
+    assert "Illegal job ID" in node.run("bkill", "", status=255).stderr
+    assert "Exited with exit code 2." in node.run("bhist", "-l", 1).stdout
+    assert (
+        node.run("bhist").stdout.splitlines()[1].split()
+        == "JOBID USER JOB_NAME PEND PSUSP RUN USUSP SSUSP UNKWN TOTAL".split()
+    )
+    assert len(node.run("bkill", 0).stdout.splitlines()) == 2
+    assert (
+        "My master name is host1" in node.run("lsid").stdout
+        and "CLEAN_PERIOD = 3600" in node.run("bparams", "-a").stdout
+    )
+
+
+def test_nextflows_calls(cluster):
+    node = cluster.single({"lsb.hosts": slots(default=2)})
+    script = f"""#!/bin/bash
+#BSUB -o {cluster.work}/.command.log
+#BSUB -q normal
+#BSUB -n 2
+#BSUB -R "span[hosts=1]"
+#BSUB -W 01:30
+#BSUB -M 100MB
+#BSUB -R "select[mem>=200MB] rusage[mem=200MB]"
+#BSUB -R "select[tmp>=1MB] rusage[tmp=1MB]"
+#BSUB -J "nf-align_(1)[1-2]"
+#BSUB -G lab
+echo task $LSB_JOBINDEX; sleep 600
+"""
+    job = re.search(r"Job <(\d+)> is submitted", node.run("bsub", input=script).stdout)[1]
+
+    def poll():
+        done = node.run("bjobs", "-w", "-q", "normal")
+        header, *rows = (line.split() for line in (done.stdout + done.stderr).splitlines())
+        return [(row[header.index("JOBID")], row[header.index("STAT")]) for row in rows]
+
+    assert poll() == [(job, "RUN"), (job, "PEND")]
+    wait_until(lambda: "task 1" in node.run("bpeek", f"{job}[1]").stdout)
+    node.run("bkill", "-d", job)
+    wait_until(lambda: poll() == [])
+    assert node.statuses(job) == ["DONE", "DONE"]
+
+
+def test_nhcs_calls(cluster):
+    node = cluster.single()
+
+    def status_and_note():
+        lines = [
+            line.split() for line in node.run("bhosts", "-l", "host1").stdout.splitlines() if line.strip()
+        ]
+        status = next(lines[at + 1][0] for at, words in enumerate(lines) if words[0] == "STATUS")
+        return status, [
+            " ".join(words[3:]).strip('"') for words in lines if words[:3] == ["ADMIN", "ACTION", "COMMENT:"]
+        ]
+
+    node.run("badmin", "hclose", "-C", "NHC: check_fs_free: /tmp is full", "host1")
+    assert status_and_note() == ("closed_Adm", ["NHC: check_fs_free: /tmp is full"])
+    node.run("badmin", "hopen", "host1")
+    assert status_and_note() == ("ok", [])
+
+
+@pytest.mark.peers
+def test_dask_computes_on_it(cluster):
+    python = Path(os.environ.get("NODEWARD_DASK_PYTHON") or CACHE / "dask" / "bin" / "python")
+    if not python.exists():
+        pytest.skip("no Python with dask-jobqueue; ./dev test --peers makes one, given micromamba")
+    node = cluster.single(
+        {"lsb.hosts": slots(default=2), "lsb.params": section("Parameters", "JOB_TERMINATE_INTERVAL = 1")}
+    )
+    program = """if __name__ == "__main__":
+    import os
+    from dask.distributed import Client
+    from dask_jobqueue import LSFCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with LSFCluster(cores=1, memory="1GB", walltime="00:10", log_directory="logs", scheduler_options=options,
+                    worker_extra_args=["--host", "127.0.0.1", "--no-dashboard"]) as lsf, Client(lsf) as client:
+        lsf.scale(jobs=2)
+        client.wait_for_workers(2, timeout=200)
+        print(client.submit(sum, client.map(lambda x: x * x, range(100))).result())
+        print(sorted(client.run(lambda: os.environ["LSB_JOBID"]).values()))
+"""
+    env = clean_env(**node.env, HOME=cluster.work, LSF_ENVDIR=cluster.conf)
+    done = subprocess.run(
+        [python, write(cluster.work / "sum.py", program)],
+        env=env,
+        cwd=cluster.work,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.stdout == "328350\n['1', '2']\n", done.stderr
+    assert {node.wait(job) for job in (1, 2)} <= {"DONE", "EXIT"}
