@@ -88,11 +88,23 @@ std::vector<Share> fill_best_kind(const Job& job, std::span<Offer> offers) {
   return std::move(best.shares);
 }
 
+// A host's own fields come first, for they say where its values are.
+void prefetch_ahead(const Job& job, std::size_t host) {
+  constexpr std::size_t kAhead = 8;
+  const std::vector<Host>& hosts = job.snapshot.hosts;
+  if (host + 2 * kAhead >= hosts.size()) return;
+  prefetch(hosts[host + 2 * kAhead].status);
+  prefetch(hosts[host + 2 * kAhead].levels);
+  prefetch(hosts[host + 2 * kAhead].unit);
+  job.screen.selection().prefetch(hosts[host + kAhead]);
+}
+
 std::vector<Share> fill_hosts(const Job& job) {
   if (!job.request.fixed.empty()) return fill_fixed(job);
   std::vector<Offer> offers;
   offers.reserve(job.snapshot.hosts.size());
   for (std::size_t host = 0; host < job.snapshot.hosts.size(); ++host) {
+    prefetch_ahead(job, host);
     if (const auto offer = offer_of(job, host)) offers.push_back(*offer);
   }
   return job.screen.same().empty() ? fill_one_kind(job, offers).shares : fill_best_kind(job, offers);

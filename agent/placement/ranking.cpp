@@ -27,6 +27,10 @@ std::span<const Ranking::Key> Ranking::keys() const {
   return given_.empty() ? std::span<const Key>{kUsual} : given_;
 }
 
+void Ranking::prefetch(std::size_t host) const {
+  for (const Key& key : keys()) placement::prefetch(snapshot_->hosts[host].levels[key.resource]);
+}
+
 void Ranking::append_keys(std::size_t host, std::vector<double>& numbers) const {
   for (const Key& key : keys()) {
     const auto value = value_of(*snapshot_, snapshot_->hosts[host], key.resource);
@@ -39,9 +43,11 @@ Line::Line(std::span<Offer> offers, const Ranking& ranking) : Line(offers) {
   sorted_ = 0;
   width_ = ranking.width();
   keys_.reserve(offers.size() * width_);
-  for (Offer& offer : offers) {
-    offer.row = static_cast<std::uint32_t>(keys_.size());
-    ranking.append_keys(offer.host, keys_);
+  constexpr std::size_t kAhead = 16;
+  for (std::size_t i = 0; i < offers.size(); ++i) {
+    if (i + kAhead < offers.size()) ranking.prefetch(offers[i + kAhead].host);
+    offers[i].row = static_cast<std::uint32_t>(keys_.size());
+    ranking.append_keys(offers[i].host, keys_);
   }
 }
 

@@ -13,6 +13,7 @@ class Ranking {
   static Result<Ranking> of(const Snapshot& snapshot, const Request& request);
 
   [[nodiscard]] std::size_t width() const { return keys().size(); }
+  void prefetch(std::size_t host) const;
   // Appends width() numbers, of which lower is better.
   void append_keys(std::size_t host, std::vector<double>& numbers) const;
 

@@ -130,6 +130,12 @@ Result<Selection> Selection::of(const Snapshot& snapshot, const Request& request
                    select ? NW_TRY(TermBuilder{snapshot, request}.test(*select)) : Term{}};
 }
 
+void Selection::prefetch(const Term& term, const Host& host) {
+  if (term.kind == Term::Kind::level) placement::prefetch(host.levels[term.resource]);
+  if (term.kind == Term::Kind::host_text) placement::prefetch(host.texts[term.resource]);
+  for (const Term& operand : term.operands) prefetch(operand, host);
+}
+
 Range Selection::evaluate(const Term& term, const Host& host) const {
   if (term.kind == Term::Kind::number) return Range::of(term.number);
   if (term.kind == Term::Kind::level) return level(term, host);

@@ -35,6 +35,8 @@ class Selection {
   [[nodiscard]] bool accepts(const Host& host) const {
     return root_.source == nullptr || evaluate(root_, host).may_be_true();
   }
+  // Starts to load what accepts() will read.
+  void prefetch(const Host& host) const { prefetch(root_, host); }
   // For a host that it does not accept: "diskut is 52.5 (42.5 measured + 10 reserved), needs < 50".
   [[nodiscard]] std::string objection(const Host& host) const { return objection(root_, host); }
 
@@ -42,6 +44,7 @@ class Selection {
   Selection(const Snapshot& snapshot, bool assumes_any_load, Term root)
       : snapshot_(&snapshot), assumes_any_load_(assumes_any_load), root_(std::move(root)) {}
 
+  static void prefetch(const Term& term, const Host& host);
   [[nodiscard]] Range evaluate(const Term& term, const Host& host) const;
   [[nodiscard]] Range level(const Term& term, const Host& host) const;
   [[nodiscard]] Range is_defined(std::size_t resource, const Host& host) const;

@@ -30,7 +30,7 @@ Level level_of(const Snapshot& snapshot, const Host& host, std::size_t resource)
   return pool ? snapshot.pools[*pool].level : host.levels[resource];
 }
 
-std::optional<double> value_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
+std::optional<double> adjusted_value(const Snapshot& snapshot, const Host& host, std::size_t resource) {
   const config::Resource& declared = snapshot.resources[resource];
   const Level level = level_of(snapshot, host, resource);
   if (!level.measured) return declared.type == Type::boolean ? std::optional{0.0} : std::nullopt;
