@@ -135,7 +135,7 @@ class Inquiry {
     const Usage& usage = *std::ranges::max_element(
         usages_, {}, [&](const Usage& each) { return each.allowance(host, offer.slots).slots; });
     const Usage::Allowance allowance = usage.allowance(host, offer.slots);
-    if (allowance.slots < least)
+    if (allowance.limit != nullptr && allowance.slots < least)
       return note(host, reserving(*allowance.limit), rusage_,
                   [&] { return usage.objection(host, *allowance.limit); });
     if (allowance.limit != nullptr && allowance.slots < request_.least_slots && !scarce_) {

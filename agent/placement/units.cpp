@@ -213,9 +213,10 @@ class UnitPlacer {
 
   // The portion that has the job's last, short tile: one that counts on a short host, if any does.
   const Portion& short_portion(const Portions& portions) {
-    for (auto portion = portions.rbegin(); portion != portions.rend(); ++portion) {
-      if (portion->count > group_of(portion->room).whole_grains) return *portion;
-    }
+    const auto found = std::find_if(portions.rbegin(), portions.rend(), [&](const Portion& portion) {
+      return portion.count > group_of(portion.room).whole_grains;
+    });
+    if (found != portions.rend()) return *found;
     const bool shuns_small_shares = rules_.balanced || rules_.least_slots_per_unit;
     return shuns_small_shares ? *std::ranges::max_element(portions, {}, &Portion::count) : portions.back();
   }
