@@ -1,0 +1,88 @@
+"""A QEMU guest with systemd and cgroup v2, in which nodeward is installed below /usr/local. No network.
+
+It is called `node`, and has the users alice and bob. Each of its two NUMA nodes has half of the CPUs.
+/dev/disk/by-id/*_hdd is a hard disk that takes 10 ms a request and stores nothing; *_ssd is an SSD.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from guest import CACHE
+from harness import CHECKOUT, run, write
+
+RECIPE = Path(__file__).with_suffix(".sh")
+
+
+def image():
+    """The directory with the guest's kernel and root disk, built once for each version of the recipe."""
+    home = CACHE / f"guest-{hashlib.sha256(RECIPE.read_bytes()).hexdigest()[:12]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "guest.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if home.exists():
+            return home
+        if os.geteuid() != 0 or "bookworm" not in Path("/etc/os-release").read_text():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(
+                "building the guest needs root on Debian 12"
+            )
+        work = Path(tempfile.mkdtemp(dir=CACHE))
+        work.chmod(0o755)
+        built = subprocess.run([RECIPE], cwd=work, capture_output=True, text=True)
+        if built.returncode != 0:
+            subprocess.run(["rm", "-rf", "--one-file-system", work])
+            pytest.fail(f"cannot build the guest: {built.stderr}")
+        return work.rename(home)
+
+
+def machine(home, cpus):
+    half = cpus // 2
+    return f"""-M q35 -accel tcg,thread=multi -cpu Nehalem -nodefaults -display none -nic none
+        -kernel {home}/vmlinuz -initrd {home}/initrd -serial file:console -m 1G
+        -smp {cpus},sockets=2,cores={half},threads=1
+        -object memory-backend-ram,id=m0,size=512M -numa node,nodeid=0,cpus=0-{half - 1},memdev=m0
+        -object memory-backend-ram,id=m1,size=512M -numa node,nodeid=1,cpus={half}-{cpus - 1},memdev=m1
+        -drive file={home}/root.img,format=raw,if=none,id=root,snapshot=on -device virtio-blk-pci,drive=root
+        -drive file=job.img,format=raw,if=none,id=job,readonly=on -device virtio-blk-pci,drive=job
+        -device virtio-scsi-pci
+        -blockdev null-co,node-name=hdd,size=268435456,latency-ns=10000000,read-zeroes=on
+        -device scsi-hd,drive=hdd,rotation_rate=7200,serial=hdd
+        -blockdev null-co,node-name=ssd,size=268435456,read-zeroes=on
+        -device scsi-hd,drive=ssd,rotation_rate=1,serial=ssd
+        -device virtio-serial-pci
+        -chardev file,id=out,path=out -device virtserialport,chardev=out,name=out
+        -chardev file,id=status,path=status -device virtserialport,chardev=status,name=status""".split()
+
+
+def boot(work, script, files=(), cpus=2, seconds=600):
+    """Runs the bash script (a Path, or its text) as root, and returns its exit status and all it printed.
+
+    `files` are copied to /job. If the guest reboots, the script is run again, with the root disk as it was
+    left. A script that has arranged for a reboot either waits for it or exits with 194.
+    """
+    if os.uname().machine != "x86_64":
+        pytest.skip("the guest runs this machine's programs, and it is an x86-64")
+    home, tree = image(), work / "job"
+    write(tree / "job.sh", script.read_bytes() if isinstance(script, Path) else script)
+    for file in files:
+        shutil.copy(file, tree)
+    install = ["cmake", "--install", CHECKOUT / "build", "--prefix", "/usr/local", "--strip"]
+    run(*install, env={"DESTDIR": tree, "PATH": os.environ["PATH"]}, umask=0o022)
+    run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", tree, work / "job.img", "128M")
+
+    options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
+    argv = ["qemu-system-x86_64", *machine(home, cpus), "-append", options]
+    try:
+        subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        pass  # the missing status reports it, with what the guest had printed
+    status, output, console = (
+        (work / name).read_text(errors="replace") for name in ("status", "out", "console")
+    )
+    assert status, f"the guest hung or crashed:\n{output}\n{console}"
+    return int(status), output

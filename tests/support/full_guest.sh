@@ -1,0 +1,77 @@
+#!/bin/bash
+# Builds the full guest in the current directory: vmlinuz, initrd and root.img. Needs root on Debian 12.
+set -euo pipefail
+
+packages=systemd,systemd-sysv,dbus,udev,kmod,procps,util-linux,fio
+packages+=,libhwloc15,libnuma1,libsqlite3-0,libssl3,libspdlog1.10,libfmt9,libsystemd0
+sources=/etc/apt/sources.list.d/debian.sources
+[[ -s $sources ]] || sources=/etc/apt/sources.list
+mmdebstrap --quiet --variant=essential --include=$packages --dpkgopt=force-unsafe-io \
+  --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' bookworm root - <$sources
+
+apt-get download -qq busybox-static "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {print $2}')"
+dpkg-deb -x linux-image*.deb kernel
+dpkg-deb -x busybox*.deb busybox
+version=$(ls kernel/lib/modules)
+depmod -b kernel "$version"
+cp "kernel/boot/vmlinuz-$version" vmlinuz
+
+# The job disk is mounted before systemd starts, so that the units below /usr/local are there at boot.
+mkdir -p early/{dev,new} root/job
+cp busybox/bin/busybox early/
+{
+  echo '#!/busybox sh'
+  echo '/busybox mount -t devtmpfs dev /dev'
+  modprobe -d kernel -S "$version" -a --show-depends virtio_pci virtio_blk virtio_console virtio_scsi sd_mod |
+    awk '!seen[$2]++ {print $2}' | while read -r module; do
+    cp "$module" early/
+    echo "/busybox insmod /${module##*/}"
+  done
+  echo '/busybox mount -t ext4 /dev/vda /new'
+  echo '/busybox mount -t ext4 -o ro /dev/vdb /new/job'
+  echo '/busybox mount -o bind /new/job/usr/local /new/usr/local'
+  echo 'exec /busybox switch_root /new /sbin/init'
+} >early/init
+chmod +x early/init
+(cd early && find . | ./busybox cpio -o -H newc) >initrd
+
+cat >root/run-job <<'END'
+#!/bin/bash
+port() {
+  until name=$(grep -lx "$1" /sys/class/virtio-ports/*/name); do sleep 0.1; done
+  name=${name%/name}
+  echo "/dev/${name##*/}"
+}
+# A port can be opened only once, and the job's children may outlive it: so one reader copies from a file.
+: >/run/job.out
+bash /job/job.sh >>/run/job.out 2>&1 &
+tail -c +1 -f -s 0.2 --pid=$! /run/job.out >"$(port out)"
+wait $!
+status=$?
+# 194 asks to be run again after a reboot; so does being ended by one.
+((status == 194 || status == 143)) && exit 0
+echo $status >"$(port status)"
+systemctl poweroff -ff
+END
+chmod +x root/run-job
+cat >root/etc/systemd/system/job.service <<'END'
+[Unit]
+After=multi-user.target
+[Service]
+ExecStart=/run-job
+WorkingDirectory=/root
+Environment=HOME=/root
+[Install]
+WantedBy=multi-user.target
+END
+systemctl --quiet --root=root enable job
+systemctl --quiet --root=root mask getty.target fio.service {dpkg-db-backup,fstrim,e2scrub_all}.timer \
+  e2scrub_reap.service systemd-pstore.service
+for user in alice bob; do chroot root useradd --create-home $user; done
+echo node >root/etc/hostname
+echo '127.0.0.1 localhost node' >root/etc/hosts
+: >root/etc/resolv.conf
+tr -d - </proc/sys/kernel/random/uuid >root/etc/machine-id
+touch root/{etc,var}/.updated
+mke2fs -q -t ext4 -E lazy_itable_init=0 -d root root.img 1G
+rm -r root early kernel busybox ./*.deb
