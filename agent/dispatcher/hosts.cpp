@@ -257,6 +257,7 @@ void Hosts::recount(std::size_t host) {
   for (placement::Host* each : {&real, &empty}) {
     each->free = each->slots;
     each->has_jobs = false;
+    each->promised_mb = 0;
     each->cores = cores_of(entry, cluster_.parameters.between_jobs);
     for (placement::Level& level : each->levels) level.reserved = 0;
   }
@@ -273,6 +274,7 @@ void Hosts::recount(std::size_t host) {
       // What a job already uses is gone from the measured memory, and must not count twice.
       const auto used = *at == config::kMem ? entry.used_mb.find(id) : entry.used_mb.end();
       real.levels[*at].reserved += std::max(0.0, amount - (used == entry.used_mb.end() ? 0 : used->second));
+      if (*at == config::kMem) real.promised_mb += amount;
       if (*at == config::kMem && real.cores) charge_nodes(*tenant.share, amount, real.cores->state);
     }
   }
@@ -284,6 +286,7 @@ void Hosts::recount(std::size_t host) {
     each->free = std::max(0, each->free - entry.held_back.slots);
     each->has_jobs = true;
     each->levels[config::kMem].reserved += entry.held_back.memory_mb;
+    each->promised_mb += entry.held_back.memory_mb;
     if (each->cores) each->cores->state.busy_cpus |= entry.held_back.cpus;
   }
 }

@@ -105,7 +105,7 @@ def test_control_characters_never_reach_a_terminal(cluster):
     node.run("badmin", "hclose", "-C", nasty)
     views = [
         ["bjobs", *flags]
-        for flags in (["-w"], ["-l"], ["-p"], ["-o", "name command"], ["-json", "-o", "name"])
+        for flags in (["-w"], ["-l"], ["-p", "-w"], ["-o", "name command"], ["-json", "-o", "name"])
     ]
     for argv in [
         *views,
