@@ -73,7 +73,9 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
       return fail("{}: No such resource", printable(name));
   }
   for (const wire::ResourceView& resource : cluster.resources) {
-    const char* const order = resource.type != "Numeric" ? "  N/A" : resource.increasing ? "  Inc" : "  Dec";
+    const char* const order = resource.type != "Numeric" || resource.name == "rexpri" ? "  N/A"
+                              : resource.increasing                                   ? "  Inc"
+                                                                                      : "  Dec";
     if (arguments.operands.empty() || contains(arguments.operands, resource.name))
       resources += table.row({resource.name, resource.type, order, resource.description});
   }

@@ -37,7 +37,11 @@ std::string local_time(wire::Time time, const char* pattern) {
 
 std::string Table::header() const {
   std::vector<std::string> titles;
-  for (const Column& column : columns_) titles.push_back(column.title);
+  for (const Column& column : columns_) {
+    const bool is_cut = column.cut != Column::Cut::never && column.width != 0;
+    titles.push_back(is_cut ? column.title.substr(0, static_cast<std::size_t>(std::abs(column.width)))
+                            : column.title);
+  }
   return row(titles);
 }
 

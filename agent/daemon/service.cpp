@@ -69,8 +69,8 @@ class Service {
   }
 
   Result<int> run() {
-    const std::array signals{wire::Source::signal(SIGTERM, [] { wire::stop_loop(0); }),
-                             wire::Source::signal(SIGINT, [] { wire::stop_loop(0); }),
+    const std::array signals{wire::Source::signal(SIGTERM, [this] { stop(); }),
+                             wire::Source::signal(SIGINT, [this] { stop(); }),
                              wire::Source::signal(SIGHUP, [this] { reload(); })};
     lock_ = NW_TRY(take_directory(settings_));
     if (settings_.role == Role::dispatcher)
@@ -91,7 +91,6 @@ class Service {
     sd_notifyf(0, "READY=1\nSTATUS=%s", status().c_str());
     const Result<int> exit_status = wire::run_loop();
     sd_notify(0, "STOPPING=1");
-    if (head_) head_->flush();
     log_notice(settings_.role == Role::monitor ? "stopping"
                                                : "stopping; jobs go on, and the next daemon adopts them");
     return exit_status;
@@ -147,6 +146,11 @@ class Service {
     const auto* const answer = std::get_if<wire::Answer>(&message);
     if (answer == nullptr) return agent_->receive(message);
     if (desk_) desk_->answer(answer->ticket, answer->reply);
+  }
+
+  void stop() {
+    if (head_) head_->flush();
+    wire::stop_loop(0);
   }
 
   void reload() {

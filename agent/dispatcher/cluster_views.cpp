@@ -18,15 +18,15 @@ wire::ValueView value_view(const config::Resource& resource, const placement::Le
 
 wire::HostView host_view(const Core& core, std::size_t at, bool wants_machine) {
   const HostEntry& entry = core.hosts[at];
-  const placement::Host& host = core.hosts.live.hosts[at];
+  const placement::Host& host = core.hosts.unheld(at);
   wire::HostView view{.name = host.name,
                       .status = host.status,
-                      .counts = {.held_back = entry.idle_for_waiters},
+                      .counts = {.held_back = host.free - core.hosts.live.hosts[at].free},
                       .dispatch_window = entry.settings.dispatch_window.text,
                       .closes = entry.record.closes,
                       .boot_id = entry.record.facts ? entry.record.facts->boot_id : "",
                       .has_affinity = entry.settings.has_affinity};
-  if (host.status == placement::kOk && host.free + entry.idle_for_waiters == 0) view.status = "closed_Full";
+  if (host.status == placement::kOk && host.free == 0) view.status = "closed_Full";
   if (host.slots < config::kUnlimitedSlots && (entry.record.facts || entry.settings.slots))
     view.slots = host.slots;
   for (const auto& [id, tenant] : entry.tenants) {

@@ -280,8 +280,9 @@ void Hosts::recount(std::size_t host) {
   }
   real.status = status_of(entry, real, true);
   empty.status = status_of(entry, empty, false);
-  entry.idle_for_waiters = std::min(real.free, entry.held_back.slots);
+  entry.unheld.reset();
   if (entry.held_back.slots == 0) return;
+  entry.unheld = real;
   for (placement::Host* each : {&real, &empty}) {
     each->free = std::max(0, each->free - entry.held_back.slots);
     each->has_jobs = true;

@@ -37,7 +37,7 @@ struct HostEntry {
   std::map<JobId, double> used_mb;
   std::map<JobId, Tenant> tenants;
   HeldBack held_back;
-  int idle_for_waiters = 0;  // slots that would be free but for `held_back`
+  std::optional<placement::Host> unheld;  // as it would be but for `held_back`
 };
 
 class Hosts {
@@ -69,6 +69,10 @@ class Hosts {
   // Keeps a waiting job's place from the jobs behind it, until release_held_back().
   void hold_back(const placement::Placement& place, bool whole_hosts);
   void release_held_back();
+  [[nodiscard]] const placement::Host& unheld(std::size_t host) const {
+    const std::optional<placement::Host>& differing = entries_[host].unheld;
+    return differing ? *differing : live.hosts[host];
+  }
 
   placement::Snapshot live;     // may be altered for a trial, and put back by recount()
   placement::Snapshot emptied;  // as if every job had ended

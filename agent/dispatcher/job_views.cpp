@@ -16,22 +16,26 @@ struct Prospects {
   std::vector<wire::PendingReason> reasons;
 };
 
-Prospects prospects_of(const Core& core, const wire::Submission& submission, bool wants_reasons) {
+placement::Snapshot without_held_back(const Hosts& hosts) {
+  placement::Snapshot snapshot = hosts.live;
+  for (std::size_t host = 0; host < hosts.size(); ++host) snapshot.hosts[host] = hosts.unheld(host);
+  return snapshot;
+}
+
+// With no `unheld`, gives no reasons.
+Prospects prospects_of(const Core& core, const wire::Submission& submission,
+                       const std::optional<placement::Snapshot>& unheld) {
   const Result<placement::Request> request = request_of(core, submission);
   if (!request) return {.reasons = {{request.error().message}}};
   Prospects prospects{.requirement = to_string(request->requirement)};
-  if (!wants_reasons) return prospects;
-  if (place(core.hosts.live, *request)) {
-    prospects.reasons.push_back({"New job is waiting for scheduling"});
-    return prospects;
-  }
-  for (placement::Obstacle& obstacle : explain(core.hosts.live, *request))
+  if (!unheld) return prospects;
+  for (placement::Obstacle& obstacle : explain(*unheld, *request))
     prospects.reasons.push_back({std::move(obstacle.summary), obstacle.hosts, std::move(obstacle.details)});
-  int idle = 0;
-  for (std::size_t host = 0; host < core.hosts.size(); ++host)
-    idle += core.hosts[host].idle_for_waiters > 0 ? 1 : 0;
-  if (idle > 0)
-    prospects.reasons.push_back({"Free slots are kept for the first wide or exclusive jobs in line", idle});
+  if (!prospects.reasons.empty()) return prospects;
+  prospects.reasons.push_back(
+      {place(core.hosts.live, *request)
+           ? "New job is waiting for scheduling"
+           : "Free slots are kept for a wide or exclusive job that is ahead in line"});
   return prospects;
 }
 
@@ -49,13 +53,14 @@ Result<wire::JobList> list_jobs(const Core& core, const wire::Caller& caller, co
   wire::JobList list;
   std::size_t bytes = 0;
   std::map<std::string, Prospects> by_line;
+  const auto unheld = request.wants_reasons ? std::optional{without_held_back(core.hosts)} : std::nullopt;
   NW_TRY(for_each_job(core, caller, request.filter, request.after, [&](const Job& job) {
     list.has_more = list.jobs.size() >= kJobsInAPage || bytes >= kBytesInAPage;
     if (list.has_more) return false;
     wire::JobView& view = list.jobs.emplace_back(plain_view(core, job));
     if (job.state == Job::State::pending && (request.wants_reasons || request.wants_details)) {
       const auto [known, is_new] = by_line.try_emplace(core.jobs.family(job.id.number)->line);
-      if (is_new) known->second = prospects_of(core, view.submission, request.wants_reasons);
+      if (is_new) known->second = prospects_of(core, view.submission, unheld);
       view.combined_requirement = known->second.requirement;
       const auto own_reason = reason_not_tried(core, job);
       view.reasons = own_reason ? std::vector<wire::PendingReason>{{*own_reason}} : known->second.reasons;

@@ -48,8 +48,7 @@ Result<TlsContext> TlsContext::make(std::string key) {
   SSL_CTX_set_app_data(context, made.key_.get());
   SSL_CTX_set_psk_server_callback(context, key_for_server);
   SSL_CTX_set_psk_client_callback(context, key_for_client);
-  // No authority is trusted, so a server that offers a certificate in place of the key fails.
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
@@ -61,6 +60,8 @@ Result<TlsSession> TlsContext::start(int fd, bool as_server) const {
   TlsSession session;
   session.ssl_.reset(SSL_new(context_.get()), SSL_free);
   if (!session.ssl_ || SSL_set_fd(session.ssl_.get(), fd) != 1) return fail("TLS: {}", openssl_reason());
+  // No authority is trusted, so a server that offers a certificate in place of the key fails.
+  if (!as_server) SSL_set_verify(session.ssl_.get(), SSL_VERIFY_PEER, nullptr);
   (as_server ? SSL_set_accept_state : SSL_set_connect_state)(session.ssl_.get());
   return session;
 }

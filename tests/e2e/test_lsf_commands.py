@@ -192,12 +192,7 @@ def test_bjobs_fields_and_filters(cluster):
         for flags in ("", "-a", "-d", "-p", "-r", "-aJ *-x", "-P p", "-m host1", "-u nobody")
     ] == [list(ids) for ids in ("23", "231", "1", "3", "2", "31", "2", "2", "")]
     custom = node.run("bjobs", "-o", "jobid:-6 job_name:6 exit_code exec_host delimiter='|'", 1, 2).stdout
-    assert (
-        custom
-        == " JOBID|*_NAME|EXIT_CODE|EXEC_HOST\n     2|wide  |-|2*host1\n     1|*ame-x|2|host1\n".replace(
-            "*_NAME", "JOB_NA"
-        )
-    )
+    assert custom == " JOBID|JOB_NA|EXIT_CODE|EXEC_HOST\n     2|wide  |-|2*host1\n     1|*ame-x|2|host1\n"
     assert node.run("bjobs", 2).stdout.splitlines()[2] == " " * 45 + "host1"
     assert (
         node.run("bjobs", 9, status=255).stderr == node.run("bjobs", 1, 9).stderr == "Job <9> is not found\n"

@@ -67,7 +67,7 @@ def test_narrow_jobs_do_not_starve_a_wide_one(cluster, wide):
     first, second = node.submit(until("first")), node.submit(until("second"))
     big = node.submit(*wide, until("big"))
     narrow = node.submit("true")
-    assert "kept for the first wide" in node.run("bjobs", "-p", narrow).stdout
+    assert "kept for a wide" in node.run("bjobs", "-p", narrow).stdout
     node.submit("-K", "-q", "high", "true")
     release(cluster, "first")
     assert node.wait(first) == "DONE" and node.statuses(second, big, narrow) == ["RUN", "PEND", "PEND"]
@@ -190,7 +190,9 @@ def test_a_queues_requirement_and_starter(cluster):
     queues = queue("q", RES_REQ="select[mem>1] rusage[mem=200]", JOB_STARTER=starter)
     node = cluster.single({"lsb.queues": queues, "lsf.conf": "LSF_UNIT_FOR_LIMITS=MB\n"})
     assert node.output("-R", "select[tmp>1]", "-M", 100, "echo", "two words") == "started 2\ntwo words\n"
-    assert all(part in node.field(1, "effective_resreq") for part in ("mem>1", "tmp>1", "mem=200"))
+    assert all(
+        part in node.field(1, "effective_resreq").replace(" ", "") for part in ("mem>1", "tmp>1", "mem=200")
+    )
     assert node.field(1, "memlimit") == "102400 K"
     assert "mem" in node.run("bsub", "-R", "rusage[mem=300]", "true", status=255).stderr
 
