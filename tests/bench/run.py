@@ -1,13 +1,22 @@
-"""run.py [elim|bind|place]...: the benchmarks. Fails if a target is missed."""
+"""run.py [NAME]...: the benchmarks. Fails if a target is missed."""
 
 import sys
 
 import bind_bench
+import dispatch_bench
 import elim_bench
 import place_bench
+import stream_bench
 from report import Report
 
-BENCHMARKS = {"elim": elim_bench.run, "bind": bind_bench.run, "place": place_bench.run}
+BENCHMARKS = {
+    "elim": elim_bench.run,
+    "bind": bind_bench.run,
+    "dispatch": dispatch_bench.run,
+    "agents": dispatch_bench.run_agents,
+    "place": place_bench.run,
+    "streams": stream_bench.run,
+}
 
 
 def main(names: list[str]) -> int:

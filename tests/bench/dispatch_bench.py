@@ -1,0 +1,163 @@
+"""The dispatcher, with durability on, beside a tuned one-host Slurm and xargs."""
+
+import os
+import socket
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from typing import Callable
+
+from daemons import Instance, cpu_seconds, instances, proc_number, wait_until
+from report import BIN, Report
+from sandbox import Unavailable
+from slurm import Slurm
+
+IDLE_SECONDS = 45
+SAMPLE_SECONDS = 15
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def submit_to_start(
+    submit: Callable[[str], object], is_idle: Callable[[], bool], work: Path, count: int
+) -> float:
+    """The median time from starting the submitting command until the job's shell has written to a FIFO."""
+    os.mkfifo(fifo := work / f"started.{count}")
+    listener = os.open(fifo, os.O_RDWR)
+    times = []
+    for _ in range(count):
+        wait_until(is_idle)
+        times.append(seconds_of(lambda: (submit(f"echo >{fifo}"), os.read(listener, 1))))
+    os.close(listener)
+    return statistics.median(times)
+
+
+def beside_slurm(report: Report, node: Instance, ours_seconds: float, our_rate: float) -> None:
+    try:
+        with Slurm(nodes=1) as rig:
+            sbatch = ["sbatch", "-o", "/dev/null"]
+            theirs = submit_to_start(
+                lambda command: rig.run(*sbatch, "--wrap", command),
+                lambda: rig.run("squeue", "-h").stdout == "",
+                node.work,
+                11,
+            )
+            rig.run(*sbatch, "--array=1-40", "--wrap", "true")
+            rate = 40 / seconds_of(lambda: wait_until(lambda: rig.run("squeue", "-h").stdout == ""))
+    except Unavailable as why:
+        print(f"  Slurm was not measured: {why}")
+        report.misses += 1
+        return
+    report.figure("submit to start: Slurm", theirs * 1e3, "ms")
+    report.at_least("submit to start: Slurm / nodewardd", theirs / ours_seconds, "x", 50)
+    report.figure("trivial jobs on 2 slots: Slurm", rate, "/s")
+    report.figure("trivial jobs on 2 slots: nodewardd", our_rate, "/s")
+
+
+def captured_request(node: Instance, *arguments: str) -> bytes:
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(node.work / "socket"))
+        server.listen()
+        env = node.env | {"NODEWARD_DIR": str(node.work)}
+        with subprocess.Popen([str(BIN / "nodeward"), *arguments], env=env, stderr=subprocess.DEVNULL):
+            with server.accept()[0] as client:
+                return client.recv(1 << 20)
+
+
+def fill_queue(node: Instance, count: int) -> None:
+    """With separate jobs that all ask for something different: the worst case. bsub's request is replayed."""
+    request = captured_request(node, "bsub", "-R", "select[mem>0.0000000]", "true")
+    for first in range(0, count, 250):
+        clients = [socket.socket(socket.AF_UNIX) for _ in range(250)]
+        for number, client in enumerate(clients, first):
+            client.connect(str(node.directory / "socket"))
+            client.sendall(request.replace(b"0.0000000", b"0.%07d" % number))
+        for client in clients:
+            client.recv(4096)
+            client.close()
+    assert node.run("bqueues", "-noheader", "-o", "pend") == f"{count}\n"
+
+
+def measure_crowding(report: Report) -> None:
+    with instances(slots=2) as start:
+        nodes = [start("empty"), start("crowded")]
+        for node in nodes:
+            node.run("badmin", "hclose")
+        fill_queue(nodes[1], 100_000)
+        rounds = [[seconds_of(lambda: node.run("bsub", "true")) for node in nodes] for _ in range(300)]
+        empty, crowded = map(statistics.median, zip(*rounds))
+        report.figure("a submit with none pending", empty * 1e3, "ms")
+        report.at_most("a submit with 100,000 pending / with none", crowded / empty, "x", 1.5)
+        report.figure(
+            "resident with 100,000 pending",
+            proc_number(nodes[1].process.pid, "status", "VmRSS") / 1024,
+            "MiB",
+        )
+
+
+def measure_idleness(report: Report, node: Instance) -> None:
+    pid = node.process.pid
+    pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+    def sleeps() -> int:
+        return sum(proc_number(each, "status", "voluntary_ctxt_switches") for each in pids)
+
+    time.sleep(2)  # the first sample comes early
+    before, cpu_before = sleeps(), cpu_seconds(pid)
+    time.sleep(IDLE_SECONDS)
+    report.at_most(
+        "idle: wake-ups for each sample", (sleeps() - before) * SAMPLE_SECONDS / IDLE_SECONDS, "", 1
+    )
+    report.figure("idle: CPU a minute", (cpu_seconds(pid) - cpu_before) * 60e3 / IDLE_SECONDS, "ms")
+    report.at_most(
+        "idle: the daemon's resident memory", proc_number(pid, "status", "VmRSS") / 1024, "MiB", 16
+    )
+    shares = sum(proc_number(each, "smaps_rollup", "Pss") for each in pids)
+    report.at_most("idle: proportional memory, with its nursery", shares / 1024, "MiB", 16)
+
+
+def run(report: Report) -> None:
+    print("nodewardd")
+    with instances(slots=2) as start:
+        node = start("host1")
+        measure_idleness(report, node)
+        bsub = ["bsub", "-o", "/dev/null"]
+        latency = submit_to_start(
+            lambda command: node.run(*bsub, command), lambda: node.run("bjobs") == "", node.work, 101
+        )
+        report.figure("submit to start: nodewardd", latency * 1e3, "ms")
+        floor = ["sh", "-c", "seq 2000 | xargs -P2 -n1 sh -c true"]
+        actions = [
+            lambda: subprocess.run(floor, env=node.env),
+            lambda: node.run("bsub", "-K", "-J", "a[1-2000]", "true"),
+        ]
+        rounds = [[seconds_of(action) for action in actions] for _ in range(5)]
+        xargs, ours = map(statistics.median, zip(*rounds))
+        report.figure("2,000 true jobs: xargs -P2", xargs, "s")
+        report.at_most("2,000 true jobs: nodewardd / xargs", ours / xargs, "x", 5)
+        beside_slurm(report, node, latency, 2000 / ours)
+    measure_crowding(report)
+
+
+def run_agents(report: Report) -> None:
+    print("256 agents on one dispatcher")
+    with instances(slots=2) as start:
+        address = f"127.0.{os.getpid() % 250}.2:17879"
+        head = start("head", "--listen", address)
+        for number in range(256):
+            start(f"n{number}", "--join", address)
+        wait_until(lambda: head.run("bhosts").count(" ok ") == 257)
+        pid = head.process.pid
+        time.sleep(2)
+        before = cpu_seconds(pid)
+        time.sleep(30)
+        report.figure("the dispatcher's CPU, idle", (cpu_seconds(pid) - before) / 30 * 100, "%")
+        report.figure("its resident memory", proc_number(pid, "status", "VmRSS") / 1024, "MiB")
+        before = cpu_seconds(pid)
+        head.run("bsub", "-K", "-J", "a[1-5000]", "true")
+        report.figure("its CPU for each of 5,000 jobs", (cpu_seconds(pid) - before) / 5000 * 1e3, "ms")
