@@ -11,7 +11,7 @@ namespace {
 using affinity::IdSet;
 using resreq::MemoryPolicy;
 
-Result<affinity::TaskPlan> parse_task(const std::vector<std::string_view>& fields) {
+Result<affinity::TaskPlan> parse_placed_task(const std::vector<std::string_view>& fields) {
   if (fields.size() != 2 && fields.size() != 4)
     return fail("expected `host cpus [nodes policy]`, found {}", counted(fields.size(), "field"));
   const IdSet cpus = NW_TRY(IdSet::parse(fields[1]));
@@ -47,7 +47,7 @@ Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_vi
     ++number;
     if (std::string_view first = line; !syntax::same_host(take_word(first), host)) continue;
     if (plan.size() == kMostTasks) return fail("more than {} tasks on this host", kMostTasks);
-    plan.push_back(NW_TRY(parse_task(words(line)).within(formatted("line {}", number))));
+    plan.push_back(NW_TRY(parse_placed_task(words(line)).within(formatted("line {}", number))));
   }
   return plan;
 }

@@ -46,8 +46,8 @@ std::vector<ProcessStat> ancestors() {
   return line;
 }
 
-std::string status_field(std::string_view pid, std::string_view key) {
-  const std::string status = read_file(formatted("/proc/{}/status", pid)).value_or("");
+std::string status_field(std::string_view pid, std::string_view key, std::string_view file) {
+  const std::string status = read_file(formatted("/proc/{}/{}", pid, file)).value_or("");
   for (std::string_view line : split(status, '\n')) {
     if (take_until(line, ':') == key) return std::string{trim(line)};
   }

@@ -29,8 +29,8 @@ std::vector<ProcessStat> visible_processes();
 // The caller's parent, its parent, and so on, as far as can be seen.
 std::vector<ProcessStat> ancestors();
 
-// One line's value from /proc/PID/status. Empty if unknown.
-std::string status_field(std::string_view pid, std::string_view key);
+// One line's value from /proc/PID/status, or a file like it. Empty if unknown.
+std::string status_field(std::string_view pid, std::string_view key, std::string_view file = "status");
 
 // As the process was started. Empty for another user's.
 Environment environment_of(pid_t pid);

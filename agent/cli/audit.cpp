@@ -10,7 +10,7 @@
 namespace nodeward::cli {
 namespace {
 
-constexpr auto kOptions = std::to_array<Option>({{"json", 0, "", "print JSON"}});
+constexpr auto kAuditOptions = std::to_array<Option>({{"json", 0, "", "print JSON"}});
 
 std::string as_json(const binding::Audit& audit) {
   auto findings = nlohmann::ordered_json::array();
@@ -51,7 +51,7 @@ constexpr Verb kAudit{
              "Usage: nodeward audit [--json]\n"
              "Finds launches that hold the same CPUs, threads outside their planned mask, and pages on the\n"
              "wrong NUMA node.",
-         .options = kOptions,
+         .options = kAuditOptions,
          .closing = "Only root can check other users' pages. Exit status: 0 with no finding, else 1."},
     .run = audit};
 

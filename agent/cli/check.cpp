@@ -11,7 +11,7 @@
 namespace nodeward::cli {
 namespace {
 
-constexpr auto kOptions = std::to_array<Option>(
+constexpr auto kCheckOptions = std::to_array<Option>(
     {{"resreq", 'R', "STRING", "a requirement string; several are merged, as by bsub"},
      {"conf", 0, "DIR", "a directory with lsf.conf, lsf.shared, lsf.cluster.*, lsb.* or nodeward.conf"}});
 
@@ -50,7 +50,7 @@ constexpr Verb kCheck{
                     "Usage: nodeward check [-R STRING]... [--conf DIR]\n"
                     "Checks LSF resource requirement strings and configuration files. Prints the\n"
                     "strings' canonical form or, with no -R, a summary of the configuration.",
-                .options = kOptions,
+                .options = kCheckOptions,
                 .closing = "Without --conf, any well-formed resource name passes.\n"
                            "Exit status: 0 if all is valid, with or without warnings; 2 if not."},
     .run = check,

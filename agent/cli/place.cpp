@@ -20,7 +20,7 @@ constexpr int kMostSlotsToPlace = 100'000'000;
 constexpr auto kPlaceOptions = std::to_array<Option>({
     {"slots", 'n', "MIN[,MAX]", "how many slots the job needs"},
     {"resreq", 'R', "STRING", "a requirement string; several are merged, as by bsub"},
-    {"hosts", 'm', "NAMES", "only these hosts and compute units, separated by blanks"},
+    {"hosts", 'm', "NAMES", "only these hosts and compute units; name+N prefers, name! starts there"},
     {"snapshot", 0, "FILE", "read the cluster from FILE, or with - from stdin"},
     {"compare", 0, "", "put the compute unit policies side by side"},
     {"json", 0, "", "print JSON"},
@@ -59,13 +59,21 @@ Result<std::vector<config::HostChoice>> choose_by_name(const placement::Snapshot
                                                        const std::string& list) {
   std::vector<config::HostChoice> choices(snapshot.hosts.size());
   if (words(list).empty()) return fail("-m: no host is named");
-  for (const std::string_view name : words(list)) {
+  for (std::string_view name : words(list)) {
+    const std::size_t plus = std::min(name.find('+'), name.size());
+    const auto preference =
+        plus + 1 < name.size() ? parse_integer<std::uint16_t>(name.substr(plus + 1)) : plus < name.size();
+    if (preference) name = name.substr(0, plus);
+    const bool is_first = name.ends_with('!');
+    name.remove_suffix(is_first ? 1 : 0);
     bool is_known = std::ranges::find(snapshot.units, name, &placement::Unit::name) != snapshot.units.end();
     for (std::size_t i = 0; i < choices.size(); ++i) {
       bool matches = snapshot.hosts[i].name == name;
       for (auto unit = snapshot.hosts[i].unit; unit && !matches; unit = snapshot.units[*unit].parent)
         matches = snapshot.units[*unit].name == name;
-      choices[i].is_chosen |= matches;
+      if (matches)
+        choices[i] = {true, std::max<int>(choices[i].preference, preference.value_or(0)),
+                      is_first || choices[i].is_first};
       is_known |= matches;
     }
     if (!is_known) return fail("-m: {} is no host and no compute unit", quote(name));
@@ -124,6 +132,13 @@ std::size_t level_to_show(const placement::Snapshot& snapshot, const placement::
              : snapshot.default_unit_level;
 }
 
+// The chart calls free only what this job could use.
+placement::Snapshot as_seen_by(const placement::Request& request, placement::Snapshot snapshot) {
+  const std::vector<int> usable = usable_slots(snapshot, request);
+  for (std::size_t host = 0; host < usable.size(); ++host) snapshot.hosts[host].free = usable[host];
+  return snapshot;
+}
+
 // The input was good, and the work failed.
 Answer place_failed(const Error& error) {
   complain("nodeward", error.message);
@@ -144,7 +159,8 @@ Result<Answer> run_place(const Arguments& arguments, const Environment& environm
     const std::vector<PlaceOutcome> outcomes = NW_TRY(try_each_policy(*snapshot, request));
     const bool fits =
         std::ranges::any_of(outcomes, [](const PlaceOutcome& each) { return each.placement.has_value(); });
-    return Answer{(arguments.has("json") ? comparison_json : comparison_text)(*snapshot, outcomes, level),
+    return Answer{(arguments.has("json") ? comparison_json : comparison_text)(as_seen_by(request, *snapshot),
+                                                                              outcomes, level),
                   fits ? kYes : kNo};
   }
   const PlaceOutcome outcome = NW_TRY(try_placing(*snapshot, request, ""));
@@ -152,8 +168,9 @@ Result<Answer> run_place(const Arguments& arguments, const Environment& environm
     if (const Result<> written = write_rank_hosts(*hostfile, *snapshot, *outcome.placement); !written)
       return place_failed(written.error());
   }
-  return Answer{(arguments.has("json") ? outcome_json : outcome_text)(*snapshot, outcome, level),
-                outcome.placement ? kYes : kNo};
+  return Answer{
+      (arguments.has("json") ? outcome_json : outcome_text)(as_seen_by(request, *snapshot), outcome, level),
+      outcome.placement ? kYes : kNo};
 }
 
 }  // namespace

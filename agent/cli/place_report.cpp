@@ -158,14 +158,15 @@ std::string comparison_text(const Snapshot& snapshot, std::span<const PlaceOutco
                             std::size_t level) {
   std::vector<Spread> spreads;
   std::vector<std::string> header{"UNIT", "FREE"};
-  std::string refusals;
+  std::map<std::string, std::vector<std::string_view>> policies_by_cause;
   for (const PlaceOutcome& outcome : outcomes) {
     spreads.push_back(spread_of(snapshot, shares_of(outcome), level));
     header.emplace_back(outcome.policy);
-    if (!outcome.placement)
-      refusals += formatted("\nThe job does not fit under {}.\n{}", outcome.policy,
-                            obstacles_text(outcome.obstacles));
+    if (!outcome.placement) policies_by_cause[obstacles_text(outcome.obstacles)].push_back(outcome.policy);
   }
+  std::string refusals;
+  for (const auto& [cause, policies] : policies_by_cause)
+    refusals += formatted("\nThe job does not fit under {}.\n{}", join(policies, ", "), cause);
   TextTable table{"lr" + std::string(outcomes.size(), 'r')};
   table.add(std::move(header));
   const auto add = [&](std::vector<std::string> cells, const auto& figure_of) {

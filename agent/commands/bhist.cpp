@@ -28,7 +28,6 @@ constexpr auto kBhistFlags = std::to_array<Flag>({
 constexpr auto kTimedStatuses =
     std::to_array<const char*>({"PEND", "PSUSP", "RUN", "USUSP", "SSUSP", "UNKWN", "TOTAL"});
 
-// Nothing is recorded while a host is out of reach, so that time counts as what the job was before.
 std::vector<std::string> seconds_by_status(const wire::JobView& view, wire::Time now) {
   std::map<std::string, wire::Time::duration> spent;
   std::string status = view.submission.spec.is_held ? "PSUSP" : "PEND";

@@ -100,8 +100,7 @@ std::string long_text(const JobView& view, bool shows_affinity) {
   if (!view.reasons.empty()) text += " PENDING REASONS:\n" + pending_reasons(view);
   if (view.status == "SSUSP")
     text += " SUSPENDING REASONS:\n Job was preempted by a job of higher priority;\n";
-  if (view.status == "UNKWN")
-    text += formatted(" Host <{}> is out of reach; the job may still be running.\n", job.shares.front().host);
+  if (view.status == "UNKWN") text += " One of its hosts is out of reach; the job may still be running.\n";
   if (job.usage.cpu_seconds)
     text += formatted("\n The CPU time used is {:.1f} seconds.\n", *job.usage.cpu_seconds);
   if (job.usage.memory_mb)

@@ -4,6 +4,7 @@
 #include "agent/base/text.hpp"
 #include "agent/commands/job_options.hpp"
 #include "agent/commands/tasks.hpp"
+#include "agent/syntax/host_pattern.hpp"
 #include "agent/wire/client.hpp"
 
 namespace nodeward::commands {
@@ -16,6 +17,14 @@ constexpr auto kBlaunchFlags = std::to_array<Flag>({
     {"no-shell", "", "accepted: several words always reach the program as they are"},
 });
 
+// A host that is not the job's counts too, so that it is refused and not taken for a command.
+bool is_host(const std::string& word, std::string_view own, const Environment& environment) {
+  const auto is_it = [&](std::string_view host) { return syntax::same_host(host, word); };
+  if (std::ranges::any_of(words(own), is_it)) return true;
+  const auto cluster = wire::ask<wire::ClusterView>(environment, wire::DescribeCluster{word});
+  return cluster && cluster->hosts.size() == 1 && is_it(cluster->hosts.front().name);
+}
+
 Result<Output> blaunch(const Arguments& arguments, const Environment& environment) {
   const auto number = parse_integer<std::int64_t>(environment.get("LSB_JOBID"));
   if (!number) return fail("blaunch works only inside a job: LSB_JOBID is not set");
@@ -24,12 +33,11 @@ Result<Output> blaunch(const Arguments& arguments, const Environment& environmen
   std::string list = join(arguments.all("z"), " ");
   if (const auto path = arguments.last("u")) list += " " + NW_TRY(read_file(*path));
   if (!arguments.has("z") && !arguments.has("u")) {
-    const auto cluster =
-        command.size() > 1 ? wire::ask<wire::ClusterView>(environment, wire::DescribeCluster{command.front()})
-                           : fail("no host");
-    const bool names_host = cluster && cluster->hosts.size() == 1;
-    list = names_host ? cluster->hosts.front().name
-                      : NW_TRY(read_file(environment.get("LSB_DJOB_HOSTFILE")).within("LSB_DJOB_HOSTFILE"));
+    const Result<std::string> own = read_file(environment.get("LSB_DJOB_HOSTFILE"));
+    const bool names_host = command.size() > 1 && is_host(command.front(), own ? *own : "", environment);
+    if (!names_host && !own)
+      return fail("No host is named, and LSB_DJOB_HOSTFILE names no file that can be read");
+    list = names_host ? command.front() : *own;
     if (names_host) command.erase(command.begin());
   }
   const std::vector<std::string_view> hosts = words(list);

@@ -92,6 +92,8 @@ Result<Output> bsub(const Arguments& given, const Environment& own_environment) 
   NW_TRY(run_esubs(files, payload.text.substr(0, 4096), arguments, environment));
   wire::Submit job = NW_TRY(
       job_of(arguments, std::move(payload), environment, NW_TRY(current_directory()), wire::time_now()));
+  if (!job.spec.array.empty() && given.operands.size() > 1)
+    job.payload.text = with_index_expanded(job.payload.text);
   job.spec.wants_report &= !equal_ignoring_case(files.parameter("LSB_JOB_REPORT_MAIL"), "N");
 
   const bool names_queue = !job.spec.queue.empty();

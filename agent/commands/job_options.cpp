@@ -80,7 +80,11 @@ Result<wire::Time> read_begin(std::string_view text, wire::Time now) {
   when.tm_isdst = -1;
   if (std::tm trial = when; std::mktime(&trial) + 60 <= seconds && numbers.size() < fields.size())
     ++*fields.at(numbers.size());
-  return wire::Time{std::chrono::seconds{std::mktime(&when)}};
+  const int day = when.tm_mday;
+  const wire::Time time{std::chrono::seconds{std::mktime(&when)}};
+  if (numbers.size() > 2 && when.tm_mday != day)
+    return fail("{}: that month has no day {}", bad_argument("b").message, day);
+  return time;
 }
 
 Result<> read_host_file(const std::string& path, wire::JobSpec& spec) {
@@ -99,11 +103,24 @@ Result<> read_host_file(const std::string& path, wire::JobSpec& spec) {
   return Ok{};
 }
 
+// Split at commas outside quotes, which are dropped.
+std::vector<std::string> environment_items(std::string_view list) {
+  std::vector<std::string> items(1);
+  while (!list.empty()) {
+    const char c = list.front();
+    list.remove_prefix(1);
+    const bool is_quote = (c == '"' || c == '\'') && contains(list, c);
+    if (c == ',') items.emplace_back();
+    if (c != ',') items.back() += is_quote ? take_until(list, c) : std::string_view{&c, 1};
+  }
+  return items;
+}
+
 // "all", "none", or a list such as "all, ~SECRET, MODE=fast" or "PATH, HOME".
 Result<std::vector<std::string>> read_environment(std::string_view list, const Environment& own) {
   Environment chosen;
-  for (std::string_view item : split(list, ',')) {
-    item = trim(item);
+  for (const std::string& whole : environment_items(list)) {
+    std::string_view item = trim(whole);
     const bool assigns = contains(item, '=');
     const std::string_view name = take_until(item, '=');
     if (name.empty() || name == "~") return bad_argument("env");
@@ -160,20 +177,25 @@ Result<> read_placement(const Arguments& arguments, wire::JobSpec& spec) {
 Result<wire::Submit> job_of(const Arguments& arguments, wire::Payload payload, const Environment& environment,
                             std::string directory, wire::Time now) {
   const auto text = [&](std::string_view option) { return arguments.last(option).value_or(""); };
+  std::string_view rerun;
+  for (const auto& [name, value] : arguments.options) rerun = name == "r" || name == "rn" ? name : rerun;
   wire::JobSpec spec{.command = shown_command(payload),
                      .queue = arguments.last("q").value_or(environment.get("LSB_DEFAULTQUEUE")),
                      .dependency = text("w"),
                      .memory_limit = text("M"),
                      .is_exclusive = arguments.has("x"),
                      .is_held = arguments.has("H"),
-                     .is_rerunnable = arguments.has("r"),
+                     .is_rerunnable = rerun == "r",
                      .submit_directory = std::move(directory),
                      .directory = text("cwd"),
                      .input = text("i"),
                      .wants_report = !arguments.has("N"),
                      .project = arguments.last("P").value_or(environment.get("LSB_DEFAULTPROJECT")),
                      .job_group = text("g"),
-                     .forbids_rerun = arguments.has("rn")};
+                     .forbids_rerun = rerun == "rn",
+                     .is_script = payload.is_script,
+                     .parent = {parse_integer<std::int64_t>(environment.get("LSB_JOBID")).value_or(0),
+                                parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)}};
   if (trim(spec.command).empty()) return fail("No command is specified");
   NW_TRY(read_name(text("J"), spec));
   NW_TRY(read_placement(arguments, spec));

@@ -29,43 +29,54 @@ class TaskGroup {
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
   ~TaskGroup() {
-    for (const wire::ReadTask& task : running_) release(task);
+    for (const Task& task : running_) release(task.next);
   }
 
   Result<> start(const wire::StartTask& request) {
-    running_.push_back({request.task});
+    running_.push_back({{request.task}, Clock::now()});
     NW_TRY(wire::ask_patiently<wire::TaskOutput>(environment_, request, kTimeToReturn, &interruptions_));
     return Ok{};
   }
 
+  // An interruption is passed on, and the tasks get their time to end; bkill sends two, so the third insists.
   Result<int> follow() {
     for (Duration pause = kShortestPause; !running_.empty(); pause = std::min(2 * pause, kLongestPause)) {
-      for (std::size_t at = running_.size(); at-- > 0;) {
-        const std::string host = running_[at].task.host;
-        if (NW_TRY(read(at).within(host))) pause = kShortestPause / 2;
+      for (Task& task : running_) {
+        if (NW_TRY(read(task).within(task.next.task.host))) pause = kShortestPause / 2;
       }
+      std::erase_if(running_, [](const Task& task) { return task.has_ended; });
       const timespec interval = to_timespec(running_.empty() ? Duration{} : pause);
-      if (const int signal = ::sigtimedwait(&interruptions_, nullptr, &interval); signal > 0)
-        return 128 + signal;
+      if (const int signal = ::sigtimedwait(&interruptions_, nullptr, &interval); signal > 0) {
+        if (signal == SIGPIPE || ++interruptions_seen_ > 2) return 128 + signal;
+        for (Task& task : running_) task.next.interrupts = true;
+        status_ = 128 + signal;
+      }
     }
     return status_;
   }
 
  private:
+  struct Task {
+    wire::ReadTask next;
+    TimePoint last_reached;
+    bool has_ended = false;
+  };
+
   // True if there was news.
-  Result<bool> read(std::size_t at) {
-    wire::ReadTask& task = running_[at];
-    const auto news =
-        NW_TRY(wire::ask_patiently<wire::TaskOutput>(environment_, task, kTimeToReturn, &interruptions_));
-    NW_TRY(print(news.output));
-    static_cast<void>(write_all(STDERR_FILENO, news.errors));
-    task.output_offset += news.output.size();
-    task.errors_offset += news.errors.size();
-    if (!news.exit_code) return !news.output.empty() || !news.errors.empty();
-    if (status_ == 0) status_ = *news.exit_code;
-    release(task);
-    running_.erase(running_.begin() + static_cast<std::ptrdiff_t>(at));
-    return true;
+  Result<bool> read(Task& task) {
+    const auto news = wire::ask<wire::TaskOutput>(environment_, task.next);
+    if (!news && wire::may_pass(news.error()) && Clock::now() < task.last_reached + kTimeToReturn)
+      return false;
+    if (!news) return news.error();
+    task.last_reached = Clock::now();
+    NW_TRY(print(news->output));
+    static_cast<void>(write_all(STDERR_FILENO, news->errors));
+    task.next.output_offset += news->output.size();
+    task.next.errors_offset += news->errors.size();
+    task.has_ended = news->exit_code.has_value();
+    if (status_ == 0) status_ = news->exit_code.value_or(0);
+    if (task.has_ended) release(task.next);
+    return task.has_ended || !news->output.empty() || !news->errors.empty();
   }
 
   // What this misses goes when the job ends.
@@ -76,7 +87,8 @@ class TaskGroup {
 
   const Environment& environment_;
   sigset_t interruptions_{};
-  std::vector<wire::ReadTask> running_;
+  int interruptions_seen_ = 0;
+  std::vector<Task> running_;
   int status_ = 0;
 };
 

@@ -106,7 +106,7 @@ wire::Hello Agent::hello() {
   facts_.machine = machine ? binding::encode_machine(*machine, "") : "";
   facts_.allowed_nodes = binding::allowed_nodes().value_or(machine ? machine->node_ids() : affinity::IdSet{});
   claimed_cpus_ = held_by_others(live_claims().value_or(std::vector<binding::Claim>{}));
-  return {settings_.host, facts_, load()};
+  return {settings_.host, facts_, load(), process_};
 }
 
 wire::Load Agent::load() const {

@@ -3,6 +3,7 @@
 
 #include "agent/binding/audit.hpp"
 #include "agent/binding/ledger.hpp"
+#include "agent/binding/random_number.hpp"
 #include "agent/daemon/settings.hpp"
 #include "agent/node/runs.hpp"
 #include "agent/node/sampler.hpp"
@@ -34,6 +35,7 @@ class Agent {
   const Settings& settings_;
   binding::Ledger ledger_;
   Send send_;
+  std::uint64_t process_ = binding::random_number();
   elim::Config config_;
   std::optional<wire::Welcome> welcome_;
   std::optional<node::Sampler> sampler_;

@@ -103,8 +103,8 @@ void Head::on_hello(PeerId peer, wire::Hello hello) {
   if (const auto live = known ? peer_of_host_.find(core_.hosts.names()[*known]) : peer_of_host_.end();
       live != peer_of_host_.end()) {
     const wire::HostFacts old = core_.hosts[known.value_or(0)].record.facts.value_or(wire::HostFacts{});
-    // The same spool after a reboot is the same host, whose old link has yet to time out; or else a clone.
-    if (old.incarnation() != hello.facts.incarnation())
+    // With the same spool it is a copy; or the same host restarted, whose old link has yet to time out.
+    if (peers_[live->second].process != hello.process)
       return refuse(peer, formatted("a live host is already called {}", live->first),
                     old.spool_id == hello.facts.spool_id);
     const PeerId stale = live->second;
@@ -113,6 +113,7 @@ void Head::on_hello(PeerId peer, wire::Hello hello) {
     connect(stale, std::move(to_stale));
     refuse(stale, "the host has connected again", true);
   }
+  peers_[peer].process = hello.process;
   const std::string host = on_host_joined(core_, std::move(hello));
   peers_[peer].host = host;
   peer_of_host_[host] = peer;

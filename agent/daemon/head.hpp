@@ -36,6 +36,7 @@ class Head {
   struct Peer {
     Send send;
     std::string host;  // empty until its Hello
+    std::uint64_t process = 0;
   };
   struct Asker {
     PeerId peer = 0;

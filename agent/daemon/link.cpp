@@ -16,11 +16,11 @@ Link::Link(Fd socket, wire::TlsSession tls, Duration timeout, Listener listener)
       channel_(std::move(socket), std::move(tls), wire::kLargestMessageBytes,
                {[this](std::string_view body) { on_frame(body); },
                 [this](const Error& why) { Listener{listener_}.on_closed(refusal_.value_or(why)); },
-                [this] { silence_.set_delay(timeout_); }}),
+                [this] { expect_by(Clock::now() + timeout_); }}),
       silence_(
           wire::Source::timer([this] { Listener{listener_}.on_closed(fail("the other side is silent")); })),
       heart_(wire::Source::timer([this] { beat(); })) {
-  silence_.set_delay(std::min(timeout_, kTimeToProve));
+  expect_by(Clock::now() + std::min(timeout_, kTimeToProve));
   beat();
 }
 
@@ -37,7 +37,14 @@ void Link::beat() {
   heart_.set_delay(timeout_ / 3);
 }
 
+void Link::expect_by(TimePoint limit) {
+  limit_ = limit;
+  silence_.set_time(limit);
+}
+
 void Link::on_frame(std::string_view body) {
+  // After a stall of our own, what waited in the socket may be orders that have since been taken back.
+  if (Clock::now() > limit_) return Listener{listener_}.on_closed(fail("this daemon was stalled"));
   is_proven_ = true;
   Result<wire::Message> message = wire::from_frame<wire::Message>(body);
   if (!message) return refuse({message.error().message, true});
@@ -46,7 +53,7 @@ void Link::on_frame(std::string_view body) {
     timeout_ = heartbeat->timeout;
     beat();
   }
-  silence_.set_delay(timeout_);
+  expect_by(Clock::now() + timeout_);
   if (heartbeat == nullptr) Listener{listener_}.on_message(std::move(*message));
 }
 

@@ -26,12 +26,14 @@ class Link {
  private:
   void on_frame(std::string_view body);
   void beat();
+  void expect_by(TimePoint limit);
 
   Duration timeout_;
   Listener listener_;
   wire::Channel channel_;
   wire::Source silence_;
   wire::Source heart_;
+  TimePoint limit_;
   bool is_proven_ = false;
   std::optional<Error> refusal_;
 };

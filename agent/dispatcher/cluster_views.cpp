@@ -137,7 +137,7 @@ Result<wire::ClusterView> describe_cluster(const Core& core, const wire::Describ
                          .administrators = core.cluster.administrators,
                          .queues = queue_views(core),
                          .groups = group_views(core),
-                         .pools = pool_views(core.hosts.live),
+                         .pools = pool_views(core.hosts.without_held_back()),
                          .parameters = parameter_views(core.cluster)};
   for (const config::Resource& resource : core.cluster.resources) view.resources.push_back(view_of(resource));
   for (const std::size_t host : NW_TRY(hosts_named(core, request.hosts)))

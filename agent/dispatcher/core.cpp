@@ -88,7 +88,8 @@ bool Core::is_up(std::string_view host) const {
 std::string_view Core::status_of(const Job& job) const {
   if (job.state == Job::State::pending) return job.is_stopped ? "PSUSP" : "PEND";
   if (job.is_finished()) return job.state == Job::State::done ? "DONE" : "EXIT";
-  if (!is_up(job.shares.front().host)) return "UNKWN";
+  if (!std::ranges::all_of(job.shares, [this](const wire::Share& share) { return is_up(share.host); }))
+    return "UNKWN";
   return job.is_stopped ? "USUSP" : job.is_preempted ? "SSUSP" : "RUN";
 }
 

@@ -99,6 +99,9 @@ class ConditionParser {
     }
     const std::string_view word = take_bare_word();
     if (word.empty()) return expected("a job's id or name");
+    if (const std::size_t bracket = word.find('[');
+        bracket != std::string_view::npos && word.find('-', bracket) != std::string_view::npos)
+      return fail("A dependency names a whole array or one element; ranges are not supported");
     if (word.ends_with("[*]"))
       return fail("Dependencies between the elements of two arrays ([*]) are not supported");
     return find_(word, false);

@@ -17,13 +17,12 @@ void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
   core.outbox.push_back({core.hosts.names()[host], std::move(welcome)});
 }
 
-void lose_share(Core& core, const Job& job, const wire::Share& share) {
-  const std::string reason = formatted("TERM_HOST_LOST: job lost when host {} was restarted", share.host);
-  if (&share == &job.shares.front())
+void lose_share(Core& core, const Job& job, const std::string& host, std::string_view how) {
+  const std::string reason = formatted("TERM_HOST_LOST: job lost when host {} {}", host, how);
+  if (host == job.shares.front().host)
     return finish_job(core, job.id, {.reason = reason, .was_lost = true, .time = core.now.time});
   if (job.ending) return;
-  const bool requeues = core.submission_of(job.id).spec.is_rerunnable;
-  core.change(job.id, "", [&](Job& edited) { edited.ending = {.reason = reason, .requeues = requeues}; });
+  core.change(job.id, "", [&](Job& edited) { edited.ending = {.reason = reason, .is_loss = true}; });
   send_control(core, job.id);
 }
 
@@ -63,10 +62,13 @@ std::string on_host_joined(Core& core, wire::Hello hello) {
   for (const auto& [id, tenant] : std::map{core.hosts[host].tenants}) {
     const Job& job = *tenant.job;
     const bool is_present = present.contains({id, job.started});
-    if (tenant.share->incarnation != incarnation) {
-      lose_share(core, job, *tenant.share);
+    const bool is_forgotten = !is_present && job.usage.pid != 0 && name == job.shares.front().host;
+    if (tenant.share->incarnation != incarnation || is_forgotten) {
+      lose_share(core, job, name, "was rebooted, or lost its agent's directory");
       continue;
     }
+    if (!job.history.empty() && job.history.back().status == "UNKWN")
+      core.change(id, formatted("Host <{}> is in reach again.", name), [](Job&) {});
     // The agent forgets nothing until it is released, so what it lacks has never reached it.
     if (!is_present) send_start(core, job, *tenant.share);
     send_control(core, id);
@@ -75,7 +77,11 @@ std::string on_host_joined(Core& core, wire::Hello hello) {
 }
 
 void on_host_lost(Core& core, const std::string& host) {
-  if (const auto found = core.hosts.find(host)) core.hosts.set_load(*found, std::nullopt);
+  const auto found = core.hosts.find(host);
+  if (!found) return;
+  core.hosts.set_load(*found, std::nullopt);
+  for (const auto& [id, tenant] : std::map{core.hosts[*found].tenants})
+    core.change(id, formatted("Host <{}> is out of reach.", host), [](Job&) {});
   core.may_fit_now = true;  // slots may have been held back for a job that needed it
 }
 
@@ -94,7 +100,10 @@ void on_run_report(Core& core, const std::string& host, const wire::RunReport& r
     core.outbox.push_back({host, wire::Release{report.run}});
     return;
   }
-  if (job->shares.front().host != host) return;
+  if (job->shares.front().host != host) {
+    if (report.end && report.end->was_lost) lose_share(core, *job, host, "was shut down");
+    return;
+  }
   // Not worth a write to disk by itself.
   core.jobs.change(job->id, core.now.time, [&](Job& edited) {
     edited.usage = report.usage;

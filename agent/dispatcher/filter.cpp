@@ -39,7 +39,9 @@ Result<std::vector<std::size_t>> hosts_named(const Core& core, std::string_view 
 
 Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::JobFilter& filter,
                       const JobId& after, const std::function<bool(const Job&)>& visit) {
-  if (!filter.queue.empty() && core.cluster.find_queue(filter.queue) == nullptr)
+  const auto is_in_it = [&](const auto& each) { return each.second.submission.spec.queue == filter.queue; };
+  if (!filter.queue.empty() && core.cluster.find_queue(filter.queue) == nullptr &&
+      std::ranges::none_of(core.jobs.families(), is_in_it))
     return fail("{}: No such queue", printable(filter.queue));
   std::set<std::string> hosts;
   if (!filter.hosts.empty()) {
@@ -47,12 +49,16 @@ Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::
       hosts.insert(core.hosts.names()[host]);
   }
   const std::set<JobId> ids{filter.ids.begin(), filter.ids.end()};
-  const auto matches = [&](const Job& job, const wire::JobSpec& spec) {
+  // A script with no name goes by its text, which others must not be able to guess at.
+  const auto may_see_name = [&](const wire::JobSpec& spec, uid_t owner) {
+    return !spec.is_script || !spec.name.empty() || owner == caller.account.uid;
+  };
+  const auto matches = [&](const Job& job, const wire::JobSpec& spec, uid_t owner) {
     const auto is_there = [&](const wire::Share& share) { return hosts.contains(share.host); };
     return (ids.empty() || ids.contains(job.id) || ids.contains({job.id.number, 0})) &&
            (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
            (filter.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
-           (filter.name.empty() || has_name(filter.name, spec, job.id));
+           (filter.name.empty() || (may_see_name(spec, owner) && has_name(filter.name, spec, job.id)));
   };
 
   const auto& families = core.jobs.families();
@@ -70,7 +76,9 @@ Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::
     if (!is_wanted(filter, caller, family.submission)) continue;
     for (auto job = family.jobs.upper_bound(number == after.number ? after.index : -1);
          job != family.jobs.end(); ++job) {
-      if (matches(job->second, family.submission.spec) && !visit(job->second)) return Ok{};
+      if (matches(job->second, family.submission.spec, family.submission.owner.account.uid) &&
+          !visit(job->second))
+        return Ok{};
     }
   }
   return Ok{};

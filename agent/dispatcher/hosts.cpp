@@ -120,6 +120,7 @@ void Hosts::rearrange() {
   ideal = emptied = live;
   pool_reporters_.clear();
   holding_.clear();
+  held_of_pools_.clear();
   for (std::size_t host = 0; host < size(); ++host) {
     entries_[host].settings = cluster_.settings_of(names_[host]);
     entries_[host].held_back = {};
@@ -147,6 +148,7 @@ void Hosts::set_facts(std::size_t host, wire::HostFacts facts) {
 void Hosts::set_load(std::size_t host, std::optional<wire::Load> load) {
   HostEntry& entry = entries_[host];
   entry.is_up = load.has_value();
+  entry.was_lost = !entry.is_up;
   entry.load = std::move(load).value_or(wire::Load{});
   entry.used_mb.clear();
   for (const wire::RunReport& report : std::exchange(entry.load.runs, {})) {
@@ -286,15 +288,21 @@ void Hosts::recount(std::size_t host) {
   for (placement::Host* each : {&real, &empty}) {
     each->free = std::max(0, each->free - entry.held_back.slots);
     each->has_jobs = true;
-    each->levels[config::kMem].reserved += entry.held_back.memory_mb;
-    each->promised_mb += entry.held_back.memory_mb;
+    for (const auto& [resource, amount] : entry.held_back.amounts) {
+      each->levels[resource].reserved += amount;
+      if (resource == config::kMem) each->promised_mb += amount;
+    }
     if (each->cores) each->cores->state.busy_cpus |= entry.held_back.cpus;
   }
 }
 
 void Hosts::recount_pools() {
   if (live.pools.empty()) return;
-  for (placement::Pool& pool : live.pools) pool.level.reserved = 0;
+  for (std::size_t at = 0; at < live.pools.size(); ++at) {
+    const auto held = held_of_pools_.find(at);
+    live.pools[at].level.reserved = emptied.pools[at].level.reserved =
+        held == held_of_pools_.end() ? 0 : held->second;
+  }
   for (const Job* job : reservers_) {
     for (const wire::Hold& hold : job->holds) {
       const auto host = find(hold.host);
@@ -340,8 +348,13 @@ void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
     recount(host);
   };
   for (const placement::Hold& hold : place.holds) {
-    if (hold.resource == config::kMem) entries_[hold.host].held_back.memory_mb += hold.amount;
+    if (!cluster_.resources[hold.resource].is_shared)
+      entries_[hold.host].held_back.amounts[hold.resource] += hold.amount;
+    for (const std::size_t pool : live.hosts[hold.host].pools) {
+      if (live.pools[pool].resource == hold.resource) held_of_pools_[pool] += hold.amount;
+    }
   }
+  recount_pools();
   for (const placement::Share& share : place.shares)
     keep(share.host, whole_hosts ? live.hosts[share.host].slots : share.slots, share.tasks);
   for (const std::size_t unit : place.exclusive_units) {
@@ -351,7 +364,15 @@ void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
   }
 }
 
+placement::Snapshot Hosts::without_held_back() const {
+  placement::Snapshot snapshot = live;
+  for (const std::size_t host : holding_) snapshot.hosts[host] = unheld(host);
+  for (const auto& [pool, amount] : held_of_pools_) snapshot.pools[pool].level.reserved -= amount;
+  return snapshot;
+}
+
 void Hosts::release_held_back() {
+  if (!std::exchange(held_of_pools_, {}).empty()) recount_pools();
   for (const std::size_t host : std::exchange(holding_, {})) {
     entries_[host].held_back = {};
     recount(host);

@@ -25,7 +25,7 @@ struct Tenant {
 struct HeldBack {
   int slots = 0;
   affinity::IdSet cpus;
-  double memory_mb = 0;
+  std::map<std::size_t, double> amounts;  // by resource
 };
 
 struct HostEntry {
@@ -33,6 +33,7 @@ struct HostEntry {
   config::HostSettings settings;
   std::shared_ptr<const affinity::Machine> machine;
   bool is_up = false;
+  bool was_lost = false;  // and not merely awaited since the dispatcher started
   wire::Load load;
   std::map<JobId, double> used_mb;
   std::map<JobId, Tenant> tenants;
@@ -74,6 +75,8 @@ class Hosts {
     return differing ? *differing : live.hosts[host];
   }
 
+  [[nodiscard]] placement::Snapshot without_held_back() const;
+
   placement::Snapshot live;     // may be altered for a trial, and put back by recount()
   placement::Snapshot emptied;  // as if every job had ended
   placement::Snapshot ideal;    // and as if every host were up and open
@@ -97,6 +100,7 @@ class Hosts {
   std::set<const Job*> reservers_;
   std::map<std::size_t, std::size_t> pool_reporters_;
   std::set<std::size_t> holding_;
+  std::map<std::size_t, double> held_of_pools_;
 };
 
 }  // namespace nodeward::dispatcher

@@ -16,12 +16,6 @@ struct Prospects {
   std::vector<wire::PendingReason> reasons;
 };
 
-placement::Snapshot without_held_back(const Hosts& hosts) {
-  placement::Snapshot snapshot = hosts.live;
-  for (std::size_t host = 0; host < hosts.size(); ++host) snapshot.hosts[host] = hosts.unheld(host);
-  return snapshot;
-}
-
 // With no `unheld`, gives no reasons.
 Prospects prospects_of(const Core& core, const wire::Submission& submission,
                        const std::optional<placement::Snapshot>& unheld) {
@@ -39,10 +33,13 @@ Prospects prospects_of(const Core& core, const wire::Submission& submission,
   return prospects;
 }
 
-wire::JobView plain_view(const Core& core, const Job& job) {
+wire::JobView plain_view(const Core& core, const Job& job, const wire::Account& viewer) {
   wire::JobView view{core.submission_of(job.id), job, std::string{core.status_of(job)},
                      core.priority_of(job.id)};
   view.submission.owner.account.groups.clear();
+  // A command line is public, as in ps, but people keep secrets in scripts.
+  if (view.submission.spec.is_script && viewer.uid != view.submission.owner.account.uid && viewer.uid != 0)
+    view.submission.spec.command = "(script)";
   view.combined_requirement = job.effective_requirement;
   return view;
 }
@@ -53,11 +50,11 @@ Result<wire::JobList> list_jobs(const Core& core, const wire::Caller& caller, co
   wire::JobList list;
   std::size_t bytes = 0;
   std::map<std::string, Prospects> by_line;
-  const auto unheld = request.wants_reasons ? std::optional{without_held_back(core.hosts)} : std::nullopt;
+  const auto unheld = request.wants_reasons ? std::optional{core.hosts.without_held_back()} : std::nullopt;
   NW_TRY(for_each_job(core, caller, request.filter, request.after, [&](const Job& job) {
     list.has_more = list.jobs.size() >= kJobsInAPage || bytes >= kBytesInAPage;
     if (list.has_more) return false;
-    wire::JobView& view = list.jobs.emplace_back(plain_view(core, job));
+    wire::JobView& view = list.jobs.emplace_back(plain_view(core, job, caller.account));
     if (job.state == Job::State::pending && (request.wants_reasons || request.wants_details)) {
       const auto [known, is_new] = by_line.try_emplace(core.jobs.family(job.id.number)->line);
       if (is_new) known->second = prospects_of(core, view.submission, unheld);
@@ -82,7 +79,8 @@ std::optional<Result<wire::JobList>> outcome_of(const Core& core, const wire::Aw
   const auto failed = std::ranges::find_if(
       family->jobs, [](const auto& each) { return each.second.state == Job::State::exited; });
   return wire::JobList{
-      {plain_view(core, (failed != family->jobs.end() ? failed : family->jobs.begin())->second)}};
+      {plain_view(core, (failed != family->jobs.end() ? failed : family->jobs.begin())->second,
+                  {.uid = static_cast<uid_t>(-1)})}};
 }
 
 }  // namespace nodeward::dispatcher

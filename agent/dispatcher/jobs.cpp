@@ -10,10 +10,10 @@ using State = Job::State;
 // All that placement depends on.
 std::string line_of(const wire::Submission& submission) {
   const wire::JobSpec& spec = submission.spec;
-  return formatted("{} {} {} {} {} {} {} {}{}{}{}", submission.owner.account.uid, spec.least_slots,
-                   spec.most_slots, spec.is_exclusive, spec.yields, spec.array_limit ? submission.number : 0,
-                   spec.queue, wire::encode(submission.owner.host), wire::encode(spec.hosts),
-                   wire::encode(spec.requirements), wire::encode(spec.host_file));
+  return formatted("{} {} {} {} {} {} {} {} {}{}{}{}", submission.owner.account.uid, to_string(spec.parent),
+                   spec.least_slots, spec.most_slots, spec.is_exclusive, spec.yields,
+                   spec.array_limit ? submission.number : 0, spec.queue, wire::encode(submission.owner.host),
+                   wire::encode(spec.hosts), wire::encode(spec.requirements), wire::encode(spec.host_file));
 }
 
 bool stands_in_line(const Family& family, const Job& job) {
@@ -53,14 +53,10 @@ void Jobs::add(wire::Submission submission, std::vector<Job> saved, Time now) {
   for (const int index : indices_of(spec, SIZE_MAX).value_or(std::set<int>{}))
     family.jobs.emplace_hint(family.jobs.end(), index,
                              Job{.id = {number, index}, .is_stopped = spec.is_held});
-  bool has_begun = false;
-  for (Job& job : saved) {
-    has_begun |= job.started != Time{};
-    family.jobs[job.id.index] = std::move(job);
-  }
+  for (Job& job : saved) family.jobs[job.id.index] = std::move(job);
   for (const auto& [index, job] : family.jobs) enter(family, job);
 
-  if (auto condition = parse_condition(family.submission.condition, only_ids); condition && !has_begun) {
+  if (auto condition = parse_condition(family.submission.condition, only_ids)) {
     std::vector<std::int64_t> others;
     condition->collect_jobs(others);
     // A job is not cleaned while another waits for it. So if one is gone, the condition has held.

@@ -23,6 +23,21 @@ std::string end_event(const wire::RunEnd& end, bool is_done, const std::string& 
   return reason.empty() ? code : formatted("{} Completed <exit>; {}.", code, reason);
 }
 
+// A job that ended by itself before word reached it keeps its own result. But one that fails after losing a
+// host has most likely failed for that.
+std::optional<wire::Ending> ending_of(const Core& core, const Job& job, const wire::RunEnd& end) {
+  if (end.was_told_to_end || end.was_lost) return job.ending;
+  if (end.exit_code == 0 || !end.reason.empty()) return std::nullopt;
+  if (job.ending) return job.ending->is_loss ? job.ending : std::nullopt;
+  for (const wire::Share& share : job.shares) {
+    if (const auto host = core.hosts.find(share.host); host && core.hosts[*host].was_lost)
+      return wire::Ending{
+          .reason = formatted("TERM_HOST_LOST: job failed while host {} was out of reach", share.host),
+          .is_loss = true};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void start_job(Core& core, const JobId& id, const placement::Placement& place, std::string requirement) {
@@ -93,11 +108,9 @@ void finish_job(Core& core, const JobId& id, const wire::RunEnd& end) {
   for (const wire::Share& share : before.shares) {
     if (core.is_up(share.host)) core.outbox.push_back({share.host, wire::Release{{id, before.started}}});
   }
-  // A job that ended by itself before word reached it keeps its own result.
-  const std::optional<wire::Ending> ending =
-      end.was_told_to_end || end.was_lost ? before.ending : std::nullopt;
+  const std::optional<wire::Ending> ending = ending_of(core, before, end);
   const std::string reason = ending ? ending->reason : end.reason;
-  if (ending ? ending->requeues : end.was_lost && spec.is_rerunnable && !spec.yields) {
+  if ((ending ? ending->is_loss : end.was_lost) && spec.is_rerunnable && !spec.yields) {
     core.change(id, formatted("Requeued: {}.", reason), [](Job& job) {
       job = {.id = job.id,
              .is_stopped = job.is_stopped,

@@ -59,12 +59,11 @@ class Pass {
   }
 
   [[nodiscard]] bool has_room() const {
-    const auto is_open = [](const placement::Host& host) {
-      return host.free > 0 && host.status == placement::kOk;
-    };
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      if (hosts_.unheld(host).free > 0 && hosts_.unheld(host).status == placement::kOk) return true;
+    }
     const auto preempts = [](const config::Queue& queue) { return !queue.preempts.empty(); };
-    return std::ranges::any_of(hosts_.live.hosts, is_open) ||
-           std::ranges::any_of(core_.cluster.queues, preempts);
+    return std::ranges::any_of(core_.cluster.queues, preempts);
   }
 
   // Where nothing has been freed, only the new lines can move; unless one outranks a holder.
@@ -88,7 +87,8 @@ class Pass {
     bool fits = true;
     for (const wire::Share& share : job.shares) {
       const std::size_t host = hosts_.find(share.host).value_or(0);
-      const placement::Host& now = hosts_.live.hosts[host];
+      // It may take slots that are held back: the job that they are kept for may be waiting for it to end.
+      const placement::Host& now = hosts_.unheld(host);
       fits &= now.free >= std::min(share.slots, now.slots);  // MXJ may have been lowered since
       place.shares.push_back({host, share.slots});
     }
@@ -111,6 +111,7 @@ class Pass {
     const Request& request = **line.request;
     const bool yields = family.submission.spec.yields;
     std::optional<Placement> where = place(hosts_.live, request);
+    if (!where && helps_a_host_drain(family.submission)) where = place(hosts_.without_held_back(), request);
     if (!where && !yields)
       where = make_room(request, *core_.cluster.find_queue(family.submission.spec.queue));
     if (!where) return yields || !is_wide(request) ? void() : wait_for_hosts(line, request, turn.priority);
@@ -118,6 +119,19 @@ class Pass {
     start_job(core_, turn.job, *where, to_string(request.requirement));
     is_full_ = !has_room();
     add_turn(family.line);
+  }
+
+  // A job that is being waited for may itself wait for jobs that it has submitted, so those may take what is
+  // held back. Theirs in turn may not, or a chain of them could go on for ever.
+  [[nodiscard]] bool helps_a_host_drain(const wire::Submission& child) const {
+    const Job* const parent = core_.lowest_holder ? core_.jobs.find(child.spec.parent) : nullptr;
+    if (parent == nullptr || parent->state != Job::State::started) return false;
+    const wire::Submission& its = core_.submission_of(parent->id);
+    const auto is_awaited = [&](const wire::Share& share) {
+      return hosts_[hosts_.find(share.host).value_or(0)].unheld.has_value();
+    };
+    return its.owner.account.uid == child.owner.account.uid && its.spec.parent.number == 0 &&
+           std::ranges::any_of(parent->shares, is_awaited);
   }
 
   // The running jobs that `queue` may suspend: the least important first, then the youngest.
@@ -200,7 +214,6 @@ class Pass {
     hosts_.hold_back(where, whole_hosts);
     core_.lowest_holder = std::min(priority, core_.lowest_holder.value_or(priority));
     ++holders_;
-    is_full_ = !has_room();
   }
 
   Core& core_;

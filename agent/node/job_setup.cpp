@@ -12,6 +12,29 @@ namespace {
 // Linux takes no argument or variable longer than 128 KiB.
 constexpr std::size_t kLongestString = 100'000;
 
+// Errs towards no.
+bool runs_one_program(std::string_view text) {
+  constexpr std::string_view kShellWords =
+      ". : alias bg break case cd command continue eval exec exit export fg for getopts hash if jobs kill "
+      "local read "
+      "readonly return set shift source time times trap type ulimit umask unalias unset until wait while";
+  std::string_view rest = text;
+  const std::string_view first = take_word(rest);
+  if (first.find_first_of("=$!{<>#\\") != std::string_view::npos || contains(words(kShellWords), first))
+    return false;
+  for (char quote = 0; !text.empty(); text.remove_prefix(1)) {
+    const char c = text.front();
+    if (c == '\\' && quote != '\'' && text.size() > 1) {
+      text.remove_prefix(1);
+    } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = c == quote ? '\0' : c;
+    } else if (quote == 0 && contains(std::string_view{";&|()`#\n"}, c)) {
+      return false;
+    }
+  }
+  return !first.empty();
+}
+
 class SetupMaker {
  public:
   SetupMaker(wire::Start start, const Spool& spool)
@@ -114,8 +137,9 @@ class SetupMaker {
     }
     if (start_.starter.find("%USRCMD") != std::string::npos)
       return replace_all(start_.starter, "%USRCMD", text);
-    if (!start_.starter.empty()) return formatted("{} {}", start_.starter, text);
-    return needs_file ? "exec " + text : text;
+    if (!start_.starter.empty()) text = formatted("{} {}", start_.starter, text);
+    // A shell left waiting would die of signals that the program is ready for, and so end the job.
+    return runs_one_program(text) ? "exec " + text : text;
   }
 
   // LSF would mail it.

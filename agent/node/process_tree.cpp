@@ -34,11 +34,27 @@ std::vector<pid_t> ProcessTree::below(pid_t ancestor) const {
   return found;
 }
 
-double ProcessTree::memory_mb_below(pid_t ancestor) const {
+double ProcessTree::memory_mb_below(pid_t ancestor, bool is_exact) const {
   std::uint64_t kb = 0;
-  for (const pid_t pid : below(ancestor))
-    kb += first_number(binding::status_field(std::to_string(pid), "RssAnon")).value_or(0);
+  for (const pid_t pid : below(ancestor)) {
+    const auto field = [&](const char* file, const char* key) {
+      return first_number(binding::status_field(std::to_string(pid), key, file));
+    };
+    std::optional<std::uint64_t> its = is_exact ? field("smaps_rollup", "Pss_Anon") : std::nullopt;
+    if (!its && is_exact) its = field("smaps_rollup", "Pss");  // before Linux 5.3
+    kb += its ? *its : field("status", "RssAnon").value_or(0);
+  }
   return static_cast<double>(kb) / 1024;
+}
+
+bool some_descendant_heeds(int signal) {
+  for (const pid_t pid : ProcessTree{}.below(::getpid())) {
+    for (const char* key : {"SigCgt", "SigBlk"}) {
+      const std::string mask = binding::status_field(std::to_string(pid), key);
+      if ((std::strtoull(mask.c_str(), nullptr, 16) >> (signal - 1) & 1U) != 0) return true;
+    }
+  }
+  return false;
 }
 
 void signal_descendants(int signal) {

@@ -168,8 +168,14 @@ void Runs::on_shepherd_gone(const RunKey& key) {
   if (!has_ended) retry_.set_delay(kBetweenTries);
 }
 
+// On the job's first host, the job's own end will tell.
+bool Runs::is_loss_of_another_host(const RunKey& key, const Run& run) const {
+  return run.end && run.end->was_lost && !runs_.contains({key.run});
+}
+
 void Runs::announce(const RunKey& key, const Run& run) const {
-  if (key.role == Role::job) listener_.on_report({key.run, run.usage, run.end, run.spooled_output});
+  if (key.role == Role::job || is_loss_of_another_host(key, run))
+    listener_.on_report({key.run, run.usage, run.end, run.spooled_output});
 }
 
 std::vector<RunKey> Runs::keys_of(const wire::RunId& run) const {
@@ -223,7 +229,8 @@ std::vector<wire::RunReport> Runs::reports() const {
     if (const Progress progress = run.shepherd ? spool_.read_progress(key).value_or({}) : Progress{};
         progress.shepherd > 0) {
       if (!tree) tree.emplace();
-      report.usage = {.pid = progress.usage.pid, .memory_mb = tree->memory_mb_below(progress.shepherd)};
+      report.usage = {.pid = progress.usage.pid,
+                      .memory_mb = tree->memory_mb_below(progress.shepherd, false)};
     }
     if (reports.empty() || reports.back().run != key.run) {
       reports.push_back(std::move(report));
@@ -247,6 +254,7 @@ Result<wire::TaskOutput> Runs::read_task(const wire::RunId& run, const wire::Rea
   wire::TaskOutput read;
   if (request.releases && found != runs_.end()) release(key);
   if (request.releases) return read;
+  if (request.interrupts && found != runs_.end()) order(key, found->second, Wish::terminate, {});
   if (found == runs_.end()) return fail("the task was lost");
   read.output = piece_of(spool_.run_path(key, ".out"), request.output_offset);
   read.errors = piece_of(spool_.run_path(key, ".err"), request.errors_offset);

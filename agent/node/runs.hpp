@@ -52,6 +52,7 @@ class Runs {
   void watch(const RunKey& key, Run& run, Fd shepherd);
   bool learn_end(const RunKey& key, Run& run) const;
   void on_shepherd_gone(const RunKey& key);
+  [[nodiscard]] bool is_loss_of_another_host(const RunKey& key, const Run& run) const;
   void announce(const RunKey& key, const Run& run) const;
   void order(const RunKey& key, Run& run, wire::Control::Wish wish, const std::vector<int>& signals);
   void release(const RunKey& key);

@@ -46,7 +46,7 @@ class Shepherd {
     if (const Result<> started = end_.was_told_to_end ? Ok{} : start(); !started)
       note_failure(started.error().message);
     if (job_ > 0) follow(first_wish);
-    while (job_ > 0) attend();
+    while (job_ > 0 || is_winding_down()) attend();
     clear_up();
     end_.time = wire::time_now();
     progress_.end = end_;
@@ -94,14 +94,18 @@ class Shepherd {
     end_.reason = formatted("the job could not start: {}", why);
   }
 
+  // Once told to end, a program keeps its time to do so even if the shell above it has died at once.
+  [[nodiscard]] bool is_winding_down() const {
+    return last_blow_ != 0 && last_blow_ != SIGKILL && some_descendant_heeds(last_blow_);
+  }
+
   void attend() {
     std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}}};
     const TimePoint due = std::min({suspended_at_ ? kNever : run_limit_at_, memory_check_at_, next_blow_at_});
     const timespec wait = to_timespec(due == kNever ? Duration{} : std::max(Duration{}, due - Clock::now()));
     ::ppoll(watched.data(), watched.size(), due == kNever ? nullptr : &wait, nullptr);
     take_signals();
-    reap();
-    if (job_ <= 0) return;
+    if (!reap()) return;
     std::array<unsigned char, 256> orders{};
     const ssize_t count = ::read(control_.get(), orders.data(), orders.size());
     for (const int order : std::span{orders}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
@@ -156,6 +160,7 @@ class Shepherd {
 
   // LSF's way: SIGINT, SIGTERM and SIGKILL, with a pause between; after the run limit, SIGUSR2 comes first.
   void strike(int signal) {
+    last_blow_ = signal;
     signal_descendants(signal);
     wake();
     next_blow_ = signal == SIGUSR2 ? SIGINT : signal == SIGINT ? SIGTERM : SIGKILL;
@@ -172,9 +177,13 @@ class Shepherd {
     }
     if (now < memory_check_at_) return;
     memory_check_at_ = now + kBetweenMemoryChecks;
-    const double mb = ProcessTree{}.memory_mb_below(::getpid());
+    const double limit_mb =
+        static_cast<double>(assignment_.start.submission.memory_limit_kb.value_or(0)) / 1024;
+    const ProcessTree tree;
+    double mb = tree.memory_mb_below(::getpid(), false);
+    if (mb > limit_mb) mb = tree.memory_mb_below(::getpid(), true);
     most_memory_mb_ = std::max(most_memory_mb_, mb);
-    if (mb * 1024 <= static_cast<double>(assignment_.start.submission.memory_limit_kb.value_or(0))) return;
+    if (mb <= limit_mb) return;
     end_.reason = kMemoryLimitReason;
     strike(SIGKILL);
   }
@@ -216,6 +225,7 @@ class Shepherd {
   TimePoint run_limit_at_ = kNever;
   TimePoint memory_check_at_ = kNever;
   TimePoint next_blow_at_ = kNever;
+  int last_blow_ = 0;
   int next_blow_ = SIGKILL;
 };
 

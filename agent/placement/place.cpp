@@ -141,6 +141,20 @@ Result<> check(const Snapshot& snapshot, const Request& request) {
   return Ok{};
 }
 
+std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request) {
+  std::vector<int> slots(snapshot.hosts.size());
+  const Result<Screen> screen = Screen::of(snapshot, request);
+  const Result<Ranking> ranking = Ranking::of(snapshot, request);
+  for (std::size_t i = 0; screen && ranking && i < Usage::alternatives(request); ++i) {
+    const Result<Usage> usage = Usage::of(snapshot, request, i);
+    for (std::size_t host = 0; usage && host < slots.size(); ++host) {
+      if (const auto offer = offer_of({snapshot, request, *screen, *ranking, *usage}, host))
+        slots[host] = std::max(slots[host], offer->slots);
+    }
+  }
+  return slots;
+}
+
 std::optional<Placement> place(const Snapshot& snapshot, const Request& request) {
   const Result<Screen> screen = Screen::of(snapshot, request);
   const Result<Ranking> ranking = Ranking::of(snapshot, request);

@@ -52,6 +52,9 @@ Result<> check(const Snapshot& snapshot, const Request& request);
 
 std::optional<Placement> place(const Snapshot& snapshot, const Request& request);
 
+// For each host, the slots that the job could take there, by all but affinity[].
+std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request);
+
 // A clause that stands in the job's way.
 struct Obstacle {
   std::string summary;  // in LSF's words, where it has some: "Job's resource requirements not satisfied"

@@ -85,7 +85,7 @@ Result<Reply> exchange_patiently(const Environment& environment, const Request& 
   ::sigemptyset(&none);
   Result<Reply> reply = exchange(environment, request);
   for (TimePoint limit = Clock::now() + patience; !reply && Clock::now() < limit;) {
-    if (reply.error().code != EAGAIN && reply.error().code != ECONNRESET) break;
+    if (!may_pass(reply.error())) break;
     if (::sigtimedwait(interruptions != nullptr ? interruptions : &none, nullptr, &kPause) > 0)
       return fail("interrupted");
     const TimePoint asked = Clock::now();

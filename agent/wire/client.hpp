@@ -20,6 +20,8 @@ std::string users_own_directory(const Environment& environment);
 // was sent but no reply came.
 Result<Reply> exchange(const Environment& environment, const Request& request);
 
+inline bool may_pass(const Error& error) { return error.code == EAGAIN || error.code == ECONNRESET; }
+
 // For a request that may be repeated: asks again while a daemon or link is down, for up to `patience` on end,
 // or until one of the blocked `interruptions` is pending.
 Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,

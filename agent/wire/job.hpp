@@ -79,10 +79,12 @@ struct JobSpec {
   std::string project;
   std::string job_group;
   bool forbids_rerun = false;  // whatever its queue says
+  bool is_script = false;
+  JobId parent;  // the job that submitted it, if any
   NW_FIELDS(name, command, queue, requirements, least_slots, most_slots, hosts, host_file, array, array_limit,
             dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
             submit_directory, directory, input, output, errors, wants_report, project, job_group,
-            forbids_rerun)
+            forbids_rerun, is_script, parent)
 };
 
 // What only the owner may read. It stays on disk until the job starts.
@@ -127,8 +129,8 @@ struct Ending {
   std::string reason;
   bool is_immediate = false;
   bool counts_as_done = false;
-  bool requeues = false;
-  NW_FIELDS(reason, is_immediate, counts_as_done, requeues)
+  bool is_loss = false;  // of one of its other hosts
+  NW_FIELDS(reason, is_immediate, counts_as_done, is_loss)
 };
 
 struct Usage {

@@ -26,7 +26,7 @@ struct RunEnd {
 struct RunReport {
   RunId run;
   Usage usage;
-  std::optional<RunEnd> end;  // only ever from the job's first host
+  std::optional<RunEnd> end;  // from a job's other hosts, only a loss
   std::string spooled_output;
   NW_FIELDS(run, usage, end, spooled_output)
 };
@@ -60,7 +60,8 @@ struct Hello {
   std::string host;
   HostFacts facts;
   Load load;
-  NW_FIELDS(host, facts, load)
+  std::uint64_t process = 0;  // random: tells an agent that connects again from a copy of it
+  NW_FIELDS(host, facts, load, process)
 };
 
 struct Welcome {

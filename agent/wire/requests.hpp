@@ -108,8 +108,9 @@ struct ReadTask {
   TaskName task;
   std::uint64_t output_offset = 0;
   std::uint64_t errors_offset = 0;
-  bool releases = false;  // ends it if it still runs, and forgets it
-  NW_FIELDS(task, output_offset, errors_offset, releases)
+  bool releases = false;    // ends it if it still runs, and forgets it
+  bool interrupts = false;  // ends it as bkill would
+  NW_FIELDS(task, output_offset, errors_offset, releases, interrupts)
 };
 
 // Writes a piece of a file below a host's staging directory, which only its agent's owner can enter.

@@ -226,7 +226,7 @@ class Simulation {
       preemptions += job.is_preempted ? 1 : 0;
     }
     EXPECT_LE(licences, kLicences);
-    EXPECT_EQ(core_->hosts.live.pools.at(0).level.reserved, licences);
+    EXPECT_EQ(core_->hosts.without_held_back().pools.at(0).level.reserved, licences);
     for (std::size_t host = 0; host < core_->hosts.size(); ++host) {
       const auto& tenants = by_host[core_->hosts.names()[host]];
       int used = 0;

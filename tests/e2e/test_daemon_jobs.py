@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cluster import LSF_BIN, NODEWARDD, section, slots, until
+from cluster import LSF_BIN, NODEWARDD, SAVER, section, slots, until
 from harness import BIND, NODEWARD, clean_env, is_running, run, wait_until, write
 from tasks import CPUS, PROBE, masks
 
@@ -246,3 +246,21 @@ def test_jobs_and_launches_share_the_ledger(cluster):
     finally:
         launch.kill()
         launch.wait()
+
+
+@pytest.mark.parametrize("form", ["./saver", "./saver; echo never"])
+def test_a_program_gets_its_time_to_save(cluster, form):
+    node, got = cluster.single(), cluster.work / "got"
+    write(cluster.work / "saver", SAVER, 0o755)
+    job = node.submit(form)
+    wait_until(got.exists)
+    if form == "./saver":
+        node.run("bkill", "-s", "USR1", job)
+        wait_until(lambda: "USR1" in got.read_text())
+    node.run("bkill", job)
+    assert node.wait(job) == "EXIT" and got.read_text().endswith("saved\n")
+
+
+def test_pages_shared_since_a_fork_count_once(cluster):
+    program = "import os, time; a = b'x' * (60 << 20); [os.fork() for _ in range(3)]; time.sleep(2.5)"
+    cluster.single().submit("-K", "-M", "200MB", "/usr/bin/python3", "-c", program)

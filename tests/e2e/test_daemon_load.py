@@ -196,4 +196,7 @@ def test_metrics(cluster, host):
 def test_promtool_accepts_the_metrics(cluster, host):
     if not shutil.which("promtool"):
         pytest.skip("promtool is not installed; ./dev test --peers installs it")
-    assert run("promtool", "check", "metrics", input=metrics_with_a_stray_task(cluster)).stderr == ""
+    assert (
+        run(shutil.which("promtool"), "check", "metrics", input=metrics_with_a_stray_task(cluster)).stderr
+        == ""
+    )

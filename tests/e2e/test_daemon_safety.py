@@ -108,6 +108,7 @@ def test_users_cannot_touch_each_other(machine):
     alice, bob = machine.serve().alice, machine.bob
     job = alice.submit(f"echo $TOKEN; echo >up; {until('go')}", env={"TOKEN": "hunter2"})
     held = alice.submit("-H", "true", env={"TOKEN": "hunter2"})
+    alice.run("sh", "-c", "echo 'login hunter2' | /run/bin/nodeward bsub -H")
     wait_until(machine.path(f"{alice.home}/up").exists)
     for argv in (
         ["bkill", job],
@@ -127,6 +128,7 @@ def test_users_cannot_touch_each_other(machine):
     assert alice.statuses(job, held) == ["RUN", "PSUSP"] and "hunter2" in alice.run("bpeek", job).stdout
     assert bob.run("bjobs").stderr == "No unfinished job found\n"
     assert "hunter2" not in bob.run("bjobs", "-u", "all", "-l").stdout
+    assert bob.run("bjobs", "-u", "all", "-J", "*hunter*").stdout == ""
     search = ["grep", "-rlsa", "-D", "skip", "hunter2", "/var/lib", "/run/home", "/run/nodeward"]
     assert bob.run(*search, status=None).stdout == "" and machine.root.run(*search, status=None).stdout != ""
 

@@ -295,3 +295,18 @@ def test_dask_computes_on_it(cluster):
     )
     assert done.stdout == "328350\n['1', '2']\n", done.stderr
     assert {node.wait(job) for job in (1, 2)} <= {"DONE", "EXIT"}
+
+
+def test_what_bsub_reads_with_care(cluster):
+    node = cluster.single()
+    assert (
+        node.output("-J", "a[3]", "echo", "in.$LSB_JOBINDEX", "${LSB_JOBINDEX}x", "$LSB_JOBINDEX_END")
+        == "in.3 3x $LSB_JOBINDEX_END\n"
+    )
+    assert node.output("-env", 'all,A="x,y"', "echo $A") == "x,y\n"
+    script = "#BSUB -r -J outer\ncat <<'END' >/dev/null\n#BSUB -J inner\nEND\n#BSUB -P late\necho $LSB_JOBNAME $LSB_PROJECT_NAME\n"
+    assert (
+        node.output("-rn", input=script) == "outer late\n"
+        and "Re-runnable" not in node.run("bjobs", "-l", 3).stdout
+    )
+    assert "has no day 30" in node.run("bsub", "-b", "02:30:10:00", "true", status=255).stderr

@@ -5,11 +5,12 @@ import os
 import re
 import resource
 import shutil
+import signal
 import socket
 import subprocess
 
 import pytest
-from cluster import NODEWARDD, queue, section, slots, until
+from cluster import NODEWARDD, SAVER, queue, section, slots, until
 from harness import NODEWARD, is_running, run, wait_until, write
 from tasks import CPUS, PROBE, masks
 from test_place import WALKTHROUGH
@@ -212,3 +213,47 @@ def test_tls_and_protocol_versions(cluster):
     assert talk() == talk(*key, "-tls1_2") == b""
     assert b"speaks version 7 of nodeward's protocol, and this side version 1" in talk(*key, "-tls1_3")
     wait_until(lambda: "speaks version 7" in head.log.read_text())
+
+
+ACROSS = ["-n", 2, "-R", "span[ptile=1]", "-m", "h1! h2"]
+
+
+def test_blaunch_waits_for_the_dispatcher_and_passes_on_a_kill(cluster):
+    head, *_ = cluster.several(["head", "h1", "h2"])
+    write(cluster.work / "saver", SAVER, 0o755)
+    job = head.submit(*ACROSS, f"echo >up; {until('go')}; echo >trying; blaunch h2 ./saver")
+    wait_until((cluster.work / "up").exists)
+    head.stop()
+    write(cluster.work / "go", "")
+    wait_until((cluster.work / "trying").exists)
+    head.start()
+    wait_until((cluster.work / "got").exists)
+    head.run("bkill", job)
+    assert head.wait(job) == "EXIT" and (cluster.work / "got").read_text() == "saved\n"
+
+
+def test_losing_a_jobs_second_host(cluster):
+    one, two = cluster.several(["h1", "h2"])
+    shepherds = cluster.work / "shepherds"
+    job = one.submit("-r", *ACROSS, "blaunch h2 'echo $PPID >>shepherds; exec sleep 600'")
+    wait_until(lambda: shepherds.exists() and shepherds.read_text())
+    os.kill(int(shepherds.read_text()), signal.SIGTERM)  # as a shutdown does
+    wait_until(lambda: len(shepherds.read_text().split()) == 2)
+    assert "host h2 was shut down" in one.run("bhist", "-UF", job).stdout
+    one.run("bkill", job)
+
+    fails = one.submit(*ACROSS, f"{until('go')}; exit 1")
+    one.wait(fails, "RUN")
+    two.stop()
+    one.wait(fails, "UNKWN")
+    write(cluster.work / "go", "")
+    assert one.wait(fails) == "EXIT" and "h2 was out of reach" in one.field(fails, "exit_reason")
+
+
+def test_a_copy_of_an_agent_is_kept_out(cluster):
+    head, member = cluster.several(["head", "n1"])
+    shutil.copytree(member.dir / "runs", cluster.work / "copy.state" / "runs")
+    copy = cluster.member("n1", directory="copy").launch()
+    wait_until(lambda: "a live host is already called n1" in copy.log.read_text())
+    assert head.output("-m", "n1", "echo $NODEWARD_DIR") == f"{member.dir}\n"
+    assert head.log.read_text().count("has joined") == 1

@@ -354,3 +354,15 @@ def test_refuses_bad_snapshots(snapshot, message):
 def test_refuses_unknown_hosts_and_endless_files():
     assert "`h9` is no host" in place(SIZES, 1, "", "-m", "a h9", status=2).stderr
     assert "/dev/zero" in run(NODEWARD, "place", "-n", 1, "--snapshot", "/dev/zero", status=2).stderr
+
+
+def test_the_chart_counts_only_slots_that_the_job_could_use():
+    snapshot = in_units([host("a", 4), host("b", 1)], 3)
+    rows = [line.split() for line in place(snapshot, 1, "select[hname != a]").stdout.splitlines()]
+    assert [row[:2] for row in rows if row[:1] in (["cu1"], ["cu2"])] == [["cu1", "1"], ["cu2", "3"]]
+    assert place(snapshot, 9, "", "--compare", status=1).stdout.count("does not fit") == 1
+
+
+def test_preferred_and_first_hosts():
+    hosts = [host(name, 1) for name in "abc"]
+    assert where(hosts, 3, "", "-m", "a b+2 c!") == "c:1 b:1 a:1"

@@ -215,3 +215,48 @@ def test_closes_have_owners_and_survive_restarts(cluster):
     assert "Closed:Active" in node.run("bqueues", "high").stdout
     node.run("badmin", "qopen", "high")
     node.submit("-K", "-q", "high", "true")
+
+
+def test_a_suspended_job_resumes_though_its_host_is_awaited(cluster):
+    node = node_with(cluster, 2)
+    low = node.submit("-n", 2, until("low"))
+    urgent = node.submit("-q", "urgent", until("urgent"))
+    cluster.configure(
+        {"lsb.queues": QUEUES["lsb.queues"].replace("PRIORITY = 50", "PRIORITY = 50\nEXCLUSIVE = Y")}
+    )
+    node.run("badmin", "reconfig")
+    whole = node.submit("-q", "high", "-x", "true")
+    assert node.statuses(low, urgent, whole) == ["SSUSP", "RUN", "PEND"]
+    release(cluster, "urgent", "low")
+    assert node.wait(whole) == "DONE"
+
+
+def test_licences_are_held_back_too(cluster):
+    files = {
+        "lsf.shared": section("Resource", "RESOURCENAME TYPE INCREASING", "lic Numeric N"),
+        "lsf.cluster.lab": section("ResourceMap", "RESOURCENAME LOCATION", "lic (2@[all])"),
+    }
+    node = node_with(cluster, 6, files)
+    node.submit("-R", "rusage[lic=1]", until("first"))
+    wide = node.submit("-n", 2, "-R", "rusage[lic=2]", "true")
+    narrow = node.submit("-R", "rusage[lic=1]", "sleep 600")
+    assert node.statuses(wide, narrow) == ["PEND", "PEND"]
+    assert node.run("bhosts", "-s").stdout.splitlines()[1].split()[:3] == ["lic", "1.0", "1.0"]
+    release(cluster, "first")
+    assert node.wait(wide) == "DONE"
+
+
+def test_a_job_can_wait_for_its_own_jobs_ahead_of_a_wide_one(cluster):
+    node = node_with(cluster, 2)
+    driver = node.submit(f"{until('go')}; bsub -K true")
+    wide = node.submit("-n", 2, "true")
+    release(cluster, "go")
+    assert [node.wait(job) for job in (driver, wide)] == ["DONE", "DONE"]
+
+
+def test_forcing_one_element_leaves_the_others_waiting(cluster):
+    node = node_with(cluster, 4)
+    array = node.submit("-w", f"done({node.submit('-H', 'true')})", "-J", "d[1-2]", "true")
+    node.run("brun", "-m", "host1", f"{array}[1]")
+    node.wait(f"{array}[1]")
+    assert node.restart().statuses(f"{array}[2]") == ["PEND"]

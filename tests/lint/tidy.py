@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward" / "tidy"
 # The analyser follows included sources only below a file with this name.
 UNIFIED = "UnifiedSource.cpp"
-ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", "c++-stdlib-inlining=false,max-nodes=50000"]
+ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", "c++-stdlib-inlining=false,max-nodes=20000"]
 
 
 @functools.lru_cache(maxsize=None)

@@ -13,6 +13,12 @@ from harness import BIN, NODEWARD, clean_env, run, wait_until, write
 NODEWARDD = BIN / "nodewardd"
 LSF_BIN = BIN.parent / "lsf-bin"
 FINISHED = ("DONE", "EXIT")
+# A program that takes a while to obey SIGINT.
+SAVER = """#!/bin/sh
+trap 'echo USR1 >>got' USR1
+trap 'trap : INT; sleep 0.3; sleep 0.3; echo saved >>got; exit 1' INT
+: >got; while :; do sleep 0.05; done
+"""
 _addresses = itertools.count(1)
 
 
