@@ -89,9 +89,13 @@ eventually load_is "\$1 > 50 && \$2 < 5"
 kill $!
 
 echo step the user unit
-loginctl enable-linger bob
+# The guest has no pam_systemd to set this.
+mkdir /run/systemd/system/user@.service.d
+printf '[Service]\nEnvironment=XDG_RUNTIME_DIR=/run/user/%%i\n' >/run/systemd/system/user@.service.d/home.conf
+systemctl daemon-reload
+systemctl start "user@$(id -u bob)"
 as_bob() { as bob env XDG_RUNTIME_DIR="/run/user/$(id -u bob)" "$@"; }
-eventually as_bob systemctl --user start nodewardd
+as_bob systemctl --user start nodewardd
 [[ $(as bob bsub -K true) == 'Job <1> is submitted to default queue <normal>.' ]]
 
 echo step the watchdog stayed quiet while the daemon was well
