@@ -46,7 +46,7 @@ class Instance:
 
 @contextmanager
 def instances(slots: int) -> Iterator[Callable[..., Instance]]:
-    """Gives a function that starts one. Their state is in the build directory: on a real disk, so syncs count."""
+    """Gives a function that starts one. Their state is in the build directory, so syncs are real."""
     started: list[Instance] = []
     with tempfile.TemporaryDirectory(dir=BIN.parent) as name:
         work = Path(name)

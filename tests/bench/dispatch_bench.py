@@ -5,8 +5,9 @@ import socket
 import statistics
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Sequence
 
 from daemons import Instance, cpu_seconds, instances, proc_number, wait_until
 from report import BIN, Report
@@ -21,6 +22,12 @@ def seconds_of(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def medians(actions: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """They take turns, so that a slow spell of the machine hits all alike."""
+    times = [[seconds_of(action) for action in actions] for _ in range(rounds)]
+    return [statistics.median(each[at] for each in times) for at in range(len(actions))]
 
 
 def submit_to_start(
@@ -89,8 +96,7 @@ def measure_crowding(report: Report) -> None:
         for node in nodes:
             node.run("badmin", "hclose")
         fill_queue(nodes[1], 100_000)
-        rounds = [[seconds_of(lambda: node.run("bsub", "true")) for node in nodes] for _ in range(300)]
-        empty, crowded = map(statistics.median, zip(*rounds))
+        empty, crowded = medians([partial(node.run, "bsub", "true") for node in nodes], 300)
         report.figure("a submit with none pending", empty * 1e3, "ms")
         report.at_most("a submit with 100,000 pending / with none", crowded / empty, "x", 1.5)
         report.figure(
@@ -136,8 +142,7 @@ def run(report: Report) -> None:
             lambda: subprocess.run(floor, env=node.env),
             lambda: node.run("bsub", "-K", "-J", "a[1-2000]", "true"),
         ]
-        rounds = [[seconds_of(action) for action in actions] for _ in range(5)]
-        xargs, ours = map(statistics.median, zip(*rounds))
+        xargs, ours = medians(actions, 5)
         report.figure("2,000 true jobs: xargs -P2", xargs, "s")
         report.at_most("2,000 true jobs: nodewardd / xargs", ours / xargs, "x", 5)
         beside_slurm(report, node, latency, 2000 / ours)

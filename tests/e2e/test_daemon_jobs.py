@@ -59,7 +59,7 @@ def test_the_job_sees_its_submitter_and_lsf(cluster):
     place = cluster.work / "a place"
     place.mkdir()
     stale = {"LSB_AFFINITY_HOSTFILE": "/stale", "LSB_BIND_CPU_LIST": "7", "MINE": "x y"}
-    script = "env; echo pwd=$(pwd); echo umask=$(umask); echo file=$(cat $LSB_DJOB_HOSTFILE); echo fds=$(ls /proc/$$/fd)"
+    script = "env; echo pwd=$(pwd); echo umask=$(umask); echo file=$(cat $LSB_DJOB_HOSTFILE)"
     output = node.output("-n", 2, "-J", "hello", "-R", "mem>1", script, cwd=place, env=stale, umask=0o027)
     seen = dict(line.split("=", 1) for line in output.splitlines())
     expected = {

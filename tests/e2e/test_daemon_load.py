@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from cluster import queue, section, slots, until
+from guest import CACHE
 from harness import BIND, clean_env, run, wait_until, write
 from tasks import PROBE
 
@@ -194,9 +195,7 @@ def test_metrics(cluster, host):
 
 @pytest.mark.peers
 def test_promtool_accepts_the_metrics(cluster, host):
-    if not shutil.which("promtool"):
+    promtool = shutil.which("promtool") or shutil.which(CACHE / "bin" / "promtool")
+    if not promtool:
         pytest.skip("promtool is not installed; ./dev test --peers installs it")
-    assert (
-        run(shutil.which("promtool"), "check", "metrics", input=metrics_with_a_stray_task(cluster)).stderr
-        == ""
-    )
+    assert run(promtool, "check", "metrics", input=metrics_with_a_stray_task(cluster)).stderr == ""

@@ -277,8 +277,9 @@ def test_dask_computes_on_it(cluster):
     from dask_jobqueue import LSFCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None}
-    with LSFCluster(cores=1, memory="1GB", walltime="00:10", log_directory="logs", scheduler_options=options,
-                    worker_extra_args=["--host", "127.0.0.1", "--no-dashboard"]) as lsf, Client(lsf) as client:
+    lsf = LSFCluster(cores=1, memory="1GB", walltime="00:10", log_directory="logs", scheduler_options=options,
+                     worker_extra_args=["--host", "127.0.0.1", "--no-dashboard"])
+    with lsf, Client(lsf) as client:
         lsf.scale(jobs=2)
         client.wait_for_workers(2, timeout=200)
         print(client.submit(sum, client.map(lambda x: x * x, range(100))).result())
@@ -304,7 +305,8 @@ def test_what_bsub_reads_with_care(cluster):
         == "in.3 3x $LSB_JOBINDEX_END\n"
     )
     assert node.output("-env", 'all,A="x,y"', "echo $A") == "x,y\n"
-    script = "#BSUB -r -J outer\ncat <<'END' >/dev/null\n#BSUB -J inner\nEND\n#BSUB -P late\necho $LSB_JOBNAME $LSB_PROJECT_NAME\n"
+    script = "#BSUB -r -J outer\ncat <<'END' >/dev/null\n#BSUB -J inner\nEND\n"
+    script += "#BSUB -P late\necho $LSB_JOBNAME $LSB_PROJECT_NAME\n"
     assert (
         node.output("-rn", input=script) == "outer late\n"
         and "Re-runnable" not in node.run("bjobs", "-l", 3).stdout

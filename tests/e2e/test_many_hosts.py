@@ -207,9 +207,12 @@ def test_tls_and_protocol_versions(cluster):
     head = cluster.head("head")
     client = ["openssl", "s_client", "-connect", cluster.address, "-quiet"]
     key = ["-psk_identity", "nodeward", "-psk", cluster.key.read_text().strip().split(":")[1]]
-    talk = lambda *flags: subprocess.run(
-        [*client, *flags], input=b"\0\0\0\x02\x07\0", capture_output=True, timeout=60
-    ).stdout  # noqa: E731
+
+    def talk(*flags):
+        return subprocess.run(
+            [*client, *flags], input=b"\0\0\0\x02\x07\0", capture_output=True, timeout=60
+        ).stdout
+
     assert talk() == talk(*key, "-tls1_2") == b""
     assert b"speaks version 7 of nodeward's protocol, and this side version 1" in talk(*key, "-tls1_3")
     wait_until(lambda: "speaks version 7" in head.log.read_text())
