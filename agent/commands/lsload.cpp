@@ -47,12 +47,8 @@ void sort_hosts(wire::ClusterView& cluster, const std::vector<std::size_t>& keys
   });
 }
 
-Result<Output> lsload(const Arguments& arguments, const Environment& environment) {
-  wire::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
-  if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, false)};
-  const std::vector<std::size_t> indices = NW_TRY(chosen_indices(cluster, arguments));
-  sort_hosts(cluster, arguments.has("I") ? indices : std::vector<std::size_t>{config::kR15s, config::kPg});
-
+std::vector<Column> load_columns(const wire::ClusterView& cluster, const std::vector<std::size_t>& indices,
+                                 const Arguments& arguments) {
   std::vector<Column> columns{{"HOST_NAME", arguments.has("l") || arguments.has("w") ? 22 : 14},
                               {"status", -7}};
   for (const std::size_t at : indices) {
@@ -60,6 +56,16 @@ Result<Output> lsload(const Arguments& arguments, const Environment& environment
     const int width = at >= config::kBuiltInCount ? 6 : at == config::kLs ? 3 : at == config::kUt ? 4 : 5;
     columns.push_back({name, -std::max(width, static_cast<int>(name.size()))});
   }
+  return columns;
+}
+
+Result<Output> lsload(const Arguments& arguments, const Environment& environment) {
+  wire::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
+  if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, false)};
+  const std::vector<std::size_t> indices = NW_TRY(chosen_indices(cluster, arguments));
+  sort_hosts(cluster, arguments.has("I") ? indices : std::vector<std::size_t>{config::kR15s, config::kPg});
+
+  const std::vector<Column> columns = load_columns(cluster, indices, arguments);
   const Table table{columns};
   std::string text = arguments.has("noheader") ? "" : table.header();
   std::vector<CustomOutput::Record> records;

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMostVisitors = 4096;
 constexpr std::size_t kMostVisitorsOfAUser = 1024;
 constexpr std::size_t kMostBytesOfAUser = 64 * kMiB;
-constexpr std::size_t kBytesNotCounted = 16 * 1024;
+constexpr std::size_t kBytesNotCounted = std::size_t{16} * 1024;
 constexpr Duration kTimeToSpeak = std::chrono::seconds{10};
 constexpr Duration kTimeToKeepAName = std::chrono::minutes{10};
 
@@ -119,9 +119,9 @@ void FrontDesk::check_memory(std::uint64_t ticket) {
   std::size_t total = 0;
   std::vector<std::uint64_t> excess;
   for (const auto& [other, visitor] : visitors_ | std::views::reverse) {
-    if (visitor.account.uid == user && bytes_of(visitor) > 0 &&
-        (total += bytes_of(visitor)) > kMostBytesOfAUser)
-      excess.push_back(other);
+    const std::size_t bytes = visitor.account.uid == user ? bytes_of(visitor) : 0;
+    total += bytes;
+    if (bytes > 0 && total > kMostBytesOfAUser) excess.push_back(other);
   }
   for (const std::uint64_t other : excess) dismiss(other);
 }

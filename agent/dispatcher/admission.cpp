@@ -9,7 +9,7 @@ namespace nodeward::dispatcher {
 namespace {
 
 // A page of jobs must fit a message, and many jobs must fit memory.
-constexpr std::size_t kLargestSpecBytes = 256 * 1024;
+constexpr std::size_t kLargestSpecBytes = std::size_t{256} * 1024;
 
 Result<resreq::Requirement> requirement_of(const Core& core, const wire::JobSpec& spec,
                                            const config::Queue& queue) {

@@ -108,8 +108,8 @@ class ConditionParser {
   }
 
   Result<Condition> tests(const Condition& pattern, const std::vector<JobId>& ids) {
-    if ((test_count_ += ids.size()) > kMostTests)
-      return fail("A dependency condition may name at most {} jobs", kMostTests);
+    test_count_ += ids.size();
+    if (test_count_ > kMostTests) return fail("A dependency condition may name at most {} jobs", kMostTests);
     std::vector<Condition> each(ids.size(), pattern);
     for (std::size_t at = 0; at < ids.size(); ++at) each[at].job = ids[at];
     return joined(Kind::all, std::move(each));

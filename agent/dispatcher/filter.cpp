@@ -14,7 +14,10 @@ bool is_wanted(const wire::JobFilter& filter, const wire::Caller& caller,
   const wire::JobSpec& spec = submission.spec;
   const bool is_users = filter.user.empty() ? !filter.ids.empty() || owner.uid == caller.account.uid
                                             : filter.user == "all" || filter.user == owner.name;
-  return is_users && allows(filter.queue, spec.queue) && allows(filter.project, spec.project) &&
+  // A script with no name goes by its text, which others must not be able to guess at.
+  const bool hides_name = spec.is_script && spec.name.empty() && owner.uid != caller.account.uid;
+  return is_users && (filter.name.empty() || !hides_name) && allows(filter.queue, spec.queue) &&
+         allows(filter.project, spec.project) &&
          (allows(filter.job_group, spec.job_group) || spec.job_group.starts_with(filter.job_group + "/"));
 }
 
@@ -49,36 +52,28 @@ Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::
       hosts.insert(core.hosts.names()[host]);
   }
   const std::set<JobId> ids{filter.ids.begin(), filter.ids.end()};
-  // A script with no name goes by its text, which others must not be able to guess at.
-  const auto may_see_name = [&](const wire::JobSpec& spec, uid_t owner) {
-    return !spec.is_script || !spec.name.empty() || owner == caller.account.uid;
-  };
-  const auto matches = [&](const Job& job, const wire::JobSpec& spec, uid_t owner) {
+  const auto matches = [&](const Job& job, const wire::JobSpec& spec) {
     const auto is_there = [&](const wire::Share& share) { return hosts.contains(share.host); };
     return (ids.empty() || ids.contains(job.id) || ids.contains({job.id.number, 0})) &&
            (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
            (filter.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
-           (filter.name.empty() || (may_see_name(spec, owner) && has_name(filter.name, spec, job.id)));
+           (filter.name.empty() || has_name(filter.name, spec, job.id));
   };
 
   const auto& families = core.jobs.families();
-  for (auto at = families.lower_bound(after.number); at != families.end();) {
+  // The first family from `least` on that the ids allow.
+  const auto next_from = [&](std::int64_t least) {
+    if (ids.empty()) return families.lower_bound(least);
+    const auto named = std::find_if(ids.lower_bound({least, 0}), ids.end(),
+                                    [&](const JobId& id) { return families.contains(id.number); });
+    return named == ids.end() ? families.end() : families.find(named->number);
+  };
+  for (auto at = next_from(after.number); at != families.end(); at = next_from(at->first + 1)) {
     const auto& [number, family] = *at;
-    if (!ids.empty()) {
-      const auto next = ids.lower_bound({number, 0});
-      if (next == ids.end()) break;
-      if (next->number != number) {
-        at = families.lower_bound(next->number);
-        continue;
-      }
-    }
-    ++at;
     if (!is_wanted(filter, caller, family.submission)) continue;
     for (auto job = family.jobs.upper_bound(number == after.number ? after.index : -1);
          job != family.jobs.end(); ++job) {
-      if (matches(job->second, family.submission.spec, family.submission.owner.account.uid) &&
-          !visit(job->second))
-        return Ok{};
+      if (matches(job->second, family.submission.spec) && !visit(job->second)) return Ok{};
     }
   }
   return Ok{};

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "agent/base/clock.hpp"
 #include "agent/base/text.hpp"
 #include "agent/binding/topology_cache.hpp"
 #include "agent/syntax/host_pattern.hpp"
@@ -11,13 +10,6 @@ namespace nodeward::dispatcher {
 namespace {
 
 using config::Resource;
-
-double reserved_now(const wire::Hold& hold, Time started, Time now) {
-  if (!hold.duration) return hold.amount;
-  if (now >= started + *hold.duration) return 0;
-  const double spent = std::max(0.0, to_seconds(now - started) / to_seconds(*hold.duration));
-  return hold.decays ? hold.amount * (1 - spent) : hold.amount;
-}
 
 void set_value(const Resource& resource, const std::string& text, placement::Level& level,
                std::string& into) {
@@ -28,35 +20,6 @@ void set_value(const Resource& resource, const std::string& text, placement::Lev
 std::shared_ptr<const affinity::Machine> machine_of(const wire::HostFacts& facts) {
   auto machine = binding::decode_machine(facts.machine, "");
   return machine ? std::make_shared<affinity::Machine>(std::move(*machine)) : nullptr;
-}
-
-std::optional<placement::Cores> cores_of(const HostEntry& entry, resreq::Distribution between_jobs) {
-  if (!entry.machine || !entry.settings.has_affinity || !entry.record.facts) return std::nullopt;
-  placement::Cores cores{entry.machine, idle_state(*entry.machine), entry.load.claimed_cpus};
-  affinity::HostState& state = cores.state;
-  state.allowed_cpus =
-      entry.record.facts->allowed_cpus & entry.settings.cpu_list.value_or(state.allowed_cpus);
-  state.allowed_nodes = state.allowed_nodes & entry.record.facts->allowed_nodes;
-  state.between_jobs = between_jobs;
-  return cores;
-}
-
-// A job's memory is spread evenly over its tasks, and a task's over its nodes.
-void charge_nodes(const wire::Share& share, double mb, affinity::HostState& state) {
-  for (const affinity::TaskPlan& task : share.tasks) {
-    const std::vector<int> nodes = task.nodes.ids();
-    for (const int node : nodes) {
-      if (const auto known = state.available_mb.find(node); known != state.available_mb.end())
-        known->second = std::max(0.0, known->second - mb / share.slots / static_cast<double>(nodes.size()));
-    }
-  }
-}
-
-bool is_past(const config::Threshold& threshold, const Resource& resource, const placement::Host& host) {
-  std::optional<double> value = host.levels[threshold.resource].for_scheduling(resource);
-  if (value && threshold.resource <= config::kR15m)
-    *value /= std::max(1.0, host.levels[config::kNcpus].measured.value_or(1));
-  return !value || (resource.increasing ? *value > threshold.limit : *value < threshold.limit);
 }
 
 }  // namespace
@@ -168,8 +131,7 @@ void Hosts::describe(std::size_t host) {
                        .levels = std::vector<placement::Level>(resources.size()),
                        .texts = std::vector<std::string>(resources.size()),
                        .pools = settings.pools,
-                       .unit = settings.unit,
-                       .cores = cores_of(entry, cluster_.parameters.between_jobs)};
+                       .unit = settings.unit};
   made.free = made.slots;
   made.texts[config::kType] = settings.type;
   made.texts[config::kModel] = settings.model;
@@ -186,9 +148,21 @@ void Hosts::describe(std::size_t host) {
   for (const auto& [job, mb] : entry.used_mb) {
     if (auto& available = made.levels[config::kMem].measured) *available += mb;
   }
+  made.cores = idle_cores(entry);
   ideal.hosts[host] = made;
   emptied.hosts[host] = std::move(made);
   recount(host);
+}
+
+std::optional<placement::Cores> Hosts::idle_cores(const HostEntry& entry) const {
+  if (!entry.machine || !entry.settings.has_affinity || !entry.record.facts) return std::nullopt;
+  placement::Cores cores{entry.machine, idle_state(*entry.machine), entry.load.claimed_cpus};
+  affinity::HostState& state = cores.state;
+  state.allowed_cpus =
+      entry.record.facts->allowed_cpus & entry.settings.cpu_list.value_or(state.allowed_cpus);
+  state.allowed_nodes = state.allowed_nodes & entry.record.facts->allowed_nodes;
+  state.between_jobs = cluster_.parameters.between_jobs;
+  return cores;
 }
 
 void Hosts::read_load(std::size_t host, placement::Host& into) {
@@ -218,164 +192,6 @@ void Hosts::read_load(std::size_t host, placement::Host& into) {
       continue;
     pool_reporters_[pool] = host;
     live.pools[pool] = emptied.pools[pool] = reported;
-  }
-}
-
-void Hosts::move_in(const Job& job, const wire::JobSpec& spec) {
-  for (const wire::Share& share : job.shares) {
-    if (const auto host = find(share.host)) entries_[*host].tenants[job.id] = {&job, &spec, &share};
-  }
-  exclusive_units_.insert(job.exclusive_units.begin(), job.exclusive_units.end());
-  if (!job.holds.empty()) reservers_.insert(&job);
-  recount_job(job);
-}
-
-void Hosts::move_out(const Job& job) {
-  for (const wire::Share& share : job.shares) {
-    if (const auto host = find(share.host)) entries_[*host].tenants.erase(job.id);
-  }
-  for (const std::string& unit : job.exclusive_units) exclusive_units_.extract(unit);
-  reservers_.erase(&job);
-  recount_job(job);
-}
-
-void Hosts::recount_job(const Job& job) {
-  if (!job.exclusive_units.empty()) return recount_all();
-  for (const wire::Share& share : job.shares) {
-    if (const auto host = find(share.host)) recount(*host);
-  }
-  if (!job.holds.empty()) recount_pools();
-}
-
-void Hosts::recount_all() {
-  for (std::size_t host = 0; host < size(); ++host) recount(host);
-  recount_pools();
-}
-
-void Hosts::recount(std::size_t host) {
-  HostEntry& entry = entries_[host];
-  placement::Host& real = live.hosts[host];
-  placement::Host& empty = emptied.hosts[host];
-  for (placement::Host* each : {&real, &empty}) {
-    each->free = each->slots;
-    each->has_jobs = false;
-    each->promised_mb = 0;
-    each->cores = cores_of(entry, cluster_.parameters.between_jobs);
-    for (placement::Level& level : each->levels) level.reserved = 0;
-  }
-
-  for (const auto& [id, tenant] : entry.tenants) {
-    real.has_jobs = true;
-    if (!tenant.job->is_preempted) real.free = std::max(0, real.free - tenant.share->slots);
-    if (real.cores) real.cores->state.busy_cpus |= union_of(tenant.share->tasks).held();
-    for (const wire::Hold& hold : tenant.job->holds) {
-      const auto at =
-          hold.host == real.name ? find_resource(cluster_.resources, hold.resource) : std::nullopt;
-      if (!at || cluster_.resources[*at].is_shared) continue;
-      const double amount = reserved_now(hold, tenant.job->started, now_.time);
-      // What a job already uses is gone from the measured memory, and must not count twice.
-      const auto used = *at == config::kMem ? entry.used_mb.find(id) : entry.used_mb.end();
-      real.levels[*at].reserved += std::max(0.0, amount - (used == entry.used_mb.end() ? 0 : used->second));
-      if (*at == config::kMem) real.promised_mb += amount;
-      if (*at == config::kMem && real.cores) charge_nodes(*tenant.share, amount, real.cores->state);
-    }
-  }
-  real.status = status_of(entry, real, true);
-  empty.status = status_of(entry, empty, false);
-  entry.unheld.reset();
-  if (entry.held_back.slots == 0) return;
-  entry.unheld = real;
-  for (placement::Host* each : {&real, &empty}) {
-    each->free = std::max(0, each->free - entry.held_back.slots);
-    each->has_jobs = true;
-    for (const auto& [resource, amount] : entry.held_back.amounts) {
-      each->levels[resource].reserved += amount;
-      if (resource == config::kMem) each->promised_mb += amount;
-    }
-    if (each->cores) each->cores->state.busy_cpus |= entry.held_back.cpus;
-  }
-}
-
-void Hosts::recount_pools() {
-  if (live.pools.empty()) return;
-  for (std::size_t at = 0; at < live.pools.size(); ++at) {
-    const auto held = held_of_pools_.find(at);
-    live.pools[at].level.reserved = emptied.pools[at].level.reserved =
-        held == held_of_pools_.end() ? 0 : held->second;
-  }
-  for (const Job* job : reservers_) {
-    for (const wire::Hold& hold : job->holds) {
-      const auto host = find(hold.host);
-      if (!host) continue;
-      for (const std::size_t at : live.hosts[*host].pools) {
-        if (cluster_.resources[live.pools[at].resource].name == hold.resource)
-          live.pools[at].level.reserved += reserved_now(hold, job->started, now_.time);
-      }
-    }
-  }
-}
-
-bool Hosts::lies_in(const placement::Host& host, std::string_view unit) const {
-  for (auto at = host.unit; at; at = live.units[*at].parent) {
-    if (live.units[*at].name == unit) return true;
-  }
-  return false;
-}
-
-std::string Hosts::status_of(const HostEntry& entry, const placement::Host& host, bool with_jobs) const {
-  const auto is_exclusive = [](const auto& each) {
-    return each.second.spec->is_exclusive || each.second.spec->yields;
-  };
-  const auto is_its_unit = [&](const std::string& unit) { return lies_in(host, unit); };
-  const auto is_passed = [&](const config::Threshold& threshold) {
-    return is_past(threshold, cluster_.resources[threshold.resource], host);
-  };
-  if (!entry.is_up) return "unavail";
-  if (!entry.record.closes.empty()) return "closed_Adm";
-  if (!entry.settings.dispatch_window.is_open(now_.week_minute)) return "closed_Wind";
-  if (with_jobs && (std::ranges::any_of(entry.tenants, is_exclusive) ||
-                    std::ranges::any_of(exclusive_units_, is_its_unit)))
-    return "closed_Excl";
-  return std::ranges::any_of(entry.settings.thresholds, is_passed) ? "closed_Busy"
-                                                                   : std::string{placement::kOk};
-}
-
-void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
-  const auto keep = [&](std::size_t host, int slots, const affinity::Plan& tasks) {
-    entries_[host].held_back.slots += slots;
-    entries_[host].held_back.cpus |= union_of(tasks).held();
-    holding_.insert(host);
-    recount(host);
-  };
-  for (const placement::Hold& hold : place.holds) {
-    if (!cluster_.resources[hold.resource].is_shared)
-      entries_[hold.host].held_back.amounts[hold.resource] += hold.amount;
-    for (const std::size_t pool : live.hosts[hold.host].pools) {
-      if (live.pools[pool].resource == hold.resource) held_of_pools_[pool] += hold.amount;
-    }
-  }
-  recount_pools();
-  for (const placement::Share& share : place.shares)
-    keep(share.host, whole_hosts ? live.hosts[share.host].slots : share.slots, share.tasks);
-  for (const std::size_t unit : place.exclusive_units) {
-    for (std::size_t host = 0; host < size(); ++host) {
-      if (lies_in(live.hosts[host], live.units[unit].name)) keep(host, live.hosts[host].slots, {});
-    }
-  }
-}
-
-placement::Snapshot Hosts::without_held_back() const {
-  placement::Snapshot snapshot = live;
-  for (const std::size_t host : holding_) snapshot.hosts[host] = unheld(host);
-  for (const auto& [pool, amount] : held_of_pools_) snapshot.pools[pool].level.reserved -= amount;
-  return snapshot;
-}
-
-void Hosts::release_held_back() {
-  if (!std::exchange(held_of_pools_, {}).empty()) recount_pools();
-  for (const std::size_t host : std::exchange(holding_, {})) {
-    entries_[host].held_back = {};
-    recount(host);
   }
 }
 

@@ -84,6 +84,8 @@ class Hosts {
  private:
   void describe(std::size_t host);
   void read_load(std::size_t host, placement::Host& into);
+  [[nodiscard]] std::optional<placement::Cores> idle_cores(const HostEntry& entry) const;
+  void reserve_for(const Tenant& tenant, const HostEntry& entry, placement::Host& real) const;
   void recount_job(const Job& job);
   void recount_pools();
   [[nodiscard]] std::string status_of(const HostEntry& entry, const placement::Host& host,

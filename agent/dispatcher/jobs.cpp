@@ -35,8 +35,8 @@ std::optional<std::set<int>> indices_of(const wire::JobSpec& spec, std::size_t m
   std::set<int> indices;
   std::size_t count = 0;
   for (const wire::IndexRange& range : spec.array) {
-    if ((count += static_cast<std::size_t>((range.last - range.first) / range.step) + 1) > most)
-      return std::nullopt;
+    count += static_cast<std::size_t>((range.last - range.first) / range.step) + 1;
+    if (count > most) return std::nullopt;
     for (std::int64_t index = range.first; index <= range.last; index += range.step)
       indices.insert(indices.end(), static_cast<int>(index));
   }

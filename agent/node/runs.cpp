@@ -19,7 +19,7 @@ using Wish = wire::Control::Wish;
 
 constexpr Duration kBetweenTries = std::chrono::milliseconds{500};
 constexpr std::size_t kMostTasksOfAJob = 4096;
-constexpr std::size_t kLargestPieceBytes = 256 * 1024;
+constexpr std::size_t kLargestPieceBytes = std::size_t{256} * 1024;
 
 // What lies before `offset` has been delivered, and gives its space back.
 std::string piece_of(const std::string& path, std::uint64_t offset) {
