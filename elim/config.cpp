@@ -95,6 +95,7 @@ Result<> read_setting(const syntax::Line& line, Config& config) {
       {"BOOT_ID_FILE", set_path<&AgentConfig::boot_id_file>},
   });
   const auto [key, value] = NW_TRY(syntax::parse_assignment(line));
+  if (lower(key).starts_with("maintain_")) return Ok{};  // `nodeward maintain` checks its own
   std::vector<std::string_view> known;
   for (const auto& [name, set] : kKeys) {
     known.push_back(name);

@@ -103,4 +103,8 @@ std::string resolve_path(std::string_view directory, std::string_view path) {
   return "/" + join(parts, "/");
 }
 
+std::string absolute_path(std::string_view path) {
+  return resolve_path(read_link("/proc/self/cwd").value_or("/"), path);
+}
+
 }  // namespace nodeward

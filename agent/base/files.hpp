@@ -41,5 +41,7 @@ std::string directory_name(std::string_view path);
 
 // `path` as seen from `directory`, with ".", ".." and repeated slashes folded. Touches no file.
 std::string resolve_path(std::string_view directory, std::string_view path);
+// The same, from the working directory.
+std::string absolute_path(std::string_view path);
 
 }  // namespace nodeward

@@ -1,4 +1,4 @@
-nodeward_library(cli commands elim placement)
+nodeward_library(cli commands elim maintenance placement)
 target_link_libraries(nodeward_cli PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(nodeward main.cpp)
@@ -15,3 +15,5 @@ foreach(name badmin bhist bhosts bjobs bkill blaunch bmgroup bparams bpeek bqueu
   file(CREATE_LINK ${installed_program} ${CMAKE_CURRENT_BINARY_DIR}/installed/${name} SYMBOLIC)
 endforeach()
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/installed/ DESTINATION ${lsf_bin})
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/packaging/esub.nodeward DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/nodeward)
+install(FILES ${PROJECT_SOURCE_DIR}/packaging/starter.sh DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/nodeward)

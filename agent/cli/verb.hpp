@@ -32,6 +32,8 @@ extern const Verb kCheck;
 extern const Verb kPlace;
 extern const Verb kKeygen;
 extern const Verb kSnapshot;
+extern const Verb kEsub;
+extern const Verb kMaintain;
 extern const Verb kTopology;
 
 }  // namespace nodeward::cli
