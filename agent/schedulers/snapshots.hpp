@@ -1,0 +1,14 @@
+// Other schedulers' clusters, as placement sees one.
+#pragma once
+
+#include "agent/placement/snapshot.hpp"
+#include "agent/schedulers/process.hpp"
+
+namespace nodeward::schedulers {
+
+// Compute units come from lsb.hosts.
+Result<placement::Snapshot> lsf_snapshot(const Runner& runner);
+// Switches are the compute units, and features are Boolean resources.
+Result<placement::Snapshot> slurm_snapshot(const Runner& runner);
+
+}  // namespace nodeward::schedulers
