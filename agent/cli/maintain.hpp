@@ -1,0 +1,25 @@
+// What the parts of `nodeward maintain` share.
+#pragma once
+
+#include "agent/cli/verb.hpp"
+#include "agent/maintenance/site.hpp"
+
+namespace nodeward::cli {
+
+inline constexpr Option kWaitOption{"wait", 0, "", "follow the rollout until it ends or pauses"};
+inline constexpr Option kJsonOption{"json", 0, "", "print the status as JSON"};
+
+extern const Verb kMaintainStart;
+extern const Verb kMaintainStatus;
+
+// The status: as it is or, with --wait, once the rollout has settled, when it is kYes only if all is done.
+Result<Answer> report_rollout(const maintenance::Store& store, const Arguments& arguments,
+                              const Environment& environment);
+// The end of a command that has changed the record: sees to a controller, then says `news` or follows it.
+Result<Answer> hand_over(const maintenance::Store& store, const std::string& news, const Arguments& arguments,
+                         const Environment& environment);
+
+// "45s", "12m", "3h05m"
+std::string brief_duration(std::int64_t seconds);
+
+}  // namespace nodeward::cli

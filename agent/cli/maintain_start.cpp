@@ -1,0 +1,221 @@
+#include <array>
+#include <cmath>
+#include <ctime>
+
+#include "agent/base/files.hpp"
+#include "agent/base/table.hpp"
+#include "agent/base/text.hpp"
+#include "agent/binding/random_number.hpp"
+#include "agent/cli/maintain.hpp"
+#include "agent/maintenance/passage.hpp"
+#include "agent/maintenance/record.hpp"
+#include "agent/schedulers/host_list.hpp"
+#include "agent/syntax/document.hpp"
+
+namespace nodeward::cli {
+namespace {
+
+using maintenance::Plan;
+using maintenance::UnixTime;
+
+constexpr int kMostPlaces = 100'000;
+constexpr auto kStartOptions = std::to_array<Option>({
+    {"hosts", 0, "LIST", "names, ranges such as node[01-64], wildcards, all, ~exclusions"},
+    {"hostfile", 0, "FILE", "the same, from a file"},
+    {"script", 0, "FILE", "what to run on each host"},
+    {"stage", 0, "DIR", "a directory to deliver; the script runs in the copy"},
+    {"reboot", 0, "", "reboot each host after the script"},
+    {"check", 0, "COMMAND", "must succeed on the host before it is reopened"},
+    {"max-parallel", 0, "N", "hosts that may be out at once, after the first (default 1)"},
+    {"max-failures", 0, "N", "pause at this many failed hosts (default 1)"},
+    {"queue", 0, "NAME", "the queue or partition (default: one of the lowest priority)"},
+    {"deadline", 0, "WHEN", "from then on, close busy hosts and let them drain"},
+    {"script-limit", 0, "TIME", "how long to wait for the script (default 4h)"},
+    {"return-limit", 0, "TIME", "how long to wait for a host that is away (default 30m)"},
+    {"check-limit", 0, "TIME", "how long to retry the check (default 10m)"},
+    {"scheduler", 0, "NAME", "nodeward, lsf, volclava or slurm (default: detected)"},
+    {"dry-run", 0, "", "check everything and show the plan, but change nothing"},
+    kWaitOption,
+    kJsonOption,
+});
+
+// "90", "90s", "1h30m", "2d"
+std::optional<int> parse_span(std::string_view text) {
+  constexpr std::array<double, 4> kUnitSeconds{1, 60, 3600, 86400};
+  constexpr std::string_view kUnits = "smhd";
+  double seconds = 0;
+  if (text.empty()) return std::nullopt;
+  while (!text.empty()) {
+    const std::size_t end = text.find_first_of(kUnits);
+    const auto number = parse_number(text.substr(0, end));
+    if (!number || *number < 0 || (end == std::string_view::npos && seconds > 0)) return std::nullopt;
+    seconds += *number * (end == std::string_view::npos ? 1 : kUnitSeconds.at(kUnits.find(text[end])));
+    text.remove_prefix(std::min(end, text.size() - 1) + 1);
+  }
+  if (seconds > 1e9) return std::nullopt;
+  return static_cast<int>(std::ceil(seconds));
+}
+
+Result<UnixTime> parse_deadline(const std::string& text, UnixTime now) {
+  if (const auto seconds = parse_span(text)) return now + *seconds;
+  for (const char* format : {"%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d", "%H:%M"}) {
+    std::tm when{};
+    ::localtime_r(&now, &when);
+    when.tm_hour = when.tm_min = when.tm_sec = 0;
+    const std::string spaced = replace_all(text, "T", " ");
+    const char* const rest = ::strptime(spaced.c_str(), format, &when);
+    if (rest == nullptr || *rest != '\0') continue;
+    when.tm_isdst = -1;
+    if (std::mktime(&when) <= now && std::string_view{format} == "%H:%M") ++when.tm_mday;
+    // A slip in the date must not drain the cluster.
+    if (std::mktime(&when) <= now) return fail("--deadline {} has passed; 0 means now", quote(text));
+    return UnixTime{std::mktime(&when)};
+  }
+  return fail(
+      "--deadline takes a time from now (90s, 12h, 2d) or a local time (18:00, 2030-01-31 18:00), not {}",
+      quote(text));
+}
+
+Result<int> read_limit(const Arguments& arguments, std::string_view name, int usual) {
+  const auto text = arguments.last(name);
+  const int seconds = text ? parse_span(*text).value_or(0) : usual;
+  if (seconds == 0)
+    return fail("--{} takes a time such as 90s, 10m or 2h, not {}", name, quote(text.value_or("")));
+  return seconds;
+}
+
+std::string local_time(UnixTime time, const char* format) {
+  std::tm parts{};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, ::localtime_r(&time, &parts))};
+}
+
+Result<std::string> read_host_list(const Arguments& arguments) {
+  std::vector<std::string> pieces = arguments.all("hosts");
+  for (const std::string& path : arguments.all("hostfile")) {
+    const syntax::Document document = NW_TRY(syntax::read_document(path));
+    if (!document.faults.empty()) return document.faults.front();
+    for (const syntax::Line& line : document.loose_lines) pieces.push_back(line.text);
+    if (document.loose_lines.empty()) return fail("{} names no host", printable(path));
+  }
+  if (pieces.empty()) return fail("name the hosts with --hosts or --hostfile");
+  return join(pieces, " ");
+}
+
+Result<Plan> read_plan(const Arguments& arguments, const Environment& environment, UnixTime now) {
+  Plan plan{.id = formatted("{}-{:04x}", local_time(now, "%Y%m%d-%H%M"), binding::random_number() & 0xffffU)};
+  plan.scheduler = NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
+  plan.environment = schedulers::scheduler_environment(environment).entries();
+  if (arguments.last("script").value_or("").empty()) return fail("name the script with --script");
+  plan.payload.script_path = absolute_path(*arguments.last("script"));
+  if (arguments.last("stage") == "" || arguments.last("check") == "")
+    return fail("--stage and --check cannot be empty");
+  if (const auto stage = arguments.last("stage")) plan.payload.stage_path = absolute_path(*stage);
+  plan.reboots = arguments.has("reboot");
+  plan.check = arguments.last("check").value_or("");
+  if (!maintenance::can_be_recorded(plan.check + plan.payload.script_path + plan.payload.stage_path))
+    return fail("the check and the paths must be UTF-8");
+  plan.most_out = NW_TRY(arguments.integer("max-parallel", 1, kMostPlaces)).value_or(1);
+  plan.most_failures = NW_TRY(arguments.integer("max-failures", 1, kMostPlaces)).value_or(1);
+  if (const auto deadline = arguments.last("deadline"))
+    plan.deadline = NW_TRY(parse_deadline(*deadline, now));
+  plan.script_seconds = NW_TRY(read_limit(arguments, "script-limit", plan.script_seconds));
+  plan.return_seconds = NW_TRY(read_limit(arguments, "return-limit", plan.return_seconds));
+  plan.check_seconds = NW_TRY(read_limit(arguments, "check-limit", plan.check_seconds));
+  return plan;
+}
+
+std::string describe_plan(const maintenance::Rollout& rollout, const schedulers::Survey& survey) {
+  const Plan& plan = rollout.plan;
+  TextTable facts{"ll"};
+  facts.add({"Scheduler", plan.scheduler + (plan.terms.queue.empty() ? "" : ", queue " + plan.terms.queue)});
+  facts.add({"Script", plan.payload.script_path});
+  if (!plan.payload.stage_path.empty()) facts.add({"Stage", plan.payload.stage_path});
+  facts.add({"Reboot", plan.reboots || plan.payload.ends_in_reboot ? "by " + plan.settings.reboot_command
+                                                                   : "only if the script asks"});
+  facts.add({"Check", plan.check.empty()
+                          ? "none"
+                          : formatted("{}, for up to {}", plan.check, brief_duration(plan.check_seconds))});
+  facts.add({"Pace", formatted("one host first, then {} at a time; pause at failure {}", plan.most_out,
+                               plan.most_failures)});
+  facts.add({"Deadline", plan.deadline ? local_time(*plan.deadline, "%F %T") : "none"});
+  TextTable hosts{"ll"};
+  hosts.add({"HOST", "NOW"});
+  for (const maintenance::Progress& host : rollout.hosts) {
+    const schedulers::HostView& view = survey.at(host.host);
+    const std::string blockers = maintenance::describe_blockers(view);
+    const std::string closed = view.other_close ? "closed by someone else; " : "";
+    hosts.add({host.host, closed + (blockers.empty() ? "idle" : blockers)});
+  }
+  return formatted("{}\n{}\nThis was a dry run: nothing has changed.\n", facts.text(), hosts.text());
+}
+
+// Only one rollout runs at a time, or their caps would add up.
+Result<> check_vacant(const maintenance::Store& store) {
+  if (!store.has_rollout()) return Ok{};
+  const maintenance::Rollout last = NW_TRY(store.load());
+  if (last.is_over()) return Ok{};
+  return fail("rollout {} is {}; let it end, or cancel it", last.plan.id, last.state());
+}
+
+Result<> record_rollout(const maintenance::Site& site, const maintenance::Rollout& rollout) {
+  const Fd lock = NW_TRY(site.store.lock());
+  NW_TRY(check_vacant(site.store));
+  if (const auto last = site.store.load()) NW_TRY(site.store.archive(*last));
+  return site.store.save(rollout);
+}
+
+Answer answer_no(const Error& error) {
+  complain("nodeward", error.message);
+  return {.status = kNo};
+}
+
+Result<Answer> start_rollout(const Arguments& arguments, const Environment& environment) {
+  const UnixTime now = maintenance::unix_time_now();
+  maintenance::Rollout rollout{NW_TRY(read_plan(arguments, environment, now))};
+  const std::string list = NW_TRY(read_host_list(arguments));
+  const maintenance::Site site = NW_TRY(maintenance::Site::read(environment));
+  Plan& plan = rollout.plan;
+  plan.settings = site.settings;
+  if (const Result<> vacant = check_vacant(site.store); !vacant) return answer_no(vacant.error());
+
+  const auto scheduler = schedulers::make_scheduler(plan.scheduler, plan.access());
+  const Result<schedulers::Survey> survey = scheduler->survey(plan.tag());
+  if (!survey) return answer_no(survey.error());
+  std::vector<std::string> known;
+  for (const auto& [name, view] : *survey) known.push_back(name);
+  const std::vector<std::string> hosts = NW_TRY(schedulers::select_hosts(list, known));
+  for (const std::string& host : hosts) rollout.hosts.push_back({.host = host, .since = now});
+  plan.terms = NW_TRY(scheduler->terms(arguments.last("queue").value_or(""), hosts));
+
+  if (arguments.has("dry-run")) {
+    NW_TRY(site.inspect_payload(plan));
+    return Answer{describe_plan(rollout, *survey)};
+  }
+  NW_TRY(site.prepare_store());
+  NW_TRY(site.freeze_payload(plan));
+  if (const Result<> recorded = record_rollout(site, rollout); !recorded) return answer_no(recorded.error());
+  const std::string news =
+      formatted("Rollout {} has started on {}.\n", plan.id, counted(hosts.size(), "host"));
+  Result<Answer> answer = hand_over(site.store, news, arguments, environment);
+  return answer ? answer : answer_no(answer.error());
+}
+
+}  // namespace
+
+constexpr Verb kMaintainStart{
+    .summary = "begin a rollout",
+    .command = {.name = "nodeward maintain start",
+                .introduction =
+                    "Usage: nodeward maintain start --hosts LIST|--hostfile FILE --script FILE [OPTION]...\n"
+                    "Waits for each host to fall idle, closes it, runs the script, reboots it if asked, and "
+                    "reopens\n"
+                    "it once the check passes. The rollout goes on after this command has returned.",
+                .options = kStartOptions,
+                .closing =
+                    "TIME is like 90s, 10m or 2h. WHEN is a TIME from now, 18:00 or 2030-01-31 18:00.\n"
+                    "Exit status with --wait: 0 if every host is done, else 1."},
+    .run = start_rollout,
+    .status_on_error = kBadInput};
+
+}  // namespace nodeward::cli
