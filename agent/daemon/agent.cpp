@@ -47,11 +47,15 @@ affinity::IdSet held_by_others(const std::vector<binding::Claim>& claims) {
   return held;
 }
 
-Result<wire::Reply> put_file(const std::string& directory, const wire::PutFile& piece) {
+Result<std::string> staged_path(const std::string& directory, const std::string& name) {
   const std::string staging = directory + "/staged";
-  const std::string path = resolve_path(staging, piece.name);
-  if (!path.starts_with(staging + "/"))
-    return fail("{} leads out of the staging directory", quote(piece.name));
+  std::string path = resolve_path(staging, name);
+  if (!path.starts_with(staging + "/")) return fail("{} leads out of the staging directory", quote(name));
+  return path;
+}
+
+Result<wire::Reply> put_file(const std::string& directory, const wire::PutFile& piece) {
+  const std::string path = NW_TRY(staged_path(directory, piece.name));
   make_parents(path, 0700);
   const Fd file{::open(
       path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (piece.offset == 0 ? O_TRUNC : 0), 0600)};
@@ -132,6 +136,9 @@ void Agent::receive(const wire::Message& message) {
 Result<wire::Reply> Agent::serve(const wire::Question& question) {
   if (const auto* piece = std::get_if<wire::PutFile>(&question.request))
     return put_file(settings_.directory, *piece);
+  if (const auto* file = std::get_if<wire::GetFile>(&question.request))
+    return wire::Reply{
+        wire::Text{NW_TRY(read_file(NW_TRY(staged_path(settings_.directory, file->name)), kMiB))}};
   if (!question.task || !runs_) return fail("the request names no task");
   wire::Start start = *question.task;
   if (const auto* read = std::get_if<wire::ReadTask>(&question.request))

@@ -63,6 +63,10 @@ Served Head::serve(const Asker& asker, wire::Question& question) {
         NW_TRY(check_administrator(core_, caller));
         return relay(asker, question, request.host);
       },
+      [&](wire::GetFile& request) -> Served {
+        NW_TRY(check_administrator(core_, caller));
+        return relay(asker, question, request.host);
+      },
   };
   return std::visit(handlers, question.request);
 }

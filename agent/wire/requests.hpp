@@ -123,8 +123,15 @@ struct PutFile {
   NW_FIELDS(host, name, offset, bytes)
 };
 
+// Answered with the text of a small file in that directory.
+struct GetFile {
+  std::string host;
+  std::string name;
+  NW_FIELDS(host, name)
+};
+
 using Request = std::variant<Submit, ListJobs, SignalJobs, ForceJob, AwaitJob, DescribeCluster, TakeSnapshot,
-                             SetGate, ListGateEvents, Reconfigure, StartTask, ReadTask, PutFile>;
+                             SetGate, ListGateEvents, Reconfigure, StartTask, ReadTask, PutFile, GetFile>;
 
 struct Refusal {
   std::string reason;
