@@ -1,26 +1,42 @@
 #include "agent/cli/live_snapshot.hpp"
 
+#include <array>
+
 #include "agent/placement/snapshot_json.hpp"
-#include "agent/wire/client.hpp"
+#include "agent/schedulers/scheduler.hpp"
 
 namespace nodeward::cli {
 namespace {
 
-Result<Answer> snapshot(const Arguments& arguments, const Environment& environment) {
-  return Answer{to_json(NW_TRY(live_snapshot(arguments, environment)))};
+constexpr auto kSnapshotOptions = std::to_array<Option>({kSchedulerOption});
+
+Result<Answer> print_snapshot(const Arguments& arguments, const Environment& environment) {
+  NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
+  const Result<placement::Snapshot> snapshot = live_snapshot(arguments, environment);
+  return snapshot ? Answer{to_json(*snapshot)} : answer_no(snapshot.error());
 }
 
 }  // namespace
 
-Result<placement::Snapshot> live_snapshot(const Arguments& /*arguments*/, const Environment& environment) {
-  return placement::parse_snapshot(NW_TRY(wire::ask<wire::Text>(environment, wire::TakeSnapshot{})).text);
+Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment) {
+  const std::string name = NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
+  return schedulers::make_scheduler(name, {{schedulers::scheduler_environment(environment)}})->snapshot();
+}
+
+Answer answer_no(const Error& error) {
+  complain("nodeward", error.message);
+  return {.status = kNo};
 }
 
 constexpr Verb kSnapshot{
     .summary = "print the live cluster as JSON",
-    .command = {.name = "nodeward snapshot",
-                .introduction = "Usage: nodeward snapshot\nPrints the live cluster, as placement sees it.",
-                .closing = "`nodeward place --snapshot FILE` reads it."},
-    .run = snapshot};
+    .command =
+        {.name = "nodeward snapshot",
+         .introduction =
+             "Usage: nodeward snapshot [--scheduler NAME]\n"
+             "Prints the cluster's hosts, load and compute units, as `nodeward place --snapshot` reads them.",
+         .options = kSnapshotOptions},
+    .run = print_snapshot,
+    .status_on_error = kBadInput};
 
 }  // namespace nodeward::cli

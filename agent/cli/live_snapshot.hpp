@@ -6,6 +6,12 @@
 
 namespace nodeward::cli {
 
+inline constexpr Option kSchedulerOption{"scheduler", 0, "NAME",
+                                         "nodeward, lsf, volclava or slurm (default: detected)"};
+
 Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment);
+
+// For a verb whose errors mean bad input: the input was good, and the work failed.
+Answer answer_no(const Error& error);
 
 }  // namespace nodeward::cli

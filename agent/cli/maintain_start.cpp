@@ -6,6 +6,7 @@
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/binding/random_number.hpp"
+#include "agent/cli/live_snapshot.hpp"
 #include "agent/cli/maintain.hpp"
 #include "agent/maintenance/passage.hpp"
 #include "agent/maintenance/record.hpp"
@@ -18,6 +19,7 @@ namespace {
 using maintenance::Plan;
 using maintenance::UnixTime;
 
+constexpr int kMostTrialHolds = 3;
 constexpr int kMostPlaces = 100'000;
 constexpr auto kStartOptions = std::to_array<Option>({
     {"hosts", 0, "LIST", "names, ranges such as node[01-64], wildcards, all, ~exclusions"},
@@ -33,7 +35,7 @@ constexpr auto kStartOptions = std::to_array<Option>({
     {"script-limit", 0, "TIME", "how long to wait for the script (default 4h)"},
     {"return-limit", 0, "TIME", "how long to wait for a host that is away (default 30m)"},
     {"check-limit", 0, "TIME", "how long to retry the check (default 10m)"},
-    {"scheduler", 0, "NAME", "nodeward, lsf, volclava or slurm (default: detected)"},
+    kSchedulerOption,
     {"dry-run", 0, "", "check everything and show the plan, but change nothing"},
     kWaitOption,
     kJsonOption,
@@ -165,9 +167,19 @@ Result<> record_rollout(const maintenance::Site& site, const maintenance::Rollou
   return site.store.save(rollout);
 }
 
-Answer answer_no(const Error& error) {
-  complain("nodeward", error.message);
-  return {.status = kNo};
+// So that a scheduler that refuses our jobs, as many do root's, says so now. The rollout inherits the hold.
+Result<> try_a_hold(schedulers::Scheduler& scheduler, const maintenance::Rollout& rollout,
+                    const schedulers::Survey& survey) {
+  const Plan& plan = rollout.plan;
+  Result<> outcome = Ok{};
+  int tries = 0;
+  for (const maintenance::Progress& host : rollout.hosts) {
+    const schedulers::HostView& view = survey.at(host.host);
+    if (!view.is_up || (plan.terms.holds_may_preempt && !view.jobs.empty())) continue;
+    outcome = scheduler.hold({host.host, plan.tag(), plan.terms.queue}, view.slots, maintenance::kHoldTime);
+    if (outcome || ++tries == kMostTrialHolds) break;
+  }
+  return outcome;
 }
 
 Result<Answer> start_rollout(const Arguments& arguments, const Environment& environment) {
@@ -194,6 +206,7 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   }
   NW_TRY(site.prepare_store());
   NW_TRY(site.freeze_payload(plan));
+  if (const Result<> held = try_a_hold(*scheduler, rollout, *survey); !held) return answer_no(held.error());
   if (const Result<> recorded = record_rollout(site, rollout); !recorded) return answer_no(recorded.error());
   const std::string news =
       formatted("Rollout {} has started on {}.\n", plan.id, counted(hosts.size(), "host"));

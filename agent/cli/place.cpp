@@ -22,6 +22,7 @@ constexpr auto kPlaceOptions = std::to_array<Option>({
     {"resreq", 'R', "STRING", "a requirement string; several are merged, as by bsub"},
     {"hosts", 'm', "NAMES", "only these hosts and compute units; name+N prefers, name! starts there"},
     {"snapshot", 0, "FILE", "read the cluster from FILE, or with - from stdin"},
+    kSchedulerOption,
     {"compare", 0, "", "put the compute unit policies side by side"},
     {"json", 0, "", "print JSON"},
     {"hostfile", 0, "FILE", "also write one host name a line for each slot, in rank order"},
@@ -139,18 +140,12 @@ placement::Snapshot as_seen_by(const placement::Request& request, placement::Sna
   return snapshot;
 }
 
-// The input was good, and the work failed.
-Answer place_failed(const Error& error) {
-  complain("nodeward", error.message);
-  return {.status = kNo};
-}
-
 Result<Answer> run_place(const Arguments& arguments, const Environment& environment) {
   placement::Request request = NW_TRY(read_place_request(arguments));
   const auto path = arguments.last("snapshot");
   const Result<placement::Snapshot> snapshot =
       path ? read_snapshot_file(*path) : live_snapshot(arguments, environment);
-  if (!snapshot) return path ? Result<Answer>{snapshot.error()} : place_failed(snapshot.error());
+  if (!snapshot) return path ? Result<Answer>{snapshot.error()} : answer_no(snapshot.error());
   if (arguments.has("hosts"))
     request.choices = NW_TRY(choose_by_name(*snapshot, join(arguments.all("hosts"), " ")));
 
@@ -166,7 +161,7 @@ Result<Answer> run_place(const Arguments& arguments, const Environment& environm
   const PlaceOutcome outcome = NW_TRY(try_placing(*snapshot, request, ""));
   if (const auto hostfile = arguments.last("hostfile"); hostfile && outcome.placement) {
     if (const Result<> written = write_rank_hosts(*hostfile, *snapshot, *outcome.placement); !written)
-      return place_failed(written.error());
+      return answer_no(written.error());
   }
   return Answer{
       (arguments.has("json") ? outcome_json : outcome_text)(as_seen_by(request, *snapshot), outcome, level),

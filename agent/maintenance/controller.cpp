@@ -10,8 +10,6 @@
 namespace nodeward::maintenance {
 namespace {
 
-// A hold that no controller comes for gives the host back by itself.
-constexpr std::chrono::seconds kHoldTime{60};
 constexpr std::chrono::milliseconds kShortestPause{20};
 // Withdrawn jobs take a moment to end, but a scheduler that keeps them must not keep us.
 constexpr std::chrono::seconds kTidyingLimit{30};

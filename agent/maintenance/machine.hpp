@@ -11,6 +11,9 @@
 
 namespace nodeward::maintenance {
 
+// A hold that no controller comes for gives the host back by itself.
+inline constexpr std::chrono::seconds kHoldTime{60};
+
 struct Moment {
   TimePoint steady;
   UnixTime wall = 0;

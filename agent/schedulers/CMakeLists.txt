@@ -1,1 +1,1 @@
-nodeward_library(schedulers placement)
+nodeward_library(schedulers placement wire)

@@ -1,6 +1,7 @@
 // LSF, volclava and OpenLava, through the commands and options that all of them have.
 #include <unistd.h>
 
+#include "agent/base/accounts.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/schedulers/lsf_output.hpp"
@@ -23,12 +24,12 @@ HostView view_of(const lsf::BatchHost& host, const std::string& tag) {
   return view;
 }
 
-void enter_job(const lsf::ListedJob& job, const std::string& tag, Survey& survey) {
+void enter_job(const lsf::ListedJob& job, const std::string& tag, const std::string& user, Survey& survey) {
   std::string_view name = job.name;
   const bool has_tag = take_until(name, '.') == tag;
   const bool is_hold = take_until(name, '.') == kHoldWord;
   // Anybody can give a job that name.
-  const auto own_host = has_tag && job.user == this_user_name() ? survey.find(name) : survey.end();
+  const auto own_host = has_tag && job.user == user ? survey.find(name) : survey.end();
   if (own_host != survey.end()) {
     own_host->second.tagged.push_back({job.id, is_hold, !job.slots.empty()});
     return;
@@ -71,7 +72,7 @@ class Lsf final : public Scheduler {
     for (const lsf::BatchHost& host : hosts) survey[host.name] = view_of(host, tag);
     std::map<std::string, int> listed_slots;
     for (const lsf::ListedJob& job : NW_TRY(list_jobs())) {
-      enter_job(job, tag, survey);
+      enter_job(job, tag, user_, survey);
       for (const auto& [host, slots] : job.slots) listed_slots[host] += slots;
     }
     for (const lsf::BatchHost& host : hosts) {
@@ -84,7 +85,7 @@ class Lsf final : public Scheduler {
   Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/) override {
     std::vector<lsf::QueuePolicy> queues = NW_TRY(describe_queues(queue));
     const lsf::QueuePolicy best = *std::ranges::min_element(queues, {}, [](const lsf::QueuePolicy& each) {
-      return std::tuple{!each.is_open, !each.objection.empty(), each.priority};
+      return std::tuple{!each.is_open, !each.objection.empty(), !each.has_all_hosts, each.priority};
     });
     if (!best.is_open) return fail("queue {} is closed; choose another with --queue", quote(best.name));
     if (!best.objection.empty())
@@ -147,6 +148,7 @@ class Lsf final : public Scheduler {
   }
 
   Runner runner_;
+  std::string user_ = user_name(::geteuid());
 };
 
 }  // namespace

@@ -174,6 +174,7 @@ Result<std::vector<QueuePolicy>> parse_queues(std::string_view text) {
     Cells cells = row_below(block, "PRIO ");
     queue.priority = NW_TRY(count_in(cells, "PRIO"));
     queue.is_open = cells["STATUS"].starts_with("Open:");
+    queue.has_all_hosts = block.find("\nHOSTS:  all") != std::string_view::npos;
     queue.objection = objection_to(block);
     std::string_view policies = block.substr(std::min(block.find("SCHEDULING POLICIES:"), block.size()));
     queue.allows_exclusive = contains(words(take_until(policies, '\n')), "EXCLUSIVE");

@@ -59,6 +59,7 @@ struct QueuePolicy {
   std::string name;
   int priority = 0;
   bool is_open = false;
+  bool has_all_hosts = false;
   bool allows_exclusive = false;
   std::string objection;  // how one of its jobs could disturb others, as in "preempts other jobs"
 };

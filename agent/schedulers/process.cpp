@@ -1,6 +1,5 @@
 #include "agent/schedulers/process.hpp"
 
-#include <pwd.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -49,11 +48,6 @@ std::optional<std::string> find_program(const std::string& name, const Environme
     if (directory.starts_with('/') && ::access(path.c_str(), X_OK) == 0) return path;
   }
   return std::nullopt;
-}
-
-std::string this_user_name() {
-  const passwd* account = ::getpwuid(::geteuid());
-  return account != nullptr ? account->pw_name : std::to_string(::geteuid());
 }
 
 Result<std::unique_ptr<Process>> Process::start(const Argv& argv, const Environment& environment,

@@ -52,8 +52,6 @@ class Process {
 // By the PATH of `environment`.
 std::optional<std::string> find_program(const std::string& name, const Environment& environment);
 
-std::string this_user_name();
-
 // Runs programs to their end, in one environment and with one time limit.
 struct Runner {
   Environment environment;

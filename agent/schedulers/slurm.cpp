@@ -1,4 +1,6 @@
 // Slurm, through its commands. It starts no job on a drained node, so errands go by a remote command.
+#include <unistd.h>
+
 #include "agent/base/text.hpp"
 #include "agent/schedulers/scheduler.hpp"
 #include "agent/schedulers/slurm_output.hpp"
@@ -36,7 +38,8 @@ class Slurm final : public Scheduler {
   Result<Survey> survey(const std::string& tag) override {
     nodes_ = NW_TRY(slurm::list_nodes(runner_));
     const auto jobs = NW_TRY(slurm::list_jobs(runner_, {"--states=R,S,ST,CG,CF,RS,SI,SO"}));
-    const auto holds = NW_TRY(slurm::list_jobs(runner_, {"--user=" + this_user_name(), "--name=" + tag}));
+    const auto holds =
+        NW_TRY(slurm::list_jobs(runner_, {formatted("--user={}", ::geteuid()), "--name=" + tag}));
     Survey survey;
     for (const slurm::Node& node : nodes_) {
       HostView& view = survey[node.name] = {.is_up = node.responds, .slots = node.cpus};

@@ -1,0 +1,176 @@
+"""The LSF side, on what volclava really printed: stand-in commands replay the captured files."""
+
+import json
+
+import pytest
+from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, write
+from tasks import CPUS, PROBE, masks
+
+# None was captured, so this has just the lines that are read.
+QUEUE = """
+QUEUE: {}
+  -- PREEMPTIVE is only a word here.
+
+PARAMETERS/STATISTICS
+PRIO NICE STATUS          MAX JL/U JL/P JL/H NJOBS  PEND   RUN SSUSP USUSP  RSV
+ {}    0  Open:Active       -    -    -    -     0     0     0     0     0    0
+
+HOSTS:  all
+{}
+"""
+SHARED = "Begin Resource\nRESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION\ndiskut Numeric 60 Y (x)\nEnd Resource\n"
+
+
+def captured(name):
+    return corpus(f"data/volclava-output/{name}").read_text()
+
+
+class Replay:
+    def __init__(self, work):
+        self.work = work
+        self.env = {"PATH": f"{work}/bin:/usr/bin:/bin", "LSF_ENVDIR": work, "MAINTAIN_DIR": work / "state"}
+        self.answer("bhosts", captured("bhosts-l.txt"))
+        self.answer("bjobs", captured("bjobs-w.txt"))
+        self.answer("lshosts", captured("lshosts.txt"))
+        self.answer("bsub", captured("bsub-root-refused.txt"), 255)
+        self.answer("bqueues", QUEUE.format("normal", 30, "") + QUEUE.format("low", 1, ""))
+        self.answer("badmin", "")
+        write(work / "lsf.conf", "")
+        write(work / "lsf.shared", SHARED)
+
+    def answer(self, command, text, status=0):
+        file = write(self.work / f"{command}.txt", text)
+        script = f'#!/bin/sh\necho {command} "$@" >>{self.work}/calls\ncat {file}\nexit {status}\n'
+        write(self.work / "bin" / command, script, 0o755)
+
+    def start(self, *arguments, **options):
+        script = write(self.work / "up.sh", "true\n")
+        start = ["maintain", "start", "--hosts", "host1", "--script", script, *arguments]
+        return run(NODEWARD, *start, env=self.env, **options)
+
+    def now(self):
+        return self.start("--dry-run").stdout.split("host1  ")[1].splitlines()[0]
+
+
+@pytest.fixture
+def replay(tmp_path):
+    return Replay(tmp_path)
+
+
+def test_snapshot_and_place_take_units_from_lsb_hosts(replay, tmp_path):
+    write(tmp_path / "lsb.params", "Begin Parameters\nCOMPUTE_UNIT_TYPES=rack\nEnd Parameters\n")
+    write(tmp_path / "lsb.hosts", "Begin ComputeUnit\nNAME MEMBER TYPE\nr1 (host1) rack\nEnd ComputeUnit\n")
+    snapshot = json.loads(run(NODEWARD, "snapshot", env=replay.env).stdout)
+    (host,) = snapshot["hosts"]
+    assert (host["name"], host["slots"], host["free"], host["status"]) == ("host1", 2, 1, "ok")
+    assert host["load"].items() >= {"diskut": 52.5, "mem": 22528, "ut": 0.44, "r1m": 2}.items()
+    assert snapshot["compute_units"] == [{"name": "r1", "type": "rack", "members": ["host1"]}]
+    place = [NODEWARD, "place", "-n", 1, "--hostfile", tmp_path / "hosts", "-R"]
+    run(*place, "select[diskut<60 && type==linux] cu[pref=compact]", env=replay.env)
+    assert (tmp_path / "hosts").read_text() == "host1\n"
+    assert "diskut is 52.5" in run(*place, "select[diskut<50]", env=replay.env, status=1).stdout
+
+
+def test_who_blocks(replay):
+    assert replay.now() == "job 22 of user1 (RUN)"
+    replay.answer("bhosts", captured("badmin-replies.txt").split("$ bhosts -l\n")[1].split("[exit")[0])
+    assert replay.now() == "closed by someone else; job 22 of user1 (RUN)"
+    replay.answer("bhosts", captured("bhosts-l.txt"))
+    replay.answer("bjobs", "No unfinished job found\n", 254)
+    assert replay.now() == "a job that is not listed"
+    replay.answer("bhosts", captured("bhosts-l.txt").replace("2      1      1", "2      0      0"))
+    assert replay.now() == "idle"
+
+
+@pytest.mark.parametrize(
+    "command, spoil, status",
+    [
+        ("bjobs", lambda text: "", 0),
+        ("bjobs", lambda text: "batch system daemon not responding ... still trying\n", 0),
+        ("bjobs", lambda text: text.replace("RUN ", "ODD "), 0),
+        ("bjobs", lambda text: text[:-60], 0),
+        ("bjobs", lambda text: text, 255),
+        ("bhosts", lambda text: "", 0),
+        ("bhosts", lambda text: text.replace("SSUSP", "OTHER"), 0),
+        ("bhosts", lambda text: text.replace("\nok ", "\nclosed "), 0),
+        ("bhosts", lambda text: text[:120], 0),
+    ],
+)
+def test_what_cannot_be_understood_is_an_error(replay, tmp_path, command, spoil, status):
+    replay.answer(command, spoil((tmp_path / f"{command}.txt").read_text()), status)
+    refused = replay.start("--dry-run", status=1)
+    assert refused.stdout == "" and refused.stderr.startswith(f"nodeward: {command}")
+
+
+def test_the_hold_uses_only_options_that_volclava_has_and_a_refusal_shows(replay, tmp_path):
+    assert "User permission denied" in replay.start(status=1).stderr
+    hold = (tmp_path / "calls").read_text().splitlines()[-1]
+    assert hold.startswith("bsub -q low -m host1 -o /dev/null -J nodeward-")
+    assert hold.endswith(".hold.host1 -n 2 -R select[type==any]")
+    assert "no rollout" in run(NODEWARD, "maintain", "status", env=replay.env, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "line, objection",
+    [
+        ("PREEMPTION:  PREEMPTIVE", "preempts other jobs"),
+        ("Maximum slot reservation time: 5 seconds", "reserves slots"),
+        ("RERUNNABLE :  yes", "requeues jobs"),
+    ],
+)
+def test_a_queue_that_could_disturb_users_is_refused(replay, line, objection):
+    replay.answer("bqueues", QUEUE.format("urgent", 90, line))
+    assert objection in replay.start("--queue", "urgent", status=2).stderr
+
+
+def esub(work, parameters, status=0, **variables):
+    """What the shipped esub, linked from elsewhere, asks bsub to change: in the options and the environment."""
+    shipped = write(work / "libexec/nodeward/esub", (CHECKOUT / "packaging/esub.nodeward").read_text(), 0o755)
+    (work / "bin").symlink_to(BIN)
+    (work / "esub.nodeward").symlink_to(shipped)
+    files = {f"LSB_SUB_MODIFY_{name}": write(work / name, "") for name in ("FILE", "ENVFILE")}
+    env = {"LSB_SUB_PARM_FILE": write(work / "parameters", parameters), "LSB_SUB_ABORT_VALUE": 97}
+    done = run(work / "esub.nodeward", env=env | files | variables, status=status)
+    assert done.stdout == ""
+    return [file.read_text().strip() for file in files.values()] + [done.stderr]
+
+
+def test_the_esub_on_a_captured_submission(tmp_path):
+    options, environment, _ = esub(tmp_path, captured("esub-parm-file.txt"))
+    assert options == 'LSB_SUB_RES_REQ="select[diskut<50]"'
+    assert environment.startswith('NODEWARD_AFFINITY="affinity[core') and "membind=localprefer" in environment
+
+
+@pytest.mark.parametrize(
+    "requirement, left",
+    [
+        ("affinity[core(2)]", "SUB_RESET"),
+        (r"type==\"x\" && affinity[core] span[hosts=1]", "\"type=='x' span[hosts=1]\""),
+        ("2*{select[mem>1]} + 1*{a}", None),
+    ],
+)
+def test_the_esub_leaves_the_rest(tmp_path, requirement, left):
+    options, environment, _ = esub(tmp_path, f'LSB_SUB_RES_REQ="{requirement}"\n')
+    assert options == (f"LSB_SUB_RES_REQ={left}" if left else "") and bool(environment) == bool(left)
+
+
+def test_the_esub_stops_a_malformed_section(tmp_path):
+    assert "did you mean `core`" in esub(tmp_path, 'LSB_SUB_RES_REQ="affinity[cor]"\n', status=97)[2]
+
+
+def test_a_job_does_not_pass_its_binding_to_one_that_it_submits(tmp_path):
+    inherited = dict.fromkeys(["NODEWARD_AFFINITY", "NODEWARD_JOB_AFFINITY"], "affinity[core]")
+    assert esub(tmp_path, "", **inherited)[1] == 'NODEWARD_AFFINITY=" "'
+
+
+@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+def test_the_starter_binds_all_of_a_captured_job_file(tmp_path):
+    command = f". {CHECKOUT}/packaging/starter.sh; {PROBE}; {PROBE} | (cat; {PROBE}; exit 3)"
+    pasted = "/opt/lsf/sbin/starter echo a; echo b | cat > piped"
+    job = write(tmp_path / "job", captured("job-file.txt").replace(pasted, command), 0o755)
+    env = {"PATH": f"{BIND.parent}:/usr/bin:/bin", "NODEWARD_LEDGER": tmp_path / "ledger"}
+    first, second, third = masks(
+        run(job, env=env | {"NODEWARD_AFFINITY": "affinity[thread]"}, status=3).stdout
+    )
+    assert len(first) == 1 and first == second == third
+    assert masks(run(job, env=env, status=3).stdout) == [CPUS] * 3

@@ -1,0 +1,86 @@
+"""A nodeward cluster in a sandbox, whose hosts can be rebooted: each is a PID namespace with its own boot id."""
+
+from harness import BIN, NODEWARD, wait_until, write
+from sandbox import Sandbox
+
+# The host's process 1. When it exits, the kernel ends its agent and its jobs, as a power cut would.
+INIT = """host=$1; shift
+exec 3<>orders.$host
+while :; do
+  "$@" >>log.$host 2>&1 3<&- &
+  read -r order <&3
+  [ "$order" = restart ] || exit 0
+  kill -9 $!; wait
+done
+"""
+POWER = """mkfifo orders.$1
+while :; do
+  while [ -e off.$1 ]; do sleep 0.05; done
+  cat /proc/sys/kernel/random/uuid >boot.$1
+  unshare --pid --fork --mount-proc sh init "$@"
+done
+"""
+QUEUES = """Begin Queue
+QUEUE_NAME = normal
+PRIORITY = 30
+PREEMPTION = PREEMPTIVE
+End Queue
+Begin Queue
+QUEUE_NAME = e52680v3ib
+PRIORITY = 10
+End Queue
+"""
+
+
+class Machines(Sandbox):
+    """Hosts h1, h2... of which the first holds the dispatcher. `reboot` on PATH is a stand-in."""
+
+    def __init__(self, work, count, slots=2):
+        super().__init__()
+        self.work, self.slots = work, slots
+        self.hosts = [f"h{number}" for number in range(1, count + 1)]
+        self.env["NODEWARD_DIR"] = str(work / "h1")
+        self.env["PATH"] = f"{work}/bin:{self.env['PATH']}"
+
+    def set_up(self):
+        work = self.work
+        write(work / "init", INIT)
+        write(work / "power", POWER)
+        self.reboot_command = write(
+            work / "bin/reboot",
+            f"#!/bin/sh\ncd {work}; host=${{NODEWARD_HOST:-${{LSB_HOSTS%% *}}}}\n"
+            'echo "reboot $host" >>events; echo reboot >orders.$host; sleep 600\n',
+            0o755,
+        )
+        for name in ("bsub", "bjobs", "bhosts", "bstop", "bresume", "badmin"):
+            (work / "bin" / name).symlink_to(NODEWARD)
+        self.run(NODEWARD, "keygen", work / "key")
+        for host in self.hosts:
+            conf = work / f"conf.{host}"
+            write(conf / "nodeward.conf", f"BOOT_ID_FILE={work}/boot.{host}\n")
+            write(conf / "lsb.hosts", f"Begin Host\nHOST_NAME MXJ\ndefault {self.slots}\nEnd Host\n")
+            write(conf / "lsb.params", "Begin Parameters\nDEFAULT_QUEUE = normal\nEnd Parameters\n")
+            write(conf / "lsb.queues", QUEUES)
+            agent = [BIN / "nodewardd", "--dir", work / host, "--conf", conf, "--name", host, "--key", "key"]
+            agent += ["--listen" if host == "h1" else "--join", "127.0.0.1:7000"]
+            self.run("sh", "-c", 'sh power "$@" </dev/null >/dev/null 2>&1 &', "sh", host, *agent, cwd=work)
+            wait_until(lambda: self.states().get(host) == "ok")
+
+    def states(self):
+        return dict(
+            line.split()[:2] for line in self.run("bhosts", "-w", status=None).stdout.splitlines()[1:]
+        )
+
+    def order(self, host, order):
+        """`restart` kills the agent alone and starts it again; `reboot` does so for the whole host."""
+        (self.work / f"orders.{host}").write_text(f"{order}\n")
+
+    def bsub(self, *arguments):
+        return (
+            self.run("bsub", "-o", "/dev/null", *arguments, cwd=self.work).stdout.split("<")[1].split(">")[0]
+        )
+
+    def jobs(self):
+        """Each job's state, by its id."""
+        rows = [line.split() for line in self.run("bjobs", "-a", "-w", status=None).stdout.splitlines()[1:]]
+        return {row[0]: row[2] for row in rows}
