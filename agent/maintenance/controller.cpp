@@ -55,7 +55,7 @@ class Controller {
   };
 
   std::vector<Action> decide(Rollout& rollout, const Result<schedulers::Survey>& survey) {
-    const std::string trouble = survey ? "" : survey.error().message;
+    const std::string trouble = survey || rollout.is_settled() ? "" : survey.error().message;
     if (!trouble.empty() && trouble != rollout.trouble) log_(trouble);
     rollout.trouble = trouble;
     if (!survey) return {};
@@ -106,8 +106,10 @@ class Controller {
           return send_errand(action.host, target, rollout);
       }
     }();
-    if (!taken)
-      outcomes_.push_back({action.kind, action.host, host.step, Verdict::no_answer, taken.error().message});
+    if (taken) return;
+    const bool may_pass = taken.error().code == EAGAIN && action.kind != Action::Kind::errand;
+    outcomes_.push_back({action.kind, action.host, host.step,
+                         may_pass ? Verdict::not_yet : Verdict::no_answer, taken.error().message});
   }
 
   Result<> send_errand(std::size_t place, const schedulers::Target& target, const Rollout& rollout) {

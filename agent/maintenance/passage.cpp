@@ -86,6 +86,10 @@ void Passage::withdraw_strays() {
 
 bool Passage::has_hold() const { return std::ranges::any_of(view_.tagged, &TaggedJob::is_hold); }
 
+bool Passage::is_hold_stuck() const {
+  return has_hold() && memory_.idle_since && round_.now.steady - *memory_.idle_since >= kHoldStartTime;
+}
+
 void Passage::learn(const Outcome& outcome) {
   if (outcome.step != host_.step || outcome.kind == Kind::withdraw) return;
   if (outcome.kind != Kind::errand) return learn_refusal(outcome);
@@ -110,6 +114,10 @@ void Passage::learn(const Outcome& outcome) {
 void Passage::learn_refusal(const Outcome& outcome) {
   if (host_.step == Step::failed) return;
   try_later(outcome.detail);
+  const bool may_pass = outcome.verdict == Verdict::not_yet;
+  if (may_pass &&
+      (host_.step == Step::waiting || time_in_step() < std::chrono::seconds{plan_.return_seconds}))
+    return;
   if (++memory_.refusals < kMostRefusals) return;
   if (host_.step == Step::waiting && !host_.is_touched) return enter(Step::skipped, outcome.detail);
   const bool has_begun = host_.step >= Step::staging && host_.step <= Step::opening;
@@ -149,6 +157,8 @@ void Passage::wait() {
   memory_.idle_since = is_idle ? memory_.idle_since.value_or(round_.now.steady) : std::optional<TimePoint>{};
   if (mode != Mode::running || (plan_.terms.holds_may_preempt && !is_idle)) withdraw_strays();
   if (memory_.refusals == 0) host_.detail = mode == Mode::running ? describe_blockers(view_) : "";
+  if (is_hold_stuck())
+    host_.detail = formatted("idle, but our job {} has not started", view_.tagged.front().id);
 
   const Step left_out = host_.is_touched ? Step::failed : Step::skipped;
   if (mode == Mode::cancelled) {
@@ -170,9 +180,7 @@ Passage::Prospect Passage::prospect() const {
     return Prospect::ready;
   const bool is_idle = memory_.idle_since.has_value();
   if (round_.is_past_deadline()) return is_idle ? Prospect::ready : Prospect::overdue;
-  if (is_idle)
-    return round_.now.steady - *memory_.idle_since < kHoldStartTime || !has_hold() ? Prospect::idle
-                                                                                   : Prospect::busy;
+  if (is_idle) return is_hold_stuck() ? Prospect::busy : Prospect::idle;
   // A hold would start above suspended jobs, only to be given back.
   const bool is_hopeless =
       plan_.terms.holds_may_preempt || std::ranges::any_of(view_.jobs, &Job::is_suspended);

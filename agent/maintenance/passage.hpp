@@ -57,6 +57,7 @@ class Passage {
   void reopen();
 
   [[nodiscard]] bool has_hold() const;
+  [[nodiscard]] bool is_hold_stuck() const;
   [[nodiscard]] bool may_try() const { return round_.now.steady >= memory_.next_try; }
   [[nodiscard]] Duration time_in_step() const { return round_.now.steady - memory_.entered; }
 

@@ -65,8 +65,9 @@ void look_for_reboot(std::string_view script, Payload& payload) {
   const std::string_view program = command.empty() ? "" : base_name(command.front());
   payload.ends_in_reboot = program == "reboot" || (program == "shutdown" && contains(command, "-r")) ||
                            (program == "systemctl" && contains(command, "reboot"));
-  payload.reboots_unseen = payload.ends_in_reboot &&
-                           (command.front() != "reboot" || script.find("PATH=") != std::string_view::npos);
+  const auto mentions = [&](std::string_view text) { return script.find(text) != std::string_view::npos; };
+  payload.reboots_unseen =
+      payload.ends_in_reboot && (command.front() != "reboot" || mentions("PATH=") || mentions("sudo "));
 }
 
 }  // namespace

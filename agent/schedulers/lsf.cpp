@@ -97,8 +97,8 @@ class Lsf final : public Scheduler {
     const bool is_exclusive = NW_TRY(describe_queues(target.queue)).front().allows_exclusive;
     if (!is_exclusive && slots == 0)
       return fail("a host with no MXJ can be taken whole only in a queue with EXCLUSIVE=Y");
-    Argv options = is_exclusive ? Argv{"-x"} : Argv{"-n", std::to_string(slots)};
-    options.insert(options.end(), {"-R", "select[type==any]"});
+    Argv options{"-n", std::to_string(std::max(slots, 1)), "-R", "select[type==any]"};
+    if (is_exclusive) options.emplace_back("-x");
     NW_TRY(submit(target, kHoldWord, options, formatted("sleep {}", time.count())));
     return Ok{};
   }

@@ -1,7 +1,7 @@
 // What nodeward asks of a scheduler: ours, LSF and its open relatives, or Slurm.
 //
 // A `tag` marks the jobs and closes of one caller. Whatever cannot be understood is an error, so that a host
-// never looks idle by mistake.
+// never looks idle by mistake. An error with the code EAGAIN should pass by itself.
 #pragma once
 
 #include <chrono>

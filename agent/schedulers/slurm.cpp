@@ -9,6 +9,7 @@
 namespace nodeward::schedulers {
 namespace {
 
+constexpr double kClockSlackSeconds = 30;
 constexpr int kProbeAnswer = 42;
 constexpr std::size_t kProbedHosts = 3;
 
@@ -99,6 +100,7 @@ class Slurm final : public Scheduler {
   }
 
   Result<> open(const Target& target) override {
+    NW_TRY(check_registered(target.host));
     return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=resume"});
   }
 
@@ -115,6 +117,17 @@ class Slurm final : public Scheduler {
     if (argv == remote_command_) argv.push_back(host);
     argv.emplace_back("/bin/sh");
     return argv;
+  }
+
+  // Slurm takes a late report of a reboot for a crash: it sets the node down and ends its jobs.
+  Result<> check_registered(const std::string& host) const {
+    const std::string text = runner_.output_of(shell_on(host), "cat /proc/uptime\n").value_or("");
+    const auto uptime = parse_number(text.substr(0, text.find(' ')));
+    const auto known_boot = NW_TRY(slurm::read_boot_time(runner_, host));
+    if (!uptime || !known_boot ||
+        static_cast<double>(std::time(nullptr) - *known_boot) < *uptime + kClockSlackSeconds)
+      return Ok{};
+    return Error{"slurmd has not reported since the reboot", EAGAIN};
   }
 
   // So that a remote command that cannot work is found before any node is drained.

@@ -110,6 +110,12 @@ Result<std::vector<Switch>> list_switches(const Runner& runner) {
   return switches;
 }
 
+Result<std::optional<std::time_t>> read_boot_time(Runner runner, const std::string& node) {
+  runner.environment.set("SLURM_TIME_FORMAT", "%s");
+  const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "node", node}));
+  return parse_integer<std::time_t>(value_among(words(text), "BootTime"));
+}
+
 Result<std::string> read_parameter(const Runner& runner, std::string_view name) {
   const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "config"}));
   for (std::string_view line : split(text, '\n')) {

@@ -46,6 +46,9 @@ struct Switch {
 // None without topology/tree.
 Result<std::vector<Switch>> list_switches(const Runner& runner);
 
+// When the node last booted, as far as Slurm has been told.
+Result<std::optional<std::time_t>> read_boot_time(Runner runner, const std::string& node);
+
 // A value in `scontrol show config`.
 Result<std::string> read_parameter(const Runner& runner, std::string_view name);
 

@@ -10,6 +10,10 @@ from tasks import CPUS, PROBE, masks
 
 pytestmark = pytest.mark.peers
 
+RESTART_SLURMD = """pid=$(cat /run/slurm/$NODEWARD_HOST.pid); kill $pid
+while kill -0 $pid 2>/dev/null; do sleep 0.1; done; slurmd -b -N $NODEWARD_HOST
+"""
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -50,10 +54,7 @@ def test_rollout_in_the_gaps_between_jobs(rig, admin, tmp_path):
     rig.run("scontrol", "update", "nodename=n3", "state=drain", "reason=bad fan")
     write(tmp_path / "stage/lib/firmware", "v2\n")
     # Slurm is told of each reboot too, and takes it for an unexpected one.
-    write(
-        tmp_path / "on-reboot",
-        'kill "$(cat /run/slurm/$NODEWARD_HOST.pid)"; sleep 1; slurmd -b -N $NODEWARD_HOST',
-    )
+    write(tmp_path / "on-reboot", RESTART_SLURMD)
     body = """set -e; grep -q v2 lib/firmware
         [ -z "$(squeue -h -w $NODEWARD_HOST -t R,S)" ]
         sinfo -Nho '%N %E' | grep -c nodeward- >>$W/out"""
@@ -97,6 +98,16 @@ def test_a_failure_and_another_close_both_stay(rig, admin):
     admin.run("resume", "--wait", status=1)
     assert admin.hosts() == {"n1": "failed", "n2": "done"}
     assert states(rig)["n1"] == states(rig)["n2"] == "drained"
+
+
+def test_a_rebooted_node_stays_drained_until_slurmd_has_reported(rig, admin, tmp_path):
+    write(tmp_path / "remote", """#!/bin/sh\nsed 's|^cat /proc/uptime$|echo 5.00 0|' | sh\n""", 0o755)
+    admin.start("n3", "--reboot")
+    wait_until(lambda: admin.hosts("detail") == {"n3": "slurmd has not reported since the reboot"})
+    assert states(rig)["n3"] == "drained"
+    rig.run("sh", "-c", RESTART_SLURMD, env={"NODEWARD_HOST": "n3"})
+    admin.finish()
+    rig.run("srun", "-w", "n3", "true")
 
 
 def test_a_remote_command_that_cannot_work_is_found_at_the_start(admin):

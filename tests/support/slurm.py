@@ -22,7 +22,6 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
 MailProg=/bin/true
 RebootProgram=/bin/true
-ReturnToService=2
 """
 SWITCHES = ["cu1 Nodes=n[1-2]", "cu2 Nodes=n[3-5]", "cu3 Nodes=n[6-9]", "top Switches=cu[1-3]"]
 
