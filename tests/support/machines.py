@@ -1,6 +1,7 @@
 """A nodeward cluster in a sandbox, whose hosts can be rebooted: each is a PID namespace with its own boot id."""
 
-from harness import BIN, NODEWARD, wait_until, write
+from cluster import LSF_BIN, NODEWARDD, queue, section, slots
+from harness import NODEWARD, wait_until, write
 from sandbox import Sandbox
 
 # The host's process 1. When it exits, the kernel ends its agent and its jobs, as a power cut would.
@@ -20,27 +21,18 @@ while :; do
   unshare --pid --fork --mount-proc sh init "$@"
 done
 """
-QUEUES = """Begin Queue
-QUEUE_NAME = normal
-PRIORITY = 30
-PREEMPTION = PREEMPTIVE
-End Queue
-Begin Queue
-QUEUE_NAME = e52680v3ib
-PRIORITY = 10
-End Queue
-"""
+QUEUES = queue("normal", PRIORITY=30, PREEMPTION="PREEMPTIVE") + queue("e52680v3ib", PRIORITY=10)
 
 
 class Machines(Sandbox):
     """Hosts h1, h2... of which the first holds the dispatcher. `reboot` on PATH is a stand-in."""
 
-    def __init__(self, work, count, slots=2):
+    def __init__(self, work, count, slots_each=2):
         super().__init__()
-        self.work, self.slots = work, slots
+        self.work, self.slots = work, slots_each
         self.hosts = [f"h{number}" for number in range(1, count + 1)]
         self.env["NODEWARD_DIR"] = str(work / "h1")
-        self.env["PATH"] = f"{work}/bin:{self.env['PATH']}"
+        self.env["PATH"] = f"{work}/bin:{LSF_BIN}:{self.env['PATH']}"
 
     def set_up(self):
         work = self.work
@@ -52,16 +44,14 @@ class Machines(Sandbox):
             'echo "reboot $host" >>events; echo reboot >orders.$host; sleep 600\n',
             0o755,
         )
-        for name in ("bsub", "bjobs", "bhosts", "bstop", "bresume", "badmin"):
-            (work / "bin" / name).symlink_to(NODEWARD)
         self.run(NODEWARD, "keygen", work / "key")
         for host in self.hosts:
             conf = work / f"conf.{host}"
             write(conf / "nodeward.conf", f"BOOT_ID_FILE={work}/boot.{host}\n")
-            write(conf / "lsb.hosts", f"Begin Host\nHOST_NAME MXJ\ndefault {self.slots}\nEnd Host\n")
-            write(conf / "lsb.params", "Begin Parameters\nDEFAULT_QUEUE = normal\nEnd Parameters\n")
+            write(conf / "lsb.hosts", slots(default=self.slots))
+            write(conf / "lsb.params", section("Parameters", "DEFAULT_QUEUE = normal"))
             write(conf / "lsb.queues", QUEUES)
-            agent = [BIN / "nodewardd", "--dir", work / host, "--conf", conf, "--name", host, "--key", "key"]
+            agent = [NODEWARDD, "--dir", work / host, "--conf", conf, "--name", host, "--key", "key"]
             agent += ["--listen" if host == "h1" else "--join", "127.0.0.1:7000"]
             self.run("sh", "-c", 'sh power "$@" </dev/null >/dev/null 2>&1 &', "sh", host, *agent, cwd=work)
             wait_until(lambda: self.states().get(host) == "ok")

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs at each boot of the full guest. The node that is rebooted also holds the dispatcher and the controller.
 set -u
-PATH=/usr/local/libexec/nodeward/bin:$PATH
+PATH=/usr/local/libexec/nodeward/lsf-bin:$PATH
 
 await() { until nodeward maintain status | grep -q "$1"; do sleep 0.5; done; }
 host_status() { bhosts -w 2>/dev/null | awk '$1 == "node" {print $2}'; }
