@@ -1,6 +1,6 @@
 """The ELIM, the binding and rollouts on the test cluster that LSF_ENVDIR names: `./dev test --lsf`.
 
-Run it as an administrator on one of the cluster's servers. It closes and reopens that host, and reboots nothing.
+Run it as an administrator on one of the cluster's servers. It closes and reopens that host, with no reboot.
 """
 
 import json

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from cluster import section
 from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, write
 from tasks import CPUS, PROBE, masks
 
@@ -124,7 +125,7 @@ def test_a_queue_that_could_disturb_users_is_refused(replay, line, objection):
 
 
 def esub(work, parameters, status=0, **variables):
-    """What the shipped esub, linked from elsewhere, asks bsub to change: in the options and the environment."""
+    """What the shipped esub, linked from elsewhere, has bsub change in the options and the environment."""
     shipped = write(work / "libexec/nodeward/esub", (CHECKOUT / "packaging/esub.nodeward").read_text(), 0o755)
     (work / "bin").symlink_to(BIN)
     (work / "esub.nodeward").symlink_to(shipped)

@@ -3,7 +3,12 @@
 import fcntl
 import json
 import os
+import re
+import select
+import signal
 import struct
+import subprocess
+import termios
 
 import pytest
 from harness import NODEWARD, wait_until, write
@@ -13,7 +18,8 @@ from rollouts import Maintainer, entered
 
 @pytest.fixture
 def cluster(request, tmp_path):
-    yield from entered(Machines(tmp_path, *getattr(request, "param", [2])))
+    kind, *sizes = getattr(request, "param", (Machines, 2))
+    yield from entered(kind(tmp_path, *sizes))
 
 
 @pytest.fixture
@@ -34,7 +40,7 @@ def wait_for_event(admin, event):
     wait_until(lambda: event in admin.events())
 
 
-@pytest.mark.parametrize("cluster", [[5]], indirect=True)
+@pytest.mark.parametrize("cluster", [(Machines, 5)], indirect=True)
 def test_rollout_in_the_gaps_between_jobs(cluster, admin, tmp_path):
     running, stopped = occupy(cluster, "h1", "running"), occupy(cluster, "h2", "stopped", "-q", "e52680v3ib")
     cluster.run("bstop", stopped)
@@ -63,7 +69,7 @@ def test_rollout_in_the_gaps_between_jobs(cluster, admin, tmp_path):
     assert set(cluster.states().values()) == {"ok"}
 
 
-@pytest.mark.parametrize("cluster", [[5]], indirect=True)
+@pytest.mark.parametrize("cluster", [(Machines, 5)], indirect=True)
 def test_the_cap_holds_when_all_fall_idle_together(cluster, admin):
     for host in cluster.hosts[1:]:
         occupy(cluster, host, "all")
@@ -141,9 +147,46 @@ def test_a_script_outlives_the_dispatcher_and_the_controller(cluster, admin):
     assert admin.events() == ["script h1", "script h2"]
 
 
+def test_the_live_table_and_the_death_of_its_command(cluster, admin):
+    ours, theirs = os.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+    start = [
+        NODEWARD,
+        "maintain",
+        "start",
+        "--hosts",
+        "all",
+        "--script",
+        admin.script("pause script"),
+        "--wait",
+    ]
+    env = {name: str(value) for name, value in (cluster.env | admin.env).items()}
+    command = subprocess.Popen(cluster.command(*start), env=env, stdout=theirs, start_new_session=True)
+    os.close(theirs)
+    screen = b""
+    while not re.search(rb"h1 +script.*\nh2 +waiting", screen):
+        assert select.select([ours], [], [], 60)[0], screen
+        screen += os.read(ours, 4096)
+    os.killpg(command.pid, signal.SIGKILL)
+    command.wait()
+    os.close(ours)
+    admin.release("script")
+    admin.wait_for(h1="done", h2="done")
+
+
+def test_even_in_a_preempting_queue_nobody_is_suspended(cluster, admin):
+    job = occupy(cluster, "h1", "job", "-q", "e52680v3ib", "-n", 2)
+    admin.start("h1", "--queue", "normal")
+    wait_until(lambda: admin.hosts("detail")["h1"] == f"job {job} of root (RUN)")
+    assert cluster.jobs() == {job: "RUN", "2": "PEND"}
+    admin.release("job")
+    admin.finish()
+    assert admin.events() == ["end job", "script h1"]
+
+
 @pytest.mark.parametrize("call", ["fsync", "rename"])
 def test_the_controller_is_killed_at_each_step(cluster, admin, tmp_path, call):
-    """At fsync a step is recorded but not taken. At a second rename it is taken, and its end is not recorded."""
+    """At fsync a step is recorded but not taken. At a second rename it is taken, but not known to be."""
     lock = write(tmp_path / "maintenance/controller.lock", "")
     with open(lock, "w") as office:  # so that `start` leaves the rollout to us
         fcntl.fcntl(office, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
@@ -249,20 +292,20 @@ def test_snapshot_and_place(cluster):
     assert [(host["name"], host["slots"]) for host in placed["hosts"]] == [("h2", 2)]
 
 
-@pytest.mark.parametrize("cluster", [[3, 24]], indirect=True)
+class WithUpgradeFiles(Machines):
+    def set_up(self):
+        self.run("mkdir", "upper", "work")
+        self.run(
+            "mount", "-t", "overlay", "-o", "lowerdir=/root,upperdir=upper,workdir=work", "none", "/root"
+        )
+        upgrade = '#!/bin/sh\n[ "${LSB_HOSTS%% *}" = h2 ] || exit 1\nreboot\n'
+        write(self.path("/root/mellanox/up.sh"), upgrade, 0o755)
+        super().set_up()
+
+
+@pytest.mark.parametrize("cluster", [(WithUpgradeFiles, 3, 24)], indirect=True)
 def test_the_hand_written_recipe(cluster, admin, tmp_path):
-    """It runs as written, holes included: a failed upgrade reopens its host, and a reboot leaves one closed."""
-    cluster.run(
-        "sh",
-        "-c",
-        "cd /run; mkdir upper work; mount -t overlay -o lowerdir=/root,upperdir=upper,workdir=work none /root",
-        status=0,
-    )
-    write(
-        cluster.path("/root/mellanox/up.sh"),
-        '#!/bin/sh\n[ "${LSB_HOSTS%% *}" = h2 ] || exit 1\nreboot\n',
-        0o755,
-    )
+    """It runs as written, holes included: a failed upgrade reopens a host, and a reboot leaves one closed."""
     occupy(cluster, "h2", "job")
     recipe = 'bsub -q e52680v3ib -n 24 -m $i -o $i "badmin hclose $i;/root/mellanox/up.sh;badmin hopen $i"'
     (tmp_path / "out").mkdir()
@@ -272,4 +315,4 @@ def test_the_hand_written_recipe(cluster, admin, tmp_path):
     admin.release("job")
     wait_until(lambda: cluster.jobs()["2"] == "EXIT")
     assert admin.events() == ["end job", "reboot h2"]
-    assert cluster.states() == {"h1": "ok", "h2": "closed_Adm", "h3": "ok"}
+    wait_until(lambda: cluster.states() == {"h1": "ok", "h2": "closed_Adm", "h3": "ok"})

@@ -42,7 +42,7 @@ def states(rig, field="%T"):
 def occupy(admin, node, name="job"):
     """Starts a user's job that ends, and says so, when its name is released."""
     work = admin.work
-    job = f"touch {work}/in.{name}; until [ -e {work}/go.{name} ]; do sleep 0.1; done; echo end {name} >>{work}/events"
+    job = f"cd {work}; touch in.{name}; until [ -e go.{name} ]; do sleep 0.1; done; echo end {name} >>events"
     number = admin.sandbox.run("sbatch", "--parsable", "-w", node, "-o", "/dev/null", "--wrap", job).stdout
     wait_until((work / f"in.{name}").exists)
     return number.strip()

@@ -1,4 +1,4 @@
-"""A nodeward cluster in a sandbox, whose hosts can be rebooted: each is a PID namespace with its own boot id."""
+"""A nodeward cluster in a sandbox, whose hosts can be rebooted: each is a PID namespace with a boot id."""
 
 from cluster import LSF_BIN, NODEWARDD, queue, section, slots
 from harness import NODEWARD, wait_until, write

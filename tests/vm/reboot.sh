@@ -3,7 +3,7 @@
 set -u
 PATH=/usr/local/libexec/nodeward/lsf-bin:$PATH
 
-await() { until nodeward maintain status | grep -q "$1"; do sleep 0.5; done; }
+await() { until nodeward maintain status | grep -q "$1"; do sleep 1; done; }
 host_status() { bhosts -w 2>/dev/null | awk '$1 == "node" {print $2}'; }
 
 if [[ ! -e /root/first-boot ]]; then
@@ -12,9 +12,9 @@ if [[ ! -e /root/first-boot ]]; then
   printf 'DISPATCHER=Y\nMAINTAIN_POLL=1\n' >/etc/nodeward/nodeward.conf
   echo LSF_ROOT_REX=local >/etc/nodeward/lsf.conf
   systemctl enable --quiet --now nodewardd
-  until [[ $(host_status) == ok ]]; do sleep 0.5; done
+  until [[ $(host_status) == ok ]]; do sleep 1; done
   printf '#!/bin/sh\necho upgraded >>/root/upgrades\nreboot\n' >/root/up.sh
-  nodeward maintain start --hosts node --script /root/up.sh --check 'test -e /root/healthy' --check-limit 4s ||
+  nodeward maintain start --hosts node --script /root/up.sh --check 'test -e /root/healthy' --check-limit 1s ||
     exit
   sleep 300
   exit 1
