@@ -8,7 +8,8 @@ namespace {
 constexpr std::string_view kErrandScript =
 #include "errand.inc"
     ;
-constexpr int kPassedStatus = 70;  // the others follow, in the order of Verdict
+constexpr int kPassedStatus = 70;        // the others follow, in the order of Verdict
+constexpr int kShortestTrySeconds = 10;  // of a check, however short the time for retrying it
 constexpr std::size_t kLongestDetail = 200;
 
 // In short lines, as schedulers read a script a line at a time.
@@ -60,7 +61,7 @@ std::string write_errand(const Plan& plan, const Progress& host, const Cargo& ca
                        {"reboot_command", plan.settings.reboot_command},
                        {"reboots_unseen", plan.payload.reboots_unseen ? "1" : "0"},
                        {"check_base64", to_base64(plan.check)},
-                       {"check_seconds", std::to_string(plan.check_seconds)},
+                       {"check_seconds", std::to_string(std::max(plan.check_seconds, kShortestTrySeconds))},
                        {"source", cargo.source},
                        {"checksum", plan.payload.stage_checksum},
                        {"script_base64", to_base64(cargo.script)}});

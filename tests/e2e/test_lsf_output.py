@@ -19,7 +19,7 @@ PRIO NICE STATUS          MAX JL/U JL/P JL/H NJOBS  PEND   RUN SSUSP USUSP  RSV
 HOSTS:  all
 {}
 """
-SHARED = "Begin Resource\nRESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION\ndiskut Numeric 60 Y (x)\nEnd Resource\n"
+SHARED = section("Resource", "RESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION", "diskut Numeric 60 Y (x)")
 
 
 def captured(name):

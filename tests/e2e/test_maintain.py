@@ -46,7 +46,7 @@ def test_rollout_in_the_gaps_between_jobs(cluster, admin, tmp_path):
     cluster.run("bstop", stopped)
     firmware = write(tmp_path / "stage/lib/firm ware", os.urandom(2_500_000))
     write(tmp_path / "stage/flash", f"#!/bin/sh\ncmp 'lib/firm ware' '{firmware}'\n", 0o755)
-    body = "set -e; ./flash; stat -c %a .. >$W/mode; bhosts -w | grep -c closed_Adm >>$W/out; reboot"
+    body = "set -e; ./flash; stat -c %a .. >$W/mode; bhosts -w | grep -c closed_Adm >>$W/out || :; reboot"
     admin.start("h[1-5]", "--stage", tmp_path / "stage", "--check", "./flash", "--max-parallel", 2, body=body)
 
     admin.wait_for(h3="done", h4="done", h5="done")
