@@ -26,7 +26,7 @@ constexpr std::chrono::milliseconds kWatchPause{100};
 
 // The copy of its end, if one has come back; else HOST:PATH.
 std::string log_of(const Store& store, const Rollout& rollout, const Progress& host) {
-  const std::string copy = store.log_path(rollout.plan, host.host);
+  std::string copy = store.log_path(rollout.plan, host.host);
   if (exists(copy)) return copy;
   if (!host.is_touched && host.step != Step::failed) return "";
   return formatted("{}:{}", host.host, maintenance::log_on_host(rollout.plan, host.host));
