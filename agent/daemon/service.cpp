@@ -89,7 +89,7 @@ class Service {
                   [this](wire::Message message) { send_up(std::move(message)); });
     log_notice(introduction());
     sd_notifyf(0, "READY=1\nSTATUS=%s", status().c_str());
-    const Result<int> exit_status = wire::run_loop();
+    Result<int> exit_status = wire::run_loop();
     sd_notify(0, "STOPPING=1");
     log_notice(settings_.role == Role::monitor ? "stopping"
                                                : "stopping; jobs go on, and the next daemon adopts them");
