@@ -1,6 +1,6 @@
 """tidy.py CLANG_TIDY BUILD_DIR [FOLDER...]: runs clang-tidy on what has not passed in its present form.
 
-clang-tidy spends some ten seconds on the standard headers of any source, so a folder's sources are checked as
+clang-tidy spends seconds on the standard headers of any source, so a folder's sources are checked as
 one. Where their private names clash, the folder is halved until they do not.
 
 A pass is remembered under a hash of all that could change it: the tool, its settings, the compiler's flags,
