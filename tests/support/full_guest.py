@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from guest import CACHE
 from harness import CHECKOUT, run, write
 
 RECIPE = Path(__file__).with_suffix(".sh")
+MOST_BOOTS = 4
 
 
 def image():
@@ -42,12 +44,12 @@ def image():
 
 def machine(home, cpus):
     half = cpus // 2
-    return f"""-M q35 -accel tcg,thread=multi -cpu Nehalem -nodefaults -display none -nic none
+    return f"""-M q35 -accel tcg,thread=multi -cpu Nehalem -nodefaults -display none -nic none -no-reboot
         -kernel {home}/vmlinuz -initrd {home}/initrd -serial file:console -m 1G
         -smp {cpus},sockets=2,cores={half},threads=1
         -object memory-backend-ram,id=m0,size=512M -numa node,nodeid=0,cpus=0-{half - 1},memdev=m0
         -object memory-backend-ram,id=m1,size=512M -numa node,nodeid=1,cpus={half}-{cpus - 1},memdev=m1
-        -drive file={home}/root.img,format=raw,if=none,id=root,snapshot=on -device virtio-blk-pci,drive=root
+        -drive file=root.img,format=raw,if=none,id=root,cache=unsafe -device virtio-blk-pci,drive=root
         -drive file=job.img,format=raw,if=none,id=job,readonly=on -device virtio-blk-pci,drive=job
         -device virtio-scsi-pci
         -blockdev null-co,node-name=hdd,size=268435456,latency-ns=10000000,read-zeroes=on
@@ -55,7 +57,7 @@ def machine(home, cpus):
         -blockdev null-co,node-name=ssd,size=268435456,read-zeroes=on
         -device scsi-hd,drive=ssd,rotation_rate=1,serial=ssd
         -device virtio-serial-pci
-        -chardev file,id=out,path=out -device virtserialport,chardev=out,name=out
+        -chardev file,id=out,path=out,append=on -device virtserialport,chardev=out,name=out
         -chardev file,id=status,path=status -device virtserialport,chardev=status,name=status""".split()
 
 
@@ -77,10 +79,18 @@ def boot(work, script, files=(), cpus=2, seconds=600):
 
     options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
     argv = ["qemu-system-x86_64", *machine(home, cpus), "-append", options]
+    run("cp", "--sparse=always", home / "root.img", work)
+    deadline = time.monotonic() + seconds
     try:
-        subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True, timeout=seconds)
+        # QEMU ends at a reboot and is started again, as boots after its warm reset were much slower.
+        for _ in range(MOST_BOOTS):
+            left = deadline - time.monotonic()
+            subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True, timeout=left)
+            if (work / "status").read_text():
+                break
     except subprocess.TimeoutExpired:
         pass  # the missing status reports it, with what the guest had printed
+    (work / "root.img").unlink()
     status, output, console = (
         (work / name).read_text(errors="replace") for name in ("status", "out", "console")
     )
