@@ -44,14 +44,16 @@ HostState state_when_alone(const Node& node, const Intent& intent) {
   return state;
 }
 
+const Claim* claim_of_same_job(const std::vector<Claim>& claims, const Intent& intent) {
+  const auto found = std::ranges::find_if(claims, [&](const Claim& claim) {
+    return !intent.launch.empty() && claim.launch == intent.launch && claim.owner == ::geteuid() &&
+           claim.plan == intent.placed && claim.is_alive();
+  });
+  return found == claims.end() ? nullptr : &*found;
+}
+
 Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const Node& node, const Intent& intent) {
-  if (!intent.rank) {
-    const auto same_job = std::ranges::find_if(claims, [&](const Claim& claim) {
-      return !intent.launch.empty() && claim.launch == intent.launch && claim.owner == ::geteuid() &&
-             claim.plan == intent.placed && claim.is_alive();
-    });
-    return same_job == claims.end() ? nullptr : &*same_job;
-  }
+  if (!intent.rank) return claim_of_same_job(claims, intent);
   const Claim* restart = nullptr;
   for (const Claim& claim : claims) {
     const bool is_ours =

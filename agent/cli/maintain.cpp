@@ -62,6 +62,7 @@ Result<std::string> retry_hosts(Rollout& rollout, const Site& site, const Argume
     names = NW_TRY(schedulers::select_hosts(join(names, " "), known));
   }
   maintenance::Plan& plan = rollout.plan;
+  if (arguments.last("check") == "") return fail("--check cannot be empty; `true` checks nothing");
   plan.check = arguments.last("check").value_or(plan.check);
   if (!maintenance::can_be_recorded(plan.check)) return fail("--check is not UTF-8");
   const int scripts =

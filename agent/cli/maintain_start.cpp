@@ -59,7 +59,9 @@ std::optional<int> parse_span(std::string_view text) {
 }
 
 Result<UnixTime> parse_deadline(const std::string& text, UnixTime now) {
-  if (const auto seconds = parse_span(text)) return now + *seconds;
+  // "18" could be meant as the hour, and would drain the cluster at once.
+  const bool lacks_unit = parse_number(text).value_or(0) != 0;
+  if (const auto seconds = parse_span(text); seconds && !lacks_unit) return now + *seconds;
   for (const char* format : {"%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d", "%H:%M"}) {
     std::tm when{};
     ::localtime_r(&now, &when);
@@ -197,15 +199,25 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   std::vector<std::string> known;
   for (const auto& [name, view] : *survey) known.push_back(name);
   const std::vector<std::string> hosts = NW_TRY(schedulers::select_hosts(list, known));
-  for (const std::string& host : hosts) rollout.hosts.push_back({.host = host, .since = now});
+  for (const std::string& host : hosts) {
+    if (const schedulers::HostView& view = survey->at(host); maintenance::is_in_another_rollout(view)) {
+      return answer_no(fail("another rollout is at work on {} ({}); let it end, or lift its close", host,
+                            printable(view.other_close.value_or(""))));
+    }
+    rollout.hosts.push_back({.host = host, .since = now});
+  }
   plan.terms = NW_TRY(scheduler->terms(arguments.last("queue").value_or(""), hosts));
 
   if (arguments.has("dry-run")) {
+    if (arguments.has("json")) return fail("--dry-run has no JSON form");
     NW_TRY(site.inspect_payload(plan));
     return Answer{describe_plan(rollout, *survey)};
   }
   NW_TRY(site.prepare_store());
   NW_TRY(site.freeze_payload(plan));
+  if (plan.payload.reboots_unseen && plan.check.empty())
+    complain("nodeward",
+             "warning: this script's own reboot looks just like a crash in mid-script; give a --check");
   if (const Result<> held = try_a_hold(*scheduler, rollout, *survey); !held) return answer_no(held.error());
   if (const Result<> recorded = record_rollout(site, rollout); !recorded) return answer_no(recorded.error());
   const std::string news =

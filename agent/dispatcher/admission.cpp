@@ -33,7 +33,7 @@ Result<std::vector<config::HostChoice>> choices_of(const Core& core, const wire:
     choices[host] = {choices[host].is_chosen && choice.is_chosen, choice.preference, choice.is_first};
   };
   for (const std::string* list : {&queue.hosts, &submission.spec.hosts}) {
-    if (list->empty()) continue;
+    if (list->empty() || (list == &queue.hosts && submission.spec.yields)) continue;
     const auto chosen = NW_TRY(core.cluster.choose_hosts(*list, core.hosts.names(), list != &queue.hosts));
     for (std::size_t host = 0; host < chosen.size(); ++host) narrow(host, chosen[host]);
   }
@@ -68,7 +68,7 @@ Result<> check_rights(const Core& core, const wire::Account& account, const wire
     return fail("Root job submission is disabled (LSF_ROOT_USER=Y in lsf.conf allows it)");
   if (spec.yields && !core.is_administrator(account)) return fail("User permission denied");
   const auto closes_it = [&](const auto& close) { return close.first == spec.queue; };
-  if (std::ranges::any_of(core.registry.queue_closes, closes_it))
+  if (!spec.yields && std::ranges::any_of(core.registry.queue_closes, closes_it))
     return fail("{}: Queue has been closed", spec.queue);
   return Ok{};
 }
@@ -183,7 +183,9 @@ Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::J
     };
     submission.condition = to_string(NW_TRY(parse_condition(submission.spec.dependency, find)));
   }
-  NW_TRY(check_it_could_run(core, NW_TRY(request_of(core, submission))));
+  placement::Request request = NW_TRY(request_of(core, submission));
+  // Maintenance is forced onto hosts with no slot too.
+  if (!submission.spec.yields) NW_TRY(check_it_could_run(core, std::move(request)));
   submission.number = ++core.registry.last_job_number;
   core.changed.registry = true;
   unadmitted += indices->size();

@@ -108,8 +108,14 @@ do_script() {
   judge_script
 }
 
+# One that has outrun its limit may have been declared done.
+await_script() {
+  [ -e "$work/status" ] || flock -n "$work/lock" true || answer $not_yet "the script is still running"
+}
+
 do_reboot() {
   has_rebooted && answer $passed ""
+  await_script
   if [ "$(recorded rebooting)" != "$retries" ] && ! is_going_down; then
     note "reboot: $reboot_command"
     sync "$log"
@@ -124,6 +130,7 @@ do_reboot() {
 
 do_check() {
   is_going_down && answer $not_yet "the host is shutting down"
+  await_script
   check=$(printf %s "$check_base64" | base64 -d) || answer $failed "cannot run base64"
   [ -n "$check" ] || answer $passed ""
   note "check: $check"

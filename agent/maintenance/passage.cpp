@@ -25,8 +25,15 @@ std::string describe_close(const std::string& comment) {
 
 }  // namespace
 
+bool is_in_another_rollout(const schedulers::HostView& view) {
+  const std::string close = view.other_close.value_or("");
+  return matches_glob(formatted("*{}[0-9]*", schedulers::kTagPrefix), close) &&
+         close.find("failed: ") == std::string::npos;
+}
+
 std::string describe_blockers(const schedulers::HostView& view) {
   if (!view.is_up) return "the host is unavailable";
+  if (is_in_another_rollout(view)) return "another rollout has it";
   std::vector<std::string> names;
   for (const Job& job : std::span{view.jobs}.first(std::min(view.jobs.size(), kMostBlockersShown))) {
     names.push_back(job.id.empty() ? "a job that is not listed"
@@ -59,7 +66,9 @@ void Passage::act(Kind kind, std::string text) {
 }
 
 void Passage::give_up(std::string reason, Step first_errand) {
-  if (view_.has_our_close) act(Kind::close, "failed: " + reason);
+  // The script itself may have opened the host.
+  const bool may_close = !view_.other_close || plan_.terms.closes_have_owners;
+  if (view_.has_our_close || (host_.is_touched && may_close)) act(Kind::close, "failed: " + reason);
   host_.first_errand = first_errand;
   enter(Step::failed, std::move(reason));
   Rollout& rollout = round_.rollout;
@@ -104,7 +113,7 @@ void Passage::learn(const Outcome& outcome) {
     if (round_.rollout.mode == Mode::running) enter(Step::script);
   } else if (host_.step == Step::script) {
     const bool reboots =
-        plan_.reboots || plan_.payload.ends_in_reboot || outcome.verdict == Verdict::wants_reboot;
+        plan_.reboots || plan_.payload.reboots_unseen || outcome.verdict == Verdict::wants_reboot;
     enter(reboots ? Step::rebooting : Step::checking);
   } else {
     enter(host_.step == Step::rebooting ? Step::checking : Step::opening);
@@ -175,8 +184,9 @@ void Passage::wait() {
 Passage::Prospect Passage::prospect() const {
   if (host_.step != Step::waiting) return Prospect::none;
   if (view_.has_our_close) return Prospect::ready;
-  if (!view_.is_up) return Prospect::none;
-  if (view_.jobs.empty() && (view_.other_close || std::ranges::any_of(view_.tagged, is_running_hold)))
+  if (!view_.is_up || is_in_another_rollout(view_)) return Prospect::none;
+  if (view_.jobs.empty() &&
+      (view_.other_close || view_.takes_no_jobs || std::ranges::any_of(view_.tagged, is_running_hold)))
     return Prospect::ready;
   const bool is_idle = memory_.idle_since.has_value();
   if (round_.is_past_deadline()) return is_idle ? Prospect::ready : Prospect::overdue;

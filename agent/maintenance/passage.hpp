@@ -71,5 +71,7 @@ class Passage {
 
 // "job 12 of alice (RUN), job 13 of bob (USUSP)"; what keeps the host from being taken, or nothing.
 std::string describe_blockers(const schedulers::HostView& view);
+// One that was started on another node, with a record of its own.
+bool is_in_another_rollout(const schedulers::HostView& view);
 
 }  // namespace nodeward::maintenance

@@ -73,7 +73,7 @@ Result<int> Rollout::retry(const std::vector<std::string>& names, bool skips_scr
   for (Progress& host : hosts) {
     if (!can_be_retried(host) || (!names.empty() && !contains(names, host.host))) continue;
     if (skips_script && host.is_touched && host.first_errand <= Step::script)
-      host.first_errand = plan.reboots ? Step::rebooting : Step::checking;
+      host.first_errand = plan.reboots || plan.payload.ends_in_reboot ? Step::rebooting : Step::checking;
     if (host.first_errand == Step::staging) {
       ++host.attempt;
       ++scripts;

@@ -83,7 +83,7 @@ struct Plan {
   int return_seconds = 1800;
   int check_seconds = 600;
 
-  [[nodiscard]] std::string tag() const { return "nodeward-" + id; }
+  [[nodiscard]] std::string tag() const { return std::string{schedulers::kTagPrefix} + id; }
   [[nodiscard]] schedulers::Access access() const {
     return {{Environment{environment}}, settings.remote_command};
   }

@@ -52,7 +52,7 @@ std::vector<std::string> last_command(std::string_view script) {
     if (trim(code).starts_with('#')) continue;
     for (const std::string_view command : split(code, ';')) {
       std::vector<std::string_view> parts = words(command);
-      if (!parts.empty() && (parts.front() == "exec" || parts.front() == "sudo")) parts.erase(parts.begin());
+      if (!parts.empty() && parts.front() == "exec") parts.erase(parts.begin());
       if (!parts.empty() && parts.front() != "exit" && parts.front() != "sleep")
         last = {parts.begin(), parts.end()};
     }
@@ -60,14 +60,24 @@ std::vector<std::string> last_command(std::string_view script) {
   return last;
 }
 
+// Whether some command puts other directories ahead of ours.
+bool changes_path(std::string_view script) {
+  for (const std::string_view line : split(script, '\n')) {
+    for (const std::string_view word : words(line.substr(0, line.find('#')))) {
+      const std::string value = replace_all(replace_all(word, "\"", ""), "{", "");
+      if (value.starts_with("PATH=") && !value.starts_with("PATH=$PATH")) return true;
+    }
+  }
+  return false;
+}
+
 void look_for_reboot(std::string_view script, Payload& payload) {
   const std::vector<std::string> command = last_command(script);
-  const std::string_view program = command.empty() ? "" : base_name(command.front());
+  const std::size_t at = command.size() > 1 && command.front() == "sudo" ? 1 : 0;
+  const std::string_view program = command.empty() ? "" : base_name(command[at]);
   payload.ends_in_reboot = program == "reboot" || (program == "shutdown" && contains(command, "-r")) ||
                            (program == "systemctl" && contains(command, "reboot"));
-  const auto mentions = [&](std::string_view text) { return script.find(text) != std::string_view::npos; };
-  payload.reboots_unseen =
-      payload.ends_in_reboot && (command.front() != "reboot" || mentions("PATH=") || mentions("sudo "));
+  payload.reboots_unseen = payload.ends_in_reboot && (command.front() != "reboot" || changes_path(script));
 }
 
 }  // namespace

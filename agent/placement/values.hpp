@@ -30,9 +30,11 @@ inline std::optional<double> value_of(const Snapshot& snapshot, const Host& host
   const Level& level = host.levels[resource];
   const bool is_plain = resource > config::kR15m && resource != config::kSlots &&
                         resource != config::kMaxslots && !snapshot.resources[resource].is_shared;
+  // NOLINTBEGIN(bugprone-optional-value-conversion): unwrapped, the value stays in a register
   if (is_plain && level.measured && level.reserved == 0) return *level.measured;
   const std::optional<double> value = adjusted_value(snapshot, host, resource);
   if (value) return *value;
+  // NOLINTEND(bugprone-optional-value-conversion)
   return std::nullopt;
 }
 // Empty: no value.

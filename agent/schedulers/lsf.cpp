@@ -85,7 +85,8 @@ class Lsf final : public Scheduler {
   Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/) override {
     std::vector<lsf::QueuePolicy> queues = NW_TRY(describe_queues(queue));
     const lsf::QueuePolicy best = *std::ranges::min_element(queues, {}, [](const lsf::QueuePolicy& each) {
-      return std::tuple{!each.is_open, !each.objection.empty(), !each.has_all_hosts, each.priority};
+      return std::tuple{!each.is_open, !each.objection.empty(), !each.has_all_hosts, each.has_time_limit,
+                        each.priority};
     });
     if (!best.is_open) return fail("queue {} is closed; choose another with --queue", quote(best.name));
     if (!best.objection.empty())

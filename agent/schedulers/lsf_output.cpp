@@ -176,6 +176,7 @@ Result<std::vector<QueuePolicy>> parse_queues(std::string_view text) {
     queue.is_open = cells["STATUS"].starts_with("Open:");
     queue.has_all_hosts = block.find("\nHOSTS:  all") != std::string_view::npos;
     queue.objection = objection_to(block);
+    queue.has_time_limit = contains(words(block), "RUNLIMIT") || contains(words(block), "CPULIMIT");
     std::string_view policies = block.substr(std::min(block.find("SCHEDULING POLICIES:"), block.size()));
     queue.allows_exclusive = contains(words(take_until(policies, '\n')), "EXCLUSIVE");
     queues.push_back(std::move(queue));

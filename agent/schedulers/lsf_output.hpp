@@ -61,7 +61,8 @@ struct QueuePolicy {
   bool is_open = false;
   bool has_all_hosts = false;
   bool allows_exclusive = false;
-  std::string objection;  // how one of its jobs could disturb others, as in "preempts other jobs"
+  std::string objection;        // how one of its jobs could disturb others, as in "preempts other jobs"
+  bool has_time_limit = false;  // which could end a script
 };
 
 // bqueues -l

@@ -22,10 +22,16 @@ Result<> demand(const Environment& environment, const wire::Request& request) {
 }
 
 HostView view_of(const wire::HostView& host, const std::string& tag) {
-  HostView view{.is_up = host.status != "unavail", .slots = host.slots.value_or(0)};
+  HostView view{
+      .is_up = host.status != "unavail", .slots = host.slots.value_or(0), .takes_no_jobs = host.slots == 0};
   for (const wire::Close& close : host.closes) {
     if (close.lock == tag) view.has_our_close = true;
-    if (close.lock != tag) view.other_close = close.comment.empty() ? close.lock : close.comment;
+    if (close.lock == tag) continue;
+    const std::string text = close.lock.starts_with(kTagPrefix)
+                                 ? formatted("{}: {}", close.lock, close.comment)
+                             : close.comment.empty() ? close.lock
+                                                     : close.comment;
+    view.other_close = view.other_close ? formatted("{}; {}", *view.other_close, text) : text;
   }
   return view;
 }
@@ -87,16 +93,13 @@ class Own final : public Scheduler {
     return survey;
   }
 
-  // Our jobs yield in any queue.
+  // Our jobs yield in any queue, and heed neither its closes nor its hosts.
   Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/) override {
     std::vector<wire::QueueView> queues = NW_TRY(describe()).queues;
     std::erase_if(queues, [&](const wire::QueueView& each) { return !queue.empty() && each.name != queue; });
     if (queues.empty()) return fail("there is no queue {}", quote(queue));
     const auto best = std::ranges::min_element(queues, {}, [](const wire::QueueView& each) {
-      const bool lacks_hosts = std::ranges::any_of(each.settings, [](const auto& setting) {
-        return setting.first == "HOSTS" && setting.second != "all";
-      });
-      return std::tuple{!each.closes.empty(), lacks_hosts, !each.is_active, each.priority};
+      return std::pair{!each.is_active, each.priority};
     });
     return Terms{.queue = best->name, .closes_have_owners = true, .delivers_files = true};
   }

@@ -17,6 +17,8 @@
 
 namespace nodeward::schedulers {
 
+inline constexpr std::string_view kTagPrefix = "nodeward-";
+
 struct Job {
   std::string id;  // empty: the scheduler counts it, but does not list it
   std::string user;
@@ -37,6 +39,7 @@ struct HostView {
   std::optional<std::string> other_close;  // its comment or reason
   std::vector<Job> jobs;                   // all that have started there and lack the tag
   std::vector<TaggedJob> tagged;           // unfinished, pending ones too
+  bool takes_no_jobs = false;              // so there is no gap to wait for
 };
 
 using Survey = std::map<std::string, HostView, std::less<>>;

@@ -125,7 +125,7 @@ def test_a_script_that_reboots_by_itself(admin):
 
 
 def test_an_interrupted_script_is_not_run_again_unasked(cluster, admin):
-    admin.start("h2", body="pause never\nreboot")
+    admin.start("h2", body="export LD_LIBRARY_PATH=/opt PATH=$PATH:/opt  # no sudo here\npause never\nreboot")
     wait_for_event(admin, "script h2")
     cluster.order("h2", "reboot")
     assert "the script was interrupted by a reboot" in admin.finish(status=1)
@@ -270,6 +270,7 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
         (["--queue", "nosuch"], "no queue"),
         (["--deadline", "2001-01-01"], "has passed"),
         (["--deadline", "soon"], "--deadline takes"),
+        (["--deadline", "18"], "--deadline takes"),
         (["--max-parallel", 0], "--max-parallel takes"),
         (["--scheduler", "slrum"], "did you mean"),
     ]:
@@ -316,3 +317,40 @@ def test_the_hand_written_recipe(cluster, admin, tmp_path):
     wait_until(lambda: cluster.jobs()["2"] == "EXIT")
     assert admin.events() == ["end job", "reboot h2"]
     wait_until(lambda: cluster.states() == {"h1": "ok", "h2": "closed_Adm", "h3": "ok"})
+
+
+def test_a_reboot_that_the_script_passes_over_is_not_done(admin):
+    admin.start("h2", "--wait", body="[ -e /nonexistent ] && reboot\nexit 0")
+    assert admin.events() == ["script h2"]
+
+
+def test_a_host_that_its_script_opens_is_closed_again_and_retry_keeps_the_reboot(cluster, admin):
+    admin.start("h2", "--wait", body="set -e; badmin hopen -i all h2; exit 1\nreboot", status=1)
+    wait_until(lambda: cluster.states()["h2"] == "closed_Adm")
+    assert "cannot be empty" in admin.run("retry", "--check", "", status=1).stderr
+    admin.run("retry", "--skip-script", "--wait")
+    assert admin.events() == ["script h2", "reboot h2"]
+
+
+def test_a_late_script_is_never_rebooted_under(admin):
+    body = "pause script; echo ended >>$W/events"
+    admin.start("h2", "--reboot", "--script-limit", 1, "--wait", body=body, status=1)
+    admin.run("retry", "--skip-script")
+    wait_until(lambda: admin.hosts("detail")["h2"] == "the script is still running")
+    admin.release("script")
+    admin.finish()
+    assert admin.events() == ["script h2", "ended", "reboot h2"]
+
+
+def test_a_rollout_from_another_node_is_noticed(admin, tmp_path):
+    admin.start("h2", body="pause script")
+    wait_for_event(admin, "script h2")
+    refused = admin.start("h1 h2", env={"MAINTAIN_DIR": tmp_path / "elsewhere"}, status=1)
+    assert "another rollout is at work on h2" in refused.stderr
+
+
+@pytest.mark.parametrize("cluster", [(Machines, 1, 0)], indirect=True)
+def test_a_login_node_behind_closed_queues(cluster, admin):
+    cluster.run("badmin", "qclose", "all")
+    admin.start("h1", "--wait")
+    assert admin.events() == ["script h1"]
