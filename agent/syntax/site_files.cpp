@@ -9,7 +9,7 @@ namespace {
 std::optional<std::string> first_existing(const std::vector<std::string>& directories,
                                           std::string_view name) {
   for (const std::string& directory : directories) {
-    const std::string path = formatted("{}/{}", directory, name);
+    std::string path = formatted("{}/{}", directory, name);
     if (!directory.empty() && exists(path)) return path;
   }
   return std::nullopt;

@@ -83,7 +83,7 @@ TEST(Options, NameTheWordAtFault) {
 TEST(Trust, LooksAtEveryLinkAndDirectoryOnTheWay) {
   const TempTree tree;
   const std::array me{::geteuid()};
-  const std::string file = tree.write("open/safe/program", "");
+  tree.write("open/safe/program", "");
   for (const char* name : {"open", "open/safe", "open/safe/program"}) ::chmod(tree.path(name).c_str(), 0755);
   std::filesystem::create_symlink("open/safe/program", tree.path("link"));
   EXPECT_EQ(error_of(check_only_administrators_can_change(tree.path("link"), me)), "(no error)");

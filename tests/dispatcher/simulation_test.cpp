@@ -21,7 +21,8 @@ using Wish = wire::Control::Wish;
 
 constexpr int kSlotsEach = 4;
 constexpr double kLicences = 3;
-const wire::Caller root{{.name = "root"}, "h0"};
+
+wire::Caller root() { return {{.name = "root"}, "h0"}; }
 
 config::Cluster test_cluster() {
   const TempTree files;
@@ -72,7 +73,7 @@ class Simulation {
     if (event >= 48 && event < 76) end_a_run(agent);
     if (event >= 76 && event < 82) signal_a_job();
     if (event >= 82 && event < 85)
-      must(set_gate(*core_, root, {.names = agent.name, .closes = pick(3) == 0}));
+      must(set_gate(*core_, root(), {.names = agent.name, .closes = pick(3) == 0}));
     if (event >= 85 && event < 95) link(agent);
     if (event == 95 || event == 96) unlink(agent);
     if (event == 97) reboot(agent);
@@ -82,8 +83,8 @@ class Simulation {
 
   // With every fault mended and no new work, every job that can must finish.
   void drain() {
-    must(set_gate(*core_, root, {.names = "all"}));
-    static_cast<void>(signal_jobs(*core_, root, {.action = wire::SignalJobs::Action::resume}));
+    must(set_gate(*core_, root(), {.names = "all"}));
+    static_cast<void>(signal_jobs(*core_, root(), {.action = wire::SignalJobs::Action::resume}));
     for (int round = 0; round < 2000 && (round < 3 || !core_->jobs.started().empty()); ++round) {
       for (FakeAgent& agent : agents_) {
         link(agent);
@@ -152,7 +153,7 @@ class Simulation {
     if (pick(6) == 0)
       spec.dependency = formatted("{}({})", pick(2) == 0 ? "done" : "ended", core_->registry.last_job_number);
     std::size_t unadmitted = 0;
-    Result<wire::Submission> submission = prepare(*core_, root, spec, unadmitted);
+    Result<wire::Submission> submission = prepare(*core_, root(), spec, unadmitted);
     if (!submission) return;
     must(store_.commit({.registry = core_->registry, .submissions = {*submission}}, {{}}));
     admit(*core_, std::move(*submission));
@@ -161,7 +162,7 @@ class Simulation {
   void signal_a_job() {
     const auto number = core_->registry.last_job_number - static_cast<std::int64_t>(pick(10));
     const auto action = static_cast<wire::SignalJobs::Action>(pick(4));
-    must(signal_jobs(*core_, root, {.filter = {.ids = {{number}}}, .action = action}));
+    must(signal_jobs(*core_, root(), {.filter = {.ids = {{number}}}, .action = action}));
   }
 
   void link(FakeAgent& agent) {

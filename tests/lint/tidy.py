@@ -1,7 +1,7 @@
 """tidy.py CLANG_TIDY BUILD_DIR [FOLDER...]: runs clang-tidy on what has not passed in its present form.
 
 clang-tidy spends seconds on the standard headers of any source, so a folder's sources are checked as
-one. Where their private names clash, the folder is halved until they do not.
+one, unless each is a program of its own.
 
 A pass is remembered under a hash of all that could change it: the tool, its settings, the compiler's flags,
 and the text of the sources and of every header that they include. The checkout's own path plays no part.
@@ -32,7 +32,7 @@ def digest(path: str) -> bytes:
 
 class Batch:
     def __init__(self, command: list[str], sources: list[str], work: str) -> None:
-        self.command, self.sources, self.work = command, sources, work
+        self.command, self.sources = command, sources
         self.unified = Path(tempfile.mkdtemp(dir=work)) / UNIFIED
         lines = [f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n' for source in sources]
         self.unified.write_text("".join(lines))
@@ -46,10 +46,6 @@ class Batch:
         return key.hexdigest()
 
     def findings(self, tool: str) -> str:
-        trial = [*self.command, "-fsyntax-only", "-w", str(self.unified)]
-        if len(self.sources) > 1 and subprocess.run(trial, capture_output=True).returncode != 0:
-            halves = self.sources[::2], self.sources[1::2]
-            return "".join(Batch(self.command, half, self.work).findings(tool) for half in halves)
         options = ["--quiet", f"--config-file={ROOT}/.clang-tidy"]
         if Path(self.sources[0]).is_relative_to(ROOT / "tests"):
             options.append("--checks=-clang-analyzer-*")  # it spends its whole budget in GoogleTest's macros
@@ -59,13 +55,13 @@ class Batch:
 
 
 def batches(build: str, folders: list[str], work: str) -> list[Batch]:
-    groups: dict[tuple[Path, bool], tuple[list[str], list[str]]] = {}
+    groups: dict[Path, tuple[list[str], list[str]]] = {}
     for entry in json.loads((Path(build) / "compile_commands.json").read_text()):
         source, words = Path(entry["file"]), shlex.split(entry["command"])
         if folders and not any(source.is_relative_to(ROOT / folder) for folder in folders):
             continue
-        is_unit_test = source.name.endswith("_test.cpp")
-        command, sources = groups.setdefault((source.parent, is_unit_test), ([words[0]], []))
+        is_program = source.is_relative_to(ROOT / "tests") and not source.name.endswith("_test.cpp")
+        command, sources = groups.setdefault(source if is_program else source.parent, ([words[0]], []))
         for word, following in zip(words, words[1:]):
             flag = f"-isystem{following}" if word == "-isystem" else word
             if flag.startswith(("-D", "-I", "-isystem", "-std")) and flag not in command:
