@@ -35,7 +35,7 @@ class HwlocEnvironment {
   char** original_;
 };
 
-struct Node {
+struct MemoryObject {
   int id;
   IdSet cpus;
   std::uint64_t mb;
@@ -78,19 +78,19 @@ class Converter {
     for (hwloc_obj_t object : objects(HWLOC_OBJ_NUMANODE)) {
       const std::uint64_t bytes = object->attr->numanode.local_memory;
       const bool is_dram = object->subtype == nullptr || std::string_view{object->subtype} == "DRAM";
-      Node& node =
-          nodes_.emplace_back(Node{static_cast<int>(object->os_index), {}, bytes / kMiB, is_dram, bytes > 0});
+      MemoryObject& node = nodes_.emplace_back(
+          MemoryObject{static_cast<int>(object->os_index), {}, bytes / kMiB, is_dram, bytes > 0});
       for (int id = -1; (id = hwloc_.bitmap_next(object->cpuset, id)) >= 0 && id < kMostIds;)
         node.cpus.add(id);
     }
     // Where no node states a size, the sizes are missing and not the memory.
-    const bool sizes_missing = std::ranges::none_of(nodes_, &Node::has_memory);
-    for (Node& node : nodes_) {
+    const bool sizes_missing = std::ranges::none_of(nodes_, &MemoryObject::has_memory);
+    for (MemoryObject& node : nodes_) {
       node.has_memory |= sizes_missing;
       if (node.has_memory) machine_.nodes.push_back({node.id, node.mb});
     }
     // A CPU's own node is then the first that covers it. Linux numbers DRAM before other memory.
-    std::ranges::sort(nodes_, {}, [](const Node& node) {
+    std::ranges::sort(nodes_, {}, [](const MemoryObject& node) {
       return std::tuple{node.cpus.ids().size(), !node.is_dram, node.id};
     });
   }
@@ -118,7 +118,8 @@ class Converter {
     hwloc_obj_t package = above(thread, HWLOC_OBJ_PACKAGE);
     hwloc_obj_t core = above(thread, HWLOC_OBJ_CORE);
     hwloc_obj_t cache = above(thread, HWLOC_OBJ_L3CACHE);
-    const auto node = std::ranges::find_if(nodes_, [&](const Node& each) { return each.cpus.has(id); });
+    const auto node =
+        std::ranges::find_if(nodes_, [&](const MemoryObject& each) { return each.cpus.has(id); });
     // CPUs that no visible node covers make one domain for each socket.
     const void* domain = node != nodes_.end() ? static_cast<const void*>(&*node) : package;
     const affinity::Cpu& cpu =
@@ -135,7 +136,7 @@ class Converter {
     affinity::NumaDomain& added = machine_.domains.emplace_back();
     if (node == nodes_.end()) return;
     added.id = node->id;
-    for (const Node& each : nodes_) {
+    for (const MemoryObject& each : nodes_) {
       if (each.has_memory && each.cpus == node->cpus) added.local.push_back(each.id);
     }
   }
@@ -149,7 +150,7 @@ class Converter {
     }
     // Without distances, a node on the same socket is the best guess.
     std::vector<std::tuple<bool, std::uint64_t, bool, bool, int>> ranked;
-    for (const Node& node : nodes_) {
+    for (const MemoryObject& node : nodes_) {
       if (!node.has_memory || contains(domain.local, node.id)) continue;
       const auto distance = distances_.find({domain.id, node.id});
       ranked.emplace_back(!node.is_dram, distance != distances_.end() ? distance->second : UINT64_MAX,
@@ -161,7 +162,7 @@ class Converter {
 
   const Hwloc& hwloc_;
   hwloc_topology_t topology_;
-  std::vector<Node> nodes_;
+  std::vector<MemoryObject> nodes_;
   std::map<std::pair<int, int>, std::uint64_t> distances_;
   std::map<const void*, std::size_t> cores_, caches_, sockets_, domains_;
   Machine machine_;

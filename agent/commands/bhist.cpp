@@ -9,11 +9,11 @@ namespace nodeward::commands {
 namespace {
 
 constexpr auto kBhistFlags = std::to_array<Flag>({
-    {"a", "", "finished jobs too"},
-    {"d", "", "finished jobs"},
+    kAllFlag,
+    kFinishedFlag,
     {"p", "", "pending jobs"},
-    {"r", "", "running jobs"},
-    {"s", "", "suspended jobs"},
+    kRunningFlag,
+    kSuspendedFlag,
     kUserFlag,
     kQueueFlag,
     kHostFlag,

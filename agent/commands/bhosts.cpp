@@ -38,55 +38,6 @@ Table with_count_columns(std::vector<Column> columns, bool has_window) {
   return Table{std::move(columns)};
 }
 
-struct IndexColumn {
-  std::size_t resource;
-  int width;
-  std::string_view nothing = "-";
-};
-
-// Two rows of figures under the indices' names.
-std::string index_rows(const wire::ClusterView& cluster, const HostView& host,
-                       const std::vector<IndexColumn>& indices, bool shows_thresholds) {
-  if (indices.empty()) return "";
-  std::vector<Column> columns{{"", shows_thresholds ? 10 : 12}};
-  std::vector<std::string> first{shows_thresholds ? " loadSched" : " Total"};
-  std::vector<std::string> second{shows_thresholds ? " loadStop" : " Reserved"};
-  for (const auto& [at, least_width, nothing] : indices) {
-    const int width = std::max(least_width, static_cast<int>(cluster.resources[at].name.size()));
-    const wire::ValueView& value = host.values.at(at);
-    const auto cell = [&, resource = at, dash = nothing](std::optional<double> number) {
-      return number ? index_text(resource, number, width) : std::string{dash};
-    };
-    columns.push_back({cluster.resources[at].name, -width});
-    first.push_back(shows_thresholds     ? cell(value.threshold)
-                    : value.text.empty() ? cell(value.for_scheduling)
-                                         : value.text);
-    second.push_back(
-        cell(shows_thresholds || at == config::kSlots ? std::nullopt : std::optional{value.reserved}));
-  }
-  const Table table{columns};
-  return table.header() + table.row(first) + table.row(second) + "\n";
-}
-
-std::string load_blocks(const wire::ClusterView& cluster, const HostView& host) {
-  using namespace config;
-  std::vector<IndexColumn> external;
-  std::vector<IndexColumn> external_limits;
-  for (const std::size_t at : external_indices(cluster)) {
-    external.push_back({at, 6});
-    external_limits.push_back({at, external_limits.empty() ? 6 : 7, "- "});
-  }
-  const std::vector<IndexColumn> built_in{{kR15s, 5}, {kR1m, 5}, {kR15m, 5}, {kUt, 5},
-                                          {kPg, 5},   {kIo, 5},  {kLs, 4},   {kIt, 5},
-                                          {kTmp, 5},  {kSwp, 5}, {kMem, 5},  {kSlots, 6}};
-  const std::vector<IndexColumn> limits{{kR15s, 4, "- "}, {kR1m, 5, "- "}, {kR15m, 5, "- "}, {kUt, 4},
-                                        {kPg, 7},         {kIo, 5},        {kLs, 4},         {kIt, 5},
-                                        {kTmp, 6, "- "},  {kSwp, 6, "- "}, {kMem, 6, "- "}};
-  return " CURRENT LOAD USED FOR SCHEDULING:\n" + index_rows(cluster, host, built_in, false) +
-         index_rows(cluster, host, external, false) + "\n LOAD THRESHOLD USED FOR SCHEDULING:\n" +
-         index_rows(cluster, host, limits, true) + index_rows(cluster, host, external_limits, true);
-}
-
 std::string cores_block(const HostView& host, const Environment& environment) {
   if (!host.has_affinity) return "AFFINITY: Disabled (not enabled in lsb.hosts)\n\n";
   const auto machine = binding::decode_machine(host.machine, "");
@@ -103,8 +54,10 @@ std::string long_host_text(const wire::ClusterView& cluster, const HostView& hos
   std::vector<std::string> cells = with_counts(
       {host.status, formatted("{:.2f}", host.values.at(config::kCpuf).measured.value_or(1)), "-"}, host);
   cells.push_back(host.dispatch_window.empty() ? "     -" : host.dispatch_window);
-  std::string text = formatted("HOST  {}\n{}{}\n{}", host.name, table.header(), table.row(cells),
-                               load_blocks(cluster, host));
+  std::string text =
+      formatted("HOST  {}\n{}{}\n{}", host.name, table.header(), table.row(cells),
+                " CURRENT LOAD USED FOR SCHEDULING:\n" + scheduling_load_rows(cluster, host) +
+                    "\n LOAD THRESHOLD USED FOR SCHEDULING:\n" + threshold_rows(cluster, host));
   for (const wire::Close& close : host.closes) {
     if (close.lock.empty() && !close.comment.empty())
       text += formatted(" ADMIN ACTION COMMENT: \"{}\"\n\n", printable(close.comment));

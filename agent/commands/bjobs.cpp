@@ -3,6 +3,7 @@
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/commands/job_text.hpp"
+#include "agent/commands/load_text.hpp"
 #include "agent/syntax/site_files.hpp"
 #include "agent/wire/client.hpp"
 
@@ -12,11 +13,11 @@ namespace {
 using wire::JobView;
 
 constexpr auto kBjobsFlags = std::to_array<Flag>({
-    {"a", "", "finished jobs too"},
-    {"d", "", "finished jobs"},
+    kAllFlag,
+    kFinishedFlag,
     {"p", "", "pending jobs, and why they wait"},
-    {"r", "", "running jobs"},
-    {"s", "", "suspended jobs"},
+    kRunningFlag,
+    kSuspendedFlag,
     kUserFlag,
     kQueueFlag,
     kHostFlag,
@@ -93,7 +94,15 @@ std::string affinity_text(const wire::Job& job) {
   return rank == 0 ? "" : "\n AFFINITY:\n" + table.text();
 }
 
-std::string long_text(const JobView& view, bool shows_affinity) {
+// Those of its first host. A queue's thresholds show in the job's select[].
+std::string thresholds_of(const wire::Job& job, const wire::ClusterView& cluster) {
+  const auto host = std::ranges::find(cluster.hosts, job.shares.empty() ? "" : job.shares.front().host,
+                                      &wire::HostView::name);
+  if (host != cluster.hosts.end()) return threshold_rows(cluster, *host);
+  return threshold_rows(cluster, {.values = std::vector<wire::ValueView>(cluster.resources.size())});
+}
+
+std::string long_text(const JobView& view, const wire::ClusterView& cluster, bool shows_affinity) {
   const wire::Job& job = view.job;
   const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : printable(text); };
   std::string text = story_of(view, false);
@@ -108,7 +117,8 @@ std::string long_text(const JobView& view, bool shows_affinity) {
                       *job.usage.memory_mb);
   if (!job.spooled_output.empty())
     text += formatted("\n With no -o, any output is kept in {}\n", printable(job.spooled_output));
-  text += formatted("\n RESOURCE REQUIREMENT DETAILS:\n Combined: {}\n Effective: {}\n",
+  text += "\n SCHEDULING PARAMETERS:\n" + thresholds_of(job, cluster);
+  text += formatted(" RESOURCE REQUIREMENT DETAILS:\n Combined: {}\n Effective: {}\n",
                     or_dash(view.combined_requirement), or_dash(job.effective_requirement));
   return shows_affinity ? text + affinity_text(job) : text;
 }
@@ -157,8 +167,9 @@ Result<Output> bjobs(const Arguments& arguments, const Environment& environment)
     records.insert(records.end(), missing.begin(), missing.end());
     output.out = custom->text("bjobs", "JOBS", records);
   } else if (is_long) {
+    const wire::ClusterView cluster = NW_TRY(describe({}, environment));
     std::vector<std::string> texts;
-    for (const JobView& view : jobs) texts.push_back(long_text(view, arguments.has("aff")));
+    for (const JobView& view : jobs) texts.push_back(long_text(view, cluster, arguments.has("aff")));
     output.out = join(texts, std::string(78, '-') + "\n");
   } else if (!jobs.empty()) {
     const std::string setting = lower(syntax::SiteFiles{environment}.parameter("LSB_SHORT_HOSTLIST"));

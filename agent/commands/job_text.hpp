@@ -5,6 +5,10 @@
 
 namespace nodeward::commands {
 
+inline constexpr Flag kAllFlag{"a", "", "finished jobs too"};
+inline constexpr Flag kFinishedFlag{"d", "", "finished jobs"};
+inline constexpr Flag kRunningFlag{"r", "", "running jobs"};
+inline constexpr Flag kSuspendedFlag{"s", "", "suspended jobs"};
 inline constexpr Flag kUserFlag{"u", "USER", "that user's jobs, or all"};
 inline constexpr Flag kQueueFlag{"q", "QUEUE", "jobs in that queue"};
 inline constexpr Flag kHostFlag{"m", "HOSTS", "jobs on those hosts"};

@@ -13,6 +13,10 @@ std::string size_text(std::optional<double> mb, double largest_in_mb);
 // The places of the site's load indices that each host has a value of its own for.
 std::vector<std::size_t> external_indices(const wire::ClusterView& cluster);
 
+// The blocks of `bhosts -l`.
+std::string scheduling_load_rows(const wire::ClusterView& cluster, const wire::HostView& host);
+std::string threshold_rows(const wire::ClusterView& cluster, const wire::HostView& host);
+
 // -s: the shared resources, as measured or as left for scheduling.
 std::string pool_table(const wire::ClusterView& cluster, const std::vector<std::string>& names,
                        bool for_scheduling);

@@ -85,10 +85,10 @@ def test_the_long_listing_begins_like_volclavas(moment):
         lines = [
             line
             for line in text.splitlines()
-            if re.match(r"Job <|... ... .. ..:..:..: | [A-Z ]+(REASONS|DETAILS):|-+$", line)
+            if re.match(r"Job <|... ... .. ..:..:..: | [A-Z ]+(REASONS|DETAILS|PARAMETERS):| load|-+$", line)
         ]
         return [
-            re.sub(r"<[^ ]*>|^... ... .. ..:..:..", "", line.split(", Execution")[0].rstrip(";"))
+            re.sub(r"<[^ ]*>|^... ... .. ..:..:..", "", line.split(", Execution")[0].rstrip("; "))
             for line in lines
         ]
 

@@ -39,15 +39,18 @@ def until(path):
     return f"until [ -e {path} ]; do sleep 0.02; done"
 
 
-def children_of(pid):
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+def of_each_process(name):
+    """Each process's id, with that file of its directory in /proc. Any may end meanwhile."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            if int(stat.read_bytes().rsplit(b")", 1)[1].split()[1]) == pid:
-                found.append(int(stat.parent.name))
-        except (OSError, IndexError):
+            yield int(pid), Path(f"/proc/{pid}/{name}").read_bytes()
+        except OSError:
             continue
-    return found
+
+
+def children_of(parent):
+    stats = of_each_process("stat")
+    return [pid for pid, stat in stats if stat.rpartition(b")")[2].split()[1:2] == [b"%d" % parent]]
 
 
 def kill_tree(pid):
@@ -123,14 +126,8 @@ class Daemon(Commands):
 
     def shepherds(self):
         """With their nursery, if it runs. They name this daemon's directory, so they are ours."""
-        found = []
-        for cmdline in Path("/proc").glob("[0-9]*/cmdline"):
-            try:
-                if cmdline.read_bytes() == b"nodeward-shepherd\0" + bytes(self.dir) + b"\0":
-                    found.append(int(cmdline.parent.name))
-            except OSError:
-                continue
-        return found
+        wanted = b"nodeward-shepherd\0" + bytes(self.dir) + b"\0"
+        return [pid for pid, cmdline in of_each_process("cmdline") if cmdline == wanted]
 
     def pull_the_plug(self):
         if self.process and self.process.poll() is None:
