@@ -54,7 +54,7 @@ class Machines(Sandbox):
             agent = [NODEWARDD, "--dir", work / host, "--conf", conf, "--name", host, "--key", "key"]
             agent += ["--listen" if host == "h1" else "--join", "127.0.0.1:7000"]
             self.run("sh", "-c", 'sh power "$@" </dev/null >/dev/null 2>&1 &', "sh", host, *agent, cwd=work)
-            wait_until(lambda: self.states().get(host) == "ok")
+            wait_until(lambda: self.states().get(host) == ("ok" if self.slots else "closed_Full"))
 
     def states(self):
         return dict(
