@@ -93,7 +93,8 @@ Result<Progress> Spool::read_progress(const RunKey& key) const {
   std::string block(kBlockBytes, '\0');
   const ssize_t size = ::read(file.get(), block.data(), block.size());
   if (size < 0) return fail_errno("{}", run_path(key));
-  if (std::cmp_not_equal(size, kBlockBytes) || !block.starts_with(kRunFormat)) return fail("{} is damaged", run_path(key));
+  if (std::cmp_not_equal(size, kBlockBytes) || !block.starts_with(kRunFormat))
+    return fail("{} is damaged", run_path(key));
   Progress progress;
   wire::Reader{std::string_view{block}.substr(kRunFormat.size())}.get(progress);
   return progress;
