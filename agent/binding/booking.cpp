@@ -52,8 +52,8 @@ const Claim* claim_of_same_job(const std::vector<Claim>& claims, const Intent& i
   return found == claims.end() ? nullptr : &*found;
 }
 
+// For one rank.
 Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const Node& node, const Intent& intent) {
-  if (!intent.rank) return claim_of_same_job(claims, intent);
   const Claim* restart = nullptr;
   for (const Claim& claim : claims) {
     const bool is_ours =
@@ -126,7 +126,8 @@ Result<Booking> book(const Ledger& ledger, Node node, const Intent& intent, std:
   if (!node.enclosure) node.enclosure = enclosure_by_ancestry(claims, witness, node.mask);
   const bool is_nested = node.enclosure.has_value();
 
-  if (const Claim* claim = NW_TRY(claim_to_join(claims, node, intent))) {
+  if (const Claim* claim =
+          intent.rank ? NW_TRY(claim_to_join(claims, node, intent)) : claim_of_same_job(claims, intent)) {
     NW_TRY(ledger.join(claim->name, {intent.rank, witness.enlist()}));
     return Booking{claim->name, claim->plan, is_nested};
   }
