@@ -113,6 +113,7 @@ def test_killed_shepherds_and_nursery(cluster):
     assert node.output("echo fine") == "fine\n"
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount a small file system")
 def test_a_full_disk(cluster):
     state = cluster.work / "host1.state"
     state.mkdir()

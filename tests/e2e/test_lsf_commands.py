@@ -189,7 +189,7 @@ def test_bjobs_fields_and_filters(cluster):
     listed = lambda *flags: node.run("bjobs", "-noheader", "-o", "jobid", *flags).stdout.split()  # noqa: E731
     assert [
         listed(*flags.split())
-        for flags in ("", "-a", "-d", "-p", "-r", "-aJ *-x", "-P p", "-m host1", "-u nobody")
+        for flags in ("", "-a", "-d", "-p", "-r", "-aJ *-x", "-P p", "-m host1", "-u no-such")
     ] == [list(ids) for ids in ("23", "231", "1", "3", "2", "31", "2", "2", "")]
     custom = node.run("bjobs", "-o", "jobid:-6 job_name:6 exit_code exec_host delimiter='|'", 1, 2).stdout
     assert custom == " JOBID|JOB_NA|EXIT_CODE|EXEC_HOST\n     2|wide  |-|2*host1\n     1|*ame-x|2|host1\n"
