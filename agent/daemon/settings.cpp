@@ -13,9 +13,10 @@ namespace {
 constexpr const char* kSystemConfiguration = "/etc/nodeward";
 constexpr const char* kSystemState = "/var/lib/nodeward";
 
+// An empty path means none, and an absolute one is kept as it was written.
 std::string absolute(const std::string& path) {
   if (path.empty() || path.starts_with('/')) return path;
-  return resolve_path(read_link("/proc/self/cwd").value_or("/"), path);
+  return absolute_path(path);
 }
 
 Result<> choose_places(const Arguments& arguments, Settings& settings) {

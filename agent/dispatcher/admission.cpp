@@ -150,10 +150,8 @@ Result<placement::Request> request_of(const Core& core, const wire::Submission& 
   }
   NW_TRY(placement::check(core.hosts.live, request).within("Bad resource requirement"));
   if (const auto& units = request.requirement.compute_units; units && units->exclusive) {
-    const auto& types = core.cluster.unit_types;
     const std::size_t level =
-        units->type.empty() ? core.cluster.default_unit_level
-                            : static_cast<std::size_t>(std::ranges::find(types, units->type) - types.begin());
+        units->type.empty() ? core.cluster.default_unit_level : NW_TRY(core.cluster.unit_level(units->type));
     if (queue->exclusive_unit_level < level)
       return fail("{}: Queue does not accept cu[excl] at that level; it needs EXCLUSIVE=CU[type]",
                   queue->name);
