@@ -4,6 +4,8 @@
 
 #include "agent/base/format.hpp"
 
+#include <fmt/format.h>
+
 namespace nodeward {
 
 std::string vformatted(fmt::string_view pattern, fmt::format_args args) {

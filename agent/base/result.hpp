@@ -22,13 +22,13 @@ struct Error {
 };
 
 template <typename... Args>
-Error fail(fmt::format_string<const Args&...> pattern, const Args&... args) {
+Error fail(Pattern<Args...> pattern, const Args&... args) {
   return {formatted(pattern, args...)};
 }
 
 // For a system call that has just failed: appends errno's text.
 template <typename... Args>
-Error fail_errno(fmt::format_string<const Args&...> pattern, const Args&... args) {
+Error fail_errno(Pattern<Args...> pattern, const Args&... args) {
   const int code = errno;
   return Error{std::strerror(code), code}.within(formatted(pattern, args...));
 }
