@@ -41,6 +41,26 @@ Result<Fd> write_file(const std::string& path, std::string_view bytes, mode_t mo
   return fail_errno("cannot write {}", printable(path));
 }
 
+Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode, Sync sync,
+                      const std::function<Result<>(const Fd&)>& finish) {
+  const std::string directory = directory_name(path);
+  const std::string draft = formatted("{}/.{}.new", directory, base_name(path));
+  Result<> outcome = [&]() -> Result<> {
+    const Fd file = NW_TRY(write_file(draft, bytes, mode));
+    if (finish) NW_TRY(finish(file).within(printable(path)));
+    if ((sync == Sync::yes && ::fsync(file.get()) != 0) || ::rename(draft.c_str(), path.c_str()) != 0)
+      return fail_errno("cannot write {}", printable(path));
+    if (sync == Sync::no) return Ok{};
+    const Fd parent{::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    // Some network file systems cannot sync a directory.
+    if (::fsync(parent.get()) != 0 && errno != EINVAL)
+      return fail_errno("cannot sync {}", printable(directory));
+    return Ok{};
+  }();
+  if (!outcome) ::unlink(draft.c_str());
+  return outcome;
+}
+
 void make_parents(const std::string& path, mode_t mode) {
   for (std::size_t slash = path.find('/', 1); slash != std::string::npos; slash = path.find('/', slash + 1))
     ::mkdir(path.substr(0, slash).c_str(), mode);
@@ -69,6 +89,11 @@ std::optional<std::string> read_link(const std::string& path) {
   const ssize_t length = ::readlink(path.c_str(), target.data(), target.size());
   if (length < 0) return std::nullopt;
   return std::string{target.data(), static_cast<std::size_t>(length)};
+}
+
+std::optional<std::string> real_path(const std::string& path) {
+  const Handle<char, std::free> real{::realpath(path.c_str(), nullptr)};
+  return real ? std::optional<std::string>{real.get()} : std::nullopt;
 }
 
 bool exists(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,13 @@ std::string read_attribute(const std::string& path);
 
 // Writes a new file in place of any old one, so never through a link. It gets `mode` whatever the umask.
 Result<Fd> write_file(const std::string& path, std::string_view bytes, mode_t mode);
+
+enum class Sync : bool { no, yes };  // whether it must survive a power cut
+// A reader sees the old file or the whole new one. The draft's name begins with a dot, so neither a LIM
+// nor Prometheus takes it up. `finish` may alter the draft before it is put in place.
+Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode, Sync sync,
+                      const std::function<Result<>(const Fd&)>& finish = {});
+
 // Makes what is missing above `path`, as mkdir -p would. A failure shows when the path is used.
 void make_parents(const std::string& path, mode_t mode);
 // Makes a directory, if need be, and gives it `mode`.
@@ -30,6 +38,9 @@ Result<> make_directory(const std::string& path, mode_t mode);
 std::vector<std::string> list_directory(const std::string& path);
 
 std::optional<std::string> read_link(const std::string& path);
+
+// With every symbolic link followed. Empty where the path leads nowhere.
+std::optional<std::string> real_path(const std::string& path);
 
 // True for a dangling symbolic link too.
 bool exists(const std::string& path);

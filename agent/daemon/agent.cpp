@@ -206,7 +206,7 @@ void Agent::on_sampled() {
     next_audit_ = Clock::now() + kSamplesPerAudit * sampler_->interval();
   }
   const Result<> written =
-      node::replace_file(metrics, node::metrics_text(now, claims, audit_, wire::time_now()));
+      replace_file(metrics, node::metrics_text(now, claims, audit_, wire::time_now()), 0644, Sync::no);
   if (!written) log_rarely(written.error().message);
 }
 

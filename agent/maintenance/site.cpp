@@ -174,7 +174,7 @@ Result<> Site::freeze_payload(Plan& plan) const {
         runner.output_of({"tar", "-c", "--dereference", "-f", archive, "-C", plan.payload.stage_path, "."}));
     NW_TRY(runner.output_of({"sync", archive}));
   }
-  return replace_file(store.script_path(plan), script);
+  return replace_file(store.script_path(plan), script, 0600, Sync::yes);
 }
 
 }  // namespace nodeward::maintenance

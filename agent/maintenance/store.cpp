@@ -21,16 +21,6 @@ Result<Fd> open_lock_file(const std::string& path) {
 
 }  // namespace
 
-Result<> replace_file(const std::string& path, std::string_view bytes) {
-  const std::string draft = path + ".new";
-  const Fd file = NW_TRY(write_file(draft, bytes, 0600));
-  const Fd parent{::open(directory_name(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-  if (::fdatasync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0 ||
-      ::fsync(parent.get()) != 0)
-    return fail_errno("cannot write {}", printable(path));
-  return Ok{};
-}
-
 bool Store::has_rollout() const {
   return ::access((directory_ + std::string{kRecordFile}).c_str(), F_OK) == 0 || errno == EACCES;
 }
@@ -55,13 +45,13 @@ Result<> Store::save(const Rollout& rollout) const {
   const std::string path = directory_ + std::string{kRecordFile};
   const std::string text = to_record(rollout);
   if (read_file(path, kLargestRecordBytes).value_or("") == text) return Ok{};
-  return replace_file(path, text);
+  return replace_file(path, text, 0600, Sync::yes);
 }
 
 Result<> Store::archive(const Rollout& rollout) const {
   NW_TRY(make_directory(files_of(rollout.plan), 0700));
   ::unlink(archive_path(rollout.plan).c_str());
-  return replace_file(files_of(rollout.plan) + std::string{kRecordFile}, to_record(rollout));
+  return replace_file(files_of(rollout.plan) + std::string{kRecordFile}, to_record(rollout), 0600, Sync::yes);
 }
 
 Result<std::optional<Fd>> Store::become_controller() const {

@@ -40,7 +40,4 @@ class Store {
   std::string directory_;
 };
 
-// A reader sees the old bytes or the new, also after a power cut.
-Result<> replace_file(const std::string& path, std::string_view bytes);
-
 }  // namespace nodeward::maintenance

@@ -1,8 +1,5 @@
 #include "agent/node/metrics.hpp"
 
-#include <cstdio>
-
-#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::node {
@@ -40,14 +37,6 @@ std::string metrics_text(const wire::Load& load, const std::optional<std::vector
                       std::ranges::count(audit->findings, kind, &binding::Finding::kind));
   }
   return text + gauge("audit_unchecked", "Things that the audit could not see.", audit->unchecked.size());
-}
-
-Result<> replace_file(const std::string& path, std::string_view text) {
-  // The collector reads only *.prom, so it passes this one over.
-  const std::string draft = path + ".new";
-  NW_TRY(write_file(draft, text, 0644));
-  if (std::rename(draft.c_str(), path.c_str()) != 0) return fail_errno("cannot replace {}", printable(path));
-  return Ok{};
 }
 
 }  // namespace nodeward::node

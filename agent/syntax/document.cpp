@@ -54,7 +54,8 @@ class Reader {
           return fail("{}:{}: line longer than 64 KiB", printable(path), first_number);
       }
       if (!included && trim(logical).empty()) continue;
-      Line line{std::string{trim(logical)}, formatted("{}:{}", printable(path), first_number)};
+      Line line{std::string{trim(logical)}, formatted("{}:{}", printable(path), first_number), path,
+                first_number, number};
       if (included) {
         include(*included, path, line);
       } else {
@@ -98,7 +99,7 @@ class Reader {
       } else if (const std::string& open = document_.sections.back().name; !equal_ignoring_case(name, open)) {
         document_.faults.push_back(line.fault("expected {}", quote("End " + open)));
       }
-      in_section_ = false;
+      if (std::exchange(in_section_, false)) document_.sections.back().end = std::move(line);
     } else {
       (in_section_ ? document_.sections.back().lines : document_.loose_lines).push_back(std::move(line));
     }

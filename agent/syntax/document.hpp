@@ -18,9 +18,13 @@ namespace nodeward::syntax {
 struct Line {
   std::string text;
   std::string where;  // FILE:LINE
+  // For an editor: its file, and the physical lines that it takes up there, from 1.
+  std::string path;
+  int first_number = 0;
+  int last_number = 0;
 
   template <typename... Args>
-  [[nodiscard]] Error fault(fmt::format_string<const Args&...> pattern, const Args&... args) const {
+  [[nodiscard]] Error fault(Pattern<Args...> pattern, const Args&... args) const {
     return explain(formatted(pattern, args...));
   }
 
@@ -32,6 +36,7 @@ struct Section {
   std::string name;
   Line begin;
   std::vector<Line> lines;
+  std::optional<Line> end;
 };
 
 struct Document {
