@@ -1,11 +1,9 @@
 #include <sys/auxv.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
-#include "agent/base/handle.hpp"
 #include "elim/cadence.hpp"
 #include "elim/problem_log.hpp"
 #include "elim/process_state.hpp"
@@ -44,8 +42,8 @@ std::vector<std::string> siblings_to_run(const std::string& invoked_as, const En
   // The path that exec was given, for `elim` may be a link to a file kept elsewhere.
   const auto* const path =
       reinterpret_cast<const char*>(::getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
-  const Handle<char, std::free> directory{::realpath(directory_name(path).c_str(), nullptr)};
-  return directory ? find_siblings(directory.get()) : std::vector<std::string>{};
+  const auto directory = real_path(directory_name(path));
+  return directory ? find_siblings(*directory) : std::vector<std::string>{};
 }
 
 Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {

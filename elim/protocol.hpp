@@ -44,6 +44,8 @@ class ReportReader {
   };
 
   void feed(std::string_view bytes, const Listener& listener);
+  // True inside a report, where a LIM would be waiting for the rest.
+  [[nodiscard]] bool is_midway() const { return expected_ || !token_.empty(); }
 
  private:
   void take_token(const std::string& token, const Listener& listener);

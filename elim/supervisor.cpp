@@ -12,8 +12,9 @@
 namespace nodeward::elim {
 namespace {
 
-constexpr int kUsualAbortStatus = 97;
 constexpr Duration kTimeToStop = std::chrono::milliseconds{500};
+
+}  // namespace
 
 // Every release holds the name of kSupervisedVariable in its bytes, and other programs have no reason to.
 bool is_nodeward(const std::string& path) {
@@ -29,8 +30,6 @@ bool is_nodeward(const std::string& path) {
   }
   return false;
 }
-
-}  // namespace
 
 std::vector<std::string> find_siblings(const std::string& directory) {
   std::vector<std::string> programs;

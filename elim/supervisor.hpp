@@ -15,6 +15,12 @@ namespace nodeward::elim {
 // Set for the siblings, so that one which leads back to this program does not start them all again.
 inline constexpr std::string_view kSupervisedVariable = "NODEWARD_ELIM_SUPERVISED";
 
+// What IBM's LIM would set ELIM_ABORT_VALUE to, where no LIM has.
+inline constexpr int kUsualAbortStatus = 97;
+
+// True for any release of this program.
+bool is_nodeward(const std::string& path);
+
 // The executable elim.* files of an absolute `directory`, less any release of this program.
 std::vector<std::string> find_siblings(const std::string& directory);
 

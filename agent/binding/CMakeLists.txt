@@ -13,8 +13,9 @@ endif()
 
 add_executable(nodeward-bind main.cpp)
 target_link_libraries(nodeward-bind PRIVATE nodeward_binding)
-if(NOT NODEWARD_SANITIZE)
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT NODEWARD_SANITIZE)
   # Each shared library costs a launch more than planning and claiming do together. Only libc is left.
+  # Unoptimised code calls ceil(), which libm.a cannot give to a dynamic program.
   set(CMAKE_CXX_STANDARD_LIBRARIES "-l:libstdc++.a -l:libm.a")
   target_link_options(nodeward-bind PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
 endif()

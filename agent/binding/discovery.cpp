@@ -169,7 +169,7 @@ class Converter {
 };
 
 // `configure` chooses what to load, and returns hwloc's status.
-Result<Machine> load(const auto& configure, std::string_view failure) {
+Result<Machine> load(const auto& configure, std::string_view failure, const std::string& export_to = "") {
   const HwlocEnvironment environment;
   const Hwloc hwloc = NW_TRY(load_hwloc());
   hwloc_topology_t handle = nullptr;
@@ -177,7 +177,17 @@ Result<Machine> load(const auto& configure, std::string_view failure) {
   const std::unique_ptr<hwloc_topology, decltype(hwloc.topology_destroy)> topology{handle,
                                                                                    hwloc.topology_destroy};
   if (configure(hwloc, handle) != 0 || hwloc.topology_load(handle) != 0) return fail("{}", failure);
+  if (!export_to.empty() && hwloc.topology_export_xml(handle, export_to.c_str(), 0) != 0)
+    return fail_errno("cannot write {}", printable(export_to));
   return Converter{hwloc, handle}.run();
+}
+
+Result<Machine> discover(const std::string& export_to) {
+  // HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED under the name that hwloc 2.0 knows too.
+  constexpr unsigned long kWholeSystem = HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM;
+  return load([](const Hwloc& hwloc,
+                 hwloc_topology_t topology) { return hwloc.topology_set_flags(topology, kWholeSystem); },
+              "hwloc cannot discover this machine", export_to);
 }
 
 // hwloc would spend hours building "core:100000 pu:100000".
@@ -193,12 +203,11 @@ bool describes_too_many_cpus(std::string_view synthetic) {
 
 }  // namespace
 
-Result<Machine> discover_this_machine() {
-  // HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED under the name that hwloc 2.0 knows too.
-  constexpr unsigned long kWholeSystem = HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM;
-  return load([](const Hwloc& hwloc,
-                 hwloc_topology_t topology) { return hwloc.topology_set_flags(topology, kWholeSystem); },
-              "hwloc cannot discover this machine");
+Result<Machine> discover_this_machine() { return discover(""); }
+
+Result<> export_this_machine(const std::string& path) {
+  NW_TRY(discover(path));
+  return Ok{};
 }
 
 Result<Machine> load_machine(const std::string& source) {

@@ -16,7 +16,6 @@
 namespace nodeward::binding {
 namespace {
 
-constexpr std::string_view kNodeLedger = "/run/nodeward/ledger";
 constexpr std::string_view kEntryPrefix = "claim.";
 constexpr mode_t kShared = 01777;
 constexpr mode_t kPrivate = 0700;

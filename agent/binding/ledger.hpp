@@ -17,6 +17,8 @@
 
 namespace nodeward::binding {
 
+inline constexpr std::string_view kNodeLedger = "/run/nodeward/ledger";
+
 class Ledger {
  public:
   // $NODEWARD_LEDGER; else the node's, which root makes on first use; else one of the caller's own.

@@ -70,10 +70,10 @@ Result<> choose_role(const Arguments& arguments, Settings& settings) {
   if (links.key_file.empty())
     links.key_file = (settings.is_shared ? kSystemConfiguration : settings.directory) + std::string{"/key"};
 
-  using Role = Settings::Role;
+  using enum Settings::Role;
   const bool is_dispatcher = dispatches || !settings.is_shared || arguments.has("listen");
-  settings.role = !links.join.empty() ? Role::member : is_dispatcher ? Role::dispatcher : Role::monitor;
-  if (settings.role == Role::monitor && !links.listen.empty())
+  settings.role = !links.join.empty() ? member : is_dispatcher ? dispatcher : monitor;
+  if (settings.role == monitor && !links.listen.empty())
     return fail("{}: LISTEN needs DISPATCHER=Y", settings.nodeward_conf);
   return Ok{};
 }

@@ -20,19 +20,20 @@ std::optional<std::string> first_existing(const std::vector<std::string>& direct
 SiteFiles::SiteFiles(const Environment& environment)
     : environment_(environment), env_directory_(environment.get("LSF_ENVDIR")) {
   // The open LIMs do not pass LSF_ENVDIR on; these are the places that LSF and volclava fall back to.
-  const auto path =
+  lsf_conf_path_ =
       first_existing(env_directory_.empty() ? std::vector<std::string>{"/etc", "/opt/volclava/etc"}
                                             : std::vector{env_directory_},
                      "lsf.conf");
-  if (!path) return;
-  lsf_conf_ = read_document(*path).value_or({}).loose_lines;
+  if (!lsf_conf_path_) return;
+  lsf_conf_ = read_document(*lsf_conf_path_).value_or({}).loose_lines;
   if (env_directory_.empty())
-    env_directory_ = find_value(lsf_conf_, "LSF_ENVDIR").value_or(directory_name(*path));
+    env_directory_ = find_value(lsf_conf_, "LSF_ENVDIR").value_or(directory_name(*lsf_conf_path_));
 }
 
 SiteFiles::SiteFiles(const Environment& environment, std::string directory)
     : environment_(environment),
       env_directory_(std::move(directory)),
+      lsf_conf_path_(first_existing({env_directory_}, "lsf.conf")),
       lsf_conf_(read_document(env_directory_ + "/lsf.conf").value_or({}).loose_lines),
       env_directory_wins_(true) {}
 

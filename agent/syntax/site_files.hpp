@@ -20,6 +20,7 @@ class SiteFiles {
   // A parameter of lsf.conf; a variable of the same name overrides the file. Empty where unset.
   [[nodiscard]] std::string parameter(std::string_view name) const;
 
+  [[nodiscard]] const std::optional<std::string>& lsf_conf() const { return lsf_conf_path_; }
   [[nodiscard]] std::optional<std::string> nodeward_conf() const;
   [[nodiscard]] std::optional<std::string> lsf_shared() const;
   // lsf.cluster.NAME, for a cluster that `lsf_shared` declares.
@@ -36,6 +37,7 @@ class SiteFiles {
 
   const Environment& environment_;
   std::string env_directory_;
+  std::optional<std::string> lsf_conf_path_;
   std::vector<Line> lsf_conf_;
   bool env_directory_wins_ = false;
 };

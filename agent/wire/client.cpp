@@ -10,8 +10,6 @@
 namespace nodeward::wire {
 namespace {
 
-constexpr timeval kPatience{.tv_sec = 120};
-
 Result<Fd> find_agent(const Environment& environment) {
   if (const std::string chosen = environment.get(kDirectoryVariable); !chosen.empty())
     return connect_to_path(chosen + "/socket");
@@ -21,14 +19,14 @@ Result<Fd> find_agent(const Environment& environment) {
   return connect_to_path(std::string{kSharedSocket});
 }
 
-Result<std::string> receive(int socket, std::size_t size) {
+Result<std::string> receive(int socket, std::size_t size, const timeval& patience) {
   std::string bytes(size, '\0');
   for (std::size_t got = 0; got < size;) {
     const ssize_t count = ::recv(socket, &bytes[got], size - got, 0);
     if (count > 0) got += static_cast<std::size_t>(count);
     if (count > 0 || (count < 0 && errno == EINTR)) continue;
     const bool is_late = count < 0 && errno == EAGAIN;
-    return Error{is_late ? formatted("nodewardd has not answered in {} s", kPatience.tv_sec)
+    return Error{is_late ? formatted("nodewardd has not answered in {} s", patience.tv_sec)
                          : "nodewardd closed the connection before it answered",
                  ECONNRESET};
   }
@@ -45,7 +43,8 @@ std::string users_own_directory(const Environment& environment) {
   return state.empty() ? "" : formatted("{}/nodeward/{}", state, this_host_name());
 }
 
-Result<Reply> exchange(const Environment& environment, const Request& request) {
+Result<Reply> exchange(const Environment& environment, const Request& request,
+                       std::chrono::seconds patience) {
   const std::string frame = to_frame(request);
   if (frame.size() > kLargestRequestBytes)
     return fail("The request has {} KiB; the limit is {} KiB", frame.size() / 1024,
@@ -61,18 +60,19 @@ Result<Reply> exchange(const Environment& environment, const Request& request) {
   // The request holds the caller's environment, so it goes to nobody else.
   if (const uid_t server = NW_TRY(peer_of(socket)).uid; server != 0 && server != ::geteuid())
     return fail("That nodewardd is run by uid {}, and serves only that user", server);
-  ::setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &kPatience, sizeof kPatience);
+  const timeval limit{.tv_sec = patience.count()};
+  ::setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   if (!std::holds_alternative<AwaitJob>(request))
-    ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &kPatience, sizeof kPatience);
+    ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   // If this fails the agent has hung up, and its reason may be waiting to be read.
   for (std::string_view rest = frame; !rest.empty();) {
     const ssize_t count = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
     if (count < 0 && errno != EINTR) break;
     rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   }
-  const std::size_t size = body_size(NW_TRY(receive(socket, kLengthBytes)));
+  const std::size_t size = body_size(NW_TRY(receive(socket, kLengthBytes, limit)));
   if (size > kLargestMessageBytes) return fail("nodewardd's reply is too large");
-  Reply reply = NW_TRY(from_frame<Reply>(NW_TRY(receive(socket, size))).within("nodewardd's reply"));
+  Reply reply = NW_TRY(from_frame<Reply>(NW_TRY(receive(socket, size, limit))).within("nodewardd's reply"));
   if (const auto* refusal = std::get_if<Refusal>(&reply))
     return Error{refusal->reason, refusal->may_have_worked ? ECONNRESET : refusal->may_pass ? EAGAIN : 0};
   return reply;

@@ -18,7 +18,8 @@ std::string users_own_directory(const Environment& environment);
 // Asks the instance in $NODEWARD_DIR; else the caller's own, if it runs; else the node's.
 // A Refusal is an error. The code is EAGAIN where the same request may work later, and ECONNRESET where it
 // was sent but no reply came.
-Result<Reply> exchange(const Environment& environment, const Request& request);
+Result<Reply> exchange(const Environment& environment, const Request& request,
+                       std::chrono::seconds patience = std::chrono::seconds{120});
 
 inline bool may_pass(const Error& error) { return error.code == EAGAIN || error.code == ECONNRESET; }
 
