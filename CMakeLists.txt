@@ -70,6 +70,7 @@ add_subdirectory(agent/schedulers)
 add_subdirectory(agent/maintenance)
 add_subdirectory(agent/daemon)
 add_subdirectory(agent/commands)
+add_subdirectory(agent/admin)
 add_subdirectory(agent/cli)
 
 install(FILES systemd/nodeward.tmpfiles DESTINATION lib/tmpfiles.d RENAME nodeward.conf)

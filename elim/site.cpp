@@ -45,9 +45,7 @@ Lim Lim::detect(const Environment& environment) {
   std::vector<std::string>& asked = lim.asked.emplace();
   for (const std::string_view name : words(listed.value_or(""))) asked.emplace_back(name);
   for (const std::string_view name : words(open_list.value_or(""))) {
-    const bool built_in =
-        contains(words(kIncreasingBuiltIns), name) || contains(words(kDecreasingBuiltIns), name);
-    if (!built_in && !contains(asked, name)) asked.emplace_back(name);
+    if (!is_built_in_index(name) && !contains(asked, name)) asked.emplace_back(name);
   }
   return lim;
 }
@@ -80,6 +78,10 @@ Resource Site::resource(std::string_view name) const {
   if (const auto found = resources.find(name); found != resources.end()) return found->second;
   const Index* ours = find_index(name);
   return {.increasing = ours != nullptr ? ours->increasing : !contains(words(kDecreasingBuiltIns), name)};
+}
+
+bool is_built_in_index(std::string_view name) {
+  return contains(words(kIncreasingBuiltIns), name) || contains(words(kDecreasingBuiltIns), name);
 }
 
 std::string_view withdrawal_value(const Resource& resource, Lim::Kind lim) {

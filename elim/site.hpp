@@ -42,6 +42,8 @@ struct Site {
   [[nodiscard]] Resource resource(std::string_view name) const;
 };
 
+bool is_built_in_index(std::string_view name);
+
 // The value that takes a resource out of scheduling.
 std::string_view withdrawal_value(const Resource& resource, Lim::Kind lim);
 

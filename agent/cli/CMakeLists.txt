@@ -1,4 +1,4 @@
-nodeward_library(cli commands elim maintenance placement)
+nodeward_library(cli admin commands elim maintenance placement)
 target_link_libraries(nodeward_cli PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(nodeward main.cpp)

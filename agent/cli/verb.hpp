@@ -28,7 +28,11 @@ struct Verb {
 };
 
 extern const Verb kAudit;
+extern const Verb kCapture;
 extern const Verb kCheck;
+extern const Verb kDoctor;
+extern const Verb kElimCheck;
+extern const Verb kSetup;
 extern const Verb kPlace;
 extern const Verb kKeygen;
 extern const Verb kSnapshot;

@@ -1,0 +1,33 @@
+// Changes to a site's files, as data; and making them, each atomically and after a backup.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "agent/base/result.hpp"
+
+namespace nodeward::admin {
+
+struct Change {
+  enum class Kind {
+    edit,         // `content` replaces the file, which keeps its owner, mode and attributes
+    program,      // `content` becomes an executable
+    second_name,  // the file at `content` gets this name too
+    link,         // a symbolic link to `content`
+    removal
+  };
+
+  Kind kind;
+  std::string path;
+  std::string content;
+  std::string shown;  // a diff, or a line that says what and why
+};
+
+// Whether this user may make them all, so that a refusal does not come halfway.
+Result<> check_rights(std::span<const Change> changes);
+
+// Backs up into a new directory below `backup_parent`, with a script that undoes it all, and returns the
+// script's path.
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_parent);
+
+}  // namespace nodeward::admin

@@ -1,0 +1,121 @@
+// Whether the site's LSF starts our ELIM, and takes what it reports.
+#include <unistd.h>
+
+#include "agent/admin/doctor.hpp"
+#include "agent/admin/index_rows.hpp"
+#include "agent/admin/setup.hpp"
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/config/load.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+constexpr const char* kRunSetup = "nodeward setup lsf --apply";
+constexpr const char* kCorrectAndRestart =
+    "correct that line; then lsadmin reconfig, badmin mbdrestart and lsadmin limrestart all";
+
+void examine_indices(const Patient& patient, const Installation& site, const Examination& report) {
+  if (!site.cluster) return report.fault(site.cluster.error().message, "mend that, and run this again");
+  std::vector<std::string_view> working;
+  for (const elim::Index& index : elim::all_indices()) {
+    const Result<bool> declared = is_declared(site.shared->document, index);
+    const Result<bool> mapped = is_mapped(site.cluster->document, index);
+    const bool is_wanted = index.by_default || contains(patient.config.indices, index.name);
+    const std::string remedy =
+        index.by_default ? kRunSetup : formatted("{} --indices {}", kRunSetup, index.name);
+    if (!declared || !mapped) {
+      const std::string& cause = (declared ? mapped : declared).error().message;
+      // A fault of the whole table is said once, and an index that nobody wants has only those of its own.
+      if (is_wanted || cause.find(index.name) != std::string::npos) report.fault(cause, kCorrectAndRestart);
+    } else if (*declared && *mapped) {
+      working.push_back(index.name);
+    } else if (*declared) {
+      report.fault(formatted("{} is not mapped in {}", index.name, printable(site.cluster->path)), remedy);
+    } else if (*mapped || is_wanted) {
+      report.fault(formatted("{} is not declared in {}", index.name, printable(site.shared->path)), remedy);
+    }
+  }
+  report.otherwise_ok(formatted("{} declared and mapped", join(working, ", ")));
+}
+
+void examine_own_elim(const Installation& site, const std::string& path, const Examination& report) {
+  if (!elim::is_nodeward(path)) {
+    return report.fault(formatted("{} starts {}, which is {}", title_of(*site.scheduler), printable(path),
+                                  exists(path) ? "not nodeward's" : "missing"),
+                        kRunSetup);
+  }
+  if (::access(path.c_str(), X_OK) != 0)
+    return report.fault(printable(path) + " is not executable", kRunSetup);
+  const Result<std::string> installed = find_own_file("elim.disk");
+  if (installed && read_file(*installed, 64 * kMiB).value_or("") != read_file(path, 64 * kMiB).value_or("")) {
+    report.doubt(formatted("{} is another build than {}", printable(path), printable(*installed)),
+                 formatted("{}, on the host with the newer one", kRunSetup));
+  }
+  if (*site.scheduler == Scheduler::ibm || !site.cluster) return;
+  const std::vector<syntax::Line> parameters = site.cluster->document.lines_of("Parameters");
+  const syntax::Line* arguments = find_assignment(parameters, "ELIMARGS");
+  const std::string value = syntax::find_value(parameters, "ELIMARGS").value_or("");
+  if (!value.empty() && !value.starts_with("--"))
+    report.fault(arguments->fault("the LIM gives these to nodeward's ELIM, which refuses them").message,
+                 "remove that line");
+}
+
+void examine_other_elims(const Installation& site, const Examination& report) {
+  const bool is_ibm = *site.scheduler == Scheduler::ibm;
+  for (const std::string& name : list_directory(*site.server_directory)) {
+    if (!name.starts_with("elim.") || name == elim_name(*site.scheduler)) continue;
+    const std::string path = formatted("{}/{}", *site.server_directory, name);
+    const std::string move_away = formatted("move it out of {}", printable(*site.server_directory));
+    const bool is_ours = elim::is_nodeward(path);
+    const bool is_started = ::access(path.c_str(), X_OK) == 0 && (is_ibm || !is_ours);
+    if (is_started && (is_ours || is_leftover(name))) {
+      report.fault(formatted("{} is a stray copy, and is started like every elim.*", printable(name)),
+                   move_away);
+    } else if (is_leftover(name)) {
+      report.doubt(formatted("{} is a stray copy, in a directory whose elim.* are started", printable(name)),
+                   move_away);
+    } else if (const Result<> trusted = check_sibling(path, site); is_started && !is_ibm && !trusted) {
+      report.fault(trusted.error().message,
+                   "give it to root or an LSF administrator, and let nobody else write to it");
+    }
+  }
+}
+
+// nodewardd reads LSF's files too, and needs no ELIM for its own indices.
+void examine_dispatchers_files(const std::string& directory, const Examination& report) {
+  const auto cluster = config::load_cluster(directory, [](std::string_view /*unsupported*/) {});
+  for (const std::string_view line : split(cluster ? std::string_view{} : cluster.error().message, '\n'))
+    report.fault(std::string{line}, "correct it; then badmin reconfig");
+  report.otherwise_ok(formatted("nodewardd's own, in {}", printable(directory)));
+}
+
+}  // namespace
+
+void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnoses) {
+  const Result<Installation> site = find_installation(hints, patient.environment);
+  const Examination lsf{diagnoses, "lsf"};
+  const bool is_absent = !site && site.error().code == ENOENT;
+  if (patient.runs_jobs() && (is_absent || (site && !site->scheduler)))
+    return examine_dispatchers_files(directory_name(site ? site->conf.path : patient.nodeward_conf), lsf);
+  if (is_absent)
+    return lsf.doubt("no lsf.conf is found, so LSF is not checked",
+                     "if this node has LSF, source its profile or give --conf DIR");
+  if (!site) return lsf.fault(site.error().message, "mend that, and run this again");
+  if (!site->server_directory || !site->scheduler) {
+    lsf.doubt("the ELIM is not checked", site->server_directory ? site->scheduler.error().message
+                                                                : site->server_directory.error().message);
+  } else {
+    lsf.otherwise_ok(formatted("{}, configured in {}", title_of(*site->scheduler),
+                               printable(directory_name(site->conf.path))));
+    const Examination programs{diagnoses, "elim"};
+    const std::string path = formatted("{}/{}", *site->server_directory, elim_name(*site->scheduler));
+    examine_own_elim(*site, path, programs);
+    examine_other_elims(*site, programs);
+    programs.otherwise_ok(printable(path));
+  }
+  examine_indices(patient, *site, {diagnoses, "indices"});
+}
+
+}  // namespace nodeward::admin

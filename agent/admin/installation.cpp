@@ -1,0 +1,209 @@
+#include "agent/admin/installation.hpp"
+
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/syntax/host_pattern.hpp"
+#include "agent/syntax/site_files.hpp"
+#include "elim/site.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+constexpr auto kSchedulerWords = std::to_array<std::string_view>({"ibm", "volclava", "openlava"});
+constexpr std::string_view kClusterFilePrefix = "lsf.cluster.";
+
+Result<SiteFile> read_site_file(const std::string& path) {
+  SiteFile file{path, NW_TRY(syntax::read_document(path))};
+  // What an included file holds cannot be guessed.
+  for (const Error& fault : file.document.faults) {
+    if (fault.message.find(": #INCLUDE: ") != std::string::npos) return fault;
+  }
+  return file;
+}
+
+// IBM's lsf.conf seldom names the directory: profile.lsf does, and sudo drops its variables.
+std::vector<std::string> ibm_server_directories(const syntax::SiteFiles& files) {
+  std::string tree = files.parameter("LSF_MACHDEP");
+  if (tree.empty() && !files.parameter("LSF_TOP").empty())
+    tree = formatted("{}/{}", files.parameter("LSF_TOP"), files.parameter("LSF_VERSION"));
+  utsname names{};
+  ::uname(&names);
+  std::vector<std::string> found;
+  for (const std::string& platform : list_directory(tree)) {
+    std::string directory = formatted("{}/{}/etc", tree, platform);
+    if (platform.ends_with(names.machine) && exists(directory + "/lim"))
+      found.push_back(std::move(directory));
+  }
+  return found;
+}
+
+Result<std::string> find_server_directory(const Hints& hints, const syntax::SiteFiles& files,
+                                          const Environment& environment) {
+  std::string directory = hints.server_directory;
+  if (directory.empty()) directory = files.parameter("LSF_SERVERDIR");
+  if (directory.empty()) {
+    const std::vector<std::string> found = ibm_server_directories(files);
+    directory = found.size() == 1 ? found.front() : environment.get("LSF_SERVERDIR");
+    if (directory.empty() && !found.empty())
+      return fail("LSF_SERVERDIR could be {}; choose with --serverdir", printable(join(found, " or ")));
+  }
+  if (directory.empty())
+    return fail(
+        "neither lsf.conf nor the environment sets LSF_SERVERDIR; source LSF's profile, or give --serverdir");
+  if (!exists(directory + "/.")) return fail_errno("LSF_SERVERDIR {}", printable(directory));
+  return absolute_path(directory);
+}
+
+std::optional<Scheduler> scheduler_named_in(std::string_view text) {
+  const std::string lowered = lower(text);
+  const auto has = [&](std::string_view word) { return lowered.find(word) != std::string::npos; };
+  // Each of these descends from the next, and may still name it.
+  if (has("volclava")) return Scheduler::volclava;
+  if (has("openlava")) return Scheduler::openlava;
+  if (has("ibm spectrum lsf") || has("platform lsf")) return Scheduler::ibm;
+  return std::nullopt;
+}
+
+// By its files alone: running a program of LSF's could start or disturb a daemon.
+Result<Scheduler> recognise_scheduler(const SiteFile& conf, const Result<std::string>& server_directory) {
+  if (server_directory) {
+    if (exists(*server_directory + "/melim")) return Scheduler::ibm;
+    if (const auto found = scheduler_named_in(read_file(*server_directory + "/lim", 256 * kMiB).value_or("")))
+      return *found;
+  }
+  for (const std::string_view key : {"LSF_TOP", "LSF_VERSION", "LSF_ENABLE_EGO"}) {
+    if (syntax::find_value(conf.document.loose_lines, key)) return Scheduler::ibm;
+  }
+  if (const auto found = scheduler_named_in(read_file(conf.path).value_or(""))) return *found;
+  return fail("cannot tell which scheduler {} belongs to; give --scheduler ibm, volclava or openlava",
+              printable(conf.path));
+}
+
+bool lists_this_host(const std::string& path) {
+  const auto rows = syntax::rows_of(syntax::read_document(path).value_or({}), "Host");
+  return std::ranges::any_of(
+      rows, [](const syntax::Row& row) { return syntax::same_host(row["HOSTNAME"], this_host_name()); });
+}
+
+// Several clusters may share one lsf.shared and one directory.
+Result<SiteFile> find_cluster_file(const Hints& hints, const syntax::SiteFiles& files,
+                                   const SiteFile& shared) {
+  std::vector<std::string> paths;
+  const auto consider = [&](std::string_view name) {
+    const syntax::Document naming{.sections = {{.name = "Cluster", .lines = {{std::string{name}}}}}};
+    const auto path = files.cluster_file(naming);
+    if (path && base_name(*path).substr(kClusterFilePrefix.size()) == name) paths.push_back(*path);
+  };
+  if (!trim(hints.cluster).empty()) {
+    consider(hints.cluster);
+    if (paths.empty()) return fail("there is no lsf.cluster.{}", printable(hints.cluster));
+    return read_site_file(paths.front());
+  }
+  for (const syntax::Line& line : shared.document.lines_of("Cluster")) consider(words(line.text).front());
+  if (paths.size() > 1) {
+    const std::string all = join(paths, " or ");
+    std::erase_if(paths, std::not_fn(lists_this_host));
+    if (paths.size() != 1) return fail("the cluster could be {}; choose with --cluster", printable(all));
+  }
+  const auto path = paths.empty() ? files.cluster_file(shared.document) : paths.front();
+  if (!path) return fail("there is no lsf.cluster.NAME beside {}", printable(shared.path));
+  return read_site_file(*path);
+}
+
+Result<SiteFile> find_queues_file(const syntax::SiteFiles& files, const SiteFile& cluster) {
+  const std::string_view name = base_name(cluster.path).substr(kClusterFilePrefix.size());
+  const std::string live = files.parameter("LSF_LIVE_CONFDIR");
+  const std::string live_path = formatted("{}/lsbatch/{}/configdir/lsb.queues", live, name);
+  const auto path = !live.empty() && exists(live_path) ? live_path : files.batch_file("lsb.queues", name);
+  if (!path) return fail("there is no lsb.queues in LSB_CONFDIR");
+  return read_site_file(*path);
+}
+
+}  // namespace
+
+std::string_view title_of(Scheduler scheduler) {
+  constexpr auto kTitles = std::to_array<std::string_view>({"IBM LSF", "volclava", "OpenLava"});
+  return kTitles.at(static_cast<std::size_t>(scheduler));
+}
+
+Result<Scheduler> parse_scheduler(std::string_view word) {
+  const auto* const found = std::ranges::find(kSchedulerWords, lower(word));
+  if (found == kSchedulerWords.end())
+    return fail("unknown scheduler {}{}", quote(word), suggest(word, kSchedulerWords));
+  return static_cast<Scheduler>(found - kSchedulerWords.begin());
+}
+
+std::string_view elim_name(Scheduler scheduler) { return scheduler == Scheduler::ibm ? "elim.disk" : "elim"; }
+
+Environment site_environment(const Hints& hints, const Environment& environment) {
+  if (hints.conf_directory.empty()) return environment;
+  return Environment{{"LSF_ENVDIR=" + absolute_path(hints.conf_directory)}};
+}
+
+Result<Installation> find_installation(const Hints& hints, const Environment& environment) {
+  const Environment variables = site_environment(hints, environment);
+  const syntax::SiteFiles files{variables};
+  if (!files.lsf_conf()) {
+    const std::string chosen = variables.get("LSF_ENVDIR");
+    return Error{
+        formatted("there is no lsf.conf in {}; source LSF's profile, or name its directory with --conf",
+                  chosen.empty() ? "/etc or /opt/volclava/etc" : printable(chosen)),
+        ENOENT};
+  }
+  SiteFile conf = NW_TRY(read_site_file(*files.lsf_conf()));
+  // A parameter that we misread would send us to the wrong directory.
+  for (const syntax::Line& line : conf.document.loose_lines) {
+    for (const std::string_view key :
+         words("LSF_SERVERDIR LSF_CONFDIR LSF_LIVE_CONFDIR LSB_CONFDIR LSB_ESUB_METHOD")) {
+      if (line.text.starts_with(key)) NW_TRY(syntax::parse_assignment(line));
+    }
+  }
+  auto server_directory = find_server_directory(hints, files, environment);
+  auto scheduler = hints.scheduler ? *hints.scheduler : recognise_scheduler(conf, server_directory);
+  auto shared = files.lsf_shared()
+                    ? read_site_file(*files.lsf_shared())
+                    : fail("there is no lsf.shared in LSF_CONFDIR or beside {}", printable(conf.path));
+  auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
+  auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
+  return Installation{std::move(conf),
+                      std::move(server_directory),
+                      std::move(scheduler),
+                      std::move(shared),
+                      std::move(cluster),
+                      std::move(queues),
+                      elim::Site::read(files).administrators};
+}
+
+Result<std::string> find_own_file(std::string_view name) {
+  const std::string programs = directory_name(read_link("/proc/self/exe").value_or("."));
+  const std::string helpers = resolve_path(programs, "../libexec/nodeward");
+  for (const std::string& directory : {helpers, programs}) {
+    if (std::string path = formatted("{}/{}", directory, name); exists(path)) return path;
+  }
+  return fail("{} is in neither {} nor {}; install all of nodeward first", name, printable(helpers),
+              printable(programs));
+}
+
+bool is_leftover(std::string_view name) {
+  if (!name.starts_with("elim.")) return false;
+  if (name.ends_with('~')) return true;
+  std::string spaced = lower(name);
+  std::ranges::replace_if(
+      spaced, [](char c) { return !is_letter(c) && !is_digit(c); }, ' ');
+  const std::vector<std::string_view> parts = words(spaced);
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const std::string_view letters = parts[i].substr(0, parts[i].find_first_of("0123456789"));
+    const bool is_date = letters.empty() && parts[i].size() >= 4 && parts[i].starts_with("2");
+    // elim.tmp and elim.backup may be real ones, so those words count only after a name.
+    if (contains(words("bak bk old orig save rpmsave rpmnew rpmorig dpkg"), letters) ||
+        (i > 1 && contains(words("backup copy new tmp"), letters)) || is_date)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace nodeward::admin

@@ -1,0 +1,136 @@
+// Puts our ELIM where the LIM starts it, and keeps the site's own running.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/admin/setup.hpp"
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/base/trust.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+std::string unused_path(const std::string& wanted) {
+  std::string path = wanted;
+  for (int number = 2; exists(path); ++number) path = formatted("{}{}", wanted, number);
+  return path;
+}
+
+// An open LIM hands ELIMARGS to whatever is called `elim`, and ours would refuse them.
+Result<std::string> take_elim_arguments(Planning& planning) {
+  const std::vector<syntax::Line> parameters = planning.site.cluster->document.lines_of("Parameters");
+  const syntax::Line* line = find_assignment(parameters, "ELIMARGS");
+  if (planning.scheduler == Scheduler::ibm || line == nullptr) return std::string{};
+  const std::string value = NW_TRY(syntax::parse_assignment(*line)).value;
+  if (value.find_first_of("'\"\\") != std::string::npos)
+    return line->fault(
+        "nodeward cannot hand quoted ELIMARGS on; move them into the site's elim, and remove this line");
+  std::string arguments;
+  for (const std::string_view word : words(value)) arguments += " " + shell_word(word);
+  if (!arguments.empty()) NW_TRY(planning.draft_of(line->path))->comment_out(*line);
+  return arguments;
+}
+
+void note_rivalry(Planning& planning, const Wishes& wishes, const std::string& now,
+                  const std::string& later) {
+  const std::string text = read_file(now).value_or("");
+  std::vector<std::string_view> names;
+  for (const elim::Index* index : wishes.indices) {
+    if (text.find(index->name) != std::string::npos) names.push_back(index->name);
+  }
+  if (names.empty()) return;
+  planning.plan.notes.push_back(
+      formatted("{} seems to report {} too, and {}. If that is all it does, remove it.", printable(later),
+                join(names, " and "),
+                planning.scheduler == Scheduler::ibm ? "LSF takes whichever value came last"
+                                                     : "nodeward's value wins"));
+}
+
+Result<> keep_sites_elim(Planning& planning, const Wishes& wishes, const std::string& path,
+                         const std::string& arguments) {
+  const bool is_open = planning.scheduler != Scheduler::ibm;
+  if (is_open && ::access(path.c_str(), X_OK) == 0) NW_TRY(check_sibling(path, planning.site));
+  if (is_open && read_file(path).value_or("").find("elim.*") != std::string::npos) {
+    return fail(
+        "{} seems to start every elim.* itself, and would start itself under a new name. nodeward's does "
+        "that job: move this one out of the directory first",
+        printable(path));
+  }
+  const std::string started = unused_path(planning.server_directory + "/elim.site");
+  const std::string kept =
+      arguments.empty() ? started : unused_path(planning.server_directory + "/elim_site");
+  planning.plan.changes.push_back(
+      {Change::Kind::second_name, kept, path,
+       formatted("keep the site's own {} as {}, which {} starts\n", base_name(path), printable(kept),
+                 !arguments.empty() ? base_name(started)
+                 : is_open          ? "nodeward's"
+                                    : "LSF")});
+  if (!arguments.empty()) {
+    planning.plan.changes.push_back(
+        {Change::Kind::program, started,
+         formatted("#!/bin/sh\n# The site's own ELIM, with what was ELIMARGS.\nexec {}{}\n", shell_word(kept),
+                   arguments),
+         formatted("write {}, which gives it its ELIMARGS\n", printable(started))});
+  }
+  note_rivalry(planning, wishes, path, started);
+  return Ok{};
+}
+
+// An open LIM has never started these, and our ELIM would.
+void review_dormant(Planning& planning, const std::vector<std::string>& siblings, const std::string& elim) {
+  for (const std::string& path : siblings) {
+    if (is_same_file(path, elim)) continue;
+    if (is_leftover(base_name(path))) {
+      planning.plan.changes.push_back(
+          {Change::Kind::removal, path, "",
+           formatted("move {} to the backups, or it would be started\n", printable(path))});
+    } else {
+      planning.plan.notes.push_back(formatted(
+          "{} will be started too, as every elim.* is. Move it away if it should not run.", printable(path)));
+    }
+  }
+}
+
+}  // namespace
+
+Result<> check_sibling(const std::string& path, const Installation& site) {
+  return check_only_administrators_can_change(path, site.administrators)
+      .within(formatted("as root, nodeward's ELIM will not run {}", printable(path)));
+}
+
+Result<> plan_elim(Planning& planning, const Wishes& wishes) {
+  const std::string ours = NW_TRY(read_file(NW_TRY(find_own_file("elim.disk")), 64 * kMiB));
+  const std::string path = formatted("{}/{}", planning.server_directory, elim_name(planning.scheduler));
+  const std::vector<std::string> siblings = elim::find_siblings(planning.server_directory);
+  const bool is_installed = elim::is_nodeward(path);
+  if (!is_installed) {
+    const std::string arguments = NW_TRY(take_elim_arguments(planning));
+    const auto twin = std::ranges::find_if(
+        siblings, [&](const std::string& each) { return each != path && is_same_file(each, path); });
+    if (twin != siblings.end() && !arguments.empty())
+      return fail("{} would run without its ELIMARGS; move them into that program first", printable(*twin));
+    if (twin != siblings.end() && planning.scheduler != Scheduler::ibm)
+      NW_TRY(check_sibling(*twin, planning.site));
+    if (twin == siblings.end() && real_path(path)) NW_TRY(keep_sites_elim(planning, wishes, path, arguments));
+    if (planning.scheduler != Scheduler::ibm) review_dormant(planning, siblings, path);
+  }
+  for (const std::string& sibling : siblings) {
+    if (sibling != path && !is_leftover(base_name(sibling))) note_rivalry(planning, wishes, sibling, sibling);
+  }
+  if (is_installed && ::access(path.c_str(), X_OK) == 0 && read_file(path, 64 * kMiB).value_or("") == ours)
+    return Ok{};
+  planning.plan.changes.push_back(
+      {Change::Kind::program, path, ours,
+       formatted("{} nodeward's ELIM as {}\n", is_installed ? "update" : "install", printable(path))});
+  return Ok{};
+}
+
+}  // namespace nodeward::admin

@@ -1,0 +1,96 @@
+#include "agent/admin/capture.hpp"
+
+#include <array>
+#include <thread>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/binding/discovery.hpp"
+#include "agent/cli/verb.hpp"
+#include "agent/syntax/site_files.hpp"
+#include "elim/config.hpp"
+
+namespace nodeward::cli {
+namespace {
+
+constexpr int kMostRoots = 1000;
+
+constexpr auto kCaptureOptions = std::to_array<Option>({
+    {"interval", 0, "SECONDS", "time between roots (default 1)"},
+    {"count", 0, "N", "how many roots (default 2)"},
+    {"root", 0, "DIR", "read DIR/proc and DIR/sys"},
+});
+
+struct CapturePlan {
+  std::string directory;
+  std::string from;
+  Duration interval;
+  int count;
+};
+
+Result<std::string> write_capture(const CapturePlan& plan, const Environment& environment) {
+  // It holds serial numbers, which only root may read on the machine itself.
+  NW_TRY(make_directory(plan.directory, 0700));
+  std::string replay = "elim.disk --explain";
+  collectors::Settings settings;
+  if (const auto path = syntax::SiteFiles{environment}.nodeward_conf()) {
+    NW_TRY(write_file(plan.directory + "/nodeward.conf", NW_TRY(read_file(*path)), 0644));
+    replay += " --config nodeward.conf";
+    const auto config = elim::parse_config(syntax::read_document(*path).value_or({}), this_host_name());
+    if (config) settings = config->collecting;
+  }
+  replay += " --replay";
+  const TimePoint start = Clock::now();
+  for (int number = 1; number <= plan.count; ++number) {
+    std::this_thread::sleep_until(start + (number - 1) * plan.interval);
+    const std::string name = formatted("root{:0{}}", number, std::to_string(plan.count).size());
+    NW_TRY(admin::capture_root(plan.from, formatted("{}/{}", plan.directory, name), settings));
+  }
+  std::string uses = formatted("  {} root*\n", replay);
+  // A machine that hwloc cannot read is just what a report may be about.
+  const Result<> exported = binding::export_this_machine(plan.directory + "/topology.xml");
+  if (!exported) complain("nodeward", "no topology: " + exported.error().message);
+  if (exported) uses += "  nodeward-bind --dry-run --topology topology.xml -R 'affinity[core]'\n";
+  NW_TRY(write_file(plan.directory + "/README",
+                    formatted("Captured by nodeward {}. In this directory:\n{}", version(), uses), 0644));
+  return formatted(
+      "Wrote {}. In it, these show what nodeward sees here:\n{}"
+      "It names this host, its mounts and its serial numbers. To send it, pack it with tar, which keeps its "
+      "links.\n",
+      printable(plan.directory), uses);
+}
+
+Result<Answer> capture(const Arguments& arguments, const Environment& environment) {
+  if (arguments.operands.size() != 1 || arguments.operands.front().empty())
+    return fail("give one new directory to write in; see nodeward capture --help");
+  const CapturePlan plan{
+      .directory = arguments.operands.front(),
+      .from = arguments.last("root").value_or(""),
+      .interval = NW_TRY(elim::parse_seconds(arguments.last("interval").value_or("1")).within("--interval")),
+      .count = NW_TRY(arguments.integer("count", 2, kMostRoots)).value_or(2)};
+  if (exists(plan.directory) && (!exists(plan.directory + "/.") || !list_directory(plan.directory).empty()))
+    return fail("{} is there already; give a new or empty directory", printable(plan.directory));
+  if (!exists(plan.from + "/proc/diskstats")) return fail_errno("{}/proc/diskstats", printable(plan.from));
+  const Result<std::string> written = write_capture(plan, environment);
+  if (written) return Answer{*written};
+  complain("nodeward", written.error().message);
+  return Answer{.status = kNo};
+}
+
+}  // namespace
+
+constexpr Verb kCapture{
+    .summary = "save this machine's disks and topology, for a bug report",
+    .command =
+        {.name = "nodeward capture",
+         .introduction =
+             "Usage: nodeward capture [OPTION]... DIR\n"
+             "Writes into DIR the roots that elim.disk --replay takes, the topology that nodeward-bind\n"
+             "--topology takes, and nodeward.conf.",
+         .options = kCaptureOptions,
+         .closing = "Exit status: 0 if it is written, 1 if that failed, 2 for bad usage."},
+    .run = capture,
+    .status_on_error = kBadInput,
+    .takes_operands = true};
+
+}  // namespace nodeward::cli

@@ -1,0 +1,103 @@
+#include "agent/admin/setup.hpp"
+
+#include <array>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/cli/site_options.hpp"
+#include "agent/cli/verb.hpp"
+
+namespace nodeward::cli {
+namespace {
+
+constexpr auto kSetupOptions = std::to_array<Option>({
+    {"apply", 0, "", "make the changes; without it they are only shown"},
+    {"indices", 0, "LIST", "indices to declare beside diskut and ssdut, or `all`"},
+    {"bind", 0, "QUEUES", "also bind the jobs of these queues, or of `all`: the JOB_STARTER and any esub"},
+    {"backup-dir", 0, "DIR", "where to keep the old files (default: nodeward-backup beside lsf.conf)"},
+    kConfOption,
+    kServerDirOption,
+    kLsfKindOption,
+    kClusterOption,
+});
+
+Result<std::vector<std::string>> listed_words(const Arguments& arguments, std::string_view option) {
+  const std::string text = replace_all(join(arguments.all(option), " "), ",", " ");
+  const std::vector<std::string_view> found = words(text);
+  if (found.empty() && arguments.has(option)) return fail("--{} names nothing", option);
+  return std::vector<std::string>{found.begin(), found.end()};
+}
+
+Result<admin::Wishes> read_wishes(const Arguments& arguments) {
+  admin::Wishes wishes{.bound_queues = NW_TRY(listed_words(arguments, "bind"))};
+  const std::vector<std::string> asked = NW_TRY(listed_words(arguments, "indices"));
+  std::vector<std::string_view> known{"all"};
+  for (const elim::Index& index : elim::all_indices()) {
+    known.push_back(index.name);
+    if (index.by_default || contains(asked, index.name) || contains(asked, "all"))
+      wishes.indices.push_back(&index);
+  }
+  for (const std::string& name : asked) {
+    if (!contains(known, name)) return fail("unknown index {}{}", quote(name), suggest(name, known));
+  }
+  return wishes;
+}
+
+std::string describe_plan(const admin::Installation& site, const admin::SetupPlan& plan) {
+  std::string text = formatted("{}, configured in {}\n\n", title_of(*site.scheduler),
+                               printable(directory_name(site.conf.path)));
+  for (const admin::Change& change : plan.changes) text += change.shown;
+  if (plan.changes.empty()) text += "Nothing to change.\n";
+  for (const std::string& note : plan.notes) text += formatted("\nNote: {}\n", note);
+  return text;
+}
+
+Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environment) {
+  const admin::Wishes wishes = NW_TRY(read_wishes(arguments));
+  const admin::Installation site =
+      NW_TRY(admin::find_installation(NW_TRY(read_hints(arguments)), environment));
+  const admin::SetupPlan plan = NW_TRY(admin::plan_setup(site, wishes));
+  const std::string description = describe_plan(site, plan);
+  if (plan.changes.empty()) return Answer{description};
+  if (!arguments.has("apply"))
+    return Answer{description + "\nNothing is changed yet. Add --apply to do this.\n"};
+
+  NW_TRY(print(description));
+  // /etc/lsf.conf is usually a link into the site's own tree.
+  const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
+  const std::string backups =
+      absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup"));
+  const Result<> allowed = check_rights(plan.changes).within("nothing is changed");
+  const Result<std::string> undo = allowed ? make_changes(plan.changes, backups) : allowed.error();
+  if (!undo) {
+    complain("nodeward", undo.error().message);
+    return Answer{.status = kNo};
+  }
+  return Answer{formatted("\nDone. To undo it: sh {}\nNow restart, as the LSF administrator:\n  {}\n",
+                          printable(shell_word(*undo)), join(plan.restart_commands, "\n  "))};
+}
+
+constexpr Verb kSetupLsf{
+    .summary = "install the ELIM in IBM LSF, volclava or OpenLava, and declare its indices",
+    .command =
+        {.name = "nodeward setup lsf",
+         .introduction =
+             "Usage: nodeward setup lsf [--apply] [OPTION]...\n"
+             "Shows what must change for LSF to report diskut and ssdut. With --apply it makes those\n"
+             "changes, keeps the old files, and prints the restart commands, which it does not run.",
+         .options = kSetupOptions,
+         .closing =
+             "Run it again after upgrading nodeward: it changes only what is missing or out of date.\n"
+             "Exit status: 0 if all is shown or done, 1 if a change failed, 2 for bad usage or files."},
+    .run = set_up_lsf,
+    .status_on_error = kBadInput};
+
+constexpr std::array kSetupVerbs{&kSetupLsf};
+
+}  // namespace
+
+constexpr Verb kSetup{.summary = "make a site's LSF report disk load, and bind its jobs",
+                      .command = {.name = "nodeward setup"},
+                      .verbs = kSetupVerbs};
+
+}  // namespace nodeward::cli

@@ -1,0 +1,170 @@
+"""nodeward doctor finds each fault, and its remedy makes the finding go away."""
+
+import json
+import os
+import shutil
+
+import pytest
+from harness import ELIM, NOBODY, NODEWARD, needs_root, run, wait_until, write
+from roots import Root, stats
+from sites import CLUSTER, Site
+from tasks import PROBE
+
+
+class Node(Site):
+    """A sound node: an LSF that has been set up, one hard disk, the ledger and cgroup v2."""
+
+    def __init__(self, directory, kind):
+        super().__init__(directory / "lsf", kind)
+        self.apply()
+        self.root = Root(directory / "root", 100, [stats("sda")])
+        self.root.disk("sda")
+        self.root.file("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory pids")
+        self.root.file("run/systemd/system/there", "")
+        self.ledger = self.root.path / "run/nodeward/ledger"
+        self.ledger.mkdir(parents=True)
+        self.ledger.parent.chmod(0o755)
+        self.ledger.chmod(0o1777)
+
+    def configure(self, text):
+        write(self.conf / "nodeward.conf", text)
+
+    def findings(self, subject, **options):
+        done = self.run("doctor", "--json", "--root", self.root.path, status=None, **options)
+        checks = json.loads(done.stdout)["checks"]
+        assert done.returncode == any(check["level"] == "fault" for check in checks)
+        assert all((check["level"] == "ok") == (check["mend"] is None) for check in checks)
+        assert subject in [check["subject"] for check in checks]
+        return [check for check in checks if check["subject"] == subject and check["level"] != "ok"]
+
+    def finding(self, subject, level, saying, **options):
+        (only,) = self.findings(subject, **options)
+        assert only["level"] == level and saying in only["finding"]
+        return only["mend"]
+
+    def mend(self, subject, command):
+        run("sh", "-c", command, env=self.env | {"PATH": f"{NODEWARD.parent}:/usr/bin:/bin"})
+        assert self.findings(subject) == []
+
+
+@pytest.fixture
+def node(tmp_path):
+    return Node(tmp_path, "ibm")
+
+
+@needs_root
+def test_a_sound_node(node):
+    if node.findings("binding"):
+        pytest.skip("this kernel or container refuses memory policies")
+    lines = node.run("doctor", "--root", node.root.path).stdout.splitlines()
+    subjects = "settings lsf elim indices disks binding ledger cgroups dispatcher"
+    assert [line.split()[:2] for line in lines] == [["ok", subject] for subject in subjects.split()]
+    assert node.run("doctor", "-q", "--root", node.root.path).stdout == ""
+
+
+def test_undeclared_and_unmapped_indices(node):
+    write(node.cluster, CLUSTER.replace("End ResourceMap", "diskut [default]\nEnd ResourceMap"))
+    node.mend("indices", node.finding("indices", "fault", f"ssdut is not mapped in {node.cluster}"))
+    node.configure("INDICES=diskq\n")
+    node.mend("indices", node.finding("indices", "fault", f"diskq is not declared in {node.shared}"))
+    write(node.cluster, node.cluster.read_text().replace("diskut [default]", "diskut [all]"))
+    node.finding("indices", "fault", "make its LOCATION [default]")
+
+
+def test_an_elim_that_is_missing_misnamed_or_old(tmp_path):
+    node = Node(tmp_path, "volclava")
+    (node.servers / "elim").rename(node.servers / "elim.disk")
+    node.mend("elim", node.finding("elim", "fault", f"volclava starts {node.servers}/elim, which is missing"))
+    write(node.servers / "elim", ELIM.read_bytes() + b"older", 0o755)
+    node.finding("elim", "doubt", "another build")
+    node.apply()
+    write(node.servers / "elim.lic", "", 0o777)
+    node.finding("elim", "fault", "will not run")
+
+
+@pytest.mark.parametrize(
+    "name, level",
+    [
+        (f"elim.{end}", "fault")
+        for end in "disk.bak lic.orig old lic~ lic.20260131 lic_bak2 x.dpkg-old".split()
+    ]
+    + [("elim.disk.bak", "doubt"), ("elim.tmp", None), ("elim.gold", None), ("elim_backup", None)],
+)
+def test_strays(node, name, level):
+    write(node.servers / name, "#!/bin/sh\n", 0o644 if level == "doubt" else 0o755)
+    assert [each["level"] for each in node.findings("elim")] == ([level] if level else [])
+
+
+def test_a_second_copy_of_ours_is_a_stray(node):
+    shutil.copy(ELIM, node.servers / "elim.io")
+    assert node.finding("elim", "fault", "elim.io is a stray copy") == f"move it out of {node.servers}"
+
+
+@pytest.mark.parametrize(
+    "name, flag, model, saying",
+    [
+        ("vda", 1, "", "virtio"),
+        ("xvda", 0, "", "Xen"),
+        ("sdb", 1, "PERC H730P Mini", "RAID volume"),
+        ("sdb", 1, "Virtual disk", "virtual"),
+        ("sdb", 1, "INTEL SSDSC2KB48", "its model is"),
+        ("sdb", "", "ST4000NM0035", "does not say"),
+    ],
+)
+def test_doubtful_rotational_flags(node, name, flag, model, saying):
+    node.root.file("proc/diskstats", "\n".join([stats("sda"), stats(name, number="8 16")]))
+    node.root.disk(name, flag, files={"device/model": model})
+    assert f"`{name} ssd` or `{name} hdd`" in node.finding("disks", "doubt", saying)
+    for use in ("ssd", "hdd", "exclude"):
+        node.configure(f"Begin Disks\nDEVICES USE\n{name} {use}\nEnd Disks\n")
+        assert node.findings("disks") == []
+
+
+def test_a_disk_without_statistics_and_a_faulty_file(node):
+    node.root.file("sys/block/sda/queue/iostats", 0)
+    assert node.finding("disks", "fault", "no statistics") == "echo 1 >/sys/block/sda/queue/iostats"
+    node.configure("INTERVAL＝5\n")
+    node.finding("settings", "fault", "nodeward.conf:1:")
+
+
+def test_a_refused_memory_policy():
+    done = run(PROBE, "forbid", NODEWARD, "doctor", "-q", status=1)
+    assert "the kernel refuses membind=localonly" in done.stdout and "--cap-add SYS_NICE" in done.stdout
+
+
+@needs_root
+def test_ledger_permissions(node):
+    for path, mode, saying in [
+        (node.ledger, 0o755, "cannot claim"),
+        (node.ledger, 0o777, "delete each other's"),
+        (node.ledger.parent, 0o700, "cannot reach"),
+    ]:
+        path.chmod(mode)
+        node.mend("ledger", node.finding("ledger", "fault", saying))
+    os.chown(node.ledger, NOBODY, NOBODY)
+    node.mend("ledger", node.finding("ledger", "fault", f"belongs to uid {NOBODY}"))
+    node.ledger.rmdir()
+    assert "systemd-tmpfiles" in node.finding("ledger", "doubt", "No such file")
+    assert not node.ledger.exists()
+
+
+def test_cgroup_v1_matters_only_where_jobs_run(node, tmp_path):
+    (node.root.path / "sys/fs/cgroup/cgroup.controllers").unlink()
+    node.root.file("sys/fs/cgroup/cpuset/tasks", "")
+    assert node.findings("cgroups") == []
+    node.configure("DISPATCHER=Y\n")
+    remedy = node.finding("cgroups", "doubt", "cgroup v1", env={"NODEWARD_DIR": tmp_path})
+    assert "systemd.unified_cgroup_hierarchy=1" in remedy
+
+
+def test_an_unreachable_dispatcher(cluster):
+    head, member = cluster.several(["head", "n2"])
+
+    def dispatcher_lines(node):
+        return node.run("nodeward", "doctor", status=None).stdout.split(" dispatcher ")[1]
+
+    assert dispatcher_lines(member).strip() == "head answers, with 2 hosts"
+    head.stop()
+    wait_until(lambda: "cannot reach" in dispatcher_lines(member))
+    assert "both nodes have the same key" in dispatcher_lines(member)
+    assert f"mend: start nodewardd --dir {head.dir}" in dispatcher_lines(head)
