@@ -25,9 +25,7 @@ Result<> choose_roots(const Arguments& arguments, Setup& setup) {
     if (!root.empty() && !exists(root + "/proc/diskstats"))
       return fail_errno("{}/proc/diskstats", printable(root));
   }
-  const std::string& first_root = setup.replay.empty() ? setup.root : setup.replay.front();
-  setup.host = read_attribute(first_root + "/proc/sys/kernel/hostname");
-  if (setup.host.empty()) setup.host = this_host_name();
+  setup.host = host_name_below(setup.replay.empty() ? setup.root : setup.replay.front());
   return Ok{};
 }
 

@@ -80,6 +80,11 @@ Resource Site::resource(std::string_view name) const {
   return {.increasing = ours != nullptr ? ours->increasing : !contains(words(kDecreasingBuiltIns), name)};
 }
 
+std::string host_name_below(const std::string& root) {
+  const std::string name = read_attribute(root + "/proc/sys/kernel/hostname");
+  return name.empty() ? this_host_name() : name;
+}
+
 bool is_built_in_index(std::string_view name) {
   return contains(words(kIncreasingBuiltIns), name) || contains(words(kDecreasingBuiltIns), name);
 }

@@ -42,6 +42,9 @@ struct Site {
   [[nodiscard]] Resource resource(std::string_view name) const;
 };
 
+// The name in a captured `root`, else this machine's.
+std::string host_name_below(const std::string& root);
+
 bool is_built_in_index(std::string_view name);
 
 // The value that takes a resource out of scheduling.

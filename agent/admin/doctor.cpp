@@ -1,8 +1,8 @@
 #include "agent/admin/doctor.hpp"
 
-#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/syntax/site_files.hpp"
+#include "elim/site.hpp"
 
 namespace nodeward::admin {
 
@@ -13,11 +13,8 @@ Diagnoses examine(const Hints& hints, const Environment& environment, const std:
   Diagnoses diagnoses;
   const Examination settings{diagnoses, "settings"};
   if (path) {
-    const std::string captured_name = read_attribute(root + "/proc/sys/kernel/hostname");
     const auto document = syntax::read_document(*path);
-    auto config =
-        document ? elim::parse_config(*document, captured_name.empty() ? this_host_name() : captured_name)
-                 : document.error();
+    auto config = document ? elim::parse_config(*document, elim::host_name_below(root)) : document.error();
     if (config) patient.config = std::move(*config);
     for (const std::string_view line : split(config ? std::string_view{} : config.error().message, '\n'))
       settings.fault(std::string{line},

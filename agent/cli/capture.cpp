@@ -9,6 +9,7 @@
 #include "agent/cli/verb.hpp"
 #include "agent/syntax/site_files.hpp"
 #include "elim/config.hpp"
+#include "elim/site.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -36,7 +37,8 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
   if (const auto path = syntax::SiteFiles{environment}.nodeward_conf()) {
     NW_TRY(write_file(plan.directory + "/nodeward.conf", NW_TRY(read_file(*path)), 0644));
     replay += " --config nodeward.conf";
-    const auto config = elim::parse_config(syntax::read_document(*path).value_or({}), this_host_name());
+    const auto config =
+        elim::parse_config(syntax::read_document(*path).value_or({}), elim::host_name_below(plan.from));
     if (config) settings = config->collecting;
   }
   replay += " --replay";

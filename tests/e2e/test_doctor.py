@@ -161,7 +161,7 @@ def test_an_unreachable_dispatcher(cluster):
     head, member = cluster.several(["head", "n2"])
 
     def dispatcher_lines(node):
-        return node.run("nodeward", "doctor", status=None).stdout.split(" dispatcher ")[1]
+        return node.run("nodeward", "doctor", status=None).stdout.split(" dispatcher ", 1)[1]
 
     assert dispatcher_lines(member).strip() == "head answers, with 2 hosts"
     head.stop()
