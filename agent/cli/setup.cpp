@@ -73,8 +73,9 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
     complain("nodeward", undo.error().message);
     return Answer{.status = kNo};
   }
+  // On one line, for each asks a question, and would take a pasted next line for its answer.
   return Answer{formatted("\nDone. To undo it: sh {}\nNow restart, as the LSF administrator:\n  {}\n",
-                          printable(shell_word(*undo)), join(plan.restart_commands, "\n  "))};
+                          printable(shell_word(*undo)), join(plan.restart_commands, " && "))};
 }
 
 constexpr Verb kSetupLsf{

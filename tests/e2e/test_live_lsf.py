@@ -65,7 +65,7 @@ def starter_queue(lsf):
     for queue in lsf.run("bqueues", "-l").stdout.split("QUEUE: ")[1:]:
         if re.search("JOB_STARTER.*nodeward/starter.sh", queue):
             return queue.split()[0]
-    pytest.skip("no queue has nodeward's starter.sh; see docs/binding.md")
+    pytest.skip("no queue has nodeward's starter.sh; see docs/setup.md")
 
 
 def occupy(lsf, work):

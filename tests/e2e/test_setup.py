@@ -53,7 +53,7 @@ def test_shows_then_applies_once_and_can_be_undone(tmp_path, kind, name):
     assert f"install nodeward's ELIM as {site.servers / name}\n" in shown
 
     done = site.apply()
-    assert done.stdout.endswith("  lsadmin reconfig\n  badmin mbdrestart\n  lsadmin limrestart all\n")
+    assert done.stdout.endswith("\n  lsadmin reconfig && badmin mbdrestart && lsadmin limrestart all\n")
     assert (site.shared.read_text(), site.cluster.read_text()) == (NEW_SHARED, NEW_CLUSTER)
     assert (site.servers / name).read_bytes() == ELIM.read_bytes()
     assert set(site.files()) - set(before) == {str((site.servers / name).relative_to(tmp_path))}
