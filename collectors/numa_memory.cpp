@@ -38,6 +38,9 @@ void NumaMemory::collect(const Sample& sample) {
   for (const std::string& name : list_directory(sample.root + std::string{kNodes})) {
     const auto node = is_numbered(name, "node") ? parse_integer<int>(name.substr(4)) : std::nullopt;
     if (!node) continue;
+    // No job is bound to a node without CPUs: a GPU's memory, CXL or persistent memory.
+    const std::string cpus = formatted("{}{}/{}/cpulist", sample.root, kNodes, name);
+    if (read_attribute(cpus).empty() && exists(cpus)) continue;
     reading_.present = true;
     if (const auto memory = read_node_memory(sample.root, *node)) {
       reading_.value = std::max(reading_.value.value_or(0), memory->free_mb);

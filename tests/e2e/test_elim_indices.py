@@ -63,6 +63,13 @@ def test_numafree_and_how_a_decreasing_index_is_withdrawn(node, env, withdrawal)
     assert values(node, "numafree", env) == [["4000"], [str(withdrawal)]]
 
 
+def test_numafree_leaves_out_memory_without_cpus(node):
+    for number, cpus, free_kb in ((0, "0-71", 2048), (1, "", 96 * MB)):
+        node.file(f"sys/devices/system/node/node{number}/meminfo", f"Node {number} MemFree: {free_kb} kB")
+        node.file(f"sys/devices/system/node/node{number}/cpulist", cpus)
+    assert values(node, "numafree") == [["2"], ["2"]]
+
+
 def test_scratchfree_is_the_first_directory_that_exists(tmp_path):
     conf = write(tmp_path / "conf", f'SCRATCH_DIR="/nonexistent {tmp_path}"\nINDICES=scratchfree')
     script = (
