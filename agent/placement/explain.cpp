@@ -3,7 +3,7 @@
 #include <array>
 
 #include "agent/base/text.hpp"
-#include "agent/placement/cores.hpp"
+#include "agent/placement/filler.hpp"
 #include "agent/placement/screen.hpp"
 #include "agent/placement/values.hpp"
 
@@ -169,8 +169,7 @@ class Inquiry {
     modest.least_slots = 1;
     modest.most_slots = trial.least_slots;
     const auto smaller = trial.fixed.empty() ? place(snapshot_, modest) : std::nullopt;
-    int slots = 0;
-    for (const Share& share : smaller ? smaller->shares : std::vector<Share>{}) slots += share.slots;
+    const int slots = smaller ? slots_in(smaller->shares) : 0;
     obstacles_.push_back({.summary = std::string{summary}, .clause = clause});
     if (trial.fixed.empty()) {
       obstacles_.back().details.push_back(formatted(

@@ -97,13 +97,23 @@ class UnitPlacer {
   [[nodiscard]] int upper_bound(int slots) const {
     if (job_.request.least_slots == job_.request.most_slots && !job_.usage.draws_on_pools()) return slots;
     slots = at_best(offers_, slots);
-    if (!rules_.most_units) return slots;
+    const bool needs_first = job_.screen.needs_first();
+    if (!rules_.most_units && !rules_.least_slots_per_unit && !needs_first) return slots;
     std::vector<std::int64_t> sizes(job_.snapshot.units.size());
-    for (const Group& group : groups_)
-      sizes[enclosing_unit(job_.snapshot, group.unit, *job_.screen.unit_level())] +=
-          at_best(group.offers, slots);
+    const auto size_of = [&](const Group& group) -> std::int64_t& {
+      return sizes[enclosing_unit(job_.snapshot, group.unit, *job_.screen.unit_level())];
+    };
+    for (const Group& group : groups_) size_of(group) += at_best(group.offers, slots);
+    // A unit that is too small for usablecuslots serves only a job that fits in it whole.
+    const int usable = least_slots_each({slots});
+    std::int64_t largest_start = 0;
+    for (const Group& group : groups_) {
+      if (group.has_first || !needs_first) largest_start = std::max(largest_start, size_of(group));
+    }
+    if (largest_start < usable) return static_cast<int>(largest_start);
+    std::erase_if(sizes, [&](std::int64_t size) { return size < usable; });
     std::ranges::sort(sizes, std::greater{});
-    sizes.resize(std::min(sizes.size(), static_cast<std::size_t>(*rules_.most_units)));
+    sizes.resize(std::min(sizes.size(), static_cast<std::size_t>(rules_.most_units.value_or(slots))));
     return static_cast<int>(std::min<std::int64_t>(slots, std::reduce(sizes.begin(), sizes.end())));
   }
 
