@@ -54,4 +54,7 @@ struct Machine {
   [[nodiscard]] std::vector<std::vector<std::size_t>> members(Level level) const;
 };
 
+// For a machine that was read from a file: the planner indexes its tables by these numbers.
+Result<> check_numbering(const Machine& machine);
+
 }  // namespace nodeward::affinity

@@ -68,21 +68,6 @@ struct Reader {
   }
 };
 
-bool is_consistent(const Machine& machine) {
-  const auto is_id = [](int id) { return id >= 0 && id < affinity::kMostIds; };
-  const std::size_t count = machine.cpus.size();
-  const auto is_placed = [&](const affinity::Cpu& cpu) {
-    return is_id(cpu.id) && cpu.core < count && cpu.l3 < count && cpu.socket < machine.socket_ids.size() &&
-           cpu.numa < machine.domains.size();
-  };
-  const auto names_nodes = [&](const affinity::NumaDomain& domain) {
-    return std::ranges::all_of(domain.local, is_id) && std::ranges::all_of(domain.nearest, is_id);
-  };
-  return count > 0 && machine.socket_ids.size() <= count && machine.domains.size() <= count &&
-         std::ranges::all_of(machine.cpus, is_placed) && std::ranges::all_of(machine.domains, names_nodes) &&
-         std::ranges::all_of(machine.nodes, is_id, &affinity::MemoryNode::id);
-}
-
 std::string check_sum(std::string_view body) { return std::to_string(std::hash<std::string_view>{}(body)); }
 
 // Anyone can plant a file under our name in the shared directory; it is ours only if nobody else can write
@@ -112,7 +97,7 @@ std::optional<Machine> decode_machine(std::string_view text, std::string_view st
   if (take_until(text, '\n') != check_sum(reader.text)) return std::nullopt;
   Machine machine;
   describe(reader, machine);
-  return !reader.failed && is_consistent(machine) ? std::optional{std::move(machine)} : std::nullopt;
+  return !reader.failed && check_numbering(machine) ? std::optional{std::move(machine)} : std::nullopt;
 }
 
 Result<Machine> this_machine(int directory, std::string_view boot_id) {

@@ -47,15 +47,7 @@ Result<affinity::Cpu> read_cpu(const Json& row) {
   return affinity::Cpu{static_cast<int>(fields[0]), fields[1], fields[2], fields[3], fields[4]};
 }
 
-// The planner indexes its tables by these numbers.
-Result<> check_numbering(const Machine& machine) {
-  const std::size_t count = machine.cpus.size();
-  if (count == 0 || machine.cpu_ids().ids().size() != count)
-    return fail("cpus: expected at least one, and each id once");
-  for (const affinity::Cpu& cpu : machine.cpus) {
-    if (cpu.l3 >= count || cpu.socket >= machine.socket_ids.size() || cpu.numa >= machine.domains.size())
-      return fail("cpus: CPU {} is in a cache, socket or domain that the machine lacks", cpu.id);
-  }
+Result<> check_no_gaps(const Machine& machine) {
   for (const auto level : {resreq::Level::core, resreq::Level::socket, resreq::Level::numa}) {
     if (contains(machine.members(level), std::vector<std::size_t>{}))
       return fail("cpus: the {} numbers leave a gap", to_string(level));
@@ -104,6 +96,7 @@ Result<Machine> read_machine(const Json& json) {
   };
   NW_TRY(json.for_each("nodes", Json::Kind::array, add_node));
   NW_TRY(check_numbering(machine));
+  NW_TRY(check_no_gaps(machine));
   return machine;
 }
 
