@@ -26,7 +26,17 @@ std::optional<char> parse_size_unit(std::string_view text) {
 }
 
 std::string_view leading_token(std::string_view text) {
-  return {text.begin(), std::ranges::find_if(text, [](char c) { return !is_name_char(c) && c != '.'; })};
+  const auto end_from = [&](std::size_t start) {
+    while (start < text.size() && (is_name_char(text[start]) || text[start] == '.')) ++start;
+    return start;
+  };
+  const std::string_view token = text.substr(0, end_from(0));
+  const std::string_view rest = text.substr(token.size());
+  // awk and Python write 1e-05, which is no exabyte less five.
+  const bool has_exponent = (token.ends_with('e') || token.ends_with('E')) && token.size() > 1 &&
+                            token.find_first_not_of("0123456789.") == token.size() - 1 && rest.size() > 1 &&
+                            (rest[0] == '-' || rest[0] == '+') && is_digit(rest[1]);
+  return has_exponent ? text.substr(0, end_from(token.size() + 1)) : token;
 }
 
 std::optional<Quantity> parse_quantity(std::string_view token) {

@@ -68,7 +68,7 @@ Result<Reservations> parse_alternative(Scanner& scanner, const Rusage& earlier) 
     std::string name = NW_TRY(scanner.resource_name());
     NW_TRY(scanner.expect("="));
     if (scanner.rest().starts_with('('))
-      return scanner.error_at(scanner.position(), "multi-phase reservations are not supported");
+      return scanner.unsupported_at(scanner.position(), "multi-phase reservations");
     const auto has_it = [&](const Reservations& each) { return reserves(each, name); };
     if (name == "duration" || name == "decay") {
       NW_TRY(parse_timing(scanner, start, name, std::span{reservations}.subspan(group_start)));

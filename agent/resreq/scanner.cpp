@@ -75,7 +75,12 @@ Error Scanner::expected(std::string_view what) {
   std::string_view ahead = whole_.substr(position());
   std::string_view found = Scanner{*this}.word();
   if (found.empty() && !ahead.empty()) found = take_character(ahead);
-  return error_at(at_, formatted("expected {}, found {}", what, found.empty() ? "the end" : quote(found)));
+  // It may be invisible, or punctuation in an encoding that the terminal does not show.
+  const bool is_foreign = !found.empty() && static_cast<unsigned char>(found.front()) >= 0x80;
+  return error_at(
+      at_,
+      formatted("expected {}, found {}{}", what, found.empty() ? "the end" : quote(found),
+                is_foreign ? ", which is not ASCII; type the string again with the input method off" : ""));
 }
 
 Error Scanner::error_at(std::size_t position, std::string_view cause) const {
@@ -86,6 +91,10 @@ Error Scanner::error_at(std::size_t position, std::string_view cause) const {
   const std::string_view after = whole_.substr(position);
   return fail("{}\n  {}{}{}\n  {:>{}}", cause, before, on_one_line(after.substr(0, kShownAfter)),
               after.size() > kShownAfter ? "..." : "", '^', columns_of(before) + 1);
+}
+
+Error Scanner::unsupported_at(std::size_t position, std::string_view what) const {
+  return {error_at(position, formatted("{} are not supported", what)).message, kUnsupported};
 }
 
 std::string_view formal_name(std::string_view name) {

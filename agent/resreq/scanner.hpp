@@ -11,6 +11,9 @@
 
 namespace nodeward::resreq {
 
+// The code of an Error for what is valid in LSF, but not served here.
+inline constexpr int kUnsupported = ENOTSUP;
+
 // Every method skips leading blanks first.
 class Scanner {
  public:
@@ -36,6 +39,7 @@ class Scanner {
   // "expected WHAT, found ..." at the cursor.
   Error expected(std::string_view what);
   [[nodiscard]] Error error_at(std::size_t position, std::string_view cause) const;
+  [[nodiscard]] Error unsupported_at(std::size_t position, std::string_view what) const;
 
  private:
   std::string_view whole_;

@@ -35,8 +35,8 @@ Result<> check_whole(std::string_view text, const Scanner& whole) {
     } else if (c == '{') {
       const std::size_t close = std::min(find_unquoted(text, "}", at), text.size() - 1);
       const bool alternative = trim(text.substr(close + 1)).starts_with("||");
-      return whole.error_at(at, alternative ? "alternative requirements ({...} || {...}) are not supported"
-                                            : "compound requirements (N*{...} + M*{...}) are not supported");
+      return whole.unsupported_at(at, alternative ? "alternative requirements ({...} || {...})"
+                                                  : "compound requirements (N*{...} + M*{...})");
     }
     depth += (c == '(' ? 1 : 0) - (c == ')' ? 1 : 0);
     if (depth > kDeepestNesting)

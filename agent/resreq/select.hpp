@@ -26,6 +26,10 @@ enum class Operator {
   divided_by
 };
 
+constexpr bool is_comparison(Operator operation) {
+  return operation >= Operator::equal && operation <= Operator::below;
+}
+
 struct Expression {
   enum class Kind {
     number,
