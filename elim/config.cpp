@@ -3,6 +3,7 @@
 #include <array>
 
 #include "agent/base/text.hpp"
+#include "agent/syntax/encoding.hpp"
 #include "agent/syntax/host_pattern.hpp"
 #include "elim/indices.hpp"
 
@@ -52,7 +53,9 @@ Result<> set_scratch(Config& config, std::string_view value) {
 }
 
 Result<> set_dispatcher(Config& config, std::string_view value) {
-  if (words(value).size() > 1) return fail("expected Y, N or one host's name, not {}", quote(value));
+  const auto in_a_name = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };
+  if (!std::ranges::all_of(value, in_a_name))
+    return fail("expected Y, N or one host's name, not {}", quote(value));
   const bool is_yes = contains(words("y yes true on 1"), lower(value));
   config.agent.dispatcher = is_yes ? "Y" : contains(words("n no false off 0"), lower(value)) ? "" : value;
   return Ok{};
@@ -60,7 +63,8 @@ Result<> set_dispatcher(Config& config, std::string_view value) {
 
 template <auto Member>
 Result<> set_address(Config& config, std::string_view value) {
-  if (!value.empty() && !is_digits(value.substr(std::min(value.rfind(':'), value.size() - 1) + 1)))
+  if (!value.empty() &&
+      !parse_integer<std::uint16_t>(value.substr(std::min(value.rfind(':'), value.size() - 1) + 1)))
     return fail("expected ADDRESS:PORT, not {}", quote(value));
   config.agent.*Member = value;
   return Ok{};
@@ -100,7 +104,8 @@ Result<> read_setting(const syntax::Line& line, Config& config) {
   for (const auto& [name, set] : kKeys) {
     known.push_back(name);
     if (!equal_ignoring_case(key, name)) continue;
-    const Result<> outcome = set(config, trim(value));
+    Result<> outcome = set(config, trim(value));
+    if (outcome) outcome = syntax::check_typing(value);
     return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);
   }
   return line.fault("unknown key {}{}", quote(key), suggest(key, known));
@@ -119,6 +124,7 @@ Result<> read_use(std::string_view word, collectors::DiskRule& rule) {
 Result<> read_disk_row(const syntax::Row& row, std::string_view host, Config& config) {
   const std::string devices = row["DEVICES"];
   const std::string uses = row["USE"];
+  NW_TRY(syntax::check_typing(devices));
   if (devices.empty() || uses.empty()) return fail("{} is empty", devices.empty() ? "DEVICES" : "USE");
   collectors::DiskRule rule{.where = row.line.where};
   for (const std::string_view word : words(uses)) NW_TRY(read_use(word, rule));

@@ -4,6 +4,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/syntax/values.hpp"
 #include "elim/indices.hpp"
 #include "elim/protocol.hpp"
 
@@ -16,15 +17,15 @@ constexpr std::string_view kDecreasingBuiltIns = "it tmp swp mem";
 // A static program cannot ask LDAP or NIS, so only local accounts are found by name. The cluster file's
 // owner stands in for the rest: whoever can edit the list can put themselves on it.
 std::vector<uid_t> find_administrators(const syntax::Document& cluster, const std::string& path) {
-  std::string names = syntax::find_value(cluster.lines_of("ClusterAdmins"), "Administrators").value_or("");
-  std::ranges::replace_if(
-      names, [](char c) { return c == '(' || c == ')'; }, ' ');
+  std::vector<std::string> names;
+  for (const syntax::Line& line : cluster.lines_of("ClusterAdmins"))
+    std::ranges::move(syntax::parse_administrators(line).value_or({}), std::back_inserter(names));
   std::vector<uid_t> uids;
   const std::string accounts = read_file("/etc/passwd").value_or("");
   for (const std::string_view line : split(accounts, '\n')) {
     const auto fields = split(line, ':');
     const auto uid = fields.size() > 2 ? parse_integer<uid_t>(fields[2]) : std::nullopt;
-    if (uid && contains(words(names), fields[0])) uids.push_back(*uid);
+    if (uid && contains(names, fields[0])) uids.push_back(*uid);
   }
   if (struct stat status{}; ::stat(path.c_str(), &status) == 0) uids.push_back(status.st_uid);
   return uids;
@@ -61,7 +62,7 @@ Site Site::read(const syntax::SiteFiles& files) {
     site.resources.emplace(
         row["RESOURCENAME"],
         Resource{.is_text = equal_ignoring_case(row["TYPE"], "String"),
-                 .increasing = !equal_ignoring_case(row["INCREASING"], "N"),
+                 .increasing = syntax::parse_yes_or_no(row["INCREASING"]).value_or(true),
                  .interval = seconds > 0 ? std::optional{from_seconds(seconds.value_or(0))} : std::nullopt});
   }
   const auto cluster_path = files.cluster_file(shared);

@@ -10,6 +10,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/binding/hwloc_library.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::binding {
 namespace {
@@ -17,6 +18,8 @@ namespace {
 using affinity::IdSet;
 using affinity::kMostIds;
 using affinity::Machine;
+
+constexpr std::size_t kLargestXmlBytes = 64 * kMiB;
 
 // hwloc takes orders from the environment, and a job inherits its submitter's: a leftover HWLOC_XMLFILE
 // would have us plan for another machine. For this object's life hwloc sees ours alone.
@@ -212,10 +215,12 @@ Result<> export_this_machine(const std::string& path) {
 
 Result<Machine> load_machine(const std::string& source) {
   if (exists(source) || contains(source, '/') || source.ends_with(".xml")) {
-    if (::access(source.c_str(), R_OK) != 0) return fail_errno("{}", printable(source));
+    // hwloc's own parser takes neither a byte order mark nor CRLF.
+    const std::string bytes = NW_TRY(read_file(source, kLargestXmlBytes));
+    const std::string xml = NW_TRY(syntax::normalise_text(bytes).within(printable(source)));
     return load(
         [&](const Hwloc& hwloc, hwloc_topology_t topology) {
-          return hwloc.topology_set_xml(topology, source.c_str());
+          return hwloc.topology_set_xmlbuffer(topology, xml.c_str(), static_cast<int>(xml.size() + 1));
         },
         printable(source) + ": not a topology that this hwloc can read; write one with `lstopo FILE.xml`");
   }
@@ -224,7 +229,9 @@ Result<Machine> load_machine(const std::string& source) {
       [&](const Hwloc& hwloc, hwloc_topology_t topology) {
         return hwloc.topology_set_synthetic(topology, source.c_str());
       },
-      quote(source) + " is neither a file nor a synthetic topology such as \"pack:2 [numa] core:8 pu:2\"");
+      syntax::with_lookalike(
+          quote(source) + " is neither a file nor a synthetic topology such as \"pack:2 [numa] core:8 pu:2\"",
+          source));
 }
 
 }  // namespace nodeward::binding

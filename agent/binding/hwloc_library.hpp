@@ -9,7 +9,7 @@ namespace nodeward::binding {
 
 // clang-format off
 #define NW_HWLOC_FUNCTIONS(F)                                                                           \
-  F(topology_init) F(topology_destroy) F(topology_load) F(topology_set_flags) F(topology_set_xml)       \
+  F(topology_init) F(topology_destroy) F(topology_load) F(topology_set_flags) F(topology_set_xmlbuffer) \
   F(topology_set_synthetic) F(get_type_depth) F(get_obj_by_depth) F(bitmap_next)                        \
   F(distances_get_by_depth) F(distances_release) F(topology_export_xml)
 // clang-format on

@@ -4,7 +4,9 @@
 #include "agent/base/text.hpp"
 #include "agent/binding/lsf_job.hpp"
 #include "agent/resreq/requirement.hpp"
+#include "agent/syntax/encoding.hpp"
 #include "agent/syntax/site_files.hpp"
+#include "agent/syntax/values.hpp"
 
 namespace nodeward::binding {
 namespace {
@@ -105,9 +107,16 @@ void complete_request(const Choices& choices, const Surroundings& around,
       intent.request.emplace(affinity::Request{wanted.affinity.value_or(resreq::Affinity{}), intent.tasks});
   if (!wanted.memory) return;
   using Per = resreq::Reservation::Per;
-  const Per usual = equal_ignoring_case(parameter("RESOURCE_RESERVE_PER_TASK"), "Y") ? Per::task : Per::host;
-  const double mb = wanted.memory->amount.in_mb(
-      resreq::parse_size_unit(files.parameter("LSF_UNIT_FOR_LIMITS")).value_or('M'));
+  std::string per_task = parameter("RESOURCE_RESERVE_PER_TASK");
+  if (per_task.empty()) per_task = parameter("RESOURCE_RESERVE_PER_SLOT");  // its older name
+  const Per usual = syntax::parse_yes_or_no(per_task).value_or(false) ? Per::task : Per::host;
+  const std::string unit_name = files.parameter("LSF_UNIT_FOR_LIMITS");
+  const auto unit = resreq::parse_size_unit(unit_name);
+  if (!unit && !unit_name.empty()) {
+    around.warn(syntax::with_lookalike(
+        formatted("ignoring LSF_UNIT_FOR_LIMITS: {} is no unit", quote(unit_name)), unit_name));
+  }
+  const double mb = wanted.memory->amount.in_mb(unit.value_or('M'));
   request.memory_mb_per_task = wanted.memory->per.value_or(usual) == Per::task ? mb : mb / intent.tasks;
 }
 

@@ -47,7 +47,9 @@ Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_vi
     ++number;
     if (std::string_view first = line; !syntax::same_host(take_word(first), host)) continue;
     if (plan.size() == kMostTasks) return fail("more than {} tasks on this host", kMostTasks);
-    plan.push_back(NW_TRY(parse_placed_task(words(line)).within(formatted("line {}", number))));
+    const Result<affinity::TaskPlan> task = parse_placed_task(words(line));
+    if (!task) return fail("line {}: {}", number, syntax::with_lookalike(task.error().message, line));
+    plan.push_back(*task);
   }
   return plan;
 }

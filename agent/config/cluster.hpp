@@ -67,6 +67,7 @@ struct Queue {
   int priority = 1;
   std::string hosts;  // for choose_hosts(); empty: all
   resreq::Requirement requirement;
+  std::string refusal;  // why it takes no jobs, if its RES_REQ is not supported
   std::vector<Threshold> thresholds;
   Window dispatch_window;
   bool allows_exclusive = false;

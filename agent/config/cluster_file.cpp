@@ -7,24 +7,17 @@ namespace {
 
 using Location = HostRules::Location;
 
-// "Administrators = a b", or the names in rows below that word.
 void read_administrators(const syntax::Document& document, Reading& reading) {
   for (const syntax::Line& line : document.lines_of("ClusterAdmins")) {
-    std::string names = line.text;
-    if (contains(names, '=')) {
-      const std::vector<Setting> found = reading.settings({line});
-      if (found.empty()) continue;
-      if (!found.front().is("Administrators")) {
-        reading.ignore(line.where, found.front().key);
-        continue;
-      }
-      names = found.front().value;
+    const auto names = syntax::parse_administrators(line);
+    if (!names) {
+      reading.fault(names.error());
+      continue;
     }
-    std::ranges::replace_if(
-        names, [](char c) { return c == '(' || c == ')'; }, ' ');
-    for (const std::string_view name : words(names)) {
-      if (!equal_ignoring_case(name, "Administrators")) reading.cluster.administrators.emplace_back(name);
-    }
+    std::ranges::copy(*names, std::back_inserter(reading.cluster.administrators));
+    const auto assignment = syntax::parse_assignment(line);
+    if (assignment && !is_one_of(assignment->key, "Administrators"))
+      reading.ignore(line.where, assignment->key);
   }
 }
 
@@ -175,8 +168,7 @@ Result<> read_location(const syntax::Row& row, Reading& reading) {
   HostRules& rules = reading.cluster.rules;
   const std::string name = row["RESOURCENAME"];
   // Working IBM sites map LSF's GPU resources without declaring them.
-  if ((name.starts_with("ngpus") || name.starts_with("gpu_")) &&
-      !find_resource(reading.cluster.resources, name)) {
+  if (is_gpu_resource(name) && !find_resource(reading.cluster.resources, name)) {
     reading.ignore(row.line.where, name);
     return Ok{};
   }

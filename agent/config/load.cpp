@@ -34,6 +34,7 @@ void read_documents(const Documents& documents, Reading& reading) {
   const std::optional<Setting> default_queue = read_lsb_params(documents.lsb_params, reading);
   read_groups_and_units(documents.lsb_hosts, reading);
   read_lsb_hosts(documents.lsb_hosts, reading);
+  add_topology_resources(reading.cluster.resources);
   read_lsb_queues(documents.lsb_queues, default_queue, reading);
 }
 

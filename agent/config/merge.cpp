@@ -66,11 +66,10 @@ Result<resreq::Rusage> merge_rusage(const resreq::Rusage& job, const resreq::Rus
 
 Result<std::size_t> declared_resource(std::string_view name, std::span<const Resource> resources) {
   if (const auto place = find_resource(resources, name)) return *place;
+  if (is_gpu_resource(name))
+    return Error{formatted("LSF's GPU resources, such as {}, are not supported", quote(name)),
+                 resreq::kUnsupported};
   return unknown_resource(name, resources);
-}
-
-bool is_comparison(resreq::Operator op) {
-  return op >= resreq::Operator::equal && op <= resreq::Operator::below;
 }
 
 Result<> check_expression(const Expression& expression, std::span<const Resource> resources) {
@@ -94,6 +93,7 @@ Result<> check_expression(const Expression& expression, std::span<const Resource
 
 Result<resreq::Requirement> merge_with_queue(const resreq::Requirement& job, const Queue& queue,
                                              const Cluster& cluster) {
+  if (!queue.refusal.empty()) return fail("{}: Queue takes no jobs: {}", queue.name, queue.refusal);
   const resreq::Requirement& base = queue.requirement;
   resreq::Requirement merged = job;
   if (base.select) merged.select = job.select ? both(*job.select, *base.select) : base.select;

@@ -5,7 +5,8 @@
 
 namespace nodeward::config {
 
-// Fails where the job reserves more of a built-in index than the queue does, or for longer.
+// Fails where the job reserves more of a built-in index than the queue does, or for longer; and where
+// the queue takes no jobs.
 Result<resreq::Requirement> merge_with_queue(const resreq::Requirement& job, const Queue& queue,
                                              const Cluster& cluster);
 

@@ -1,6 +1,7 @@
 // lsf.conf and lsb.params.
 #include "agent/base/text.hpp"
 #include "agent/config/reading.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::config {
 namespace {
@@ -17,10 +18,13 @@ Result<> apply_lsf_setting(const Setting& setting, Reading& reading) {
     if (!parameters.size_unit)
       return fail("expected KB, MB, GB, TB, PB, EB or ZB, found {}", quote(setting.value));
   } else if (setting.is("LSF_ROOT_REX")) {
+    NW_TRY(syntax::check_typing(setting.value));
     parameters.allows_root_jobs |= parse_yes_or_no(setting.value).value_or(true);
   } else if (setting.is("LSF_ROOT_USER")) {
     parameters.allows_root_jobs |= NW_TRY(parse_yes_or_no(setting.value));
-  } else if (!is_one_of(setting.key, kKeysReadElsewhere)) {
+  } else if (is_one_of(setting.key, kKeysReadElsewhere)) {
+    return syntax::check_typing(setting.value);
+  } else {
     reading.ignore(setting.line.where, setting.key);
   }
   return Ok{};
@@ -82,7 +86,9 @@ std::optional<Setting> read_lsb_params(const syntax::Document& document, Reading
   for (const Setting& setting : reading.settings(document.lines_of("Parameters"))) {
     if (setting.value.empty()) continue;
     if (setting.is("DEFAULT_QUEUE")) {
-      default_queue = setting;
+      const Result<> typed = syntax::check_typing(setting.value).within(setting.key);
+      reading.check(setting.line, typed);
+      if (typed) default_queue = setting;
     } else {
       reading.check(setting.line, apply_batch_setting(setting, reading).within(setting.key));
     }

@@ -2,6 +2,7 @@
 #include "agent/base/text.hpp"
 #include "agent/config/merge.hpp"
 #include "agent/config/reading.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::config {
 namespace {
@@ -38,6 +39,19 @@ Result<> set_exclusive(std::string_view text, Queue& queue, const Cluster& clust
   return Ok{};
 }
 
+// What is valid in LSF but not supported here costs the site that queue, and not all its files.
+Result<> set_requirement(const Setting& setting, Queue& queue, const Cluster& cluster) {
+  const Result<> outcome = [&]() -> Result<> {
+    queue.requirement = NW_TRY(resreq::parse_requirement({&setting.value, 1}));
+    return check_names(queue.requirement, cluster);
+  }();
+  if (outcome || outcome.error().code != resreq::kUnsupported) return outcome;
+  std::string_view message = outcome.error().message;
+  queue.requirement = {};
+  queue.refusal = formatted("RES_REQ {}: {}", quote(setting.value), take_until(message, '\n'));
+  return Ok{};
+}
+
 Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& reading) {
   const std::string& value = setting.value;
   if (setting.is("EXCLUSIVE")) return set_exclusive(value, queue, reading.cluster);
@@ -46,10 +60,7 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
     if (reading.cluster.find_queue(value) != nullptr) return fail("{} is declared twice", quote(value));
     return check_plain_name(value);
   }
-  if (setting.is("RES_REQ")) {
-    queue.requirement = NW_TRY(resreq::parse_requirement({&value, 1}));
-    return check_names(queue.requirement, reading.cluster);
-  }
+  if (setting.is("RES_REQ")) return set_requirement(setting, queue, reading.cluster);
   if (setting.is("DESCRIPTION")) {
     queue.description = join(words(value), " ");
   } else if (setting.is("PRIORITY")) {
@@ -59,6 +70,8 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
     queue.hosts = join(words(value), " ");
   } else if (setting.is("JOB_STARTER")) {
     queue.job_starter = value;
+    if (const Result<> typed = syntax::check_typing(value); !typed)
+      reading.warn(setting.line.where, typed.error().within(setting.key).message);
   } else if (setting.is("RERUNNABLE")) {
     queue.is_rerunnable = NW_TRY(parse_yes_or_no(value));
   } else if (setting.is("DISPATCH_WINDOW")) {
@@ -83,6 +96,10 @@ std::optional<Setting> read_queue(const syntax::Section& section, Reading& readi
     } else {
       reading.check(setting.line, apply_queue_setting(setting, queue, reading).within(setting.key));
     }
+  }
+  if (!queue.refusal.empty()) {
+    reading.warn(section.begin.where,
+                 formatted("the queue {} takes no jobs: {}", quote(queue.name), queue.refusal));
   }
   if (queue.name.empty()) reading.fault(section.begin.fault("the queue has no QUEUE_NAME"));
   reading.cluster.queues.push_back(std::move(queue));

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "agent/base/text.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::config {
 namespace {
@@ -27,6 +28,13 @@ Result<syntax::Assignment> parse_setting(const syntax::Line& line) {
   if (!assignment && is_one_of(key, "DESCRIPTION") && !value.empty())
     return syntax::Assignment{std::string{key}, std::string{value}};
   return assignment;
+}
+
+Result<> check_cells(const syntax::Row& row, std::string_view columns) {
+  for (const std::string_view column : words(columns)) {
+    if (column != "DESCRIPTION") NW_TRY(syntax::check_typing(row[column]).within(column));
+  }
+  return Ok{};
 }
 
 }  // namespace
@@ -55,8 +63,10 @@ void Reading::open(const syntax::Document& document, std::string_view sections) 
     if (!is_one_of(section.name, sections)) ignore(section.begin.where, "section " + section.name);
   }
   if (sections.empty()) return;
-  for (const syntax::Line& line : document.loose_lines)
-    warn(line.where, formatted("{} is outside any section and is ignored", quote(line.text)));
+  for (const syntax::Line& line : document.loose_lines) {
+    warn(line.where, syntax::with_lookalike(
+                         formatted("{} is outside any section and is ignored", quote(line.text)), line.text));
+  }
 }
 
 std::vector<syntax::Row> Reading::rows(const syntax::Document& document, std::string_view section,
@@ -72,6 +82,10 @@ std::vector<syntax::Row> Reading::rows(const syntax::Document& document, std::st
                          key));
       continue;
     }
+    if (const Result<> typed = syntax::check_typing(header.text); !typed) {
+      check(header, typed);
+      continue;
+    }
     for (const Error& error : table.faults) fault(error);
     for (const std::string& column : table.columns) {
       if (!is_one_of(column, columns) && !(has_thresholds && find_load_index(column)))
@@ -80,6 +94,8 @@ std::vector<syntax::Row> Reading::rows(const syntax::Document& document, std::st
     for (syntax::Row& row : table.rows) {
       if (row[key].empty()) {
         fault(row.line.fault("{} is empty", key));
+      } else if (const Result<> typed = check_cells(row, columns); !typed) {
+        check(row.line, typed);
       } else {
         all.push_back(std::move(row));
       }
@@ -106,7 +122,7 @@ std::vector<Setting> Reading::settings(const std::vector<syntax::Line>& lines) {
 
 std::optional<std::size_t> Reading::find_load_index(std::string_view name) const {
   auto place = find_resource(cluster.resources, name);
-  if (!place) place = find_resource(std::span{cluster.resources}.first(kBuiltInCount), lower(name));
+  if (!place) place = find_resource(cluster.resources, lower(name));
   if (!place) return std::nullopt;
   const Resource& resource = cluster.resources[*place];
   const bool is_index =
@@ -145,12 +161,6 @@ bool is_one_of(std::string_view word, std::string_view list) {
 bool has_section(const syntax::Document& document, std::string_view name) {
   return std::ranges::any_of(
       document.sections, [&](const syntax::Section& each) { return equal_ignoring_case(each.name, name); });
-}
-
-Result<bool> parse_yes_or_no(std::string_view text) {
-  if (is_one_of(text, "y yes 1")) return true;
-  if (is_one_of(text, "n no 0")) return false;
-  return fail("expected Y or N, found {}", quote(text));
 }
 
 Result<int> parse_count(std::string_view text, int least) {

@@ -8,8 +8,11 @@
 #include "agent/base/warn.hpp"
 #include "agent/config/cluster.hpp"
 #include "agent/syntax/document.hpp"
+#include "agent/syntax/values.hpp"
 
 namespace nodeward::config {
+
+using syntax::parse_yes_or_no;
 
 // A KEY=value line.
 struct Setting {
@@ -60,7 +63,7 @@ class Reading {
 
 bool is_one_of(std::string_view word, std::string_view list);
 bool has_section(const syntax::Document& document, std::string_view name);
-Result<bool> parse_yes_or_no(std::string_view text);
+
 Result<int> parse_count(std::string_view text, int least);
 // For queues, groups and units.
 Result<> check_plain_name(std::string_view name);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "agent/base/text.hpp"
+#include "agent/resreq/scanner.hpp"
 
 namespace nodeward::config {
 
@@ -59,14 +60,28 @@ std::vector<Resource> built_in_resources() {
   return resources;
 }
 
+void add_topology_resources(std::vector<Resource>& resources) {
+  const auto add = [&](const char* name, Resource::Count counts, const char* description) {
+    if (find_resource(resources, name)) return;
+    resources.push_back({.name = name,
+                         .increasing = false,
+                         .is_built_in = true,
+                         .description = description,
+                         .counts = counts});
+  };
+  add("nprocs", Resource::Count::sockets, "Processor sockets");
+  add("ncores", Resource::Count::cores_per_socket, "Cores in a socket");
+  add("nthreads", Resource::Count::threads_per_core, "Threads in a core");
+}
+
+bool is_gpu_resource(std::string_view name) {
+  return name.starts_with("ngpus") || name.starts_with("gpu_") || name == "gmem";
+}
+
 std::optional<std::size_t> find_resource(std::span<const Resource> resources, std::string_view name) {
-  if (const auto found = std::ranges::find(resources, name, &Resource::name); found != resources.end())
-    return static_cast<std::size_t>(found - resources.begin());
-  if (name == "swap") return kSwp;
-  if (name == "idle") return kIt;
-  if (name == "login") return kLs;
-  if (name == "cpu") return kR1m;
-  return std::nullopt;
+  const auto found = std::ranges::find(resources, resreq::formal_name(name), &Resource::name);
+  if (found == resources.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - resources.begin());
 }
 
 Error unknown_resource(std::string_view name, std::span<const Resource> resources) {

@@ -14,6 +14,7 @@ namespace nodeward::config {
 
 struct Resource {
   enum class Type { numeric, boolean, string };
+  enum class Count { sockets, cores_per_socket, threads_per_core };
 
   std::string name;
   Type type = Type::numeric;
@@ -24,6 +25,7 @@ struct Resource {
   bool is_shared = false;  // one value for several hosts, such as a count of licences
   std::optional<std::chrono::seconds> interval;
   std::string description;
+  std::optional<Count> counts;  // read off the host's topology
 };
 
 // Places in built_in_resources(), with which every table of resources begins.
@@ -37,7 +39,12 @@ enum BuiltIn : std::size_t {
 // clang-format on
 
 std::vector<Resource> built_in_resources();
-// By name or alias: swap, idle, login, cpu.
+// Appends nprocs, ncores and nthreads, less any that the site has declared itself. They come last because the
+// places above are part of the protocol.
+void add_topology_resources(std::vector<Resource>& resources);
+// Built into IBM's LSF, so that sites use them without declaring them.
+bool is_gpu_resource(std::string_view name);
+// By name or alias, such as swap.
 std::optional<std::size_t> find_resource(std::span<const Resource> resources, std::string_view name);
 // For a name that find_resource() does not find.
 Error unknown_resource(std::string_view name, std::span<const Resource> resources);

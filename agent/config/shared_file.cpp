@@ -13,7 +13,7 @@ Result<> check_resource_name(const std::string& name, const std::vector<Resource
     return fail("{} is not a resource name: use up to {} letters, digits and `_`, with no digit first",
                 quote(name), kLongestName);
   }
-  if (const auto place = find_resource(resources, resreq::formal_name(name)))
+  if (const auto place = find_resource(resources, name))
     return fail("{} is {}", quote(name), *place < kBuiltInCount ? "a built-in resource" : "declared twice");
   if (resources.size() == kMostResources) return fail("more than {} resources", kMostResources);
   return Ok{};

@@ -118,6 +118,7 @@ std::string queue_facts(const Queue& queue, const Cluster& cluster) {
   facts.add(formatted("priority {}", queue.priority));
   facts.add("hosts", queue.hosts);
   facts.add("requires", to_string(queue.requirement));
+  facts.add("takes no jobs:", queue.refusal);
   facts.add_gates(queue.thresholds, queue.dispatch_window, cluster);
   facts.add_if(queue.allows_exclusive, "exclusive jobs");
   if (queue.exclusive_unit_level && !cluster.unit_types.empty())
@@ -136,6 +137,7 @@ std::string summarise(const Cluster& cluster) {
   std::vector<std::string_view> flags;
   for (std::size_t place = kBuiltInCount; place < cluster.resources.size(); ++place) {
     const Resource& resource = cluster.resources[place];
+    if (resource.is_built_in) continue;
     if (resource.type == Resource::Type::boolean && !resource.is_dynamic) {
       flags.push_back(resource.name);
     } else {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/base/text.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::placement {
 namespace {
@@ -15,6 +16,8 @@ constexpr std::size_t kMostJsonValues = 4'000'000;
 // Takes the parser's events; a false result stops it.
 class JsonBuilder {
  public:
+  explicit JsonBuilder(std::string_view source) : source_(source) {}
+
   bool null() { return add({}); }
   bool boolean(bool value) { return add({Json::Kind::boolean, value ? 1.0 : 0.0}); }
   bool number_integer(std::int64_t value) { return add({Json::Kind::number, static_cast<double>(value)}); }
@@ -33,11 +36,15 @@ class JsonBuilder {
     key_ = std::move(name);
     return true;
   }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
+  bool parse_error(std::size_t position, const std::string& /*token*/, const std::exception& error) {
     constexpr std::size_t kLongestMessage = 200;
     std::string_view message = error.what();
     take_until(message, ']');  // the library's number for the error
-    error_ = fail("not JSON: {}", printable(trim(message).substr(0, kLongestMessage)));
+    // `position` counts the bytes read, of which the last is the first bad one.
+    const std::string_view character =
+        source_.substr(std::clamp<std::size_t>(position, 1, source_.size() + 1) - 1, 3);
+    error_ = fail("not JSON: {}",
+                  syntax::with_lookalike(printable(trim(message).substr(0, kLongestMessage)), character));
     return false;
   }
 
@@ -58,6 +65,7 @@ class JsonBuilder {
     return true;
   }
 
+  std::string_view source_;
   Json top_;
   std::vector<Json*> open_{&top_};
   std::string key_;
@@ -74,14 +82,17 @@ std::string_view name_of(Json::Kind kind) {
 }  // namespace
 
 Result<Json> Json::parse(std::string_view source) {
-  JsonBuilder builder;
+  JsonBuilder builder{source};
   nlohmann::json::sax_parse(source.begin(), source.end(), &builder);
   return std::move(builder).result();
 }
 
 const Json& Json::operator[](std::string_view name) const {
   static const Json kAbsent;
-  const auto found = std::ranges::find(items, name, &Json::key);
+  auto found = std::ranges::find(items, name, &Json::key);
+  if (found == items.end())
+    found =
+        std::ranges::find_if(items, [&](const Json& item) { return equal_ignoring_case(item.key, name); });
   return found != items.end() ? *found : kAbsent;
 }
 

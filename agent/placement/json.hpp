@@ -23,7 +23,8 @@ struct Json {
 
   static Result<Json> parse(std::string_view source);
 
-  // A member that is absent is null, and has no items.
+  // In any letter case, or a hand-written "Status" would be lost. One that is absent is null, and has no
+  // items.
   const Json& operator[](std::string_view name) const;
   explicit operator bool() const { return kind != Kind::null; }
 

@@ -14,8 +14,7 @@ bool joins_tests(const Expression& expression) {
 }
 
 bool compares_two(const Expression& expression) {
-  return expression.operators.size() == 1 && expression.operators.front() >= Operator::equal &&
-         expression.operators.front() <= Operator::below;
+  return expression.operators.size() == 1 && is_comparison(expression.operators.front());
 }
 
 class TermBuilder {

@@ -1,4 +1,3 @@
-#include <array>
 #include <unordered_map>
 
 #include "agent/base/text.hpp"
@@ -60,6 +59,7 @@ class SnapshotReader {
     NW_TRY(each_object("hosts", &SnapshotReader::declare_values));
     if (top_["hosts"].items.size() * snapshot_.resources.size() > kMostHostValues)
       return fail("hosts times resources is more than {}", kMostHostValues);
+    config::add_topology_resources(snapshot_.resources);
     NW_TRY(each_object("pools", &SnapshotReader::read_pool));
     NW_TRY(each_object("machines", &SnapshotReader::add_machine));
     NW_TRY(each_object("hosts", &SnapshotReader::read_host));
@@ -181,7 +181,9 @@ class SnapshotReader {
     host.texts.resize(snapshot_.resources.size());
     const auto add_value = [&](const std::string& name, const Json& value, bool /*is_load*/) -> Result<> {
       const std::size_t place = *find_resource(snapshot_.resources, name);
-      const double reserved = NW_TRY(json["reserved"].amount(name).within("reserved"));
+      // Resources may differ only in letter case, though keys do not.
+      const Json& all = json["reserved"];
+      const double reserved = all[name].key == name ? NW_TRY(all.amount(name).within("reserved")) : 0;
       return read_value(snapshot_.resources[place], value, reserved, host.levels[place], host.texts[place]);
     };
     NW_TRY(each_value(json, add_value));

@@ -92,6 +92,7 @@ void add_resources(const Snapshot& snapshot, JsonObject& json) {
   constexpr std::array kTypes{"numeric", "boolean", "string"};
   Texts declared;
   for (const config::Resource& each : std::span{snapshot.resources}.subspan(config::kBuiltInCount)) {
+    if (each.is_built_in) continue;
     declared.push_back(formatted(
         R"({{"name": {}, "type": "{}", "dynamic": {}, "increasing": {}, "size": {}, "shared": {}}})",
         json_string(each.name), kTypes.at(static_cast<std::size_t>(each.type)), each.is_dynamic,

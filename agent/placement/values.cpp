@@ -13,6 +13,16 @@ double cpus_sharing(const Host& host, std::size_t resource) {
   return resource <= config::kR15m ? std::max(1.0, host.levels[config::kNcpus].measured.value_or(1)) : 1;
 }
 
+// Where sockets or cores differ, the mean is rounded up.
+double count_in(const affinity::Machine& machine, config::Resource::Count what) {
+  using enum config::Resource::Count;
+  const auto socket_count = static_cast<double>(machine.socket_ids.size());
+  if (what == sockets) return socket_count;
+  const auto cores = static_cast<double>(std::ranges::max(machine.cpus, {}, &affinity::Cpu::core).core + 1);
+  return std::ceil(what == cores_per_socket ? cores / socket_count
+                                            : static_cast<double>(machine.cpus.size()) / cores);
+}
+
 }  // namespace
 
 std::optional<std::size_t> pool_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
@@ -26,6 +36,8 @@ std::optional<std::size_t> pool_of(const Snapshot& snapshot, const Host& host, s
 Level level_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
   if (resource == config::kSlots) return {host.free};
   if (resource == config::kMaxslots) return {host.slots};
+  if (const auto& counts = snapshot.resources[resource].counts; counts && host.cores)
+    return {count_in(*host.cores->machine, *counts)};
   const auto pool = pool_of(snapshot, host, resource);
   return pool ? snapshot.pools[*pool].level : host.levels[resource];
 }

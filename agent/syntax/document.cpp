@@ -27,6 +27,15 @@ std::optional<std::string_view> included_path(std::string_view line) {
   return line.substr(1, line.size() - 2);
 }
 
+// A directive with the wrong quotes or none must not pass for a comment: a whole file would be lost.
+bool is_miswritten_include(std::string_view line) {
+  const std::string_view keyword = take_word(line);
+  if (!equal_ignoring_case(keyword, "#include")) return false;
+  line = trim(without_comment(line));
+  if (words(line).size() != 1) return false;
+  return keyword == "#INCLUDE" || !check_typing(line);
+}
+
 bool is_condition(std::string_view line) {
   return take_word(line) == "#if" && trim(line).starts_with("time");
 }
@@ -40,10 +49,14 @@ class Reader {
       const int first_number = number;
       const std::string_view physical = take_until(rest, '\n');
       const auto included = included_path(physical);
+      if (!included && is_miswritten_include(physical)) {
+        const Line line{std::string{physical}, formatted("{}:{}", printable(path), number)};
+        document_.faults.push_back(line.fault("#INCLUDE takes a file's name in double quotes"));
+      }
       if (is_condition(physical))
         document_.conditions.push_back({"#if", formatted("{}:{}", printable(path), number)});
       std::string logical{trim(without_comment(physical))};
-      for (; logical.ends_with('\\'); ++number) {
+      for (; ends_in_backslash(logical); ++number) {
         logical.back() = ' ';
         const std::string_view next = trim(take_until(rest, '\n'));
         const bool in_quotes = std::ranges::count(logical, '"') % 2 == 1;
@@ -91,6 +104,7 @@ class Reader {
     const std::string name{trim(rest)};
     if (equal_ignoring_case(keyword, "begin")) {
       close_unended_section();
+      if (!check_typing(name)) document_.faults.push_back(line.fault("{} is no section's name", quote(name)));
       document_.sections.push_back({name, std::move(line), {}});
       in_section_ = true;
     } else if (equal_ignoring_case(keyword, "end")) {
@@ -141,14 +155,7 @@ Result<std::vector<std::string>> parse_values(const Line& line) {
 }  // namespace
 
 Error Line::explain(std::string cause) const {
-  // A pasted quote or a full-width "=" is the likeliest reason for any fault on its line.
-  for (std::string_view rest = text; !rest.empty(); take_character(rest)) {
-    if (const auto lookalike = describe_lookalike(rest)) {
-      cause += formatted(" ({})", *lookalike);
-      break;
-    }
-  }
-  return Error{std::move(cause)}.within(where);
+  return Error{with_lookalike(std::move(cause), text)}.within(where);
 }
 
 std::vector<Line> Document::lines_of(std::string_view section) const {

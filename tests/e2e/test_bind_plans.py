@@ -205,6 +205,7 @@ def test_job_distribute_on_host(tmp_path, policy, cpu):
         ("mem=3GB/task", {}, [[0], [1]]),
         ("mem=6", {"LSF_UNIT_FOR_LIMITS": "GB"}, [[0], [1]]),
         ("mem=3000", {"RESOURCE_RESERVE_PER_TASK": "Y"}, [[0], [1]]),
+        ("mem=3000", {"RESOURCE_RESERVE_PER_SLOT": "yes"}, [[0], [1]]),
     ],
 )
 def test_memory_steers_localonly(rusage, env, nodes):
@@ -279,7 +280,7 @@ def test_colour_on_a_terminal(env, coloured):
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        (["--dry-run", "--topology", "missing.xml"], "missing.xml: No such file"),
+        (["--dry-run", "--topology", "missing.xml"], "missing.xml: cannot open: No such file"),
         (["--dry-run", "--topology", "/etc/passwd"], "not a topology"),
         (["--dry-run", "--topology", "cheese:3"], "neither a file nor a synthetic topology"),
         (["--dry-run", "--topology", "core:100000 pu:100000"], "more than 8192 CPUs"),

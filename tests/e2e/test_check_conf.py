@@ -2,6 +2,7 @@
 
 import pytest
 from harness import NODEWARD, run, write
+from sites import SITE, groups, locations, queue, resources, section, units
 
 SHARED = """\
 Begin Resource
@@ -28,74 +29,6 @@ WALKTHROUGH = {
     "lsf.shared": SHARED,
     "lsf.cluster.lab": MAP,
     "lsb.hosts": HOSTS,
-}
-
-
-def section(name, *lines):
-    return "\n".join([f"Begin {name}", *lines, f"End {name}\n"])
-
-
-def queue(name, *lines):
-    return section("Queue", f"QUEUE_NAME = {name}", *lines)
-
-
-def resources(*rows):
-    return section("Resource", "RESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION", *rows)
-
-
-def locations(*rows):
-    return section("ResourceMap", "RESOURCENAME LOCATION", *rows)
-
-
-def groups(*rows):
-    return section("HostGroup", "GROUP_NAME GROUP_MEMBER", *rows)
-
-
-def units(*rows):
-    return section("ComputeUnit", "NAME MEMBER TYPE", *rows)
-
-
-SITE = {
-    "lsf.conf": "LSF_UNIT_FOR_LIMITS=GB\nLSF_ROOT_USER=N\nLSF_CONFDIR=/nonexistent\nLSB_SHORT_HOSTLIST=1\n",
-    "lsf.shared": section("Cluster", "ClusterName", "other", "lab")
-    + section("HostModel", "MODELNAME CPUFACTOR", "E5 12.5")
-    + resources(
-        "diskut Numeric 60 Y (HDD busy %)",
-        "lic Numeric () N (Licences)",
-        "rack Numeric () N (Rack)",
-        "os String () () (System)",
-        "ib Boolean () () (InfiniBand)",
-    ),
-    "lsf.cluster.lab": section("ClusterAdmins", "Administrators = ann bob")
-    + section(
-        "Host",
-        "HOSTNAME model type server RESOURCES",
-        "login ! ! 0 ()",
-        "n[01-06] E5 X86 1 (ib rack=7)",
-        "arm1 ! ARM 1 (os=rocky9)",
-        "spare ! ! 1 ()",
-    )
-    + locations("diskut [default]", "lic (5@[n01 n02] 2@[others])", "ib [spare]"),
-    "lsb.params": section(
-        "Parameters", "DEFAULT_QUEUE = gone low", "CLEAN_PERIOD = 60", "COMPUTE_UNIT_TYPES = encl rack!"
-    ),
-    "lsb.hosts": section(
-        "Host",
-        "HOST_NAME MXJ mem ut diskut DISPATCH_WINDOW AFFINITY",
-        'n01 2 2GB 0.8/ 50 (20:00-8:30) (CPU_LIST="1,3,5-7")',
-        "n0[1-2] 3 - - - () (N)",
-        "E5 24 100 80% () () ()",
-        "X86 1 () () () () ()",
-        "ARM () () () () () (Y)",
-        "default ! () () () () (Y)",
-    )
-    + groups("front (n[01-03])", "back (n* ~front)")
-    + units("e1 (front) encl", "e2 (back) encl", "r1 (e1 e2) rack"),
-    "lsb.queues": queue(
-        "low", "PRIORITY = 10", "PREEMPTION = PREEMPTABLE[mid]", "r1m = 0.5", "RERUNNABLE = yes"
-    )
-    + queue("mid", "PRIORITY = 20", "HOSTS = front+1 others", "RES_REQ = os==rocky9 rusage[lic=1]")
-    + queue("top", "PRIORITY = 30", "PREEMPTION = PREEMPTIVE", "EXCLUSIVE = CU[encl]", "JOB_STARTER = nice"),
 }
 SITE_SUMMARY = """\
 cluster lab: default queue low; administrators ann bob; sizes in GB; finished jobs kept 60 s; \
@@ -158,29 +91,34 @@ def test_the_walkthrough(check):
     assert check({}, "-R", text).stdout == text + "\n"
 
 
-def in_other_case(text):
-    for word in ["Begin", "End", "Queue", "Resource", "Numeric", "Parameters", "ClusterName", "server"]:
-        text = text.replace(word, word.upper())
-    for word in ["MXJ", "HOST_NAME", "TYPE", "PRIORITY", "PREEMPTIVE", "CPU_LIST", "LSF_UNIT_FOR_LIMITS=GB"]:
-        text = text.replace(word, word.lower())
-    return text
-
-
-SAVED_AS = {
-    "clean": lambda text: text,
-    "crlf-bom": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "utf-16": lambda text: text.encode("utf-16"),
-    "tabs": lambda text: text.replace(" ", "\t").rstrip(),
-    "letter-case": in_other_case,
-    "chinese-comments": lambda text: text.replace("\n", "\u3000# 磁盘（负载）\n\n"),
-    "gbk-comments": lambda text: text.replace("\n", " # 磁盘负载\n").encode("gbk"),
-}
-
-
-@pytest.mark.parametrize("form", SAVED_AS)
-def test_a_whole_site(check, form):
-    done = check({name: SAVED_AS[form](text) for name, text in SITE.items()})
+def test_a_whole_site(check):
+    done = check(SITE)
     assert (done.stdout, done.stderr) == (SITE_SUMMARY, "")
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("1*{select[mem>1]} + 4*{span[ptile=2]}", "compound requirements"),
+        ("{select[mem>1]} || {select[swp>1]}", "alternative requirements"),
+        ("rusage[mem=(50 10):duration=(5)]", "multi-phase reservations"),
+        ("rusage[ngpus_physical=1]", "LSF's GPU resources"),
+    ],
+)
+def test_an_unsupported_res_req_costs_only_its_queue(check, text, cause):
+    done = check({"lsb.queues": queue("a", "RES_REQ = ncores>4") + queue("b", f"RES_REQ = {text}")})
+    assert done.stderr.startswith(f"warning: lsb.queues:5: the queue `b` takes no jobs: RES_REQ `{text}`: ")
+    assert cause in done.stderr
+    assert (
+        "queue a: priority 1; requires select[ncores > 4]\nqueue b: priority 1; takes no jobs" in done.stdout
+    )
+
+
+def test_a_site_may_declare_ncores_itself(check):
+    assert (
+        "resource ncores: string; static\n"
+        in check({"lsf.shared": resources("ncores String () () ()")}).stdout
+    )
 
 
 def test_the_directory_wins_over_lsf_conf_and_the_environment(check, tmp_path):
@@ -242,7 +180,6 @@ def test_without_a_map_every_host_measures(check):
 
 FAULTS = [
     ("lsf.conf", "LSF_UNIT_FOR_LIMITS=lots", 1, "expected KB, MB"),
-    ("lsf.conf", "LSF_ROOT_USER＝Y", 1, "full-width"),
     ("lsf.shared", resources("mem Numeric 5 Y ()"), 3, "`mem` is a built-in resource"),
     ("lsf.shared", resources("a-b Boolean () () ()"), 3, "not a resource name"),
     ("lsf.shared", resources("x Number 5 Y ()"), 3, "expected Boolean, Numeric or String"),
@@ -282,7 +219,11 @@ FAULTS = [
     ("lsb.queues", queue("a", "PREEMPTION = PREEMPTIVE[b]"), 3, "no queue is called `b`"),
     ("lsb.queues", queue("a", "DISPATCH_WINDOW = nights"), 3, "not a time window"),
     ("lsb.queues", '#INCLUDE "gone"', 1, "No such file"),
+    ("lsb.queues", "#INCLUDE lsb.more", 1, "in double quotes"),
+    ("lsb.queues", "#include “lsb.more”", 1, "typographic quote"),
     ("nodeward.conf", "INTERVAL=soon", 1, "expected a number of seconds"),
+    ("nodeward.conf", "DISPATCHER=a,b", 1, "one host's name"),
+    ("nodeward.conf", "JOIN=head:70000", 1, "expected ADDRESS:PORT"),
 ]
 
 

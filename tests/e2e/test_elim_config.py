@@ -89,36 +89,11 @@ def test_explain_names_the_rule_and_one_that_matches_nothing(node):
     assert rows["diskut"].split()[1] == "30.0"
 
 
-CLEAN = '# 磁盘负载\nCONF_VERSION=1\nINDICES="diskq ssdq" # 队列\n' + rules("all sda ssd # 系统盘")
-
-
-@pytest.mark.parametrize(
-    "saved",
-    [
-        CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        "\ufeff" + CLEAN,
-        CLEAN.encode("gbk"),
-        CLEAN.encode("utf-16"),
-        CLEAN.replace(" ", "\t"),
-        CLEAN.replace(" ", "\u3000"),
-        CLEAN.replace("=", " = ").rstrip(),
-        CLEAN.replace("INDICES", "Indices").replace("Begin Disks", "BEGIN disks").replace("USE", "use"),
-        CLEAN.replace("diskq ", "diskq \\\r\n"),
-    ],
-    ids="crlf cr bom gbk utf-16 tabs wide-spaces spaced-no-newline case continued".split(),
-)
-def test_files_as_people_save_them(node, saved):
-    assert node.lines(conf=saved) == ["4 diskut 30.0 ssdut 50.0 diskq 0.30 ssdq 0.50"]
-
-
 @pytest.mark.parametrize(
     "text, message",
     [
         ("\nINTERVL=5", ":2: unknown key `INTERVL`; did you mean `INTERVAL`?"),
         ("INTERVAL=0", ":1: INTERVAL: expected a number of seconds"),
-        ("INTERVAL＝5", "`＝` is a full-width character"),
-        ("INDICES=“diskq”", "`“` is a typographic quote"),
         ('INDICES="diskq', ":1: the value of INDICES lacks its closing quote"),
         ("INDICES=diskqq", "did you mean `diskq`?"),
         ("SCRATCH_DIR=scratch", "not an absolute path"),

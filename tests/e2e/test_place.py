@@ -6,6 +6,7 @@ import pytest
 from harness import NODEWARD, run, write
 
 TWO_NODES = "pack:2 [numa(memory=4GB)] core:2 pu:1"
+ONE_CPU = {"cpus": [[0, 0, 0, 0, 0]], "sockets": [0]}
 
 
 def host(name, free, **more):
@@ -296,11 +297,27 @@ def test_hostfile(tmp_path):
     assert "cannot write" in place(in_units(1), 1, "", "--hostfile", tmp_path, status=1).stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_reads_files_as_editors_save_them(tmp_path, encoding):
-    path = write(tmp_path / "cluster.json", '{"hosts":\r\n[{"name": "a", "free": 1}]}\r\n'.encode(encoding))
-    answer = run(NODEWARD, "place", "-n", 1, "--snapshot", path, "--json").stdout
-    assert json.loads(answer) == {"hosts": [{"name": "a", "slots": 1}]}
+def test_counts_from_the_topology():
+    hosts = [host("a", 1), host("b", 1, topology="pack:2 core:4 pu:2"), host("c", 1, topology="core:6 pu:1")]
+    assert where(hosts, "1,3", "nprocs == 2 && ncores == 4 && nthreads == 2") == "b:1"
+    assert where(hosts, "1,3", "!(ncores > 5)") == "b:1"
+    assert where(hosts, 3, "order[ncores]") == "c:1 b:1 a:1"
+    assert where([host("a", 1, resources={"ncores": 9})], 1, "ncores == 9") == "a:1"
+
+
+def test_a_range_of_slots_is_not_tried_count_by_count():
+    """That would take minutes."""
+    snapshot = in_units(*[500] * 2000)
+    assert where(snapshot, "1,1000000", "cu[usablecuslots=501]") == "h1:500"
+    snapshot["hosts"][0]["free"] = 0
+    place(
+        snapshot,
+        "1,1000000",
+        "cu[pref=config]",
+        "-m",
+        "h1! " + " ".join(f"cu{i}" for i in range(2, 2001)),
+        status=1,
+    )
 
 
 @pytest.mark.parametrize(
@@ -342,6 +359,7 @@ def test_refuses_bad_requests(slots, resreq, message):
         ([host("a", 1, topology="none")], "hosts[0]: topology: `none` is neither"),
         ([host("a", 1, topology=0)], "has no machines"),
         ({"hosts": [], "machines": [{"cpus": [[0, 0, 0, 5, 0]]}]}, "machines[0]: cpus: CPU 0"),
+        ({"hosts": [], "machines": [ONE_CPU | {"domains": [{"id": 0}] * 99}]}, "more sockets or domains"),
         (in_units(1, hosts=[]), "compute_units[0]: members[0]: `h1` is no host"),
         (in_units([host("a", 1)], [host("a", 1)], hosts=[host("a", 1)]), "`a` is in `cu1` already"),
     ],

@@ -34,6 +34,16 @@ def test_priority_then_submission_order(cluster):
     assert (cluster.work / "order").read_text().split() == ["2", "5", "1", "3", "4"]
 
 
+def test_a_queue_whose_res_req_is_not_supported_refuses_jobs(cluster):
+    queues = queue("low", RES_REQ="nprocs * ncores * nthreads >= 1") + queue("mpi", RES_REQ="2*{mem>1}")
+    node = cluster.single({"lsb.queues": queues})
+    assert node.wait(node.submit("true")) == "DONE"
+    assert (
+        "mpi: Queue takes no jobs: RES_REQ `2*{mem>1}`"
+        in node.run("bsub", "-q", "mpi", "true", status=255).stderr
+    )
+
+
 def test_preemption_suspends_and_resumes(cluster):
     node = node_with(cluster, 2)
     older, younger = (node.submit(f"echo $$ >pid$LSB_JOBID; {until('end')}") for _ in range(2))

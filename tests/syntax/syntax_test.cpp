@@ -19,7 +19,9 @@ TEST(Document, ReadsAssignmentsAsLsfDoes) {
   EXPECT_EQ(lines[3].where, "f:5");
 }
 
-TEST(Document, AGbkCommentEndingInTheBackslashByteJoinsNothing) {
+TEST(Document, AGbkCharacterEndingInTheBackslashByteJoinsNothing) {
+  EXPECT_EQ(find_value(parse("A=\x95\x5c\nB=2\n").loose_lines, "B"), "2");
+  EXPECT_EQ(find_value(parse("A=\x95\x5c\\\nb\n").loose_lines, "A"), "\x95\x5c b");
   EXPECT_EQ(find_value(parse("A=1 # \x95\x5c\nB=2\n").loose_lines, "B"), "2");
 }
 
