@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import NODEWARD, run, write
+from harness import NODEWARD, run
 
 TWO_NODES = "pack:2 [numa(memory=4GB)] core:2 pu:1"
 ONE_CPU = {"cpus": [[0, 0, 0, 0, 0]], "sockets": [0]}
