@@ -41,7 +41,7 @@ Result<> set_exclusive(std::string_view text, Queue& queue, const Cluster& clust
 
 // What is valid in LSF but not supported here costs the site that queue, and not all its files.
 Result<> set_requirement(const Setting& setting, Queue& queue, const Cluster& cluster) {
-  const Result<> outcome = [&]() -> Result<> {
+  Result<> outcome = [&]() -> Result<> {
     queue.requirement = NW_TRY(resreq::parse_requirement({&setting.value, 1}));
     return check_names(queue.requirement, cluster);
   }();

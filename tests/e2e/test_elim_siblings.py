@@ -131,7 +131,7 @@ def test_silence_withdraws_each_kind_of_resource_in_its_own_way(server):
     write(
         server.path / "lsf.shared",
         "Begin Resource\nRESOURCENAME TYPE INTERVAL INCREASING\n"
-        "lic Numeric 60 N\ntextual String 60 ()\nEnd Resource\n",
+        "lic Numeric 60 no\ntextual String 60 ()\nEnd Resource\n",
     )
     write(
         server.path / "lsf.cluster.c", "Begin ResourceMap\nRESOURCENAME LOCATION\nlic [all]\nEnd ResourceMap"
@@ -152,12 +152,13 @@ def test_siblings_get_a_whole_list_and_end_with_it(server):
 
 
 @needs_root
-def test_root_runs_only_what_administrators_control(server):
+@pytest.mark.parametrize("lines", ["Administrators = (daemon)", "ADMINISTRATORS\ndaemon"])
+def test_root_runs_only_what_administrators_control(server, lines):
     os.chown(server.sibling("foreign", "touch ran"), NOBODY, 0)
     server.sibling("open", "touch ran").chmod(0o777)
     os.chown(server.sibling("admin", "echo 1 one 1; sleep 100"), 1, 0)
     write(
-        server.path / "lsf.cluster.c", "Begin ClusterAdmins\nAdministrators = (daemon)\nEnd ClusterAdmins\n"
+        server.path / "lsf.cluster.c", f"Begin ClusterAdmins\n{lines}\n＃ nobody\nEnd ClusterAdmins\n"
     )
     with server.start() as lim:
         lim.read_until(one=1)

@@ -123,3 +123,11 @@ def test_chinese_prose_and_names_are_left_alone(read):
     assert read("lsb.queues", queue("low", "DESCRIPTION = （短）作业，“快”"))[::2] == (0, "")
     assert read("nodeward.conf", "SCRATCH_DIR=/data/临时（旧）")[::2] == (0, "")
     assert "𠮷" in read("snapshot.json", FILES["snapshot.json"].replace('"b"', '"𠮷"').encode("utf-16"))[1]
+
+
+def test_the_wrapper_names_what_it_cannot_read(read):
+    assert "line 1: `0，1` is not a number" in (message := read("affinity.hosts", "here 0，1\n")[2])
+    assert "type `,` instead" in message
+    request = ["-R", "rusage[mem=1] affinity[core:membind=localonly]", "--topology", "core:1 pu:1"]
+    done = run(BIND, "--dry-run", *request, env={"LSF_UNIT_FOR_LIMITS": "ＧB"})
+    assert "ignoring LSF_UNIT_FOR_LIMITS" in done.stderr and "type `G` instead" in done.stderr
