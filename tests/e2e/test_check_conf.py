@@ -2,7 +2,7 @@
 
 import pytest
 from harness import NODEWARD, run, write
-from sites import SITE, groups, locations, queue, resources, section, units
+from lsf_files import SITE, groups, locations, queue, resources, section, units
 
 SHARED = """\
 Begin Resource

@@ -157,9 +157,7 @@ def test_root_runs_only_what_administrators_control(server, lines):
     os.chown(server.sibling("foreign", "touch ran"), NOBODY, 0)
     server.sibling("open", "touch ran").chmod(0o777)
     os.chown(server.sibling("admin", "echo 1 one 1; sleep 100"), 1, 0)
-    write(
-        server.path / "lsf.cluster.c", f"Begin ClusterAdmins\n{lines}\n＃ nobody\nEnd ClusterAdmins\n"
-    )
+    write(server.path / "lsf.cluster.c", f"Begin ClusterAdmins\n{lines}\n＃ nobody\nEnd ClusterAdmins\n")
     with server.start() as lim:
         lim.read_until(one=1)
     assert not (server.path / "ran").exists()

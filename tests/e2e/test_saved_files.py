@@ -5,8 +5,8 @@ import re
 
 import pytest
 from harness import BIND, NODEWARD, run, write
+from lsf_files import SITE, queue
 from roots import busy_disks
-from sites import SITE, queue
 
 CPU = min(os.sched_getaffinity(0))
 SETS = 'cpuset="{0}" complete_cpuset="{0}" nodeset="0x1" complete_nodeset="0x1"'.format
