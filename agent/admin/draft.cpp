@@ -26,7 +26,9 @@ Result<Draft> Draft::of(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::string_view text = bytes.substr(0, bytes.find_first_of("\r\n"));
     bytes.remove_prefix(text.size());
-    const std::string_view ending = bytes.substr(0, bytes.starts_with("\r\n") ? 2 : 1);
+    const std::string_view ending = bytes.substr(0, bytes.starts_with("\r\r\n") ? 3
+                                                    : bytes.starts_with("\r\n") ? 2
+                                                                                : 1);
     bytes.remove_prefix(ending.size());
     draft.lines_.push_back({std::string{text}, std::string{ending}});
   }

@@ -1,6 +1,7 @@
 #include "agent/admin/index_rows.hpp"
 
 #include "agent/base/text.hpp"
+#include "agent/syntax/values.hpp"
 
 namespace nodeward::admin {
 namespace {
@@ -12,7 +13,6 @@ Result<std::optional<syntax::Row>> find_row(const syntax::Document& document, st
                                             std::string_view name) {
   for (const syntax::Section& section : document.sections) {
     if (!equal_ignoring_case(section.name, section_name)) continue;
-    if (!section.end) return section.begin.fault("section {} has no End", section_name);
     const syntax::Table table = syntax::parse_table(section);
     for (const syntax::Row& row : table.rows) {
       if (row[kNameColumn] == name) return std::optional{row};
@@ -40,7 +40,7 @@ Result<bool> is_declared(const syntax::Document& shared, const elim::Index& inde
     return row.line.fault("{} is not a number, so LSF drops its values; make its TYPE Numeric", index.name);
   if (parse_integer<int>(row["INTERVAL"]).value_or(0) <= 0)
     return row.line.fault("{} is static, so LSF drops its values; make its INTERVAL 60", index.name);
-  if (!equal_ignoring_case(row["INCREASING"], increasing_letter(index))) {
+  if (syntax::parse_yes_or_no(row["INCREASING"]).value_or(!index.increasing) != index.increasing) {
     return row.line.fault("order[{}] would put the worst host first; make its INCREASING {}", index.name,
                           increasing_letter(index));
   }
@@ -73,7 +73,7 @@ const syntax::Section* section_for(const syntax::Document& document, std::string
   for (const syntax::Section& section : document.sections) {
     // A ResourceMap counts only after the hosts.
     if (equal_ignoring_case(section.name, "Host")) last = nullptr;
-    if (!equal_ignoring_case(section.name, name) || !section.end) continue;
+    if (!equal_ignoring_case(section.name, name)) continue;
     const std::vector<std::string> columns = syntax::parse_table(section).columns;
     const auto has_column = [&](const Cell& cell) {
       return !cell.is_required || std::ranges::any_of(columns, [&](const std::string& column) {

@@ -18,9 +18,11 @@ constexpr std::string_view kClusterFilePrefix = "lsf.cluster.";
 
 Result<SiteFile> read_site_file(const std::string& path) {
   SiteFile file{path, NW_TRY(syntax::read_document(path))};
-  // What an included file holds cannot be guessed.
+  // LSF gets over a wrong End. After any other fault, such as a lost #INCLUDE, rows may be hidden from us.
   for (const Error& fault : file.document.faults) {
-    if (fault.message.find(": #INCLUDE: ") != std::string::npos) return fault;
+    if (fault.message.find(": expected `End") == std::string::npos &&
+        fault.message.find(": End with no Begin") == std::string::npos)
+      return fault;
   }
   return file;
 }

@@ -27,6 +27,7 @@ struct Hints {
   std::optional<Scheduler> scheduler;
 };
 
+// Each of its sections has an End.
 struct SiteFile {
   std::string path;
   syntax::Document document;

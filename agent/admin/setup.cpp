@@ -20,8 +20,6 @@ Result<> plan_rows(Planning& planning, const SiteFile& file, const TableKind& ki
   }
   if (rows.empty()) return Ok{};
   const syntax::Section* section = section_for(file.document, kind.section, rows.front());
-  if (section == nullptr && !file.document.sections.empty() && !file.document.sections.back().end)
-    return file.document.sections.back().begin.fault("this section has no End");
   Draft& draft = *NW_TRY(planning.draft_of(section != nullptr ? section->end->path : file.path));
   const auto add = [&](std::string text) {
     section != nullptr ? draft.insert_before(section->end->first_number, std::move(text))

@@ -17,7 +17,6 @@ Result<std::string> job_starter(Scheduler scheduler) {
 // True if it added one.
 Result<bool> plan_starter(Planning& planning, const syntax::Section& queue, const std::string& starter,
                           bool was_named) {
-  if (!queue.end) return queue.begin.fault("section Queue has no End");
   if (const syntax::Line* present = find_assignment(queue.lines, "JOB_STARTER")) {
     if (present->text.find("nodeward") != std::string::npos) return false;
     const Error clash =

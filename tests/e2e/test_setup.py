@@ -110,6 +110,7 @@ def test_rows_fit_the_sites_header(ibm, table, row):
 
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "crlf twice": lambda text: text.replace("\n", "\r\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "gbk": lambda text: text.replace("End", "# 磁盘乗\nEnd").encode("gbk"),
@@ -122,7 +123,8 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_every_other_byte_is_kept(volclava, form):
-    save, ending = SAVED[form], {"crlf": "\r\n", "cr": "\r", "dos end mark": "\r\n"}.get(form, "\n")
+    save = SAVED[form]
+    ending = re.search(b"[\r\n]+", save("a\nb"))[0].decode()
     for path, text in ((volclava.shared, SHARED), (volclava.cluster, CLUSTER)):
         write(path, save(text))
     write(volclava.lsf_conf, save(volclava.lsf_conf.read_text()))
@@ -231,7 +233,7 @@ def test_a_sites_own_elim_disk_is_kept_and_named_as_a_rival(ibm):
         ("shared", "lic        Numeric 30       N", "diskut Numeric () Y", "make its INTERVAL 60"),
         ("shared", "fs  ", "ssdut", "make its TYPE Numeric"),
         ("shared", "End Res", "diskut Numeric 60 Y （HDD busy）\nEnd Res", "`（` is a full-width character"),
-        ("shared", "End Resource", "", "lsf.shared:7: section Resource has no End"),
+        ("shared", "End Resource", "", "lsf.shared:7: section `Resource` has no End"),
         ("shared", "# The site's", '#INCLUDE "gone"\n#', "#INCLUDE"),
         ("cluster", "lic  ", "ssdut", "lsf.cluster.hpc:12: ssdut has one value for several hosts"),
         ("lsf_conf", "LSF_CONFDIR=", "LSF_CONFDIR＝", "`＝` is a full-width character"),

@@ -1,7 +1,26 @@
+#include "agent/admin/draft.hpp"
 #include "agent/base/text.hpp"
 #include "agent/config/load.hpp"
 #include "elim/config.hpp"
 #include "tests/fuzz/fuzz.hpp"
+
+namespace nodeward {
+namespace {
+
+// The editor numbers lines as the reader does: a line put before an End is that section's last.
+void edit(const std::string& text, const syntax::Document& document) {
+  Result<admin::Draft> draft = admin::Draft::of(text);
+  if (!draft) return;
+  require(draft->bytes() == text);
+  if (document.sections.empty() || !document.sections.front().end) return;
+  draft->insert_before(document.sections.front().end->first_number, "added");
+  const auto edited = syntax::parse_document(draft->bytes(), "/nonexistent/conf");
+  require(edited && edited->sections.front().lines.back().text == "added");
+  require(draft->diff("conf").find("\n+added\n") != std::string::npos);
+}
+
+}  // namespace
+}  // namespace nodeward
 
 void nodeward::fuzz(const std::string& input) {
   // #INCLUDE would have the fuzzer read this machine's files.
@@ -9,6 +28,7 @@ void nodeward::fuzz(const std::string& input) {
   std::ranges::replace(text, '/', '_');
   const auto document = syntax::parse_document(text, "/nonexistent/conf");
   if (!document) return;
+  edit(text, *document);
   const auto own = elim::parse_config(*document, "node07.example.org");
   require(own || own.error().message.starts_with("/nonexistent/conf:"));
 
