@@ -81,14 +81,16 @@ Result<wire::Time> read_begin(std::string_view text, wire::Time now) {
   if (std::tm trial = when; std::mktime(&trial) + 60 <= seconds && numbers.size() < fields.size())
     ++*fields.at(numbers.size());
   const int day = when.tm_mday;
-  const wire::Time time{std::chrono::seconds{std::mktime(&when)}};
+  const wire::Time time{std::chrono::seconds{std::max<std::time_t>(std::mktime(&when), 0)}};
   if (numbers.size() > 2 && when.tm_mday != day)
     return fail("{}: that month has no day {}", bad_argument("b").message, day);
   return time;
 }
 
 Result<> read_host_file(const std::string& path, wire::JobSpec& spec) {
-  for (const syntax::Line& line : NW_TRY(syntax::read_document(path)).loose_lines) {
+  const syntax::Document document = NW_TRY(syntax::read_document(path));
+  if (!document.faults.empty()) return document.faults.front();
+  for (const syntax::Line& line : document.loose_lines) {
     const std::vector<std::string_view> fields = words(line.text);
     const int slots = fields.size() == 1 ? 1 : parse_integer<std::uint16_t>(fields[1]).value_or(0);
     if (fields.size() > 2 || slots < 1)

@@ -1,5 +1,6 @@
 #include "agent/daemon/head.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "agent/base/text.hpp"
@@ -14,6 +15,7 @@ namespace nodeward::daemon {
 namespace {
 
 constexpr Duration kBetweenSaves = std::chrono::seconds{1};
+constexpr Duration kBetweenTrims = std::chrono::seconds{3};
 constexpr wire::Time::duration kLongestSleep = std::chrono::hours{24};
 
 dispatcher::Now read_clock() {
@@ -47,7 +49,14 @@ Head::Head(const Settings& settings, dispatcher::Store store, config::Cluster cl
       core_({settings.host, ::geteuid(), settings.is_shared}, std::move(cluster), std::move(saved),
             read_clock()),
       on_change_(std::move(on_change)),
-      flush_(wire::Source::timer([this] { flush(); })) {}
+      flush_(wire::Source::timer([this] { flush(); })),
+      trim_(wire::Source::timer([this] { trim(); })) {}
+
+// Unasked, glibc keeps what a large array's jobs took for as long as the daemon runs.
+void Head::trim() {
+  is_trim_due_ = false;
+  ::malloc_trim(0);
+}
 
 std::string Head::state() const {
   if (save_failure_) return "cannot save, so no job starts: " + save_failure_->message;
@@ -190,6 +199,7 @@ void Head::save() {
   if (saved) {
     if (std::exchange(save_failure_, std::nullopt)) log_notice("the job database can be written again");
     core_.mark_saved();
+    if (!changes.cleaned_jobs.empty() && !std::exchange(is_trim_due_, true)) trim_.set_delay(kBetweenTrims);
     for (std::size_t at = 0; at < staged.askers.size(); ++at) {
       reply(staged.askers[at],
             wire::Submitted{changes.submissions[at].number, changes.submissions[at].spec.queue});

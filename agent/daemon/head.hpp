@@ -57,6 +57,7 @@ class Head {
 
   void answer_waiters();
   void save();
+  void trim();
   void send_orders();
   void send(PeerId peer, const wire::Message& message) const;
 
@@ -79,6 +80,8 @@ class Head {
   std::optional<Error> save_failure_;
   std::size_t orders_previewed_ = 0;
   wire::Source flush_;
+  wire::Source trim_;
+  bool is_trim_due_ = false;
 };
 
 }  // namespace nodeward::daemon

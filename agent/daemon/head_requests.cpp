@@ -31,8 +31,8 @@ Served Head::serve(const Asker& asker, wire::Question& question) {
   const wire::Caller& caller = question.caller;
   if (!core_.identity.is_shared && caller.account.uid != core_.identity.owner)
     return fail("This cluster's dispatcher serves only uid {}", core_.identity.owner);
-  const auto relay_task = [&](const wire::TaskName& task) -> Served {
-    question.task = NW_TRY(permit_task(core_, caller, task));
+  const auto relay_task = [&](const wire::TaskName& task, bool starts_it) -> Served {
+    question.task = NW_TRY(permit_task(core_, caller, task, starts_it));
     return relay(asker, question, task.host);
   };
   const Overloaded handlers{
@@ -57,8 +57,8 @@ Served Head::serve(const Asker& asker, wire::Question& question) {
         NW_TRY(check_administrator(core_, caller));
         return at_once(reconfigure(request));
       },
-      [&](wire::StartTask& request) { return relay_task(request.task); },
-      [&](wire::ReadTask& request) { return relay_task(request.task); },
+      [&](wire::StartTask& request) { return relay_task(request.task, true); },
+      [&](wire::ReadTask& request) { return relay_task(request.task, false); },
       [&](wire::PutFile& request) -> Served {
         NW_TRY(check_administrator(core_, caller));
         return relay(asker, question, request.host);

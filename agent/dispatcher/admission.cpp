@@ -10,6 +10,8 @@ namespace {
 
 // A page of jobs must fit a message, and many jobs must fit memory.
 constexpr std::size_t kLargestSpecBytes = std::size_t{256} * 1024;
+// In any unit, and for every slot of every job, the sum stays a number.
+constexpr double kLargestReservation = 1e15;
 
 Result<resreq::Requirement> requirement_of(const Core& core, const wire::JobSpec& spec,
                                            const config::Queue& queue) {
@@ -60,6 +62,17 @@ Result<> check_shape(const wire::JobSpec& spec) {
   if (!spec.submit_directory.starts_with('/')) return fail("The current directory is unknown");
   if (const std::size_t size = wire::encode(spec).size(); size > kLargestSpecBytes)
     return fail("The job's options take {} KiB; the limit is {} KiB", size / 1024, kLargestSpecBytes / 1024);
+  return Ok{};
+}
+
+Result<> check_amounts(const resreq::Rusage& rusage) {
+  for (const std::vector<resreq::Reservation>& alternative : rusage.alternatives) {
+    for (const resreq::Reservation& each : alternative) {
+      if (each.amount.value > kLargestReservation)
+        return fail("Bad resource requirement: rusage[] may reserve at most {:g} of {}", kLargestReservation,
+                    each.resource);
+    }
+  }
   return Ok{};
 }
 
@@ -165,6 +178,8 @@ Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::J
   if (spec.queue.empty()) spec.queue = parameters.default_queue;
   if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
     spec.is_rerunnable |= queue->is_rerunnable && !spec.forbids_rerun;
+  // They say nothing, and a great many would take more memory than a reader of the record allows.
+  std::erase(spec.requirements, "");
   NW_TRY(check_shape(spec));
   NW_TRY(check_rights(core, caller.account, spec));
   const auto indices = indices_of(spec, static_cast<std::size_t>(parameters.largest_array));
@@ -182,6 +197,7 @@ Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::J
     submission.condition = to_string(NW_TRY(parse_condition(submission.spec.dependency, find)));
   }
   placement::Request request = NW_TRY(request_of(core, submission));
+  NW_TRY(check_amounts(request.requirement.rusage));
   // Maintenance is forced onto hosts with no slot too.
   if (!submission.spec.yields) NW_TRY(check_it_could_run(core, std::move(request)));
   submission.number = ++core.registry.last_job_number;

@@ -63,7 +63,7 @@ Result<std::string_view> signal_job(Core& core, const Job& job, const wire::Sign
 }
 
 // One line for the lot, which succeeds if any job does.
-std::pair<bool, std::string> signal_group(Core& core, const JobId& name, const std::vector<const Job*>& group,
+std::pair<bool, std::string> signal_group(Core& core, const JobId& name, std::span<const Job* const> group,
                                           const wire::SignalJobs& request, const wire::Account& by) {
   Result<std::string_view> best = fail("No matching job found");
   for (const Job* job : group) {
@@ -82,6 +82,22 @@ Result<std::vector<const Job*>> jobs_matching(const Core& core, const wire::Call
     return true;
   }));
   return jobs;
+}
+
+// `jobs` are in the order of their ids. An id that is repeated, as a list of an array's elements repeats it,
+// is acted on once.
+wire::Outcomes signal_named(Core& core, const std::vector<const Job*>& jobs, const wire::SignalJobs& request,
+                            const wire::Account& by) {
+  wire::Outcomes outcomes;
+  std::map<JobId, std::pair<bool, std::string>> said;
+  for (const JobId& id : request.filter.ids) {
+    if (!said.contains(id)) {
+      const auto as_named = [&](const Job* job) { return id.index == 0 ? JobId{job->id.number} : job->id; };
+      said[id] = signal_group(core, id, std::ranges::equal_range(jobs, id, {}, as_named), request, by);
+    }
+    outcomes.lines.push_back(said[id]);
+  }
+  return outcomes;
 }
 
 // As the job asks if that can be done there, whatever the hosts' status and load; else just the slots.
@@ -163,19 +179,14 @@ Result<> check_administrator(const Core& core, const wire::Caller& caller) {
 Result<wire::Outcomes> signal_jobs(Core& core, const wire::Caller& caller, const wire::SignalJobs& request) {
   if (request.action == Action::signal && (request.signal < 1 || request.signal >= NSIG))
     return fail("Illegal signal value");
-  wire::Outcomes outcomes;
-  wire::JobFilter filter = request.filter;
-  for (const JobId& id : request.filter.ids) {
-    filter.ids = {id};
-    outcomes.lines.push_back(
-        signal_group(core, id, NW_TRY(jobs_matching(core, caller, filter)), request, caller.account));
-  }
-  if (!request.filter.ids.empty()) return outcomes;
+  const std::vector<const Job*> jobs = NW_TRY(jobs_matching(core, caller, request.filter));
+  if (!request.filter.ids.empty()) return signal_named(core, jobs, request, caller.account);
 
   std::map<std::int64_t, std::vector<const Job*>> groups;
-  for (const Job* job : NW_TRY(jobs_matching(core, caller, filter))) groups[job->id.number].push_back(job);
+  for (const Job* job : jobs) groups[job->id.number].push_back(job);
   if (groups.empty()) return fail("No matching job found");
   if (request.only_latest) groups.erase(groups.begin(), std::prev(groups.end()));
+  wire::Outcomes outcomes;
   for (const auto& [number, group] : groups)
     outcomes.lines.push_back(signal_group(core, {number}, group, request, caller.account));
   return outcomes;
@@ -215,7 +226,8 @@ Result<wire::Outcomes> set_gate(Core& core, const wire::Caller& caller, const wi
   return set_host_gates(core, request.names.empty() ? caller.host : request.names, close, request.closes);
 }
 
-Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, const wire::TaskName& task) {
+Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, const wire::TaskName& task,
+                                bool starts_it) {
   const std::string subject = formatted("Job <{}>", to_string(task.job));
   const Job* const job = core.jobs.find(task.job);
   if (job == nullptr) return fail("{}: No matching job found", subject);
@@ -226,6 +238,7 @@ Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, co
   const auto host = core.hosts.find(task.host);
   if (!host || !core.hosts[*host].tenants.contains(job->id))
     return fail("{}: {} is not one of the job's hosts", subject, printable(task.host));
+  if (!starts_it) return wire::Start{.control = control_of(*job)};
   wire::Start start =
       start_message(core, *job, *core.hosts[*host].tenants.at(job->id).share, wire::Start::Role::task);
   start.task = task.number;

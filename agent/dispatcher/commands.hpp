@@ -9,8 +9,10 @@ Result<wire::Outcomes> signal_jobs(Core& core, const wire::Caller& caller, const
 Result<wire::Outcomes> force_job(Core& core, const wire::Caller& caller, const wire::ForceJob& request);
 Result<wire::Outcomes> set_gate(Core& core, const wire::Caller& caller, const wire::SetGate& request);
 
-// What the task's host needs to run it, but for the command.
-Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, const wire::TaskName& task);
+// What the task's host needs to run it, but for the command. Unless the caller `starts_it`, only the run's
+// name: tasks are polled, and a wide job's plan is large.
+Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, const wire::TaskName& task,
+                                bool starts_it);
 Result<> check_administrator(const Core& core, const wire::Caller& caller);
 
 }  // namespace nodeward::dispatcher

@@ -127,9 +127,9 @@ bool Condition::accepts_exit_code(int code) const {
   return comparison.empty() || contains(comparison, code == exit_code ? '=' : code < exit_code ? '<' : '>');
 }
 
-void Condition::collect_jobs(std::vector<std::int64_t>& numbers) const {
-  if (operands.empty()) numbers.push_back(job.number);
-  for (const Condition& operand : operands) operand.collect_jobs(numbers);
+void Condition::collect_jobs(std::vector<JobId>& ids) const {
+  if (operands.empty()) ids.push_back(job);
+  for (const Condition& operand : operands) operand.collect_jobs(ids);
 }
 
 Result<Condition> parse_condition(std::string_view text, const JobFinder& find) {

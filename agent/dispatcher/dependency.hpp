@@ -17,7 +17,7 @@ struct Condition {
   int exit_code = 0;
 
   [[nodiscard]] bool accepts_exit_code(int code) const;
-  void collect_jobs(std::vector<std::int64_t>& numbers) const;
+  void collect_jobs(std::vector<JobId>& ids) const;
 };
 
 // Gives the jobs that a word of the text means: an id, or a name.

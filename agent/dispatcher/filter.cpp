@@ -1,5 +1,7 @@
 #include "agent/dispatcher/filter.hpp"
 
+#include <climits>
+
 #include "agent/base/text.hpp"
 
 namespace nodeward::dispatcher {
@@ -54,8 +56,7 @@ Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::
   const std::set<JobId> ids{filter.ids.begin(), filter.ids.end()};
   const auto matches = [&](const Job& job, const wire::JobSpec& spec) {
     const auto is_there = [&](const wire::Share& share) { return hosts.contains(share.host); };
-    return (ids.empty() || ids.contains(job.id) || ids.contains({job.id.number, 0})) &&
-           (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
+    return (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
            (filter.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
            (filter.name.empty() || has_name(filter.name, spec, job.id));
   };
@@ -69,12 +70,20 @@ Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::
     return named == ids.end() ? families.end() : families.find(named->number);
   };
   for (auto at = next_from(after.number); at != families.end(); at = next_from(at->first + 1)) {
-    const auto& [number, family] = *at;
+    const std::int64_t number = at->first;
+    const Family& family = at->second;
     if (!is_wanted(filter, caller, family.submission)) continue;
-    for (auto job = family.jobs.upper_bound(number == after.number ? after.index : -1);
-         job != family.jobs.end(); ++job) {
-      if (matches(job->second, family.submission.spec) && !visit(job->second)) return Ok{};
-    }
+    const auto offer = [&](const Job* job) {
+      return job == nullptr || !matches(*job, family.submission.spec) || visit(*job);
+    };
+    const int last_seen = number == after.number ? after.index : -1;
+    const bool goes_on =
+        ids.empty() || ids.contains({number, 0})
+            ? std::all_of(family.jobs.upper_bound(last_seen), family.jobs.end(),
+                          [&](const auto& each) { return offer(&each.second); })
+            : std::all_of(ids.upper_bound({number, last_seen}), ids.upper_bound({number, INT_MAX}),
+                          [&](const JobId& id) { return offer(core.jobs.find(id)); });
+    if (!goes_on) break;
   }
   return Ok{};
 }

@@ -136,7 +136,7 @@ void Hosts::describe(std::size_t host) {
   made.texts[config::kType] = settings.type;
   made.texts[config::kModel] = settings.model;
   made.levels[config::kCpuf].measured = settings.cpu_factor;
-  made.levels[config::kServer].measured = made.slots > 0 ? 1 : 0;
+  made.levels[config::kServer].measured = settings.slots != 0 ? 1 : 0;  // its CPUs may be unknown yet
   for (std::size_t at = config::kBuiltInCount; at < resources.size(); ++at) {
     if (resources[at].type == Resource::Type::boolean) made.levels[at].measured = 0;
   }

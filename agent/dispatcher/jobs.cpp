@@ -20,6 +20,12 @@ bool stands_in_line(const Family& family, const Job& job) {
   return job.state == State::pending && !job.is_stopped && family.wait == Family::Wait::nothing;
 }
 
+// Until this changes, no condition on the whole family does.
+auto outline_of(const Family& family) {
+  return std::tuple{family.count(State::pending) == 0, family.is_finished(), family.count(State::done) == 0,
+                    family.count(State::exited) == 0};
+}
+
 Result<std::vector<JobId>> only_ids(std::string_view word, bool /*is_quoted*/) {
   return std::vector{NW_TRY(wire::parse_job_id(word))};
 }
@@ -57,12 +63,12 @@ void Jobs::add(wire::Submission submission, std::vector<Job> saved, Time now) {
   for (const auto& [index, job] : family.jobs) enter(family, job);
 
   if (auto condition = parse_condition(family.submission.condition, only_ids)) {
-    std::vector<std::int64_t> others;
+    std::vector<JobId> others;
     condition->collect_jobs(others);
     // A job is not cleaned while another waits for it. So if one is gone, the condition has held.
-    if (std::ranges::all_of(others, [&](std::int64_t other) { return families_.contains(other); })) {
+    if (std::ranges::all_of(others, [&](const JobId& other) { return families_.contains(other.number); })) {
       family.condition = std::move(*condition);
-      for (const std::int64_t other : others) dependents_[other].insert(number);
+      for (const JobId& other : others) dependents_[other].insert(number);
     }
   }
   if (spec.begin > now) beginnings_.emplace(spec.begin.value_or(now), number);
@@ -74,13 +80,13 @@ void Jobs::change(const JobId& id, Time now, const std::function<void(Job&)>& ed
   Family& family = families_.at(id.number);
   Job& job = family.jobs.at(id.index);
   const State before = job.state;
+  const auto outline = outline_of(family);
   leave(family, job);
   edit(job);
   enter(family, job);
   if (job.state == before) return;
-  if (const auto waiting = dependents_.find(id.number); waiting != dependents_.end()) {
-    for (const std::int64_t number : std::set{waiting->second}) reconsider(families_.at(number), now);
-  }
+  if (id.index != 0) reconsider_dependents(id, now);
+  if (outline_of(family) != outline) reconsider_dependents({id.number}, now);
   if (family.is_finished()) stop_depending(family);
   note_if_finished(family);
 }
@@ -121,18 +127,29 @@ void Jobs::reconsider(Family& family, Time now) {
   for (const auto& [index, job] : family.jobs) enter(family, job);
 }
 
+void Jobs::reconsider_dependents(const JobId& id, Time now) {
+  const auto waiting = dependents_.find(id);
+  if (waiting == dependents_.end()) return;
+  for (const std::int64_t number : std::set{waiting->second}) reconsider(families_.at(number), now);
+}
+
 void Jobs::stop_depending(Family& family) {
-  std::vector<std::int64_t> others;
+  std::vector<JobId> others;
   if (family.condition) family.condition->collect_jobs(others);
   family.condition.reset();
-  for (const std::int64_t other : others) {
+  for (const JobId& other : others) {
     const auto waiting = dependents_.find(other);
     if (waiting == dependents_.end()) continue;
     waiting->second.erase(family.submission.number);
     if (!waiting->second.empty()) continue;
     dependents_.erase(waiting);
-    note_if_finished(families_.at(other));
+    if (!is_awaited(other.number)) note_if_finished(families_.at(other.number));
   }
+}
+
+bool Jobs::is_awaited(std::int64_t number) const {
+  const auto first = dependents_.lower_bound({number});
+  return first != dependents_.end() && first->first.number == number;
 }
 
 void Jobs::note_if_finished(const Family& family) {
@@ -170,7 +187,7 @@ std::vector<std::int64_t> Jobs::pass_time(Time now, Time clean_before) {
   std::vector<std::int64_t> cleaned;
   while (!finishes_.empty() && finishes_.begin()->first <= clean_before) {
     const std::int64_t number = finishes_.extract(finishes_.begin()).value().second;
-    if (!dependents_.contains(number) && families_.erase(number) > 0) cleaned.push_back(number);
+    if (!is_awaited(number) && families_.erase(number) > 0) cleaned.push_back(number);
   }
   return cleaned;
 }

@@ -65,12 +65,14 @@ class Jobs {
   void enter(Family& family, const Job& job);
   void leave(Family& family, const Job& job);
   void reconsider(Family& family, Time now);
+  void reconsider_dependents(const JobId& id, Time now);
   void stop_depending(Family& family);
+  [[nodiscard]] bool is_awaited(std::int64_t number) const;
   void note_if_finished(const Family& family);
   [[nodiscard]] Truth test(const Condition& condition) const;
 
   std::map<std::int64_t, Family> families_;
-  std::map<std::int64_t, std::set<std::int64_t>> dependents_;
+  std::map<JobId, std::set<std::int64_t>> dependents_;  // index 0 stands for a whole array
   std::set<std::pair<Time, std::int64_t>> beginnings_;
   std::set<std::pair<Time, std::int64_t>> finishes_;
   std::set<JobId> started_;

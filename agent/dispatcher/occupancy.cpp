@@ -1,5 +1,4 @@
 // What the jobs on a host, and those that wait for it, take of it.
-#include "agent/base/clock.hpp"
 #include "agent/dispatcher/hosts.hpp"
 
 namespace nodeward::dispatcher {
@@ -10,7 +9,8 @@ using config::Resource;
 double reserved_now(const wire::Hold& hold, Time started, Time now) {
   if (!hold.duration) return hold.amount;
   if (now >= started + *hold.duration) return 0;
-  const double spent = std::max(0.0, to_seconds(now - started) / to_seconds(*hold.duration));
+  // Centuries would overflow a Duration.
+  const double spent = std::max(0.0, std::chrono::duration<double>{now - started} / *hold.duration);
   return hold.decays ? hold.amount * (1 - spent) : hold.amount;
 }
 

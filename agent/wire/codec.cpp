@@ -1,5 +1,8 @@
 #include "agent/wire/codec.hpp"
 
+#include <algorithm>
+#include <limits>
+
 #include "agent/base/files.hpp"
 
 namespace nodeward::wire {
@@ -29,9 +32,11 @@ void Reader::get(affinity::IdSet& ids) {
   ids = std::move(parsed).value_or({});
 }
 
+// A sum that has overflowed must not make a whole reply, or the database, unreadable.
 void Reader::get(double& number) {
-  number = std::bit_cast<double>(take_number());
-  failed_ |= !std::isfinite(number);
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  number = std::clamp(std::bit_cast<double>(take_number()), -kLargest, kLargest);
+  failed_ |= std::isnan(number);
 }
 
 std::uint64_t Reader::take_number(std::uint64_t most) {

@@ -1,5 +1,6 @@
 // What agents and their dispatcher tell each other. Each message states how things are or should be, so that
-// any may be repeated, and a Hello puts right whatever a broken link has lost.
+// it may be repeated, and a Hello puts right whatever a broken link has lost. Only a Control's signals, and a
+// command's Question, are sent at most once.
 #pragma once
 
 #include "agent/wire/requests.hpp"

@@ -6,9 +6,10 @@ import shutil
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
-from cluster import NODEWARDD, Commands, section, until
+from cluster import NODEWARDD, Commands, section, slots, until
 from harness import NODEWARD, wait_until, write
 from sandbox import Sandbox, Unavailable
 
@@ -218,3 +219,32 @@ def test_a_waiting_bsub_that_is_killed_costs_nothing(cluster):
     assert waiter.wait() == -subprocess.signal.SIGKILL
     wait_until(lambda: len(os.listdir(f"/proc/{node.process.pid}/fd")) <= usual)
     assert node.statuses(1) == ["PSUSP"]
+
+
+def cpu_seconds(node):
+    fields = Path(f"/proc/{node.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@pytest.mark.parametrize("way", ["each element", "the array for each element", "with dependents"])
+def test_killing_a_large_array_does_not_stall_the_dispatcher(cluster, way):
+    """Work for each pair of an element and an id, or a condition, would take over half a minute."""
+    node, count = cluster.single(), 20_000
+    array = node.submit("-H", "-J", f"a[1-{count}]", "true")
+    condition = " && ".join([f"ended({array})"] * 5000)
+    dependents = [node.submit("-w", condition, "true") for _ in range(10) if way == "with dependents"]
+    ids = {"each element": [f"{array}[1-{count}]"], "the array for each element": [array] * count}
+    said = node.run("bkill", *ids.get(way, [array])).stdout
+    assert said.count("is being terminated") == (1 if dependents else count)
+    assert node.run("bjobs", "-p", array, status=255).stdout == "" and cpu_seconds(node) < 15
+    assert all(node.wait(job) == "DONE" for job in dependents)
+
+
+def test_no_job_can_spoil_replies_or_the_database(cluster):
+    node = cluster.single({"lsb.hosts": slots(default=2)})
+    huge = ["-n", 2, "-R", "rusage[diskut=1e308/task]", "true"]
+    assert "may reserve at most 1e+15 of diskut" in node.run("bsub", *huge, status=255).stderr
+    for _ in range(2):
+        node.submit("-H", input="#BSUB" + " -R ''" * 200_000 + "\ntrue\n")
+    node.submit("-K", "-b", "1970:1:1:0:0", "true", env={"TZ": "CST-8"})
+    assert [record["STAT"] for record in node.restart().records("stat", "-a")] == ["PSUSP", "PSUSP", "DONE"]

@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from cluster import NODEWARDD, SAVER, queue, section, slots, until
@@ -260,3 +261,13 @@ def test_a_copy_of_an_agent_is_kept_out(cluster):
     wait_until(lambda: "a live host is already called n1" in copy.log.read_text())
     assert head.output("-m", "n1", "echo $NODEWARD_DIR") == f"{member.dir}\n"
     assert head.log.read_text().count("has joined") == 1
+
+
+def test_polling_a_task_does_not_send_its_job_again(cluster):
+    head, member = cluster.several(["h1", "h2"], {"lsb.hosts": slots(default=1)})
+    job = head.submit("-m", "h2", "-P", "p" * 100_000, until("go"))
+    head.wait(job, "RUN")
+    bytes_read = lambda: int(Path(f"/proc/{member.process.pid}/io").read_text().split()[1])  # noqa: E731
+    before = bytes_read()
+    head.run("blaunch", "h2", "for line in $(seq 40); do echo; sleep 0.02; done", env={"LSB_JOBID": job})
+    assert bytes_read() - before < 1_500_000

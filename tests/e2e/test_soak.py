@@ -25,6 +25,7 @@ IS_LONG = MINUTES >= 10  # enough for memory and the database to settle
 ROUNDS = 9 if IS_LONG else 3
 HOSTS = ["h1", "h2", "h3"]
 MOST_UNFINISHED = 40
+GATE_EVENTS_KEPT = 10_000
 PATIENCE_SECONDS = 120
 
 # bsub's options, the array's indices, and what follows the job's mark.
@@ -206,10 +207,14 @@ class Soak:
         return [descriptors_of(node.process.pid) for node in self.nodes]
 
     def measure(self):
-        statuses = [Path(f"/proc/{node.process.pid}/status").read_text() for node in self.nodes]
+        # The least over some seconds, for the dispatcher gives back a peak only when it has cleaned jobs.
+        samples = []
+        for _ in range(60 if IS_LONG else 1):
+            samples.append([node.memory_kb() for node in self.nodes])
+            time.sleep(0.1)
         return Figures(
             descriptors=[len(open_files(node.process.pid)) for node in self.nodes],
-            memory_kb=[int(re.search(r"RssAnon:\s+(\d+)", status)[1]) for status in statuses],
+            memory_kb=[min(each) for each in zip(*samples)],
             database_kb=(self.head.dir / "jobs.db").stat().st_size // 1024,
         )
 
@@ -226,6 +231,9 @@ class Soak:
 
 def test_mixed_load_and_random_kills(cluster):
     soak, rounds = Soak(cluster), []
+    # The history of closes and opens grows until it is full.
+    for _ in range(GATE_EVENTS_KEPT // len(HOSTS) if IS_LONG else 0):
+        soak.head.run("badmin", "hopen", "all")
     soak.drain()
     fresh = soak.descriptors()
     for number in range(ROUNDS):
@@ -244,5 +252,5 @@ def test_mixed_load_and_random_kills(cluster):
     print(dict(sorted(soak.done.items())))
     if IS_LONG:
         settled, last = rounds[ROUNDS // 2], rounds[-1]
-        assert all(now <= then + 512 for now, then in zip(last.memory_kb, settled.memory_kb))
-        assert last.database_kb <= settled.database_kb * 1.25 + 64
+        assert all(now <= then + 256 for now, then in zip(last.memory_kb, settled.memory_kb))
+        assert last.database_kb <= settled.database_kb * 1.25

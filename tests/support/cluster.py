@@ -124,6 +124,9 @@ class Daemon(Commands):
         self.stop(how)
         return self.start()
 
+    def memory_kb(self):
+        return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
+
     def shepherds(self):
         """With their nursery, if it runs. They name this daemon's directory, so they are ours."""
         wanted = b"nodeward-shepherd\0" + bytes(self.dir) + b"\0"

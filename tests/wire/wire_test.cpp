@@ -40,6 +40,10 @@ TEST(Codec, RefusesEveryCutOfAMessage) {
   EXPECT_FALSE(decode<Message>(bytes + "x"));
 }
 
+TEST(Codec, ReadsASumThatHasOverflowed) {
+  EXPECT_EQ(must(decode<Hold>(encode(Hold{.amount = HUGE_VAL}))).amount, std::numeric_limits<double>::max());
+}
+
 TEST(Codec, RefusesValuesOutOfRange) {
   EXPECT_FALSE(decode<int>(encode(std::int64_t{1} << 40)));
   EXPECT_FALSE(decode<Job::State>(encode(4)));
