@@ -72,6 +72,7 @@ void signal_descendants(int signal) {
 void kill_session(pid_t leader, std::uint64_t leader_start_ticks, uid_t owner) {
   const auto namesake = binding::process_stat(std::to_string(leader));
   if (leader <= 0 || (namesake && namesake->start_ticks != leader_start_ticks)) return;
+  if (namesake) ::kill(leader, SIGKILL);  // it may have yet to begin the session, or to become its owner
   for (const binding::ProcessStat& process : binding::visible_processes()) {
     if (process.session == leader &&
         first_number(binding::status_field(std::to_string(process.pid), "Uid")) == owner)

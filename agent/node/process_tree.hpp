@@ -26,7 +26,7 @@ void signal_descendants(int signal);
 // Whether any has a handler for it, or blocks it in order to wait for it.
 bool some_descendant_heeds(int signal);
 
-// For a job whose shepherd has died: kills `owner`'s processes in the session that `leader` began.
+// For a job whose shepherd has died: kills `leader`, and `owner`'s processes in the session that it began.
 void kill_session(pid_t leader, std::uint64_t leader_start_ticks, uid_t owner);
 
 }  // namespace nodeward::node

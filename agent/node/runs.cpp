@@ -119,7 +119,7 @@ Result<> Runs::spawn(const RunKey& key, Run& run) {
   Result<> outcome = attempt();
   const int code = outcome ? 0 : outcome.error().code;
   if (nursery_ && (code == EPIPE || code == ECONNRESET)) {
-    ::waitpid(nursery_->pid(), nullptr, WNOHANG);
+    ::waitpid(nursery_->pid(), nullptr, 0);  // only its exit closes the socket
     nursery_.reset();
   }
   const std::string problem = outcome || code == EAGAIN ? "" : std::strerror(code);

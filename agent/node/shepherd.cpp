@@ -70,6 +70,8 @@ class Shepherd {
     Pipe complaints = NW_TRY(make_pipe());
     job_ = ::fork();
     if (job_ < 0) return fail_errno("cannot fork");
+    // The child does so too, before it lets go of the FIFO: the shepherd may be killed just now.
+    record_first_process(job_ == 0 ? ::getpid() : job_);
     if (job_ == 0) {
       control_ = {};
       const std::string why = become_job(assignment_, spool_).message.substr(0, PIPE_BUF);
@@ -78,15 +80,18 @@ class Shepherd {
       ::_exit(kCannotStart);
     }
     complaints_ = std::move(complaints.read_end);
-    progress_.usage.pid = job_;
-    progress_.job_start_ticks =
-        binding::process_stat(std::to_string(job_)).value_or(binding::ProcessStat{}).start_ticks;
-    static_cast<void>(spool_.write(key_, progress_));
     if (const auto limit = submission.spec.run_limit; limit && key_.role == wire::Start::Role::job)
       run_limit_at_ = Clock::now() + std::min<std::chrono::seconds>(*limit, std::chrono::years{100});
     if (submission.memory_limit_kb && assignment_.cgroup.empty())
       memory_check_at_ = Clock::now() + kBetweenMemoryChecks;
     return Ok{};
+  }
+
+  void record_first_process(pid_t pid) {
+    progress_.usage.pid = pid;
+    progress_.job_start_ticks =
+        binding::process_stat(std::to_string(pid)).value_or(binding::ProcessStat{}).start_ticks;
+    static_cast<void>(spool_.write(key_, progress_));
   }
 
   void note_failure(std::string_view why) {

@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from cluster import FINISHED, children_of, section, slots, until
+from cluster import FINISHED, children_of, of_each_process, section, slots, until
 from harness import is_running, run, unshare, wait_until, write
 
 
@@ -113,6 +113,23 @@ def test_killed_shepherds_and_nursery(cluster):
     assert node.output("echo fine") == "fine\n"
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to trace a process that is not its child")
+def test_a_shepherd_killed_as_it_forks_leaves_no_job_running(cluster):
+    node = cluster.single()
+    (nursery,) = children_of(node.process.pid)
+    # A shepherd's first write says that it has begun, and its second names the job's process.
+    at_its_second_write = ["-e", "trace=write", "-e", "inject=write:signal=KILL:when=2"]
+    with node.popen("strace", "-f", "-o", "/dev/null", *at_its_second_write, "-p", nursery) as tracer:
+        try:
+            assert "attached" in tracer.stderr.readline()
+            job = node.submit(mark := f"sleep 60; : {cluster.work}")
+            assert node.wait(job) == "EXIT" and "shepherd was killed" in node.field(job, "exit_reason")
+            wait_until(lambda: node.shepherds() == [nursery])
+            wait_until(lambda: all(mark.encode() not in line for _, line in of_each_process("cmdline")))
+        finally:
+            tracer.terminate()
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount a small file system")
 def test_a_full_disk(cluster):
     state = cluster.work / "host1.state"
@@ -163,6 +180,15 @@ def test_finished_jobs_are_cleaned(cluster):
         ] == [(0,)] * 2
     database.close()
     assert (cluster.work / "ran").exists() and node.start().submit("true") == array + 1
+
+
+def test_cleaned_jobs_give_their_memory_back(cluster):
+    node = cluster.single({"lsb.params": section("Parameters", "CLEAN_PERIOD = 1")})
+    before, array = node.memory_kb(), node.submit("-H", "-J", "a[1-20000]", "true")
+    node.submit("-H", "true")  # it lies above the array in the heap
+    assert node.memory_kb() > before + 6000
+    node.run("bkill", array)
+    wait_until(lambda: node.memory_kb() < before + 4000)
 
 
 @pytest.mark.parametrize(
