@@ -90,9 +90,10 @@ struct Scratch {
   std::string path = formatted("/proc/self/fd/{}", file.get());
 
   [[nodiscard]] Result<std::vector<syntax::Assignment>> assignments() const {
+    const auto document = NW_TRY(syntax::parse_document(NW_TRY(read_file(path)), "the esub's output"));
+    if (!document.faults.empty()) return document.faults.front();
     std::vector<syntax::Assignment> all;
-    for (const syntax::Line& line :
-         NW_TRY(syntax::parse_document(NW_TRY(read_file(path)), "the esub's output")).loose_lines)
+    for (const syntax::Line& line : document.loose_lines)
       all.push_back(NW_TRY(syntax::parse_assignment(line)));
     return all;
   }

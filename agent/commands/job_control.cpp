@@ -52,6 +52,11 @@ Result<Output> signal_jobs(const Arguments& arguments, const Environment& enviro
   const auto is_given = [&](const Flag& flag) { return !arguments.last(flag.name).value_or("").empty(); };
   if (arguments.operands.empty() && std::ranges::none_of(kChoosingFlags, is_given))
     return fail("Job ID or one of '-m', '-u', '-q', '-g' and '-J' must be specified");
+  // An empty variable in a script must not come to mean every job.
+  for (const Flag& flag : kChoosingFlags) {
+    if (request.filter.ids.empty() && trim(arguments.last(flag.name).value_or("none")).empty())
+      return fail("Option -{} has an empty value", flag.name);
+  }
   if (const auto signal = arguments.last("s")) {
     request.action = Action::signal;
     request.signal = NW_TRY(signal_number(*signal));

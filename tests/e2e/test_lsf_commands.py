@@ -312,3 +312,19 @@ def test_what_bsub_reads_with_care(cluster):
         and "Re-runnable" not in node.run("bjobs", "-l", 3).stdout
     )
     assert "has no day 30" in node.run("bsub", "-b", "02:30:10:00", "true", status=255).stderr
+    write(cluster.work / "hosts", 'host1\n#INCLUDE "more"\n')
+    assert "hosts:2: #INCLUDE" in node.run("bsub", "-hostfile", "hosts", "true", status=255).stderr
+
+
+def test_an_empty_variable_never_means_every_job(cluster):
+    node = cluster.single()
+    job = node.submit("-H", "true")
+    for argv in (["bkill", "-J", "", 0], ["bkill", "-J", "", "-q", "normal"], ["bresume", "-m", " ", 0]):
+        assert f"Option {argv[1]} has an empty value" in node.run(*argv, status=255).stderr
+    assert node.statuses(job) == ["PSUSP"]
+    node.run("bkill", "-q", "", job)
+
+
+def test_a_host_that_has_yet_to_join_is_a_server(cluster):
+    hosts = section("Host", "HOSTNAME model type server", "away ! ! 1")
+    assert cluster.single({"lsf.cluster.c": hosts}).run("lshosts", "away").stdout.split()[-2] == "Yes"
