@@ -8,6 +8,7 @@
 #include "agent/binding/random_number.hpp"
 #include "agent/cli/live_snapshot.hpp"
 #include "agent/cli/maintain.hpp"
+#include "agent/commands/layout.hpp"
 #include "agent/maintenance/passage.hpp"
 #include "agent/maintenance/record.hpp"
 #include "agent/schedulers/host_list.hpp"
@@ -16,6 +17,7 @@
 namespace nodeward::cli {
 namespace {
 
+using commands::local_time;
 using maintenance::Plan;
 using maintenance::UnixTime;
 
@@ -86,12 +88,6 @@ Result<int> read_limit(const Arguments& arguments, std::string_view name, int us
   if (seconds == 0)
     return fail("--{} takes a time such as 90s, 10m or 2h, not {}", name, quote(text.value_or("")));
   return seconds;
-}
-
-std::string local_time(UnixTime time, const char* format) {
-  std::tm parts{};
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, ::localtime_r(&time, &parts))};
 }
 
 Result<std::string> read_host_list(const Arguments& arguments) {
@@ -218,8 +214,12 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   if (plan.payload.reboots_unseen && plan.check.empty())
     complain("nodeward",
              "warning: this script's own reboot looks just like a crash in mid-script; give a --check");
-  if (const Result<> held = try_a_hold(*scheduler, rollout, *survey); !held) return answer_no(held.error());
-  if (const Result<> recorded = record_rollout(site, rollout); !recorded) return answer_no(recorded.error());
+  Result<> begun = try_a_hold(*scheduler, rollout, *survey);
+  if (begun) begun = record_rollout(site, rollout);
+  if (!begun) {
+    site.store.drop_staged_copies(plan);
+    return answer_no(begun.error());
+  }
   const std::string news =
       formatted("Rollout {} has started on {}.\n", plan.id, counted(hosts.size(), "host"));
   Result<Answer> answer = hand_over(site.store, news, arguments, environment);

@@ -25,13 +25,7 @@ std::string fitted(const std::string& cell, const Column& column) {
   return column.width < 0 ? padding + text : text + padding;
 }
 
-std::string local_time(wire::Time time, const char* pattern) {
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm local{};
-  std::array<char, 64> text{};
-  ::localtime_r(&seconds, &local);
-  return {text.data(), std::strftime(text.data(), text.size(), pattern, &local)};
-}
+std::time_t seconds_of(wire::Time time) { return std::chrono::system_clock::to_time_t(time); }
 
 }  // namespace
 
@@ -52,12 +46,19 @@ std::string Table::row(const std::vector<std::string>& cells) const {
   return line.erase(line.find_last_not_of(' ') + 1) + "\n";
 }
 
-std::string short_time(wire::Time time) { return local_time(time, "%b %e %H:%M"); }
+std::string local_time(std::time_t time, const char* pattern) {
+  std::tm local{};
+  std::array<char, 64> text{};
+  ::localtime_r(&time, &local);
+  return {text.data(), std::strftime(text.data(), text.size(), pattern, &local)};
+}
+
+std::string short_time(wire::Time time) { return local_time(seconds_of(time), "%b %e %H:%M"); }
 
 std::string dated_line(wire::Time time, std::string_view text, bool wraps) {
   constexpr std::size_t kLineWidth = 79;
   constexpr std::size_t kIndent = 21;
-  const std::string whole = formatted("{}: {}", local_time(time, "%a %b %e %T"), printable(text));
+  const std::string whole = formatted("{}: {}", local_time(seconds_of(time), "%a %b %e %T"), printable(text));
   std::string lines;
   std::size_t column = 0;
   for (const std::string_view character : characters_of(whole)) {

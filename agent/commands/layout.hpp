@@ -52,7 +52,8 @@ inline constexpr Flag kFieldsFlag{"o", "FIELDS", "\"field[:[-]width]... [delimit
 inline constexpr Flag kJsonFlag{"json", "", "print the fields of -o as JSON"};
 inline constexpr Flag kNoHeaderFlag{"noheader", "", "leave the header out"};
 
-std::string short_time(wire::Time time);  // "Dec 25 05:26"
+std::string local_time(std::time_t time, const char* pattern);  // as by strftime
+std::string short_time(wire::Time time);                        // "Dec 25 05:26"
 // "Fri Dec 25 05:26:32: TEXT\n". With `wraps`, broken at column 79 as LSF does.
 std::string dated_line(wire::Time time, std::string_view text, bool wraps);
 

@@ -11,7 +11,6 @@ namespace nodeward::daemon {
 namespace {
 
 constexpr const char* kSystemConfiguration = "/etc/nodeward";
-constexpr const char* kSystemState = "/var/lib/nodeward";
 
 // An empty path means none, and an absolute one is kept as it was written.
 std::string absolute(const std::string& path) {
@@ -24,7 +23,7 @@ Result<> choose_places(const Arguments& arguments, Settings& settings) {
   const std::string chosen = absolute(arguments.last("dir").value_or(""));
   settings.is_shared = ::geteuid() == 0 && !arguments.has("dir");
   settings.directory = arguments.has("dir") ? chosen
-                       : settings.is_shared ? kSystemState
+                       : settings.is_shared ? std::string{wire::kSharedState}
                                             : wire::users_own_directory(environment);
   if (settings.directory.empty())
     return fail("there is no directory for the state; give --dir DIR, or set HOME");

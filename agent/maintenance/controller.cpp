@@ -14,6 +14,15 @@ constexpr std::chrono::milliseconds kShortestPause{20};
 // Withdrawn jobs take a moment to end, but a scheduler that keeps them must not keep us.
 constexpr std::chrono::seconds kTidyingLimit{30};
 
+// Once an upgrade has replaced the file, the kernel adds a word to its name. The new program reads our
+// record.
+std::string own_program() {
+  constexpr std::string_view kReplaced = " (deleted)";
+  std::string path = read_link("/proc/self/exe").value_or("nodeward");
+  if (path.ends_with(kReplaced)) path.resize(path.size() - kReplaced.size());
+  return path;
+}
+
 class Controller {
  public:
   Controller(const Store& store, const Plan& plan, const Warn& log)
@@ -29,7 +38,9 @@ class Controller {
   Result<Fd> run() {
     for (;;) {
       collect_replies();
+      const TimePoint asked = Clock::now();
       const Result<schedulers::Survey> survey = scheduler_->survey(tag_);
+      const Duration cost = Clock::now() - asked;
       std::optional<Fd> lock = NW_TRY(store_.lock());
       Rollout rollout = NW_TRY(store_.load());
       if (rollout.plan.id != id_) return *std::move(lock);
@@ -41,8 +52,9 @@ class Controller {
       lock.reset();
 
       for (const Action& action : actions) take(action, rollout);
-      // Quick while things move, and light on the scheduler while they do not.
-      std::this_thread::sleep_for(std::min<Duration>(kShortestPause + quiet / 4, longest_pause_));
+      // Quick while things move, and light on the scheduler while they do not, or if it is slow to answer.
+      std::this_thread::sleep_for(
+          std::min<Duration>(kShortestPause + std::max(quiet / 4, 2 * cost), longest_pause_));
     }
   }
 
@@ -158,8 +170,7 @@ Result<> ensure_controller(const Store& store, const Environment& environment) {
   if (store.has_controller()) return Ok{};
   Environment handed = schedulers::scheduler_environment(environment);
   handed.set("MAINTAIN_DIR", store.directory());
-  const std::string self = read_link("/proc/self/exe").value_or("nodeward");
-  const auto process = NW_TRY(schedulers::Process::start({self, "maintain", "run"}, handed));
+  const auto process = NW_TRY(schedulers::Process::start({own_program(), "maintain", "run"}, handed));
   while (!store.has_controller()) {
     if (const auto exit = NW_TRY(process->poll())) {
       if (exit->status == 0) return Ok{};

@@ -11,6 +11,7 @@
 #include "agent/maintenance/errand.hpp"
 #include "agent/syntax/encoding.hpp"
 #include "agent/syntax/site_files.hpp"
+#include "agent/wire/client.hpp"
 #include "elim/site.hpp"
 
 namespace nodeward::maintenance {
@@ -23,12 +24,12 @@ constexpr auto kMaintenanceKeys =
 constexpr int kDeepestStage = 32;
 constexpr std::chrono::hours kPackingLimit{1};
 
+// Empty for a user with no home.
 std::string default_directory(const Environment& environment) {
-  if (const std::string instance = environment.get("NODEWARD_DIR"); !instance.empty())
-    return instance + "/maintenance";
-  if (::geteuid() == 0) return "/var/lib/nodeward/maintenance";
-  const std::string state = environment.get("XDG_STATE_HOME");
-  return (state.empty() ? environment.get("HOME") + "/.local/state" : state) + "/nodeward/maintenance";
+  std::string state = environment.get(wire::kDirectoryVariable);
+  if (state.empty())
+    state = ::geteuid() == 0 ? std::string{wire::kSharedState} : wire::users_state_directory(environment);
+  return state.empty() ? "" : state + "/maintenance";
 }
 
 // A script saved on Windows would not even start. Any other is left alone: it may carry an archive.
@@ -107,7 +108,9 @@ Result<Site> Site::read(const Environment& environment) {
   };
 
   Settings& settings = site.settings;
-  site.store = Store{absolute_path(value("MAINTAIN_DIR", default_directory(environment)))};
+  const std::string directory = value("MAINTAIN_DIR", default_directory(environment));
+  if (directory.empty()) return fail("there is no directory for the record; set MAINTAIN_DIR or HOME");
+  site.store = Store{absolute_path(directory)};
   settings.host_directory = absolute_path(value("MAINTAIN_HOST_DIR", site.store.directory() + "/hosts"));
   settings.reboot_command = value("MAINTAIN_REBOOT_COMMAND", settings.reboot_command);
   settings.boot_id_file = value("MAINTAIN_BOOT_ID_FILE", settings.boot_id_file);

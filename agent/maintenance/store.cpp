@@ -50,8 +50,12 @@ Result<> Store::save(const Rollout& rollout) const {
 
 Result<> Store::archive(const Rollout& rollout) const {
   NW_TRY(make_directory(files_of(rollout.plan), 0700));
-  ::unlink(archive_path(rollout.plan).c_str());
+  drop_staged_copies(rollout.plan);
   return replace_file(files_of(rollout.plan) + std::string{kRecordFile}, to_record(rollout), 0600, Sync::yes);
+}
+
+void Store::drop_staged_copies(Plan plan) const {
+  for (; plan.payload.edition > 0; --plan.payload.edition) ::unlink(archive_path(plan).c_str());
 }
 
 Result<std::optional<Fd>> Store::become_controller() const {

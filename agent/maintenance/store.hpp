@@ -26,6 +26,8 @@ class Store {
   [[nodiscard]] Result<> save(const Rollout& rollout) const;
   // Keeps the record among the rollout's own files, before the next takes its place.
   [[nodiscard]] Result<> archive(const Rollout& rollout) const;
+  // Those of every edition. They may be large.
+  void drop_staged_copies(Plan plan) const;
 
   // Empty if another process is the controller.
   [[nodiscard]] Result<std::optional<Fd>> become_controller() const;

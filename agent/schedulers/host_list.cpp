@@ -4,6 +4,7 @@
 #include <set>
 
 #include "agent/base/text.hpp"
+#include "agent/config/host_set.hpp"
 #include "agent/syntax/host_pattern.hpp"
 
 namespace nodeward::schedulers {
@@ -23,15 +24,15 @@ std::string with_blanks_for_commas(std::string_view list) {
 
 class HostFinder {
  public:
-  explicit HostFinder(std::span<const std::string> known)
-      : known_(known), exact_(known.begin(), known.end()) {}
+  explicit HostFinder(std::span<const std::string> known) : known_(known) {
+    for (const std::string& host : known) by_short_name_[config::HostName{host}.brief].push_back(host);
+  }
 
   [[nodiscard]] Result<std::vector<std::string>> find(std::string_view pattern) const {
     std::vector<std::string> found;
     for (const std::string& name : NW_TRY(syntax::expand_ranges(pattern, kMostHosts))) {
       const std::size_t before = found.size();
-      if (exact_.contains(name)) found.push_back(name);
-      for (const std::string& host : found.size() > before ? known_.first(0) : known_) {
+      for (const std::string& host : candidates_for(name)) {
         if (NW_TRY(syntax::host_list_includes(name, host))) found.push_back(host);
       }
       if (found.size() == before) return fail("the scheduler has no host {}", quote(name));
@@ -40,8 +41,16 @@ class HostFinder {
   }
 
  private:
+  // So that a thousand names are not each tried on a thousand hosts.
+  [[nodiscard]] std::span<const std::string> candidates_for(const std::string& name) const {
+    const auto alike = by_short_name_.find(config::HostName{name}.brief);
+    if (alike == by_short_name_.end()) return known_;
+    const auto exact = std::ranges::find(alike->second, name);
+    return exact != alike->second.end() ? std::span{&*exact, 1} : std::span{alike->second};
+  }
+
   std::span<const std::string> known_;
-  std::set<std::string> exact_;
+  std::map<std::string, std::vector<std::string>> by_short_name_;
 };
 
 }  // namespace

@@ -35,12 +35,17 @@ Result<std::string> receive(int socket, std::size_t size, const timeval& patienc
 
 }  // namespace
 
-std::string users_own_directory(const Environment& environment) {
+std::string users_state_directory(const Environment& environment) {
   const std::string home = environment.get("HOME");
   std::string state = environment.get("XDG_STATE_HOME");
   if (state.empty() && !home.empty()) state = home + "/.local/state";
+  return state.empty() ? "" : state + "/nodeward";
+}
+
+std::string users_own_directory(const Environment& environment) {
+  const std::string state = users_state_directory(environment);
   // Hosts often share homes.
-  return state.empty() ? "" : formatted("{}/nodeward/{}", state, this_host_name());
+  return state.empty() ? "" : formatted("{}/{}", state, this_host_name());
 }
 
 Result<Reply> exchange(const Environment& environment, const Request& request,

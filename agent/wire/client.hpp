@@ -11,7 +11,10 @@ namespace nodeward::wire {
 
 inline constexpr std::string_view kDirectoryVariable = "NODEWARD_DIR";
 inline constexpr std::string_view kSharedSocket = "/run/nodeward/socket";
+inline constexpr std::string_view kSharedState = "/var/lib/nodeward";
 
+// An ordinary user's counterpart of kSharedState. Empty without a home.
+std::string users_state_directory(const Environment& environment);
 // Where an ordinary user's instance lives without --dir. Empty without a home.
 std::string users_own_directory(const Environment& environment);
 
@@ -23,7 +26,7 @@ Result<Reply> exchange(const Environment& environment, const Request& request,
 
 inline bool may_pass(const Error& error) { return error.code == EAGAIN || error.code == ECONNRESET; }
 
-// For a request that may be repeated: asks again while a daemon or link is down, for up to `patience` on end,
+// For a request that may be repeated: asks again while a daemon or link is down, for up to `patience` in all,
 // or until one of the blocked `interruptions` is pending.
 Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,
                                  const sigset_t* interruptions);

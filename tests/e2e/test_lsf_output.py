@@ -4,7 +4,7 @@ import json
 
 import pytest
 from cluster import section
-from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, write
+from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, wait_until, write
 from tasks import CPUS, PROBE, masks
 
 # None was captured, so this has just the lines that are read.
@@ -122,6 +122,21 @@ def test_the_hold_uses_only_options_that_volclava_has_and_a_refusal_shows(replay
 def test_a_queue_that_could_disturb_users_is_refused(replay, line, objection):
     replay.answer("bqueues", QUEUE.format("urgent", 90, line))
     assert objection in replay.start("--queue", "urgent", status=2).stderr
+
+
+def test_a_slow_scheduler_is_asked_at_most_a_third_of_the_time(replay, tmp_path):
+    bhosts = tmp_path / "bin/bhosts"
+    slowly = f"date +%s.%N >>{tmp_path}/times; sleep 0.3; date +%s.%N >>{tmp_path}/times\ncat "
+    write(bhosts, bhosts.read_text().replace("cat ", slowly), 0o755)
+    replay.answer("bsub", "Job <1> is submitted to queue <low>.\n")
+    times = write(tmp_path / "times", "")
+    replay.start()
+    try:
+        wait_until(lambda: len(times.read_text().split()) >= 5)
+    finally:
+        run(NODEWARD, "maintain", "cancel", "--wait", env=replay.env, status=1)
+    answered, asked_again = map(float, times.read_text().split()[3:5])
+    assert asked_again - answered >= 0.6
 
 
 def esub(work, parameters, status=0, **variables):

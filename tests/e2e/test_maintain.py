@@ -186,12 +186,12 @@ def test_even_in_a_preempting_queue_nobody_is_suspended(cluster, admin):
 
 @pytest.mark.parametrize("call", ["fsync", "rename"])
 def test_the_controller_is_killed_at_each_step(cluster, admin, tmp_path, call):
-    """At fsync a step is recorded but not taken. At a second rename it is taken, but not known to be."""
+    """At the second fsync a step is recorded but not taken; at the second rename, taken but not recorded."""
     lock = write(tmp_path / "maintenance/controller.lock", "")
     with open(lock, "w") as office:  # so that `start` leaves the rollout to us
         fcntl.fcntl(office, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
         admin.start("h1 h2", "--reboot", "--check", "true")
-    calls, when = ("fsync", 1) if call == "fsync" else ("/^rename", 2)
+    calls = "fsync" if call == "fsync" else "/^rename"
     strace = [
         "strace",
         "-o",
@@ -199,7 +199,7 @@ def test_the_controller_is_killed_at_each_step(cluster, admin, tmp_path, call):
         "-e",
         f"trace={calls}",
         "-e",
-        f"inject={calls}:signal=KILL:when={when}",
+        f"inject={calls}:signal=KILL:when=2",
     ]
     seen = set()
     while admin.status()["state"] == "running":

@@ -3,9 +3,13 @@
 
 #include <random>
 
+#include "agent/base/files.hpp"
 #include "agent/maintenance/machine.hpp"
 #include "agent/maintenance/record.hpp"
+#include "agent/maintenance/store.hpp"
+#include "agent/schedulers/host_list.hpp"
 #include "agent/schedulers/lsf_output.hpp"
+#include "tests/support/support.hpp"
 
 namespace nodeward::maintenance {
 namespace {
@@ -128,6 +132,23 @@ TEST(Rollout, ServicesEachHostOnceWithinTheCapAndNeverUnderAJob) {
     SCOPED_TRACE(seed);
     Simulation{seed}.run();
   }
+}
+
+TEST(Rollout, LeavesNoEditionOfItsStagedFilesBehind) {
+  const TempTree files;
+  for (const char* name : {"r/stage.1.tar", "r/stage.2.tar", "r/h1.log"}) files.write(name, "");
+  must(Store{files.root()}.archive({.plan = {.id = "r", .payload = {.edition = 2}}}));
+  EXPECT_THAT(list_directory(files.path("r")), ElementsAre("h1.log", "rollout.json"));
+}
+
+TEST(HostList, FindsThousandsOfShortNamesAtOnce) {
+  std::vector<std::string> known;
+  for (int number = 1; number <= 5000; ++number) known.push_back(formatted("node{}.example.org", number));
+  const std::clock_t start = std::clock();
+  EXPECT_EQ(must(schedulers::select_hosts("NODE[1-5000]", known)), known);
+  EXPECT_LT(std::clock() - start, 10 * CLOCKS_PER_SEC);
+  EXPECT_THAT(must(schedulers::select_hosts("node500? ~node5", known)), ElementsAre("node5000.example.org"));
+  EXPECT_FALSE(schedulers::select_hosts("node1.elsewhere.org", known));
 }
 
 TEST(Runner, EndsACommandAtItsTimeLimit) {

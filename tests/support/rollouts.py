@@ -82,10 +82,13 @@ echo "script $NODEWARD_HOST" >>$W/events
     def events(self):
         return self.events_file.read_text().splitlines()
 
-    def kill_controller(self):
-        """Found by the lock that it holds, and so never another test's."""
+    def controller(self):
+        """Its pid. Found by the lock that it holds, and so never another test's."""
         lock = self.work / "maintenance" / "controller.lock"
         found = self.sandbox.run("find", "/proc", "-maxdepth", 3, "-lname", lock, status=None).stdout
         (pid,) = {line.split("/")[2] for line in found.splitlines()}
-        self.sandbox.run("kill", "-9", pid)
+        return pid
+
+    def kill_controller(self):
+        self.sandbox.run("kill", "-9", self.controller())
         wait_until(lambda: not self.status()["has_controller"])
