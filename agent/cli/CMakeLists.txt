@@ -1,5 +1,4 @@
 nodeward_library(cli admin commands elim maintenance placement)
-target_link_libraries(nodeward_cli PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(nodeward main.cpp)
 target_link_libraries(nodeward PRIVATE nodeward_cli)

@@ -1,11 +1,11 @@
 #include "agent/binding/audit.hpp"
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "agent/base/text.hpp"
 #include "agent/binding/ledger.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/placement/json.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -13,14 +13,25 @@ namespace {
 constexpr auto kAuditOptions = std::to_array<Option>({{"json", 0, "", "print JSON"}});
 
 std::string as_json(const binding::Audit& audit) {
-  auto findings = nlohmann::ordered_json::array();
-  for (const auto& [kind, pids, message] : audit.findings)
-    findings.push_back({{"kind", kind}, {"pids", pids}, {"message", message}});
-  const nlohmann::ordered_json report{{"launches", audit.launches},
-                                      {"processes", audit.processes},
-                                      {"findings", findings},
-                                      {"unchecked", audit.unchecked}};
-  return report.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+  using namespace placement;
+  std::vector<std::string> findings;
+  for (const auto& [kind, pids, message] : audit.findings) {
+    std::vector<std::string> numbers;
+    for (const pid_t pid : pids) numbers.push_back(std::to_string(pid));
+    findings.push_back(JsonObject{}
+                           .add("kind", json_string(kind))
+                           .add("pids", json_array(numbers))
+                           .add("message", json_string(message))
+                           .text());
+  }
+  std::vector<std::string> unchecked;
+  for (const std::string& each : audit.unchecked) unchecked.push_back(json_string(each));
+  return json_indented(JsonObject{}
+                           .add("launches", std::to_string(audit.launches))
+                           .add("processes", std::to_string(audit.processes))
+                           .add("findings", json_array(findings))
+                           .add("unchecked", json_array(unchecked))
+                           .text());
 }
 
 std::string as_text(const binding::Audit& audit) {

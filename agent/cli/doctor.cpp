@@ -1,12 +1,12 @@
 #include "agent/admin/doctor.hpp"
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/placement/json.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -37,15 +37,22 @@ std::string diagnoses_as_text(const admin::Diagnoses& diagnoses) {
 }
 
 std::string diagnoses_as_json(const admin::Diagnoses& diagnoses) {
-  nlohmann::json checks = nlohmann::json::array();
+  using namespace placement;
+  std::vector<std::string> checks;
   for (const auto& [subject, level, finding, remedy] : diagnoses) {
-    checks.push_back({{"subject", std::string{subject}},
-                      {"level", std::string{word_for(level)}},
-                      {"finding", printable(finding)},
-                      {"mend", remedy.empty() ? nlohmann::json() : nlohmann::json(printable(remedy))}});
+    checks.push_back(JsonObject{}
+                         .add("subject", json_string(subject))
+                         .add("level", json_string(word_for(level)))
+                         .add("finding", json_string(finding, true))
+                         .add("mend", remedy.empty() ? "null" : json_string(remedy, true))
+                         .text());
   }
-  const nlohmann::json report{{"host", printable(this_host_name())}, {"checks", checks}};
-  return report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  // One line, so that many nodes' can be put together.
+  return JsonObject{}
+             .add("host", json_string(this_host_name(), true))
+             .add("checks", json_array(checks))
+             .text() +
+         "\n";
 }
 
 Result<Answer> doctor(const Arguments& arguments, const Environment& environment) {

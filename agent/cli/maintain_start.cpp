@@ -13,6 +13,7 @@
 #include "agent/maintenance/record.hpp"
 #include "agent/schedulers/host_list.hpp"
 #include "agent/syntax/document.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -95,7 +96,10 @@ Result<std::string> read_host_list(const Arguments& arguments) {
   for (const std::string& path : arguments.all("hostfile")) {
     const syntax::Document document = NW_TRY(syntax::read_document(path));
     if (!document.faults.empty()) return document.faults.front();
-    for (const syntax::Line& line : document.loose_lines) pieces.push_back(line.text);
+    for (const syntax::Line& line : document.loose_lines) {
+      if (syntax::find_lookalike(line.text)) return line.fault("not a list of hosts");
+      pieces.push_back(line.text);
+    }
     if (document.loose_lines.empty()) return fail("{} names no host", printable(path));
   }
   if (pieces.empty()) return fail("name the hosts with --hosts or --hostfile");

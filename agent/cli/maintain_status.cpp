@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "agent/base/files.hpp"
@@ -11,6 +10,7 @@
 #include "agent/cli/maintain.hpp"
 #include "agent/maintenance/controller.hpp"
 #include "agent/maintenance/errand.hpp"
+#include "agent/placement/json.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -33,22 +33,26 @@ std::string log_of(const Store& store, const Rollout& rollout, const Progress& h
 }
 
 std::string status_json(const Store& store, const Rollout& rollout) {
-  auto hosts = nlohmann::ordered_json::array();
+  using namespace placement;
+  std::vector<std::string> hosts;
   for (const Progress& host : rollout.hosts) {
-    hosts.push_back({{"name", host.host},
-                     {"step", to_string(host.step)},
-                     {"since", host.since},
-                     {"detail", host.detail},
-                     {"log", log_of(store, rollout, host)}});
+    hosts.push_back(JsonObject{}
+                        .add("name", json_string(host.host))
+                        .add("step", json_string(to_string(host.step)))
+                        .add("since", std::to_string(host.since))
+                        .add("detail", json_string(host.detail))
+                        .add("log", json_string(log_of(store, rollout, host)))
+                        .text());
   }
-  const nlohmann::ordered_json status{{"id", rollout.plan.id},
-                                      {"state", rollout.state()},
-                                      {"pause_reason", rollout.pause_reason},
-                                      {"trouble", rollout.trouble},
-                                      {"has_controller", store.has_controller()},
-                                      {"scheduler", rollout.plan.scheduler},
-                                      {"hosts", hosts}};
-  return status.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+  return json_indented(JsonObject{}
+                           .add("id", json_string(rollout.plan.id))
+                           .add("state", json_string(rollout.state()))
+                           .add("pause_reason", json_string(rollout.pause_reason))
+                           .add("trouble", json_string(rollout.trouble))
+                           .add("has_controller", store.has_controller() ? "true" : "false")
+                           .add("scheduler", json_string(rollout.plan.scheduler))
+                           .add("hosts", json_array(hosts))
+                           .text());
 }
 
 std::string failure_notes(const Store& store, const Rollout& rollout) {

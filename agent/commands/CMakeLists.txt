@@ -1,2 +1,1 @@
-nodeward_library(commands wire binding)
-target_link_libraries(nodeward_commands PRIVATE nlohmann_json::nlohmann_json)
+nodeward_library(commands wire binding placement)

@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "agent/base/text.hpp"
 #include "agent/commands/layout.hpp"
+#include "agent/placement/json.hpp"
 
 namespace nodeward::commands {
 namespace {
@@ -86,20 +85,27 @@ std::string CustomOutput::text(std::string_view command, std::string_view count_
 
 std::string CustomOutput::json(std::string_view command, std::string_view count_key,
                                const std::vector<Record>& records) const {
-  using Json = nlohmann::ordered_json;
-  Json all = Json::array();
+  using namespace placement;
+  std::vector<std::string> all;
   for (const Record& record : records) {
-    Json& object = all.emplace_back(Json::object());
+    JsonObject object;
+    std::vector<std::string> keys;
+    const auto add = [&](const std::string& key, std::string_view value) {
+      // ASCII only, so that no control character of a job's name reaches a terminal.
+      if (!contains(keys, key)) object.add(keys.emplace_back(key), json_string(value, true));
+    };
     if (value_in(record, "error")) {
-      for (const auto& [field, value] : record) object[upper(field)] = value;
+      for (const auto& [field, value] : record) add(upper(field), value);
     } else {
-      for (const Column& column : columns_)
-        object[column.title] = value_in(record, column.title).value_or("");
+      for (const Column& column : columns_) add(column.title, value_in(record, column.title).value_or(""));
     }
+    all.push_back(object.text());
   }
-  const Json whole{{"COMMAND", command}, {count_key, records.size()}, {"RECORDS", all}};
-  // ASCII only, so that no control character of a job's name reaches a terminal.
-  return whole.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return json_indented(JsonObject{}
+                           .add("COMMAND", json_string(command))
+                           .add(count_key, std::to_string(records.size()))
+                           .add("RECORDS", json_array(all))
+                           .text());
 }
 
 }  // namespace nodeward::commands

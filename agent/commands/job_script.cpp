@@ -1,8 +1,15 @@
 #include "agent/base/text.hpp"
 #include "agent/commands/job_options.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::commands {
 namespace {
+
+std::optional<std::string> leading_lookalike(std::string_view text) {
+  if (auto lookalike = describe_lookalike(text)) return lookalike;
+  const bool is_gbk = text.starts_with('\xa1') || text.starts_with('\xa3');
+  return is_gbk ? syntax::find_lookalike(text.substr(0, 2)) : std::nullopt;
+}
 
 // As the shell would, but with no expansion.
 Result<std::vector<std::string>> directive_words(std::string_view line) {
@@ -10,7 +17,10 @@ Result<std::vector<std::string>> directive_words(std::string_view line) {
   for (line = trim(line); !line.empty() && !line.starts_with('#'); line = trim(line)) {
     std::string& word = found.emplace_back();
     while (!line.empty() && !is_blank(line.front())) {
-      if (const auto lookalike = word.empty() ? describe_lookalike(line) : std::nullopt)
+      // Inside a word it may be meant, as in a Chinese file name; but not as the blank before an option.
+      const bool joins_words =
+          line.starts_with("\u3000-") || line.starts_with("\u00a0-") || line.starts_with("\xa1\xa1-");
+      if (const auto lookalike = word.empty() || joins_words ? leading_lookalike(line) : std::nullopt)
         return fail("{}", *lookalike);
       const char first = line.front();
       line.remove_prefix(1);
@@ -22,13 +32,19 @@ Result<std::vector<std::string>> directive_words(std::string_view line) {
   return found;
 }
 
-// What follows "#BSUB" or "# BSUB".
+// What follows "#BSUB" or "# BSUB". With a full-width # or blank before it, the whole line, to be refused.
 std::optional<std::string_view> directive_of(std::string_view line) {
   constexpr std::string_view kKey = "BSUB";
-  line = trim(line);
-  if (!line.starts_with('#') || !trim(line.substr(1)).starts_with(kKey)) return std::nullopt;
-  line = trim(trim(line.substr(1)).substr(kKey.size()));
-  return line.starts_with('-') || describe_lookalike(line) ? std::optional{line} : std::nullopt;
+  const std::size_t at = line.find(kKey);
+  if (at == std::string_view::npos) return std::nullopt;
+  std::string_view lead = trim(line.substr(0, at));
+  const std::string_view options = trim(line.substr(at + kKey.size()));
+  if (!options.starts_with('-') && !leading_lookalike(options)) return std::nullopt;
+  if (lead == "#") return options;
+  if (lead.starts_with('#')) lead = trim(lead.substr(1));
+  const bool is_mistyped = leading_lookalike(lead) && std::ranges::none_of(lead, is_name_char);
+  return is_mistyped ? std::optional{line.substr(static_cast<std::size_t>(lead.data() - line.data()))}
+                     : std::nullopt;
 }
 
 // The word that ends the here-document which `line` begins, if it does.
@@ -49,10 +65,18 @@ Result<Arguments> read_directive(std::string_view directive) {
 }  // namespace
 
 std::string clean_script(std::string script) {
-  if (script.starts_with("\xef\xbb\xbf")) script.erase(0, 3);
-  const std::size_t end = script.find('\n');
-  const bool has_crlf = end != std::string::npos && end > 0 && script[end - 1] == '\r';
-  return has_crlf ? replace_all(script, "\r\n", "\n") : script;
+  if (script.starts_with("\xff\xfe") || script.starts_with("\xfe\xff"))
+    return syntax::normalise_text(script).value_or(script);
+  if (script.starts_with("\ufeff")) script.erase(0, 3);
+  // The first line tells how lines end. Any other CR may be data.
+  const std::string_view first_end =
+      std::string_view{script}.substr(std::min(script.find_first_of("\r\n"), script.size()));
+  const std::string_view ending = first_end.starts_with("\r\r\n") ? "\r\r\n"
+                                  : first_end.starts_with("\r\n") ? "\r\n"
+                                  : !contains(script, '\n')       ? "\r"
+                                                                  : "\n";
+  if (ending != "\n" && script.ends_with('\x1a')) script.pop_back();
+  return replace_all(script, ending, "\n");
 }
 
 Result<Arguments> with_directives(std::string_view script, Arguments given) {

@@ -73,7 +73,8 @@ std::vector<wire::QueueView> queue_views(const Core& core) {
                                       {"PREEMPTS", join(queue.preempts, " ")},
                                       {"RERUNNABLE", queue.is_rerunnable ? "Y" : ""},
                                       {"DISPATCH_WINDOW", queue.dispatch_window.text},
-                                      {"JOB_STARTER", queue.job_starter}}};
+                                      {"JOB_STARTER", queue.job_starter},
+                                      {"TAKES_NO_JOBS", queue.refusal}}};
     std::erase_if(view.settings, [](const auto& setting) { return setting.second.empty(); });
     for (const auto& [name, close] : core.registry.queue_closes) {
       if (name == queue.name) view.closes.push_back(close);

@@ -40,7 +40,8 @@ Result<std::string> read_script(const std::string& path) {
   std::string script = NW_TRY(std::move(bytes));
   if (trim(script).empty()) return fail("{} is empty", printable(path));
   std::string_view rest = script;
-  const bool is_marked = contains(std::string_view{"\xEF\xFE\xFF"}, script.front());
+  const bool is_marked =
+      contains(std::string_view{"\xEF\xFE\xFF"}, script.front()) || script.ends_with("\n\x1a");
   if (!is_marked && !take_until(rest, '\n').ends_with('\r')) return script;
   return syntax::normalise_text(script).within(printable(path));
 }

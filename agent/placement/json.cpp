@@ -24,7 +24,7 @@ class JsonBuilder {
   bool number_unsigned(std::uint64_t value) { return add({Json::Kind::number, static_cast<double>(value)}); }
   bool number_float(double value, const std::string& /*text*/) { return add({Json::Kind::number, value}); }
   bool string(std::string& text) { return add({.kind = Json::Kind::string, .text = std::move(text)}); }
-  bool binary(nlohmann::json::binary_t& /*bytes*/) { return null(); }
+  bool binary(auto& /*bytes*/) { return null(); }
   bool start_object(std::size_t /*size*/) { return open(Json::Kind::object); }
   bool start_array(std::size_t /*size*/) { return open(Json::Kind::array); }
   bool end_object() { return end_array(); }
@@ -141,8 +141,9 @@ std::string Json::place_of(const Json& item) const {
                              : formatted("{}: {}", key, quote(item.key));
 }
 
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+std::string json_string(std::string_view text, bool ascii_only) {
+  return nlohmann::json(std::string{text})
+      .dump(-1, ' ', ascii_only, nlohmann::json::error_handler_t::replace);
 }
 
 std::string json_number(double value) { return std::isfinite(value) ? formatted("{}", value) : "null"; }
@@ -151,6 +152,29 @@ std::string json_array(std::span<const std::string> items) { return formatted("[
 
 std::string json_lines(std::span<const std::string> items) {
   return items.empty() ? "[]" : formatted("[\n  {}]", join(items, ",\n  "));
+}
+
+std::string json_indented(std::string_view json) {
+  std::string text;
+  std::size_t depth = 0;
+  const auto new_line = [&] { text.append("\n").append(2 * depth, ' '); };
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    const std::size_t start = at;
+    if (c == '"') {
+      for (++at; json[at] != '"'; ++at) at += json[at] == '\\' ? 1U : 0U;
+    } else if (json.substr(at, 2) == "{}" || json.substr(at, 2) == "[]") {
+      ++at;
+    } else if (c == '}' || c == ']') {
+      --depth;
+      new_line();
+    }
+    if (!is_blank(c)) text += json.substr(start, at + 1 - start);
+    if (at == start && (c == '{' || c == '[')) ++depth;
+    if (at == start && (c == '{' || c == '[' || c == ',')) new_line();
+    if (c == ':') text += ' ';
+  }
+  return text + "\n";
 }
 
 JsonObject& JsonObject::add(std::string_view name, std::string_view value) {

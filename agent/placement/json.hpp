@@ -55,11 +55,14 @@ struct Json {
 };
 
 // For writing. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
+std::string json_string(std::string_view text, bool ascii_only = false);
 std::string json_number(double value);
 std::string json_array(std::span<const std::string> items);
 // One item a line, for a member of the outermost object.
 std::string json_lines(std::span<const std::string> items);
+
+// What these functions wrote, with each value on a line of its own.
+std::string json_indented(std::string_view json);
 
 // Members whose values are JSON already.
 class JsonObject {

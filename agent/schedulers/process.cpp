@@ -1,6 +1,6 @@
 #include "agent/schedulers/process.hpp"
 
-#include <spawn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -59,23 +59,25 @@ Result<std::unique_ptr<Process>> Process::start(const Argv& argv, const Environm
   process->output_ = NW_TRY(memory_file(""));
   process->errors_ = NW_TRY(memory_file(""));
 
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_adddup2(&files, source.get(), STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&files, process->output_.get(), STDOUT_FILENO);
-  ::posix_spawn_file_actions_adddup2(&files, process->errors_.get(), STDERR_FILENO);
-  ::posix_spawn_file_actions_addchdir_np(&files, "/");
-  sigset_t all;
-  ::sigfillset(&all);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setsigdefault(&attributes, &all);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-  const int cause = ::posix_spawn(&process->pid_, program->c_str(), &files, &attributes,
-                                  c_strings(argv).data(), c_strings(environment.entries()).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&files);
-  if (cause != 0) return fail("cannot run {}: {}", printable(*program), std::strerror(cause));
+  // Not posix_spawn, which cannot change directory with RHEL 8's glibc.
+  Pipe failure = NW_TRY(make_pipe());
+  const pid_t pid = ::fork();
+  if (pid < 0) return fail_errno("cannot run {}", printable(*program));
+  if (pid == 0) {
+    ::setsid();
+    for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+    int place = STDIN_FILENO;
+    for (const int file : {source.get(), process->output_.get(), process->errors_.get()})
+      ::fcntl(::dup2(file, place++), F_SETFD, 0);  // one that is in its place already would close on exec
+    if (::chdir("/") == 0)
+      ::execve(program->c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
+    static_cast<void>(write_all(failure.write_end.get(), std::strerror(errno)));
+    ::_exit(127);
+  }
+  process->pid_ = pid;
+  failure.write_end = Fd{};
+  const std::string cause = NW_TRY(read_all(failure.read_end.get(), kMiB));
+  if (!cause.empty()) return fail("cannot run {}: {}", printable(*program), cause);
   return process;
 }
 

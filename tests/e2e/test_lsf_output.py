@@ -190,3 +190,12 @@ def test_the_starter_binds_all_of_a_captured_job_file(tmp_path):
     )
     assert len(first) == 1 and first == second == third
     assert masks(run(job, env=env, status=3).stdout) == [CPUS] * 3
+
+
+def test_json_has_lsfs_layout_whatever_a_name_holds(cluster):
+    node = cluster.single()
+    assert '"JOBS": 0,\n  "RECORDS": []\n}\n' in node.run("bjobs", "-json", "-o", "jobid").stdout
+    node.submit("-H", "-J", 'a"{,:\\ 名', "true")
+    text = node.run("bjobs", "-json", "-o", "stat job_name stat jobid").stdout
+    record = {"STAT": "PSUSP", "JOB_NAME": 'a"{,:\\ 名', "JOBID": "1"}
+    assert text == json.dumps({"COMMAND": "bjobs", "JOBS": 1, "RECORDS": [record]}, indent=2) + "\n"

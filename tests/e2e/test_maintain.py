@@ -262,6 +262,7 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
     for arguments, cause in [
         (["--hosts", "h[1-3]"], "no host `h3`"),
         (["--hosts", "h[1-999999999]"], "100000"),
+        (["--hostfile", write(tmp_path / "typed", "h1\nh［2］\n")], "typed:2: not a list of hosts (`［`"),
         (["--script", tmp_path / "missing"], "No such file"),
         (["--script", write(tmp_path / "open.sh", "true", 0o666)], "others can change it"),
         (["--script", write(tmp_path / "big.sh", "#" * 300_000)], "larger than 256 KiB"),

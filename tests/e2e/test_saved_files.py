@@ -131,3 +131,35 @@ def test_the_wrapper_names_what_it_cannot_read(read):
     request = ["-R", "rusage[mem=1] affinity[core:membind=localonly]", "--topology", "core:1 pu:1"]
     done = run(BIND, "--dry-run", *request, env={"LSF_UNIT_FOR_LIMITS": "ＧB"})
     assert "ignoring LSF_UNIT_FOR_LIMITS" in done.stderr and "type `G` instead" in done.stderr
+
+
+def test_job_scripts(cluster):
+    node = cluster.single()
+    script = "#!/bin/sh\n#BSUB -J 作业\u3000一 -P site\necho ok >out.$LSB_JOBID\n"
+
+    def submit(saved, **options):
+        with open(write(cluster.work / "script", saved), "rb") as file:
+            return node.run("bsub", stdin=file, **options)
+
+    for job, saved in enumerate(
+        [
+            script.replace("\u3000", "").encode("utf-16"),
+            script.replace("\n", "\r"),
+            script.replace("\n", "\r\r\n"),
+            script.replace("\n", "\r\n") + "\x1a",
+        ],
+        start=1,
+    ):
+        submit(saved)
+        assert node.wait(job) == "DONE" and (cluster.work / f"out.{job}").read_text() == "ok\n"
+        assert node.field(job, "proj_name") == "site"
+    for line in [
+        "＃BSUB -n 2",
+        "\u3000#BSUB -n 2",
+        "#\u3000BSUB -n 2",
+        "#BSUB\u3000-n 2",
+        "#BSUB -J a\u3000-n 2",
+    ]:
+        for encoding in ("utf-8", "gbk"):
+            refusal = submit(f"{line}\ntrue\n".encode(encoding), status=255).stderr
+            assert "Line 1 of the script" in refusal and "full-width" in refusal

@@ -42,6 +42,7 @@ def test_a_queue_whose_res_req_is_not_supported_refuses_jobs(cluster):
         "mpi: Queue takes no jobs: RES_REQ `2*{mem>1}`"
         in node.run("bsub", "-q", "mpi", "true", status=255).stderr
     )
+    assert "TAKES_NO_JOBS: " in node.run("bqueues", "-l", "mpi").stdout
 
 
 def test_preemption_suspends_and_resumes(cluster):
