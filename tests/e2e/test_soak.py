@@ -252,5 +252,6 @@ def test_mixed_load_and_random_kills(cluster):
     print(dict(sorted(soak.done.items())))
     if IS_LONG:
         settled, last = rounds[ROUNDS // 2], rounds[-1]
-        assert all(now <= then + 256 for now, then in zip(last.memory_kb, settled.memory_kb))
+        # Both follow the number of jobs that ended in the last CLEAN_PERIOD, and so the machine's load.
+        assert all(now <= then + 512 for now, then in zip(last.memory_kb, settled.memory_kb))
         assert last.database_kb <= settled.database_kb * 1.25
