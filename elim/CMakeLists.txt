@@ -6,4 +6,3 @@ if(NOT NODEWARD_SANITIZE)
   # Unlike hosts share $LSF_SERVERDIR, so the file can rely on no library of theirs.
   target_link_options(elim.disk PRIVATE -static)
 endif()
-install(TARGETS elim.disk DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/nodeward)

@@ -3,9 +3,5 @@ target_link_libraries(nodeward_daemon PRIVATE spdlog::spdlog PkgConfig::systemd)
 
 add_executable(nodewardd main.cpp)
 target_link_libraries(nodewardd PRIVATE nodeward_daemon)
-install(TARGETS nodewardd)
-
-configure_file(${PROJECT_SOURCE_DIR}/systemd/nodewardd.service.in system/nodewardd.service @ONLY)
-configure_file(${PROJECT_SOURCE_DIR}/systemd/nodewardd.socket system/nodewardd.socket COPYONLY)
-configure_file(${PROJECT_SOURCE_DIR}/systemd/user/nodewardd.service.in user/nodewardd.service @ONLY)
-install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/system ${CMAKE_CURRENT_BINARY_DIR}/user DESTINATION lib/systemd)
+# Binding every symbol at the start lets the loader seal their table. The other programs start too often to pay for it.
+target_link_options(nodewardd PRIVATE -Wl,-z,now)

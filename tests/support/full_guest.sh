@@ -3,7 +3,8 @@
 set -euo pipefail
 
 packages=systemd,systemd-sysv,dbus,udev,kmod,procps,util-linux,fio
-packages+=,libhwloc15,libnuma1,libsqlite3-0,libssl3,libspdlog1.10,libfmt9,libsystemd0
+# What nodeward's packages depend on: the guest has no network to fetch it from.
+packages+=,libhwloc15,libsqlite3-0,libssl3,libspdlog1.10,libfmt9,libsystemd0
 sources=/etc/apt/sources.list.d/debian.sources
 [[ -s $sources ]] || sources=/etc/apt/sources.list
 mmdebstrap --quiet --variant=essential --include=$packages --dpkgopt=force-unsafe-io \
@@ -16,7 +17,6 @@ version=$(ls kernel/lib/modules)
 depmod -b kernel "$version"
 cp "kernel/boot/vmlinuz-$version" vmlinuz
 
-# The job disk is mounted before systemd starts, so that the units below /usr/local are there at boot.
 mkdir -p early/{dev,new} root/job
 cp busybox/bin/busybox early/
 {
@@ -29,7 +29,6 @@ cp busybox/bin/busybox early/
   done
   echo '/busybox mount -t ext4 /dev/vda /new'
   echo '/busybox mount -t ext4 -o ro /dev/vdb /new/job'
-  echo '/busybox mount -o bind /new/job/usr/local /new/usr/local'
   echo 'exec /busybox switch_root /new /sbin/init'
 } >early/init
 chmod +x early/init

@@ -1,0 +1,163 @@
+nodeward(1) "nodeward" "nodeward"
+
+# NAME
+
+nodeward - set up, check and service the nodes of an LSF cluster
+
+# SYNOPSIS
+
+*nodeward* _VERB_ [_OPTION_]...
+
+# DESCRIPTION
+
+Every verb takes *-h* or *--help*, which tells more, and *--version*.
+
+# CHECKING
+
+*check* [*-R*|*--resreq* _STRING_]... [*--conf* _DIR_]
+	Check requirement strings and print their canonical form or, with no *-R*, check and sum up the
+	configuration in _DIR_.
+
+*topology*
+	Draw this machine's sockets, NUMA nodes and cores, and who holds which.
+
+*audit* [*--json*]
+	Find launches that hold the same CPUs, threads outside their mask, and pages on the wrong NUMA node. Only
+	root can check other users' pages.
+
+# PLACEMENT
+
+*snapshot* [*--scheduler* _NAME_]
+	Print the cluster's hosts, load and compute units as JSON. _NAME_ is nodeward, lsf, volclava or slurm; by
+	default it is detected.
+
+*place* *-n*|*--slots* _MIN_[,_MAX_] [*-R*|*--resreq* _STRING_]... [_OPTION_]...
+	Say which hosts and compute units a job would get, or why none. It submits nothing.
+
+	*-m*|*--hosts* _NAMES_ limits the choice. *--snapshot* _FILE_ reads the cluster from a file, and
+	*--scheduler* _NAME_ from that scheduler. *--compare* puts the compute unit policies side by side, *--json*
+	prints JSON, and *--hostfile* _FILE_ also writes a host name for each slot.
+
+# MAINTENANCE
+
+*maintain* runs a script on each host in a gap between jobs, reboots it if asked, and reopens it only when a check
+has passed. It never kills or suspends a user's job. It works on LSF, volclava, Slurm and *nodewardd*(8). With
+*--wait*, a verb follows the rollout until it ends or pauses; with *--json* it prints the status as JSON.
+
+*maintain start* *--hosts* _LIST_|*--hostfile* _FILE_ *--script* _FILE_ [_OPTION_]... [*--wait*] [*--json*]
+	Begin a rollout, which goes on in the background.
+
+	*--stage* _DIR_
+		Copy _DIR_ to each host. The script and the check run in the copy.
+
+	*--reboot*
+		Reboot each host after the script.
+
+	*--check* _COMMAND_
+		Must succeed on the host before it is reopened.
+
+	*--max-parallel* _N_, *--max-failures* _N_
+		Hosts that may be out at once after the first; failed hosts at which to pause. Both are 1 by default.
+
+	*--deadline* _WHEN_
+		From then on, close busy hosts and let them drain: 12h, 18:00, or 0 for now.
+
+	*--script-limit*, *--return-limit*, *--check-limit* _TIME_
+		How long to wait for the script (4h), for a host that is away (30m) and for the check (10m).
+
+	*--queue* _NAME_, *--scheduler* _NAME_
+		By default, a queue of the lowest priority, on the scheduler that is detected.
+
+	*--dry-run*
+		Check everything and show the plan, but change nothing.
+
+*maintain status* [*--wait*] [*--json*]
+	Show each host's step, and who blocks it or why it failed.
+
+*maintain pause* [*--wait*] [*--json*]
+	Start on no further host.
+
+*maintain resume* [*--wait*] [*--json*]
+	Go on after a pause, a failure or a crash. Failed hosts stay closed.
+
+*maintain retry* [*--hosts* _LIST_] [*--skip-script*] [*--check* _COMMAND_] [*--wait*] [*--json*] [_HOST_]...
+	Take failed and skipped hosts up at the step that failed; optionally with the script taken as done, or with
+	another check.
+
+*maintain cancel* [*--wait*] [*--json*]
+	Give up the hosts on which the script has not begun. Failed hosts stay closed.
+
+*maintain run*
+	Drive the rollout in the foreground. nodeward-maintain.service does this at boot.
+
+# OTHER VERBS
+
+*keygen* _FILE_
+	Make the key that a cluster of *nodewardd* shares. It never replaces a file.
+
+*esub*
+	Run by bsub on volclava and OpenLava: move affinity[], which they refuse, into the job's NODEWARD_AFFINITY.
+
+# LSF'S COMMANDS
+
+These talk to *nodewardd*(8), and never to LSF. Each is also a link in /usr/local/libexec/nodeward/lsf-bin, which
+is on nobody's PATH unasked. *-h* lists a command's options.
+
+*bsub*, *bjobs*, *bhist*, *bpeek*, *bkill*, *bstop*, *bresume*, *brun*, *blaunch*
+	Jobs.
+
+*bhosts*, *bqueues*, *bmgroup*, *bparams*, *lsload*, *lshosts*, *lsinfo*, *lsid*
+	Hosts and queues.
+
+*badmin*, *lsadmin*
+	Closing, opening and reconfiguring.
+
+# EXIT STATUS
+
+0 for success; 1 if the answer is no, or the work failed; 2 for bad usage or input. LSF's commands use LSF's
+codes, with 255 for a refusal.
+
+# ENVIRONMENT
+
+*LSF_ENVDIR*
+	The directory of lsf.conf and nodeward.conf.
+
+*NODEWARD_DIR*
+	The directory of a private *nodewardd*.
+
+*NODEWARD_LEDGER*
+	Another ledger, for *topology* and *audit*.
+
+*NO_COLOR*
+	Turns colour off.
+
+# FILES
+
+/var/lib/nodeward/maintenance
+	The record and logs of root's rollouts.
+
+/etc/default/nodeward
+	LSF_ENVDIR for nodeward-maintain.service.
+
+/usr/local/libexec/nodeward/esub.nodeward
+	The esub, to link into $LSF_SERVERDIR.
+
+# EXAMPLES
+
+Where would a job of 64 slots go, under each compute unit policy?
+
+```
+nodeward place -n 64 --compare
+```
+
+Upgrade 64 hosts, four at a time:
+
+```
+nodeward maintain start --hosts 'node[01-64]' --script up.sh \\
+    --reboot --check 'ibstat | grep -q Active' --max-parallel 4
+nodeward maintain status
+```
+
+# SEE ALSO
+
+*nodeward-bind*(1), *nodeward.conf*(5), *nodeward*(7), *elim.disk*(8), *nodewardd*(8)

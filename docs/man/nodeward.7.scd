@@ -1,0 +1,60 @@
+nodeward(7) "nodeward" "nodeward"
+
+# NAME
+
+nodeward - the node side of an LSF cluster
+
+# DESCRIPTION
+
+nodeward makes a compute node tell its scheduler the truth about its load, put each task on the right cores and
+memory, and get itself serviced without disturbing users. It speaks LSF's protocols, files and commands. It has
+been run on volclava and Slurm, and never under IBM LSF itself.
+
+# PACKAGES
+
+*nodeward-elim*
+	*elim.disk*(8), which reports disk load. It depends on nothing.
+
+*nodeward-bind*
+	*nodeward-bind*(1), which binds tasks from affinity strings. It needs only libc and hwloc.
+
+*nodeward-cli*
+	*nodeward*(1), for set-up, checks and maintenance, and the manual. It brings the two above, and is all that
+	a site with a scheduler needs.
+
+*nodeward*
+	*nodewardd*(8), for metrics and for machines with no scheduler. It brings the three above.
+
+Installing starts no daemon, opens no port, and puts none of LSF's command names on PATH.
+
+Upgrading keeps the settings, the state and running jobs. It restarts root's *nodewardd* if that is running; users'
+own instances, and a rollout under way, go on with the old program. It does not replace copies in $LSF_SERVERDIR.
+
+Removing stops the services and leaves jobs running. On Debian, purging also deletes nodeward.conf, the key, the
+jobs' history, the rollouts' records and the ledger. It never touches LSF's files, so first take nodeward's
+JOB_STARTER and esub out of those.
+
+# FILES
+
+/etc/nodeward/nodeward.conf
+	Optional settings: *nodeward.conf*(5).
+
+/etc/default/nodeward
+	LSF_ENVDIR for the services.
+
+/usr/local/share/doc/nodeward/README.md
+	The manual's first page.
+
+# EXAMPLES
+
+On an LSF site, see what would change, change it, and check the node:
+
+```
+nodeward setup lsf
+nodeward setup lsf --apply
+nodeward doctor
+```
+
+# SEE ALSO
+
+*nodeward*(1), *nodeward-bind*(1), *nodeward.conf*(5), *elim.disk*(8), *nodewardd*(8)
