@@ -1,4 +1,6 @@
-"""A QEMU guest with systemd and cgroup v2, in which nodeward is installed below /usr/local. No network.
+"""A QEMU guest with systemd and cgroup v2, and no network.
+
+nodeward's .debs are in /job/packages, and the same with a higher version in /job/newer. None is installed yet.
 
 It is called `node`, and has the users alice and bob. Each of its two NUMA nodes has half of the CPUs.
 /dev/disk/by-id/*_hdd is a hard disk that takes 10 ms a request and stores nothing; *_ssd is an SSD.
@@ -7,6 +9,7 @@ It is called `node`, and has the users alice and bob. Each of its two NUMA nodes
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -61,6 +64,20 @@ def machine(home, cpus):
         -chardev file,id=status,path=status -device virtserialport,chardev=status,name=status""".split()
 
 
+def packages(pattern):
+    found = sorted((CHECKOUT / "build").glob(f"nodeward{pattern}"))
+    assert found, f"there is no build/nodeward{pattern}; ./dev package makes it"
+    return found
+
+
+def raise_version(deb, unpacked, destination):
+    run("dpkg-deb", "--raw-extract", deb, unpacked, umask=0o022)
+    control = unpacked / "DEBIAN/control"
+    ours = r"^Version: \S+|nodeward\S* \(= [^)]+"
+    control.write_text(re.sub(ours, r"\g<0>+newer", control.read_text(), flags=re.MULTILINE))
+    run("dpkg-deb", "--root-owner-group", "-Znone", "--build", unpacked, destination)
+
+
 def boot(work, script, files=(), cpus=2, seconds=600):
     """Runs the bash script (a Path, or its text) as root, and returns its exit status and all it printed.
 
@@ -73,8 +90,11 @@ def boot(work, script, files=(), cpus=2, seconds=600):
     write(tree / "job.sh", script.read_bytes() if isinstance(script, Path) else script)
     for file in files:
         shutil.copy(file, tree)
-    install = ["cmake", "--install", CHECKOUT / "build", "--prefix", "/usr/local", "--strip"]
-    run(*install, env={"DESTDIR": tree, "PATH": os.environ["PATH"]}, umask=0o022)
+    for directory in ("packages", "newer"):
+        (tree / directory).mkdir()
+    for deb in packages("*.deb"):
+        shutil.copy(deb, tree / "packages")
+        raise_version(deb, work / deb.stem, tree / "newer")
     run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", tree, work / "job.img", "128M")
 
     options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"

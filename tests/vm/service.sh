@@ -1,31 +1,16 @@
 #!/bin/bash
-# Runs as root in the full guest. Each step prints "step NAME", and the first that fails ends the script.
-set -eEu
-trap 'echo "failed at line $LINENO: $BASH_COMMAND"; journalctl -n 30 -u nodewardd; bjobs -u all -a -l' ERR
-export PATH=/usr/local/libexec/nodeward/lsf-bin:/usr/local/bin:$PATH
-
-eventually() {
-  local limit=$((SECONDS + 90))
-  until "$@"; do
-    ((SECONDS < limit))
-    sleep 0.3
-  done
-}
-as() { env -C "/home/$1" HOME="/home/$1" setpriv --reuid "$1" --regid "$1" --init-groups "${@:2}"; }
-unit() { systemctl show -P "$1" nodewardd; }
-unit_has() { [[ $(unit "$1") == *"$2"* ]]; }
-job_is() { [[ $(bjobs -noheader -o "$2" "$1") == *"$3"* ]]; }
-logged() { [[ $(journalctl -o cat -u nodewardd) == *"$1"* ]]; }
-load_is() { lsload -noheader -o 'diskut ssdut' | awk "{ exit !(\$1 != \"-\" && \$2 != \"-\" && $1) }"; }
-fails() { ! "$@"; }
+# nodewardd under systemd, with cgroup v2.
+# shellcheck source=tests/vm/steps.sh
+source /job/steps.sh
 
 echo step the packaged service runs no jobs
+dpkg -i /job/packages/*.deb >/dev/null
 systemctl start nodewardd
 unit_has StatusText 'running no jobs'
 [[ $(as alice bsub true 2>&1 || true) == *DISPATCHER=Y* ]]
 
 echo step the socket starts the service, which logs to the journal
-mkdir -p /etc/nodeward /run/systemd/system/nodewardd.service.d
+mkdir -p /run/systemd/system/nodewardd.service.d
 printf '%s\n' DISPATCHER=Y INTERVAL=2 'Begin Disks' 'DEVICES USE' 'vd* exclude' 'End Disks' >/etc/nodeward/nodeward.conf
 printf '%s\n' 'Begin Host' 'HOST_NAME MXJ' 'default 8' 'End Host' >/etc/nodeward/lsb.hosts
 printf '[Service]\nWatchdogSec=15\n' >/run/systemd/system/nodewardd.service.d/quick.conf

@@ -1,4 +1,4 @@
-"""A rollout that really reboots its host, which is a guest."""
+"""A rollout that upgrades nodeward and really reboots its host, which is a guest."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""nodewardd as it is installed: under systemd, with cgroup v2, two users and a slow disk."""
+"""nodeward as it is installed from its .debs: under systemd, with cgroup v2, two users and a slow disk."""
 
 from pathlib import Path
 
@@ -7,8 +7,9 @@ from full_guest import boot
 
 
 @pytest.mark.vm
-def test_the_service(tmp_path):
-    script = Path(__file__).with_name("service.sh")
-    status, output = boot(tmp_path, script)
+@pytest.mark.parametrize("name", ["service.sh", "lifetime.sh"])
+def test_each_step(tmp_path, name):
+    script = Path(__file__).with_name(name)
+    status, output = boot(tmp_path, script, [script.with_name("steps.sh")])
     assert status == 0, output
     assert output.count("\nstep ") + 1 == script.read_text().count("\necho step ")
