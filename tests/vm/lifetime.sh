@@ -4,7 +4,9 @@
 source /job/steps.sh
 
 no_port_is_open() { [[ -z $(awk 'FNR > 1' /proc/net/{tcp,tcp6,udp,udp6}) ]]; }
-waits_for() { echo "until [ -e $1 ]; do sleep 0.5; done"; }
+# A command that waits at the gate of that name, until `open` opens it. Polling would slow the whole guest.
+waits_for() { mkfifo -m 666 "/tmp/$1" && echo "read -r _ </tmp/$1"; }
+open() { timeout 90 sh -c "echo >/tmp/$1"; }
 conf=/opt/lsf/conf
 
 echo step the ELIM alone
@@ -19,7 +21,7 @@ bind=(nodeward-bind -R 'affinity[core:membind=localonly]')
 as alice "${bind[@]}" sh -c "grep Cpus_allowed_list /proc/self/status >mask; $(waits_for unbind)" &
 eventually grep -qs '\s0$' /home/alice/mask
 [[ $(as bob "${bind[@]}" head -n 1 /proc/self/numa_maps) == *' bind:1 '* ]]
-as alice touch unbind
+open unbind
 wait $!
 fails test -e /usr/bin/nodeward -o -e /usr/bin/nodewardd
 
@@ -56,7 +58,7 @@ as alice bsub -R 'rusage[diskut=10]' "$(waits_for release)"
 as bob bsub -R 'select[diskut < 10]' true
 [[ $(bjobs -p 3) == *'+ 10 reserved'* ]]
 load_is "\$1 < 5"
-as alice touch release
+open release
 eventually job_is 3 stat DONE
 
 echo step NUMA affinity
@@ -104,7 +106,7 @@ unit_has UnitFileState enabled
 job_is 1 stat DONE
 job_is 6 stat RUN
 [[ $(nodeward topology) == *alice* ]]
-as alice touch upgraded
+open upgraded
 eventually job_is 6 'stat exit_code' 'EXIT 7'
 as alice bsub -K true
 
@@ -116,7 +118,7 @@ dpkg -r nodeward nodeward-{cli,bind,elim} >/dev/null
 fails pgrep -x nodewardd
 fails systemctl is-active --quiet nodewardd.{service,socket}
 test -s /var/lib/nodeward/jobs.db -a -s /etc/nodeward/nodeward.conf -a -d /var/lib/nodeward/maintenance
-as bob touch removed
+open removed
 eventually test -e /home/bob/survived
 eventually fails pgrep -x shepherd
 
