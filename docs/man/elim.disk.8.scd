@@ -83,7 +83,7 @@ asks for none of its indices. Problems go to syslog, and to stderr if that is op
 # FILES
 
 /usr/local/libexec/nodeward/elim.disk
-	The program. An upgrade does not replace a copy in $LSF_SERVERDIR.
+	The program. After an upgrade, *nodeward setup lsf* renews the copy in $LSF_SERVERDIR.
 
 $LSF_ENVDIR/nodeward.conf, else /etc/nodeward/nodeward.conf
 	Optional settings.

@@ -12,7 +12,46 @@ nodeward - set up, check and service the nodes of an LSF cluster
 
 Every verb takes *-h* or *--help*, which tells more, and *--version*.
 
+# SETTING UP
+
+*setup lsf* [*--apply*] [_OPTION_]...
+	Show what must change for LSF to report diskut and ssdut: the ELIM, under the name that this scheduler
+	starts, and the rows that declare and map the indices. Run it again after upgrading nodeward; it changes only
+	what is missing or out of date.
+
+	*--apply*
+		Make the changes, keep the old files, and print the restart commands. It does not run them.
+
+	*--indices* _LIST_
+		Declare these indices too, or all.
+
+	*--bind* _QUEUES_
+		Also bind the jobs of these queues, or of all: add the JOB_STARTER and any esub.
+
+	*--backup-dir* _DIR_
+		Where to keep the old files. The default is nodeward-backup, beside lsf.conf.
+
+	*--conf* _DIR_
+		The directory of lsf.conf. The default is $LSF_ENVDIR, else /etc.
+
+	*--serverdir* _DIR_, *--scheduler* ibm|volclava|openlava, *--cluster* _NAME_
+		LSF_SERVERDIR, the kind of scheduler and the cluster, where the site's files do not tell.
+
 # CHECKING
+
+*doctor* [*-q*|*--quiet*] [*--json*] [*--root* _DIR_] [_OPTION_]...
+	Check nodeward.conf, the ELIM and its indices, the disks, memory policies, the ledger, cgroups and the
+	dispatcher, and say how to mend each finding. It changes nothing, and exits with 1 for a fault. With *-q*, a
+	sound node prints nothing. *--root* takes the disks, the ledger and the cgroups from below _DIR_. *--conf*,
+	*--serverdir*, *--scheduler* and *--cluster* are as for *setup lsf*.
+
+*elim-check* [*--seconds* _N_] [*--stderr*] [*--conf* _DIR_] _PROGRAM_ [_ARGUMENT_]...
+	Run any ELIM as a LIM would, and name each breach of the protocol. It watches for _N_ seconds, or else until
+	16 after the first report and at most 90. *--stderr* lets the program's stderr through.
+
+*capture* [*--interval* _SECONDS_] [*--count* _N_] [*--root* _DIR_] _DIR_
+	For a bug report: write the roots that *elim.disk*(8) can replay (two, a second apart), the topology that
+	*nodeward-bind*(1) can plan for, and nodeward.conf.
 
 *check* [*-R*|*--resreq* _STRING_]... [*--conf* _DIR_]
 	Check requirement strings and print their canonical form or, with no *-R*, check and sum up the
@@ -143,6 +182,13 @@ codes, with 255 for a refusal.
 	The esub, to link into $LSF_SERVERDIR.
 
 # EXAMPLES
+
+Add the indices to an LSF site, and check the node:
+
+```
+nodeward setup lsf --apply
+nodeward doctor
+```
 
 Where would a job of 64 slots go, under each compute unit policy?
 

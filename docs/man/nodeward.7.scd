@@ -28,7 +28,8 @@ been run on volclava and Slurm, and never under IBM LSF itself.
 Installing starts no daemon, opens no port, and puts none of LSF's command names on PATH.
 
 Upgrading keeps the settings, the state and running jobs. It restarts root's *nodewardd* if that is running; users'
-own instances, and a rollout under way, go on with the old program. It does not replace copies in $LSF_SERVERDIR.
+own instances, and a rollout under way, go on with the old program. Run *nodeward setup lsf* again to
+renew the copy of the ELIM in $LSF_SERVERDIR.
 
 Removing stops the services and leaves jobs running. On Debian, purging also deletes nodeward.conf, the key, the
 jobs' history, the rollouts' records and the ledger. It never touches LSF's files, so first take nodeward's

@@ -50,6 +50,21 @@ def test_a_sites_settings_are_never_overwritten(tmp_path):
     assert edited.read_text() == "INTERVAL=7\n" and linked.is_symlink() and not linked.exists()
 
 
+def test_setup_finds_the_installed_helpers(tmp_path):
+    install(tmp_path / "prefix")
+    site = tmp_path / "site"
+    write(site / "lsf.conf", f"LSF_SERVERDIR={site}\n")
+    write(site / "lsf.shared", "Begin Cluster\nClusterName\nlab\nEnd Cluster\n")
+    write(site / "lsf.cluster.lab", "Begin Host\nHOSTNAME model type server\nnode ! ! 1\nEnd Host\n")
+    write(site / "lsb.queues", "Begin Queue\nQUEUE_NAME = normal\nEnd Queue\n")
+    options = ["--conf", site, "--scheduler", "volclava", "--bind", "all", "--apply"]
+    run(tmp_path / "prefix/bin/nodeward", "setup", "lsf", *options)
+    helpers = tmp_path / "prefix/libexec/nodeward"
+    assert (site / "elim").read_bytes() == (helpers / "elim.disk").read_bytes()
+    assert f". {helpers}/starter.sh;" in (site / "lsb.queues").read_text()
+    assert (site / "esub.nodeward").resolve() == helpers / "esub.nodeward"
+
+
 def test_the_installed_settings_set_nothing():
     for name, expected in {"nodeward.conf": ["CONF_VERSION=1"], "nodeward.default": []}.items():
         assert re.findall(r"^[^#\n].*", (CHECKOUT / "packaging" / name).read_text(), re.MULTILINE) == expected

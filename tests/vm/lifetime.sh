@@ -12,6 +12,9 @@ conf=/opt/lsf/conf
 echo step the ELIM alone
 dpkg -i /job/packages/nodeward-elim_*.deb >/dev/null
 [[ $(as alice elim.disk --count 1) =~ ^2\ diskut\ [0-9.]+\ ssdut\ [0-9.]+$ ]]
+# The packaged nodeward.conf does not hide a site's.
+echo INDICES=diskq >nodeward.conf
+[[ $(LSF_ENVDIR=$PWD elim.disk --count 1) == *diskq* ]]
 
 echo step the wrapper, with no daemon
 dpkg -i /job/packages/nodeward-bind_*.deb >/dev/null
@@ -34,7 +37,7 @@ fails env PATH=/usr/sbin:/usr/bin sh -c 'command -v bsub'
 
 echo step a site without the indices
 mkdir -p $conf /opt/lsf/etc
-printf '%s\n' LSF_CONFDIR=$conf LSF_SERVERDIR=/opt/lsf/etc >$conf/lsf.conf
+printf '%s\n' LSF_TOP=/opt/lsf LSF_CONFDIR=$conf LSF_SERVERDIR=/opt/lsf/etc >$conf/lsf.conf
 printf '%s\n' 'Begin Cluster' ClusterName lab 'End Cluster' 'Begin Resource' \
   'RESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION' 'ib Boolean () () (InfiniBand)' 'End Resource' >$conf/lsf.shared
 printf '%s\n' 'Begin Host' 'HOSTNAME model type server RESOURCES' 'node ! ! 1 (ib)' 'End Host' >$conf/lsf.cluster.lab
@@ -46,9 +49,9 @@ systemctl enable --quiet --now nodewardd
 no_port_is_open
 
 echo step disk load as a scheduling resource
-sed -i '/^End Resource/i diskut Numeric 60 Y (HDD busy %)\nssdut Numeric 60 Y (SSD busy %)' $conf/lsf.shared
-printf '%s\n' 'Begin ResourceMap' 'RESOURCENAME LOCATION' {disk,ssd}'ut [default]' 'End ResourceMap' >>$conf/lsf.cluster.lab
-install /usr/libexec/nodeward/elim.disk /opt/lsf/etc
+[[ $(nodeward doctor --conf $conf || true) == *'diskut is not declared'* ]]
+nodeward setup lsf --conf $conf --apply
+nodeward doctor --conf $conf
 cmp /opt/lsf/etc/elim.disk /usr/libexec/nodeward/elim.disk
 lsadmin limrestart
 [[ $(lsload -l) == *diskut*ssdut* ]]
@@ -124,8 +127,8 @@ eventually fails pgrep -x shepherd
 
 echo step a purge leaves nothing of ours, and all of the site
 touch /var/lib/nodeward/site-notes
-site=$(find /opt/lsf -type f -exec md5sum {} +)
+find /opt/lsf -type f -exec md5sum {} + >site.md5
 dpkg -P nodeward nodeward-{cli,bind,elim} >/dev/null
 diff <(find /etc /run /usr /var -path '*nodeward*' -o -name 'elim.disk*') \
   <(printf '%s\n' /var/lib/nodeward{,/site-notes})
-[[ $(find /opt/lsf -type f -exec md5sum {} +) == "$site" ]]
+md5sum --quiet -c site.md5
