@@ -1,6 +1,6 @@
 """A QEMU guest with systemd and cgroup v2, and no network.
 
-nodeward's .debs are in /job/packages, and the same with a higher version in /job/newer. None is installed yet.
+nodeward's .debs are in /job/packages, and again with a higher version in /job/newer. None is installed.
 
 It is called `node`, and has the users alice and bob. Each of its two NUMA nodes has half of the CPUs.
 /dev/disk/by-id/*_hdd is a hard disk that takes 10 ms a request and stores nothing; *_ssd is an SSD.
