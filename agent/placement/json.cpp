@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/base/text.hpp"
+#include "agent/syntax/encoding.hpp"
 
 namespace nodeward::placement {
 namespace {
@@ -15,13 +16,15 @@ constexpr std::size_t kMostJsonValues = 4'000'000;
 // Takes the parser's events; a false result stops it.
 class JsonBuilder {
  public:
+  explicit JsonBuilder(std::string_view source) : source_(source) {}
+
   bool null() { return add({}); }
   bool boolean(bool value) { return add({Json::Kind::boolean, value ? 1.0 : 0.0}); }
   bool number_integer(std::int64_t value) { return add({Json::Kind::number, static_cast<double>(value)}); }
   bool number_unsigned(std::uint64_t value) { return add({Json::Kind::number, static_cast<double>(value)}); }
   bool number_float(double value, const std::string& /*text*/) { return add({Json::Kind::number, value}); }
   bool string(std::string& text) { return add({.kind = Json::Kind::string, .text = std::move(text)}); }
-  bool binary(nlohmann::json::binary_t& /*bytes*/) { return null(); }
+  bool binary(auto& /*bytes*/) { return null(); }
   bool start_object(std::size_t /*size*/) { return open(Json::Kind::object); }
   bool start_array(std::size_t /*size*/) { return open(Json::Kind::array); }
   bool end_object() { return end_array(); }
@@ -33,11 +36,15 @@ class JsonBuilder {
     key_ = std::move(name);
     return true;
   }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
+  bool parse_error(std::size_t position, const std::string& /*token*/, const std::exception& error) {
     constexpr std::size_t kLongestMessage = 200;
     std::string_view message = error.what();
     take_until(message, ']');  // the library's number for the error
-    error_ = fail("not JSON: {}", printable(trim(message).substr(0, kLongestMessage)));
+    // `position` counts the bytes read, of which the last is the first bad one.
+    const std::string_view character =
+        source_.substr(std::clamp<std::size_t>(position, 1, source_.size() + 1) - 1, 3);
+    error_ = fail("not JSON: {}",
+                  syntax::with_lookalike(printable(trim(message).substr(0, kLongestMessage)), character));
     return false;
   }
 
@@ -58,6 +65,7 @@ class JsonBuilder {
     return true;
   }
 
+  std::string_view source_;
   Json top_;
   std::vector<Json*> open_{&top_};
   std::string key_;
@@ -74,14 +82,17 @@ std::string_view name_of(Json::Kind kind) {
 }  // namespace
 
 Result<Json> Json::parse(std::string_view source) {
-  JsonBuilder builder;
+  JsonBuilder builder{source};
   nlohmann::json::sax_parse(source.begin(), source.end(), &builder);
   return std::move(builder).result();
 }
 
 const Json& Json::operator[](std::string_view name) const {
   static const Json kAbsent;
-  const auto found = std::ranges::find(items, name, &Json::key);
+  auto found = std::ranges::find(items, name, &Json::key);
+  if (found == items.end())
+    found =
+        std::ranges::find_if(items, [&](const Json& item) { return equal_ignoring_case(item.key, name); });
   return found != items.end() ? *found : kAbsent;
 }
 
@@ -130,8 +141,9 @@ std::string Json::place_of(const Json& item) const {
                              : formatted("{}: {}", key, quote(item.key));
 }
 
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+std::string json_string(std::string_view text, bool ascii_only) {
+  return nlohmann::json(std::string{text})
+      .dump(-1, ' ', ascii_only, nlohmann::json::error_handler_t::replace);
 }
 
 std::string json_number(double value) { return std::isfinite(value) ? formatted("{}", value) : "null"; }
@@ -140,6 +152,29 @@ std::string json_array(std::span<const std::string> items) { return formatted("[
 
 std::string json_lines(std::span<const std::string> items) {
   return items.empty() ? "[]" : formatted("[\n  {}]", join(items, ",\n  "));
+}
+
+std::string json_indented(std::string_view json) {
+  std::string text;
+  std::size_t depth = 0;
+  const auto new_line = [&] { text.append("\n").append(2 * depth, ' '); };
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    const std::size_t start = at;
+    if (c == '"') {
+      for (++at; json[at] != '"'; ++at) at += json[at] == '\\' ? 1U : 0U;
+    } else if (json.substr(at, 2) == "{}" || json.substr(at, 2) == "[]") {
+      ++at;
+    } else if (c == '}' || c == ']') {
+      --depth;
+      new_line();
+    }
+    if (!is_blank(c)) text += json.substr(start, at + 1 - start);
+    if (at == start && (c == '{' || c == '[')) ++depth;
+    if (at == start && (c == '{' || c == '[' || c == ',')) new_line();
+    if (c == ':') text += ' ';
+  }
+  return text + "\n";
 }
 
 JsonObject& JsonObject::add(std::string_view name, std::string_view value) {

@@ -23,7 +23,8 @@ struct Json {
 
   static Result<Json> parse(std::string_view source);
 
-  // A member that is absent is null, and has no items.
+  // In any letter case, or a hand-written "Status" would be lost. One that is absent is null, and has no
+  // items.
   const Json& operator[](std::string_view name) const;
   explicit operator bool() const { return kind != Kind::null; }
 
@@ -54,11 +55,14 @@ struct Json {
 };
 
 // For writing. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
+std::string json_string(std::string_view text, bool ascii_only = false);
 std::string json_number(double value);
 std::string json_array(std::span<const std::string> items);
 // One item a line, for a member of the outermost object.
 std::string json_lines(std::span<const std::string> items);
+
+// What these functions wrote, with each value on a line of its own.
+std::string json_indented(std::string_view json);
 
 // Members whose values are JSON already.
 class JsonObject {

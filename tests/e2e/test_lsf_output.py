@@ -4,7 +4,7 @@ import json
 
 import pytest
 from cluster import section
-from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, write
+from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, wait_until, write
 from tasks import CPUS, PROBE, masks
 
 # None was captured, so this has just the lines that are read.
@@ -124,6 +124,21 @@ def test_a_queue_that_could_disturb_users_is_refused(replay, line, objection):
     assert objection in replay.start("--queue", "urgent", status=2).stderr
 
 
+def test_a_slow_scheduler_is_asked_at_most_a_third_of_the_time(replay, tmp_path):
+    bhosts = tmp_path / "bin/bhosts"
+    slowly = f"date +%s.%N >>{tmp_path}/times; sleep 0.3; date +%s.%N >>{tmp_path}/times\ncat "
+    write(bhosts, bhosts.read_text().replace("cat ", slowly), 0o755)
+    replay.answer("bsub", "Job <1> is submitted to queue <low>.\n")
+    times = write(tmp_path / "times", "")
+    replay.start()
+    try:
+        wait_until(lambda: len(times.read_text().split()) >= 5)
+    finally:
+        run(NODEWARD, "maintain", "cancel", "--wait", env=replay.env, status=1)
+    answered, asked_again = map(float, times.read_text().split()[3:5])
+    assert asked_again - answered >= 0.6
+
+
 def esub(work, parameters, status=0, **variables):
     """What the shipped esub, linked from elsewhere, has bsub change in the options and the environment."""
     shipped = write(work / "libexec/nodeward/esub", (CHECKOUT / "packaging/esub.nodeward").read_text(), 0o755)
@@ -175,3 +190,12 @@ def test_the_starter_binds_all_of_a_captured_job_file(tmp_path):
     )
     assert len(first) == 1 and first == second == third
     assert masks(run(job, env=env, status=3).stdout) == [CPUS] * 3
+
+
+def test_json_has_lsfs_layout_whatever_a_name_holds(cluster):
+    node = cluster.single()
+    assert '"JOBS": 0,\n  "RECORDS": []\n}\n' in node.run("bjobs", "-json", "-o", "jobid").stdout
+    node.submit("-H", "-J", 'a"{,:\\ 名', "true")
+    text = node.run("bjobs", "-json", "-o", "stat job_name stat jobid").stdout
+    record = {"STAT": "PSUSP", "JOB_NAME": 'a"{,:\\ 名', "JOBID": "1"}
+    assert text == json.dumps({"COMMAND": "bjobs", "JOBS": 1, "RECORDS": [record]}, indent=2) + "\n"

@@ -186,12 +186,12 @@ def test_even_in_a_preempting_queue_nobody_is_suspended(cluster, admin):
 
 @pytest.mark.parametrize("call", ["fsync", "rename"])
 def test_the_controller_is_killed_at_each_step(cluster, admin, tmp_path, call):
-    """At fsync a step is recorded but not taken. At a second rename it is taken, but not known to be."""
+    """At the second fsync a step is recorded but not taken; at the second rename, taken but not recorded."""
     lock = write(tmp_path / "maintenance/controller.lock", "")
     with open(lock, "w") as office:  # so that `start` leaves the rollout to us
         fcntl.fcntl(office, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
         admin.start("h1 h2", "--reboot", "--check", "true")
-    calls, when = ("fsync", 1) if call == "fsync" else ("/^rename", 2)
+    calls = "fsync" if call == "fsync" else "/^rename"
     strace = [
         "strace",
         "-o",
@@ -199,7 +199,7 @@ def test_the_controller_is_killed_at_each_step(cluster, admin, tmp_path, call):
         "-e",
         f"trace={calls}",
         "-e",
-        f"inject={calls}:signal=KILL:when={when}",
+        f"inject={calls}:signal=KILL:when=2",
     ]
     seen = set()
     while admin.status()["state"] == "running":
@@ -262,6 +262,7 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
     for arguments, cause in [
         (["--hosts", "h[1-3]"], "no host `h3`"),
         (["--hosts", "h[1-999999999]"], "100000"),
+        (["--hostfile", write(tmp_path / "typed", "h1\nh［2］\n")], "typed:2: not a list of hosts (`［`"),
         (["--script", tmp_path / "missing"], "No such file"),
         (["--script", write(tmp_path / "open.sh", "true", 0o666)], "others can change it"),
         (["--script", write(tmp_path / "big.sh", "#" * 300_000)], "larger than 256 KiB"),
