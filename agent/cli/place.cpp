@@ -60,21 +60,19 @@ Result<std::vector<config::HostChoice>> choose_by_name(const placement::Snapshot
                                                        const std::string& list) {
   std::vector<config::HostChoice> choices(snapshot.hosts.size());
   if (words(list).empty()) return fail("-m: no host is named");
-  for (std::string_view name : words(list)) {
-    const std::size_t plus = std::min(name.find('+'), name.size());
-    const auto preference =
-        plus + 1 < name.size() ? parse_integer<std::uint16_t>(name.substr(plus + 1)) : plus < name.size();
-    if (preference) name = name.substr(0, plus);
-    const bool is_first = name.ends_with('!');
-    name.remove_suffix(is_first ? 1 : 0);
+  for (const std::string_view text : words(list)) {
+    // A snapshot's names may hold any character.
+    const config::ChoiceWord literal{std::string{text}};
+    const auto [name, excludes, choice] =
+        text.starts_with('~') ? literal : config::parse_choice_word(text).value_or(literal);
     bool is_known = std::ranges::find(snapshot.units, name, &placement::Unit::name) != snapshot.units.end();
     for (std::size_t i = 0; i < choices.size(); ++i) {
       bool matches = snapshot.hosts[i].name == name;
       for (auto unit = snapshot.hosts[i].unit; unit && !matches; unit = snapshot.units[*unit].parent)
         matches = snapshot.units[*unit].name == name;
       if (matches)
-        choices[i] = {true, std::max<int>(choices[i].preference, preference.value_or(0)),
-                      is_first || choices[i].is_first};
+        choices[i] = {true, std::max(choices[i].preference, choice.preference),
+                      choice.is_first || choices[i].is_first};
       is_known |= matches;
     }
     if (!is_known) return fail("-m: {} is no host and no compute unit", quote(name));

@@ -1,4 +1,4 @@
-// The verbs of `nodeward`, one file each.
+// The verbs of `nodeward`.
 #pragma once
 
 #include <string>

@@ -32,35 +32,6 @@ void add_located_resources(const Cluster& cluster, const HostName& host, HostSet
   std::ranges::sort(settings.measured);
 }
 
-// One word of a list for choose_hosts().
-struct ChoiceWord {
-  std::string name;  // in lower case
-  bool excludes = false;
-  HostChoice choice{.is_chosen = true};
-};
-
-Result<ChoiceWord> parse_choice_word(std::string_view text) {
-  ChoiceWord word{.excludes = text.starts_with('~')};
-  if (word.excludes) text.remove_prefix(1);
-  const auto take_mark = [&] {
-    if (!text.ends_with('!')) return;
-    word.choice.is_first = true;
-    text.remove_suffix(1);
-  };
-  take_mark();
-  if (const std::size_t plus = text.find('+'); plus != std::string_view::npos) {
-    const std::string_view level = text.substr(plus + 1);
-    const auto preference = level.empty() ? 1 : parse_integer<int>(level);
-    if (preference < 0) return fail("expected a whole number after `+`");
-    word.choice.preference = *preference;
-    text = text.substr(0, plus);
-    take_mark();
-  }
-  if (text.empty() || text.starts_with('~')) return fail("expected a host name");
-  word.name = lower(text);
-  return word;
-}
-
 class Chooser {
  public:
   Chooser(const NamedHostSets& named, std::span<const std::string> known)
@@ -68,7 +39,8 @@ class Chooser {
 
   // False if the word means nothing.
   Result<bool> add(std::string_view text) {
-    const ChoiceWord word = NW_TRY(parse_choice_word(text).within(quote(text)));
+    ChoiceWord word = NW_TRY(parse_choice_word(text).within(quote(text)));
+    word.name = lower(word.name);
     if (!word.excludes) only_excludes_ = false;
     if (word.name == "others" && !word.excludes) others_ = word.choice;
     if (word.name == "others" || word.name == "none") return true;
@@ -106,6 +78,28 @@ class Chooser {
 };
 
 }  // namespace
+
+Result<ChoiceWord> parse_choice_word(std::string_view text) {
+  ChoiceWord word{.excludes = text.starts_with('~')};
+  if (word.excludes) text.remove_prefix(1);
+  const auto take_mark = [&] {
+    if (!text.ends_with('!')) return;
+    word.choice.is_first = true;
+    text.remove_suffix(1);
+  };
+  take_mark();
+  if (const std::size_t plus = text.find('+'); plus != std::string_view::npos) {
+    const std::string_view level = text.substr(plus + 1);
+    const auto preference = level.empty() ? 1 : parse_integer<int>(level);
+    if (preference < 0) return fail("expected a whole number after `+`");
+    word.choice.preference = *preference;
+    text = text.substr(0, plus);
+    take_mark();
+  }
+  if (text.empty() || text.starts_with('~')) return fail("expected a host name");
+  word.name = text;
+  return word;
+}
 
 const Queue* Cluster::find_queue(std::string_view queue) const {
   const auto found = std::ranges::find(queues, queue, &Queue::name);

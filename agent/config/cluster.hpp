@@ -96,6 +96,15 @@ struct HostChoice {
   bool is_first = false;
 };
 
+// One word of a list of hosts, such as `name+2`, `name!` or `~name`.
+struct ChoiceWord {
+  std::string name;
+  bool excludes = false;
+  HostChoice choice{.is_chosen = true};
+};
+
+Result<ChoiceWord> parse_choice_word(std::string_view text);
+
 // What the files say of hosts, in the form in which settings_of() looks it up.
 struct HostRules {
   // A row of the cluster file's Host section.

@@ -68,14 +68,8 @@ void Hosts::rearrange() {
   });
   index_names();
 
-  live = {.resources = cluster_.resources,
-          .hosts = std::vector<placement::Host>(size()),
-          .unit_types = cluster_.unit_types,
-          .default_unit_level = cluster_.default_unit_level,
-          .size_unit = cluster_.parameters.size_unit.value_or('M'),
-          .reserves_per_task = cluster_.parameters.reserves_per_task};
-  for (const config::ComputeUnit& unit : cluster_.units)
-    live.units.push_back({unit.name, unit.level, unit.parent});
+  live = placement::outline_of(cluster_);
+  live.hosts.resize(size());
   for (const config::Pool& pool : cluster_.pools) {
     placement::Pool& made = live.pools.emplace_back(placement::Pool{.resource = pool.resource});
     if (pool.value) set_value(cluster_.resources[pool.resource], *pool.value, made.level, made.text);

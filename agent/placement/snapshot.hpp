@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "agent/affinity/planner.hpp"
-#include "agent/config/resource.hpp"
+#include "agent/config/cluster.hpp"
 
 namespace nodeward::placement {
 
@@ -68,6 +68,9 @@ struct Snapshot {
   char size_unit = 'M';            // of a bare size in a requirement
   bool reserves_per_task = false;  // RESOURCE_RESERVE_PER_TASK
 };
+
+// All but the hosts and the pools.
+Snapshot outline_of(const config::Cluster& cluster);
 
 // The unit of that level which holds the host.
 std::optional<std::size_t> unit_at(const Snapshot& snapshot, const Host& host, std::size_t level);

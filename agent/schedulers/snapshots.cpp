@@ -109,13 +109,7 @@ Result<Snapshot> lsf_snapshot(const Runner& runner) {
   const config::Cluster cluster =
       NW_TRY(config::load_cluster(directory, [](std::string_view /*warning*/) {}));
 
-  Snapshot snapshot{.resources = cluster.resources,
-                    .unit_types = cluster.unit_types,
-                    .default_unit_level = cluster.default_unit_level,
-                    .size_unit = cluster.parameters.size_unit.value_or('M'),
-                    .reserves_per_task = cluster.parameters.reserves_per_task};
-  for (const config::ComputeUnit& unit : cluster.units)
-    snapshot.units.push_back({unit.name, unit.level, unit.parent});
+  Snapshot snapshot = placement::outline_of(cluster);
   for (const lsf::BatchHost& host : hosts)
     snapshot.hosts.push_back(lsf_host(snapshot, cluster.settings_of(host.name), host, facts[host.name]));
   return snapshot;
