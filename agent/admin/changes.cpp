@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <ctime>
 
 #include "agent/base/accounts.hpp"
 #include "agent/base/files.hpp"
@@ -65,14 +64,9 @@ Result<> copy_as_it_is(const std::string& path, const std::string& copy) {
   return write_like(path, copy, NW_TRY(read_file(path, kLargestBackupBytes)), true);
 }
 
-Result<std::string> make_backup_directory(const std::string& parent) {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  std::array<char, 32> stamp{};
-  static_cast<void>(std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", ::localtime_r(&now, &local)));
+Result<std::string> make_backup_directory(const std::string& wanted) {
   for (int attempt = 1;; ++attempt) {
-    std::string path =
-        formatted("{}/{}{}", parent, stamp.data(), attempt > 1 ? formatted(".{}", attempt) : "");
+    std::string path = attempt > 1 ? formatted("{}.{}", wanted, attempt) : wanted;
     make_parents(path, 0755);
     if (::mkdir(path.c_str(), 0700) == 0) return path;
     if (errno != EEXIST)
@@ -81,8 +75,8 @@ Result<std::string> make_backup_directory(const std::string& parent) {
   }
 }
 
-Result<std::string> back_up(std::span<const Change> changes, const std::string& parent) {
-  const std::string directory = NW_TRY(make_backup_directory(parent));
+Result<std::string> back_up(std::span<const Change> changes, const std::string& wanted) {
+  const std::string directory = NW_TRY(make_backup_directory(wanted));
   std::string steps;
   for (const Change& change : changes) {
     if (!exists(change.path)) {
@@ -129,22 +123,27 @@ Result<> check_rights(std::span<const Change> changes) {
   for (const Change& change : changes) {
     const std::string directory = directory_name(change.path);
     struct stat status {};
-    if (::stat(directory.c_str(), &status) == 0 && ::access(directory.c_str(), W_OK) != 0) {
+    if (::stat(directory.c_str(), &status) == 0 &&
+        ::faccessat(AT_FDCWD, directory.c_str(), W_OK, AT_EACCESS) != 0) {
       const Error cause = fail_errno("cannot write in {}", printable(directory));
       return fail("{}; run this as its owner, {}, on a host that may write there", cause.message,
                   user_name(status.st_uid));
     }
-    if (change.kind == Change::Kind::edit && ::geteuid() != 0 && ::stat(change.path.c_str(), &status) == 0 &&
-        status.st_uid != ::geteuid()) {
+    // A new file may get the directory's group, and its owner may give it any of theirs.
+    const auto inherited = (status.st_mode & S_ISGID) != 0 ? status.st_gid : ::getegid();
+    if (change.kind != Change::Kind::edit || ::geteuid() == 0 || ::stat(change.path.c_str(), &status) != 0)
+      continue;
+    if (status.st_uid != ::geteuid())
       return fail("{} would lose its owner; run this as root or as {}", printable(change.path),
                   user_name(status.st_uid));
-    }
+    if (status.st_gid != inherited && status.st_gid != ::getegid() && ::group_member(status.st_gid) == 0)
+      return fail("{} would lose its group, which you are not in; run this as root", printable(change.path));
   }
   return Ok{};
 }
 
-Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_parent) {
-  std::string undo = NW_TRY(back_up(changes, backup_parent));
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory) {
+  std::string undo = NW_TRY(back_up(changes, backup_directory));
   for (const Change& change : changes) {
     if (const Result<> made = make_change(change); !made)
       return fail("{}\nThe changes before that one are made; `sh {}` undoes them", made.error().message,

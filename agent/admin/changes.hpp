@@ -26,8 +26,8 @@ struct Change {
 // Whether this user may make them all, so that a refusal does not come halfway.
 Result<> check_rights(std::span<const Change> changes);
 
-// Backs up into a new directory below `backup_parent`, with a script that undoes it all, and returns the
-// script's path.
-Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_parent);
+// Backs up into that directory, numbered if it is taken, with a script that undoes it all. Returns the
+// script.
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory);
 
 }  // namespace nodeward::admin

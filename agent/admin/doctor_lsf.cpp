@@ -3,7 +3,7 @@
 
 #include "agent/admin/doctor.hpp"
 #include "agent/admin/index_rows.hpp"
-#include "agent/admin/setup.hpp"
+#include "agent/admin/site_programs.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/config/load.hpp"
@@ -17,7 +17,12 @@ constexpr const char* kCorrectAndRestart =
     "correct that line; then lsadmin reconfig, badmin mbdrestart and lsadmin limrestart all";
 
 void examine_indices(const Patient& patient, const Installation& site, const Examination& report) {
-  if (!site.cluster) return report.fault(site.cluster.error().message, "mend that, and run this again");
+  if (!site.shared || !site.cluster)
+    return report.fault((site.shared ? site.cluster : site.shared).error().message,
+                        "mend that, and run this again");
+  for (const SiteFile* file : {&*site.shared, &*site.cluster}) {
+    for (const std::string& why : file->dropped) report.doubt(why, "put its rows in a section that is read");
+  }
   std::vector<std::string_view> working;
   for (const elim::Index& index : elim::all_indices()) {
     const Result<bool> declared = is_declared(site.shared->document, index);
@@ -53,13 +58,23 @@ void examine_own_elim(const Installation& site, const std::string& path, const E
     report.doubt(formatted("{} is another build than {}", printable(path), printable(*installed)),
                  formatted("{}, on the host with the newer one", kRunSetup));
   }
-  if (*site.scheduler == Scheduler::ibm || !site.cluster) return;
-  const std::vector<syntax::Line> parameters = site.cluster->document.lines_of("Parameters");
-  const syntax::Line* arguments = find_assignment(parameters, "ELIMARGS");
-  const std::string value = syntax::find_value(parameters, "ELIMARGS").value_or("");
-  if (!value.empty() && !value.starts_with("--"))
-    report.fault(arguments->fault("the LIM gives these to nodeward's ELIM, which refuses them").message,
-                 "remove that line");
+  if (const auto line = find_elim_arguments(site); line && are_foreign_arguments(*line))
+    report.fault(line->fault("the LIM gives these to nodeward's ELIM, which refuses them").message,
+                 kRunSetup);
+}
+
+void examine_starters(const Installation& site, const Examination& report) {
+  for (const syntax::Line& line :
+       site.queues ? site.queues->document.lines_of("Queue") : std::vector<syntax::Line>{}) {
+    if (const Result<> there = check_starter(line); !there)
+      report.fault(there.error().message, "install nodeward-bind at that path, or correct the line");
+  }
+  const std::string methods =
+      syntax::find_value(site.conf.document.loose_lines, "LSB_ESUB_METHOD").value_or("");
+  if (site.server_directory && contains(words(methods), "nodeward") &&
+      !real_path(*site.server_directory + "/esub.nodeward"))
+    report.doubt("esub.nodeward is missing or leads nowhere, so bsub refuses affinity[] here",
+                 "install nodeward-cli; then nodeward setup lsf --bind QUEUES --apply");
 }
 
 void examine_other_elims(const Installation& site, const Examination& report) {
@@ -103,6 +118,7 @@ void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnose
     return lsf.doubt("no lsf.conf is found, so LSF is not checked",
                      "if this node has LSF, source its profile or give --conf DIR");
   if (!site) return lsf.fault(site.error().message, "mend that, and run this again");
+  examine_starters(*site, lsf);
   if (!site->server_directory || !site->scheduler) {
     lsf.doubt("the ELIM is not checked", site->server_directory ? site->scheduler.error().message
                                                                 : site->server_directory.error().message);

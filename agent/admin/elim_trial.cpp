@@ -11,7 +11,6 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "elim/cadence.hpp"
 
 namespace nodeward::admin {
 namespace {
@@ -19,6 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kTimeToEnd = 3s;
+constexpr Duration kAfterSecondReport = 2500ms;  // long enough to see a line left unfinished
 constexpr int kPollMs = 20;
 constexpr std::size_t kMostOutputBytes = 256 * std::size_t{1024};
 
@@ -115,11 +115,10 @@ std::string why_exec_failed(const std::string& path, const std::string& cause) {
 // True if the output was closed, or the program has ended.
 bool watch(const Trial& trial, const Subject& subject, int output, ElimJudge& judge, TimePoint start) {
   std::array<char, 4096> chunk;
+  std::optional<TimePoint> enough_at;
   for (std::size_t total = 0; !is_interrupted() && Clock::now() - start < trial.limit;) {
-    const auto first = judge.first_report();
-    const bool has_seen_enough =
-        first && (Clock::now() - start > *first + elim::kLeastGapUnderLim + 1s || judge.report_count() >= 5);
-    if (trial.ends_early && has_seen_enough) return false;
+    if (judge.report_count() >= 2 && !enough_at) enough_at = Clock::now() + kAfterSecondReport;
+    if (trial.ends_early && enough_at && Clock::now() >= *enough_at) return false;
     const bool had_ended = subject.ending().has_value();
     pollfd readable{output, POLLIN, 0};
     if (::poll(&readable, 1, kPollMs) <= 0) {
@@ -132,7 +131,8 @@ bool watch(const Trial& trial, const Subject& subject, int output, ElimJudge& ju
     const Duration now = Clock::now() - start;
     trial.on_output(bytes, now);
     judge.take(bytes, now);
-    if ((total += bytes.size()) > kMostOutputBytes) {
+    total += bytes.size();
+    if (total > kMostOutputBytes) {
       judge.breach("a flood of output", "The check stops after 256 KiB.");
       return false;
     }
@@ -146,6 +146,11 @@ void judge_ending(const Trial& trial, const siginfo_t& ending, ElimJudge& judge)
     return judge.advise(
         "it exits with $ELIM_ABORT_VALUE",
         "It serves nothing asked of this host; set LSF_RESOURCES or LSF_MASTER=Y to check it further.");
+  }
+  if (has_exited && ending.si_status >= 97 && ending.si_status <= 99) {
+    return judge.breach(
+        formatted("it exits with status {}", ending.si_status),
+        "To stay down on this host it must exit with $ELIM_ABORT_VALUE, and not with a fixed number.");
   }
   judge.breach(
       formatted("it {} {}", has_exited ? "exits with status" : "is killed by signal", ending.si_status),
@@ -196,10 +201,9 @@ Result<Duration> run_trial(const Trial& trial, ElimJudge& judge) {
     }
     subject.ask_to_end();
     if (!subject.wait_for_end(kTimeToEnd)) {
-      judge.breach(
-          "it still runs 3 s after SIGTERM",
-          "A LIM sends no SIGKILL, so each restart leaves one more. A shell's trap waits for `sleep`: "
-          "write `sleep 60 & wait`.");
+      judge.breach("it still runs 3 s after SIGTERM",
+                   "A LIM sends no SIGKILL, so each restart leaves one more. A shell runs a trap only after "
+                   "`sleep` has ended: leave the trap out.");
     }
   }
   if (judge.first_report() && !is_interrupted())

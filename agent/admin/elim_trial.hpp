@@ -12,7 +12,7 @@ struct Trial {
   std::vector<std::string> argv;  // with an absolute path
   Environment environment;
   Duration limit;
-  bool ends_early;    // once the gap after the first report is known to be long enough
+  bool ends_early;    // soon after the second report
   bool keeps_stderr;  // an open LIM closes it
   std::function<void(std::string_view bytes, Duration now)> on_output;
 };

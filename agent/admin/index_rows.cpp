@@ -71,8 +71,6 @@ const syntax::Section* section_for(const syntax::Document& document, std::string
                                    std::span<const Cell> cells) {
   const syntax::Section* last = nullptr;
   for (const syntax::Section& section : document.sections) {
-    // A ResourceMap counts only after the hosts.
-    if (equal_ignoring_case(section.name, "Host")) last = nullptr;
     if (!equal_ignoring_case(section.name, name)) continue;
     const std::vector<std::string> columns = syntax::parse_table(section).columns;
     const auto has_column = [&](const Cell& cell) {

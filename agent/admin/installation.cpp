@@ -27,18 +27,48 @@ Result<SiteFile> read_site_file(const std::string& path) {
   return file;
 }
 
-// IBM's lsf.conf seldom names the directory: profile.lsf does, and sudo drops its variables.
+// Rows would look right in these places, and have no effect.
+Result<SiteFile> as_read_by(const Result<Scheduler>& scheduler, Result<SiteFile> file) {
+  if (!file || !scheduler) return file;
+  std::vector<syntax::Section>& sections = file->document.sections;
+  if (*scheduler != Scheduler::ibm) {
+    const auto is_included = [&](const syntax::Line& line) { return line.path != file->path; };
+    std::erase_if(sections, [&](const syntax::Section& each) {
+      return is_included(each.begin) || is_included(*each.end);
+    });
+    for (syntax::Section& section : sections) std::erase_if(section.lines, is_included);
+    for (const std::string& path : file->document.included)
+      file->dropped.push_back(formatted("{} takes #INCLUDE for a comment, and does not read {}",
+                                        title_of(*scheduler), printable(path)));
+  }
+  std::erase_if(sections, [&](const syntax::Section& each) {
+    const bool is_dropped = *scheduler == Scheduler::volclava && equal_ignoring_case(each.name, "Resource") &&
+                            !each.lines.empty() &&
+                            contains(words(lower(each.lines.front().text)), "consumable");
+    if (is_dropped)
+      file->dropped.push_back(each.lines.front()
+                                  .fault("volclava knows no CONSUMABLE column, and drops this whole section")
+                                  .message);
+    return is_dropped;
+  });
+  const syntax::Section* map = nullptr;
+  for (const syntax::Section& section : sections) {
+    if (equal_ignoring_case(section.name, "ResourceMap")) map = &section;
+    if (equal_ignoring_case(section.name, "Host") && map != nullptr)
+      return map->begin.fault("a ResourceMap counts only after the hosts; move it below the Host section");
+  }
+  return file;
+}
+
+// One for each platform. IBM's lsf.conf seldom names them: profile.lsf does, and sudo drops its variables.
 std::vector<std::string> ibm_server_directories(const syntax::SiteFiles& files) {
   std::string tree = files.parameter("LSF_MACHDEP");
   if (tree.empty() && !files.parameter("LSF_TOP").empty())
     tree = formatted("{}/{}", files.parameter("LSF_TOP"), files.parameter("LSF_VERSION"));
-  utsname names{};
-  ::uname(&names);
   std::vector<std::string> found;
   for (const std::string& platform : list_directory(tree)) {
     std::string directory = formatted("{}/{}/etc", tree, platform);
-    if (platform.ends_with(names.machine) && exists(directory + "/lim"))
-      found.push_back(std::move(directory));
+    if (exists(directory + "/lim")) found.push_back(std::move(directory));
   }
   return found;
 }
@@ -48,9 +78,13 @@ Result<std::string> find_server_directory(const Hints& hints, const syntax::Site
   std::string directory = hints.server_directory;
   if (directory.empty()) directory = files.parameter("LSF_SERVERDIR");
   if (directory.empty()) {
-    const std::vector<std::string> found = ibm_server_directories(files);
+    utsname names{};
+    ::uname(&names);
+    std::vector<std::string> found = ibm_server_directories(files);
+    std::erase_if(found,
+                  [&](const std::string& each) { return !directory_name(each).ends_with(names.machine); });
     directory = found.size() == 1 ? found.front() : environment.get("LSF_SERVERDIR");
-    if (directory.empty() && !found.empty())
+    if (!found.empty() && !contains(found, directory))
       return fail("LSF_SERVERDIR could be {}; choose with --serverdir", printable(join(found, " or ")));
   }
   if (directory.empty())
@@ -151,6 +185,7 @@ Result<Installation> find_installation(const Hints& hints, const Environment& en
   const syntax::SiteFiles files{variables};
   if (!files.lsf_conf()) {
     const std::string chosen = variables.get("LSF_ENVDIR");
+    if (!exists(chosen + "/lsf.conf") && errno == EACCES) return fail_errno("{}/lsf.conf", printable(chosen));
     return Error{
         formatted("there is no lsf.conf in {}; source LSF's profile, or name its directory with --conf",
                   chosen.empty() ? "/etc or /opt/volclava/etc" : printable(chosen)),
@@ -171,13 +206,18 @@ Result<Installation> find_installation(const Hints& hints, const Environment& en
                     : fail("there is no lsf.shared in LSF_CONFDIR or beside {}", printable(conf.path));
   auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
   auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
+  std::vector<std::string> others = ibm_server_directories(files);
+  std::erase_if(others, [&](const std::string& each) {
+    return !server_directory || real_path(each) == real_path(*server_directory);
+  });
   return Installation{std::move(conf),
                       std::move(server_directory),
-                      std::move(scheduler),
-                      std::move(shared),
-                      std::move(cluster),
-                      std::move(queues),
-                      elim::Site::read(files).administrators};
+                      scheduler,
+                      as_read_by(scheduler, std::move(shared)),
+                      as_read_by(scheduler, std::move(cluster)),
+                      as_read_by(scheduler, std::move(queues)),
+                      elim::Site::read(files).administrators,
+                      std::move(others)};
 }
 
 Result<std::string> find_own_file(std::string_view name) {
@@ -188,24 +228,6 @@ Result<std::string> find_own_file(std::string_view name) {
   }
   return fail("{} is in neither {} nor {}; install all of nodeward first", name, printable(helpers),
               printable(programs));
-}
-
-bool is_leftover(std::string_view name) {
-  if (!name.starts_with("elim.")) return false;
-  if (name.ends_with('~')) return true;
-  std::string spaced = lower(name);
-  std::ranges::replace_if(
-      spaced, [](char c) { return !is_letter(c) && !is_digit(c); }, ' ');
-  const std::vector<std::string_view> parts = words(spaced);
-  for (std::size_t i = 1; i < parts.size(); ++i) {
-    const std::string_view letters = parts[i].substr(0, parts[i].find_first_of("0123456789"));
-    const bool is_date = letters.empty() && parts[i].size() >= 4 && parts[i].starts_with("2");
-    // elim.tmp and elim.backup may be real ones, so those words count only after a name.
-    if (contains(words("bak bk old orig save rpmsave rpmnew rpmorig dpkg"), letters) ||
-        (i > 1 && contains(words("backup copy new tmp"), letters)) || is_date)
-      return true;
-  }
-  return false;
 }
 
 }  // namespace nodeward::admin

@@ -27,10 +27,11 @@ struct Hints {
   std::optional<Scheduler> scheduler;
 };
 
-// Each of its sections has an End.
+// As the site's scheduler reads it. Each of its sections has an End.
 struct SiteFile {
   std::string path;
   syntax::Document document;
+  std::vector<std::string> dropped;  // why the scheduler ignores a section
 };
 
 // Each part has its own error, so that a diagnosis can go on without it.
@@ -42,6 +43,7 @@ struct Installation {
   Result<SiteFile> cluster;
   Result<SiteFile> queues;
   std::vector<uid_t> administrators;
+  std::vector<std::string> other_server_directories;  // for other platforms
 };
 
 // The variables through which LSF's files are sought. Beside --conf, the caller's would be another cluster's.
@@ -52,8 +54,5 @@ Result<Installation> find_installation(const Hints& hints, const Environment& en
 
 // A file that is installed with this program, in libexec/nodeward, or lies beside it in a build.
 Result<std::string> find_own_file(std::string_view name);
-
-// By its name, an ELIM's backup: elim.disk.bak, elim.old, elim.lic~, elim.lic.20260131.
-bool is_leftover(std::string_view name);
 
 }  // namespace nodeward::admin

@@ -18,6 +18,7 @@ Result<> plan_rows(Planning& planning, const SiteFile& file, const TableKind& ki
   for (const elim::Index* index : wishes.indices) {
     if (!NW_TRY(kind.has_row(file.document, *index))) rows.push_back(kind.cells_of(*index));
   }
+  for (const std::string& why : file.dropped) planning.plan.notes.push_back(why + ".");
   if (rows.empty()) return Ok{};
   const syntax::Section* section = section_for(file.document, kind.section, rows.front());
   Draft& draft = *NW_TRY(planning.draft_of(section != nullptr ? section->end->path : file.path));
@@ -61,14 +62,6 @@ Result<Draft*> Planning::draft_of(const std::string& path) {
   }
   Draft draft = NW_TRY(Draft::of(NW_TRY(read_file(real))).within(printable(path)));
   return &drafts.emplace_back(real, std::move(draft)).second;
-}
-
-const syntax::Line* find_assignment(std::span<const syntax::Line> lines, std::string_view key) {
-  const syntax::Line* last = nullptr;
-  for (const syntax::Line& line : lines) {
-    if (syntax::find_value({line}, key)) last = &line;
-  }
-  return last;
 }
 
 Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes) {

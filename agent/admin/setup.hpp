@@ -18,7 +18,7 @@ struct Wishes {
 };
 
 struct SetupPlan {
-  std::vector<Change> changes;  // in an order in which LSF would work after each
+  std::vector<Change> changes;
   std::vector<std::string> notes;
   std::vector<std::string> restart_commands;
 };
@@ -40,10 +40,5 @@ struct Planning {
 
 Result<> plan_elim(Planning& planning, const Wishes& wishes);
 Result<> plan_binding(Planning& planning, const Wishes& wishes);
-
-// Why our ELIM, started as root, would not run this program of the site's.
-Result<> check_sibling(const std::string& path, const Installation& site);
-// The last line of `lines` that gives `key` a value.
-const syntax::Line* find_assignment(std::span<const syntax::Line> lines, std::string_view key);
 
 }  // namespace nodeward::admin

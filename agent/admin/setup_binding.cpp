@@ -1,5 +1,6 @@
 // Has queues start their jobs through nodeward-bind, and an open scheduler's bsub accept affinity[].
 #include "agent/admin/setup.hpp"
+#include "agent/admin/site_programs.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
@@ -18,6 +19,8 @@ Result<std::string> job_starter(Scheduler scheduler) {
 Result<bool> plan_starter(Planning& planning, const syntax::Section& queue, const std::string& starter,
                           bool was_named) {
   if (const syntax::Line* present = find_assignment(queue.lines, "JOB_STARTER")) {
+    if (const Result<> there = check_starter(*present); !there)
+      planning.plan.notes.push_back(formatted("{}. Here it is `{}`.", there.error().message, starter));
     if (present->text.find("nodeward") != std::string::npos) return false;
     const Error clash =
         present->fault("this queue has a JOB_STARTER; to bind its jobs, begin that with `{}`", starter);

@@ -19,7 +19,7 @@ constexpr Duration kLongestWatch = std::chrono::seconds{90};
 constexpr int kMostLinesShown = 5;
 
 constexpr auto kElimCheckOptions = std::to_array<Option>({
-    {"seconds", 0, "N", "watch for this long (default: until 16 s after the first report, at most 90 s)"},
+    {"seconds", 0, "N", "watch for this long (default: until the second report, at most 90 s)"},
     {"stderr", 0, "", "let the program's stderr through; volclava and OpenLava close it"},
     kConfOption,
 });
@@ -35,7 +35,14 @@ Environment lims_environment(Environment environment, const elim::Site& site, co
   if (!environment.find("LSF_MASTER")) environment.set("LSF_MASTER", "N");
   if (!environment.find("ELIM_ABORT_VALUE"))
     environment.set("ELIM_ABORT_VALUE", std::to_string(elim::kUsualAbortStatus));
-  if (!hints.conf_directory.empty()) environment.set("LSF_ENVDIR", absolute_path(hints.conf_directory));
+  // It would hide a missing flush.
+  environment.unset("PYTHONUNBUFFERED");
+  const Result<admin::Installation> lsf = find_installation(hints, environment);
+  if (!lsf) return environment;
+  environment.set("LSF_ENVDIR", directory_name(lsf->conf.path));
+  if (lsf->server_directory) environment.set("LSF_SERVERDIR", *lsf->server_directory);
+  if (lsf->scheduler && *lsf->scheduler != admin::Scheduler::ibm && !environment.find("LS_ELIM_RESOURCES"))
+    environment.set("LS_ELIM_RESOURCES", environment.get("LSF_RESOURCES"));
   return environment;
 }
 
@@ -52,6 +59,8 @@ Answer verdict(const admin::ElimJudge& judge, Duration watched, bool knows_site)
   text += formatted("{} in {:.0f} s: {}.{}\n",
                     counted(static_cast<std::size_t>(judge.report_count()), "report"), to_seconds(watched),
                     outcome, knows_site ? "" : " No lsf.shared was found, so names were not looked up.");
+  if (breaches == 0 && judge.report_count() == 1)
+    text += "Whether it goes on reporting was not seen; give more --seconds.\n";
   return {text, breaches > 0 || judge.report_count() == 0 ? kNo : kYes};
 }
 
@@ -84,8 +93,8 @@ Result<Answer> elim_check(const Arguments& arguments, const Environment& environ
       !trusted && ::geteuid() == 0)
     return fail("{}; root will not run it, so check it as another user", trusted.error().message);
 
-  NW_TRY(print(formatted("Running {} as a LIM would, for up to {:g} s.\n", printable(program),
-                         to_seconds(trial.limit))));
+  NW_TRY(print(formatted("Running {} as a LIM would, for up to {:g} s; Ctrl-C cuts that short.\n",
+                         printable(program), to_seconds(trial.limit))));
   admin::ElimJudge judge{site};
   const Duration watched = NW_TRY(run_trial(trial, judge));
   return verdict(judge, watched, !site.resources.empty());

@@ -6,6 +6,7 @@
 #include "agent/base/text.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/commands/layout.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -66,7 +67,8 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
   // /etc/lsf.conf is usually a link into the site's own tree.
   const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
   const std::string backups =
-      absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup"));
+      absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup")) +
+      commands::local_time(std::time(nullptr), "/%Y%m%d-%H%M%S");
   const Result<> allowed = check_rights(plan.changes).within("nothing is changed");
   const Result<std::string> undo = allowed ? make_changes(plan.changes, backups) : allowed.error();
   if (!undo) {

@@ -47,7 +47,7 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 
 *elim-check* [*--seconds* _N_] [*--stderr*] [*--conf* _DIR_] _PROGRAM_ [_ARGUMENT_]...
 	Run any ELIM as a LIM would, and name each breach of the protocol. It watches for _N_ seconds, or else until
-	16 after the first report and at most 90. *--stderr* lets the program's stderr through.
+	the second report and at most 90. *--stderr* lets the program's stderr through.
 
 *capture* [*--interval* _SECONDS_] [*--count* _N_] [*--root* _DIR_] _DIR_
 	For a bug report: write the roots that *elim.disk*(8) can replay (two, a second apart), the topology that

@@ -88,11 +88,23 @@ def test_an_elim_that_is_missing_misnamed_or_old(tmp_path):
         (f"elim.{end}", "fault")
         for end in "disk.bak lic.orig old lic~ lic.20260131 lic_bak2 x.dpkg-old".split()
     ]
-    + [("elim.disk.bak", "doubt"), ("elim.tmp", None), ("elim.gold", None), ("elim_backup", None)],
+    + [
+        (f"elim.{end}", None)
+        for end in "tmp gold backup matlab-2023b gpu_2080ti power_save lic_27000".split()
+    ]
+    + [("elim.disk.bak", "doubt"), ("elim_backup", None)],
 )
 def test_strays(node, name, level):
     write(node.servers / name, "#!/bin/sh\n", 0o644 if level == "doubt" else 0o755)
     assert [each["level"] for each in node.findings("elim")] == ([level] if level else [])
+
+
+def test_a_starter_or_esub_that_this_host_lacks(node):
+    write(node.queues, node.queues.read_text().replace("/site/gpu-starter", "/gone/bin/nodeward-bind --"))
+    node.finding("lsf", "fault", "lsb.queues:8: this host has no /gone/bin/nodeward-bind")
+    write(node.queues, "")
+    write(node.lsf_conf, node.lsf_conf.read_text() + "LSB_ESUB_METHOD=nodeward\n")
+    node.finding("lsf", "doubt", "esub.nodeward is missing")
 
 
 def test_a_second_copy_of_ours_is_a_stray(node):

@@ -11,7 +11,6 @@ WAIT = "exec sleep 600"
 
 
 def check(directory, body, *options, status=1, **more):
-    """It watches until the program has had its say, and for `--seconds` more at most."""
     program = write(directory / "elim.site", f"#!/bin/sh\n{body}\n", 0o755)
     done = run(NODEWARD, "elim-check", *(options or ("--seconds", 4)), program, status=status, **more)
     return done.stdout
@@ -24,19 +23,19 @@ def findings(text, kind="breach"):
 def test_our_own_elim_passes(tmp_path):
     site = Site(tmp_path, "ibm")
     site.apply()
-    text = site.run("elim-check", ELIM).stdout
-    assert re.search(r"^[12] reports? in \d+ s: no breach\.\n\Z", text, re.MULTILINE) and "unwise" not in text
+    text = site.run("elim-check", ELIM, "--interval", 15).stdout
+    assert re.search(r"^2 reports in \d+ s: no breach\.\n\Z", text, re.MULTILINE) and "unwise" not in text
 
 
 def test_the_program_is_started_as_a_lim_starts_it(tmp_path):
     state = tmp_path / "state"
     Site(tmp_path, "ibm")
     body = f"""[ -e /proc/$$/fd/2 ] && stderr=open
-        echo "$PWD $LSF_RESOURCES $LSF_MASTER $ELIM_ABORT_VALUE $1" $stderr >{state}
+        echo "$PWD $LSF_RESOURCES $LSF_MASTER $ELIM_ABORT_VALUE $1" ${{LSF_SERVERDIR##*/}} $stderr >{state}
         readlink /proc/$$/fd/0 >>{state}; exit $ELIM_ABORT_VALUE"""
     program = write(tmp_path / "elim.x", body, 0o755)  # with no #! line, which a LIM allows
     done = run(NODEWARD, "elim-check", "--conf", tmp_path / "conf", program, "--own", status=1)
-    assert state.read_text() == "/tmp lic N 97 --own\n/dev/null\n"
+    assert state.read_text() == "/tmp lic N 97 --own etc\n/dev/null\n"
     assert findings(done.stdout) == [] and "nothing to check" in done.stdout
 
 
@@ -94,6 +93,7 @@ def test_what_is_only_unwise(tmp_path, output, advice):
         (f"trap '' TERM; {GOOD}; {WAIT}", "it still runs 3 s after SIGTERM"),
         (f"/bin/{GOOD}; {WAIT}", "it goes on after a failed write"),
         (f"{GOOD}; kill -SEGV $$", "it is killed by signal 11"),
+        (f"{GOOD}; sleep 1; echo 1 lic N/A; {WAIT}", "`N/A` as the value of lic"),
         ("exec yes 0", "a flood of output"),
     ],
 )

@@ -174,6 +174,41 @@ def test_included_and_live_files_are_the_ones_changed(ibm):
     assert (live.read_text(), ibm.cluster.read_text()) == (NEW_CLUSTER, CLUSTER)
 
 
+@pytest.mark.parametrize("note", ["takes #INCLUDE for a comment", "knows no CONSUMABLE column"])
+def test_rows_do_not_go_where_volclava_would_not_read_them(volclava, note):
+    table = "Begin Resource\nRESOURCENAME TYPE INTERVAL INCREASING {} DESCRIPTION\nEnd Resource\n".format
+    included = write(volclava.conf / "more", table(""))
+    old = '#INCLUDE "more"\n' if "INCLUDE" in note else table("CONSUMABLE")
+    write(volclava.shared, old)
+    assert note in volclava.apply().stdout and included.read_text() == table("")
+    assert volclava.shared.read_text().startswith(f"{old}\nBegin Resource\n")
+    assert "Nothing to change" in volclava.setup().stdout
+
+
+def test_other_platforms_are_named_and_get_no_foreign_program(ibm, tmp_path):
+    other = write(ibm.top / "10.1/linux-other/etc/lim", ELIM.read_bytes()[:18] + b"\x02\x00").parent
+    assert f"Hosts that use {other} need this run" in ibm.setup().stdout
+    refuses(ibm, "--serverdir", other, saying="another kind of processor")
+    write(ibm.top / f"10.1/older-{os.uname().machine}/etc/lim", "")
+    done = ibm.setup("--conf", ibm.conf, env={"LSF_SERVERDIR": tmp_path}, status=2)
+    assert "choose with --serverdir" in done.stderr
+
+
+@needs_root
+def test_an_administrator_who_is_not_root(volclava, installed):
+    for path in [volclava.top, *volclava.top.rglob("*")]:
+        os.chown(path, NOBODY, 0)
+    # The capability only lets that user through pytest's private directories.
+    user = f"setpriv --reuid {NOBODY} --regid {NOBODY}"
+    user += " --inh-caps +dac_read_search --ambient-caps +dac_read_search"
+    command = [installed, "setup", "lsf", "--apply"]
+    before = volclava.files()
+    done = run(*user.split(), "--clear-groups", *command, env=volclava.env, status=1)
+    assert "would lose its group" in done.stderr and volclava.files() == before
+    run(*user.split(), "--groups", 0, *command, env=volclava.env)
+    assert volclava.shared.read_text() == NEW_SHARED and volclava.shared.stat().st_gid == 0
+
+
 def test_of_several_clusters_this_hosts_is_taken(ibm):
     write(ibm.shared, SHARED.replace("hpc\n", "hpc\neda\n"))
     eda = write(ibm.conf / "lsf.cluster.eda", CLUSTER)
@@ -218,6 +253,14 @@ def test_the_sites_own_elim_keeps_working(volclava, form):
     assert volclava.files() == before
 
 
+def test_what_the_sites_elim_starts_is_never_moved(volclava):
+    write(volclava.servers / "elim", '#!/bin/sh\nexec "$(dirname "$0")/elim.lic.old"\n', 0o755)
+    write(volclava.servers / "elim.lic.old", OWN_ELIM, 0o755)
+    assert "started a second time" in volclava.apply().stdout and (volclava.servers / "elim.lic.old").exists()
+    write(volclava.cluster, "Begin Parameters\nELIMARGS=-x\nEnd Parameters\n" + volclava.cluster.read_text())
+    assert "\n+#ELIMARGS=-x\n" in volclava.setup().stdout
+
+
 def test_a_sites_own_elim_disk_is_kept_and_named_as_a_rival(ibm):
     write(ibm.servers / "elim.disk", OWN_ELIM.replace("lic", "diskut"), 0o755)
     write(ibm.servers / "elim.site", OWN_ELIM, 0o755)
@@ -236,6 +279,7 @@ def test_a_sites_own_elim_disk_is_kept_and_named_as_a_rival(ibm):
         ("shared", "End Resource", "", "lsf.shared:7: section `Resource` has no End"),
         ("shared", "# The site's", '#INCLUDE "gone"\n#', "#INCLUDE"),
         ("cluster", "lic  ", "ssdut", "lsf.cluster.hpc:12: ssdut has one value for several hosts"),
+        ("cluster", "End ResourceMap", "End ResourceMap\nBegin Host\nEnd Host", "move it below the Host"),
         ("lsf_conf", "LSF_CONFDIR=", "LSF_CONFDIR＝", "`＝` is a full-width character"),
         ("lsf_conf", "/sbin", "/gone", "/gone: No such file"),
     ],

@@ -1,5 +1,6 @@
 """A made-up LSF installation on disk, and nodeward installed beside it."""
 
+import os
 import shutil
 import stat
 
@@ -68,7 +69,7 @@ class Site:
     def __init__(self, top, kind, program=BIN / "nodeward"):
         self.top, self.program = top, program
         if kind == "ibm":
-            self.conf, self.servers = top / "conf", top / "10.1/linux3.10-glibc2.17-x86_64/etc"
+            self.conf, self.servers = top / "conf", top / f"10.1/linux3.10-{os.uname().machine}/etc"
             self.queues = self.conf / "lsbatch/hpc/configdir/lsb.queues"
             settings = f"LSF_TOP={top}\nLSF_VERSION=10.1\nLSB_CONFDIR={self.conf}/lsbatch\n"
             write(self.servers / "melim", "", 0o755)
