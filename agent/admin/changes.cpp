@@ -75,27 +75,39 @@ Result<std::string> make_backup_directory(const std::string& wanted) {
   }
 }
 
-Result<std::string> back_up(std::span<const Change> changes, const std::string& wanted) {
+// A shell's test that `path` holds what it held before our change, or after it.
+std::string unchanged_since(const std::string& path, const std::string& copy) {
+  const std::string complaint =
+      printable(path) +
+      " has changed since, so nothing is undone. Undo later runs first, or edit it by hand.";
+  return formatted("cmp -s {0} {1} || cmp -s {0} {2} ||\n  {{ printf '%s\\n' {3} >&2; exit 1; }}\n",
+                   shell_word(path), shell_word(copy + ".after"), shell_word(copy), shell_word(complaint));
+}
+
+Result<std::string> back_up(std::span<const Change> changes, const std::string& wanted,
+                            std::string_view advice) {
   const std::string directory = NW_TRY(make_backup_directory(wanted));
+  std::string checks;
   std::string steps;
   for (const Change& change : changes) {
     if (!exists(change.path)) {
-      steps.insert(0, formatted("rm -f {}\n", shell_word(change.path)));
+      steps.insert(0, formatted("rm -vf {}\n", shell_word(change.path)));
       continue;
     }
     std::string copy = formatted("{}/{}", directory, base_name(change.path));
     while (exists(copy)) copy += "_";
     NW_TRY(copy_as_it_is(change.path, copy));
     steps.insert(0,
-                 formatted("cp -a --remove-destination {} {}\n", shell_word(copy), shell_word(change.path)));
+                 formatted("cp -va --remove-destination {} {}\n", shell_word(copy), shell_word(change.path)));
+    if (change.kind != Change::Kind::edit) continue;
+    NW_TRY(write_file(copy + ".after", change.content, 0600));
+    checks += unchanged_since(change.path, copy);
   }
   std::string script = directory + "/undo.sh";
-  NW_TRY(
-      replace_file(script,
-                   "# Puts back the files as they were before nodeward setup; later edits to them are lost.\n"
-                   "set -e\n" +
-                       steps,
-                   0600, Sync::yes));
+  const std::string text =
+      formatted("# Puts back the files as they were before nodeward setup.\nset -e\n{}{}echo {}\n", checks,
+                steps, shell_word(advice));
+  NW_TRY(replace_file(script, text, 0600, Sync::yes));
   return script;
 }
 
@@ -142,8 +154,9 @@ Result<> check_rights(std::span<const Change> changes) {
   return Ok{};
 }
 
-Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory) {
-  std::string undo = NW_TRY(back_up(changes, backup_directory));
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory,
+                                 std::string_view advice) {
+  std::string undo = NW_TRY(back_up(changes, backup_directory, advice));
   for (const Change& change : changes) {
     if (const Result<> made = make_change(change); !made)
       return fail("{}\nThe changes before that one are made; `sh {}` undoes them", made.error().message,

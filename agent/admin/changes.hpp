@@ -26,8 +26,9 @@ struct Change {
 // Whether this user may make them all, so that a refusal does not come halfway.
 Result<> check_rights(std::span<const Change> changes);
 
-// Backs up into that directory, numbered if it is taken, with a script that undoes it all. Returns the
-// script.
-Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory);
+// Backs up into that directory, numbered if it is taken. Returns the path of a script there that undoes it
+// all, and then prints `advice`.
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory,
+                                 std::string_view advice);
 
 }  // namespace nodeward::admin

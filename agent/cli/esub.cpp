@@ -1,4 +1,6 @@
 // For volclava and OpenLava, which refuse affinity[]: takes it out of a job's -R before they read that.
+#include "agent/commands/esub.hpp"
+
 #include <fcntl.h>
 
 #include "agent/base/fd.hpp"
@@ -73,6 +75,7 @@ Result<> move_affinity(const Environment& environment) {
 Result<Answer> run_esub(const Arguments& /*arguments*/, const Environment& environment) {
   if (!environment.find("LSB_SUB_PARM_FILE"))
     return fail("LSB_SUB_PARM_FILE is not set: only bsub runs this");
+  if (environment.find(commands::kOwnBsubVariable)) return Answer{};  // it takes affinity[] as it is
   const Result<> moved = move_affinity(environment);
   if (moved) return Answer{};
   complain("nodeward", moved.error().message);

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 #include <cmath>
 #include <ctime>
@@ -8,12 +10,15 @@
 #include "agent/binding/random_number.hpp"
 #include "agent/cli/live_snapshot.hpp"
 #include "agent/cli/maintain.hpp"
+#include "agent/commands/dispatchers_site.hpp"
 #include "agent/commands/layout.hpp"
 #include "agent/maintenance/passage.hpp"
 #include "agent/maintenance/record.hpp"
 #include "agent/schedulers/host_list.hpp"
 #include "agent/syntax/document.hpp"
 #include "agent/syntax/encoding.hpp"
+#include "agent/syntax/site_files.hpp"
+#include "agent/wire/client.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -184,6 +189,17 @@ Result<> try_a_hold(schedulers::Scheduler& scheduler, const maintenance::Rollout
   return outcome;
 }
 
+// A dry run submits no hold, and so must go by the file.
+bool may_refuse_root(const Plan& plan, const Environment& environment) {
+  const bool is_own = plan.scheduler == "nodeward";
+  if (::geteuid() != 0 || plan.scheduler == "slurm" ||
+      (is_own && !environment.get(wire::kDirectoryVariable).empty()))
+    return false;
+  const Environment site = is_own ? commands::with_dispatchers_site(environment) : environment;
+  const syntax::SiteFiles files{site};
+  return files.parameter("LSF_ROOT_REX").empty() && files.parameter("LSF_ROOT_USER").empty();
+}
+
 Result<Answer> start_rollout(const Arguments& arguments, const Environment& environment) {
   const UnixTime now = maintenance::unix_time_now();
   maintenance::Rollout rollout{NW_TRY(read_plan(arguments, environment, now))};
@@ -211,6 +227,11 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   if (arguments.has("dry-run")) {
     if (arguments.has("json")) return fail("--dry-run has no JSON form");
     NW_TRY(site.inspect_payload(plan));
+    if (may_refuse_root(plan, environment)) {
+      complain(
+          "nodeward",
+          "warning: lsf.conf has neither LSF_ROOT_REX nor LSF_ROOT_USER, so root's jobs will be refused");
+    }
     return Answer{describe_plan(rollout, *survey)};
   }
   NW_TRY(site.prepare_store());

@@ -69,15 +69,16 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
   const std::string backups =
       absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup")) +
       commands::local_time(std::time(nullptr), "/%Y%m%d-%H%M%S");
+  // On one line, for each asks a question, and would take a pasted next line for its answer.
+  const std::string restart =
+      "Now restart, as the LSF administrator:\n  " + join(plan.restart_commands, " && ");
   const Result<> allowed = check_rights(plan.changes).within("nothing is changed");
-  const Result<std::string> undo = allowed ? make_changes(plan.changes, backups) : allowed.error();
+  const Result<std::string> undo = allowed ? make_changes(plan.changes, backups, restart) : allowed.error();
   if (!undo) {
     complain("nodeward", undo.error().message);
     return Answer{.status = kNo};
   }
-  // On one line, for each asks a question, and would take a pasted next line for its answer.
-  return Answer{formatted("\nDone. To undo it: sh {}\nNow restart, as the LSF administrator:\n  {}\n",
-                          printable(shell_word(*undo)), join(plan.restart_commands, " && "))};
+  return Answer{formatted("\nDone. To undo it: sh {}\n{}\n", printable(shell_word(*undo)), restart)};
 }
 
 constexpr Verb kSetupLsf{

@@ -1,1 +1,1 @@
-nodeward_library(commands wire binding placement)
+nodeward_library(commands wire binding elim placement)

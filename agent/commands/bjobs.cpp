@@ -2,6 +2,7 @@
 
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
+#include "agent/commands/dispatchers_site.hpp"
 #include "agent/commands/job_text.hpp"
 #include "agent/commands/load_text.hpp"
 #include "agent/syntax/site_files.hpp"
@@ -172,7 +173,8 @@ Result<Output> bjobs(const Arguments& arguments, const Environment& environment)
     for (const JobView& view : jobs) texts.push_back(long_text(view, cluster, arguments.has("aff")));
     output.out = join(texts, std::string(78, '-') + "\n");
   } else if (!jobs.empty()) {
-    const std::string setting = lower(syntax::SiteFiles{environment}.parameter("LSB_SHORT_HOSTLIST"));
+    const Environment site = with_dispatchers_site(environment);
+    const std::string setting = lower(syntax::SiteFiles{site}.parameter("LSB_SHORT_HOSTLIST"));
     output.out = job_table(jobs, arguments, setting == "1" || setting == "y");
   }
   return output;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "agent/base/text.hpp"
+#include "agent/commands/dispatchers_site.hpp"
 #include "agent/commands/esub.hpp"
 #include "agent/commands/job_options.hpp"
 #include "agent/resreq/requirement.hpp"
@@ -88,7 +89,8 @@ Result<Output> bsub(const Arguments& given, const Environment& own_environment) 
     return Output{"Resource requirement string is valid.\n"};
   }
   Environment environment = own_environment;
-  const syntax::SiteFiles files{own_environment};
+  const Environment site = with_dispatchers_site(own_environment);
+  const syntax::SiteFiles files{site};
   NW_TRY(run_esubs(files, payload.text.substr(0, 4096), arguments, environment));
   wire::Submit job = NW_TRY(
       job_of(arguments, std::move(payload), environment, NW_TRY(current_directory()), wire::time_now()));

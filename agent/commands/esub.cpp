@@ -9,6 +9,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
+#include "elim/site.hpp"
 
 namespace nodeward::commands {
 namespace {
@@ -99,10 +100,11 @@ struct Scratch {
   }
 };
 
-Result<> run_esub(const std::string& program, std::string_view command, Arguments& arguments,
-                  Environment& environment) {
+Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, std::string_view command,
+                  Arguments& arguments, Environment& environment) {
   if (::geteuid() == 0)
-    NW_TRY(check_only_administrators_can_change(program, {}).within("Root will not run the esub"));
+    NW_TRY(check_only_administrators_can_change(program, elim::Site::read(files).administrators)
+               .within("Root will not run the esub"));
   const Scratch given;
   const Scratch changes;
   const Scratch variables;
@@ -113,6 +115,7 @@ Result<> run_esub(const std::string& program, std::string_view command, Argument
   its.set("LSB_SUB_MODIFY_ENVFILE", variables.path);
   its.set("LSB_SUB_ABORT_VALUE", std::to_string(kAbortStatus));
   its.set("LSF_INVOKE_CMD", "bsub");
+  its.set(kOwnBsubVariable, "1");
   const pid_t child = ::fork();
   if (child == 0) {
     ::dup2(STDERR_FILENO, STDOUT_FILENO);  // tools read the job's id from ours
@@ -138,13 +141,13 @@ Result<> run_esubs(const syntax::SiteFiles& files, std::string_view command, Arg
                    Environment& environment) {
   const std::string directory = files.parameter("LSF_SERVERDIR");
   if (!directory.empty() && ::access((directory + "/esub").c_str(), X_OK) == 0)
-    NW_TRY(run_esub(directory + "/esub", command, arguments, environment));
+    NW_TRY(run_esub(files, directory + "/esub", command, arguments, environment));
   const std::string names = files.parameter("LSB_ESUB_METHOD") + " " + join(arguments.all("a"), " ");
   for (const std::string_view name : words(names)) {
     const std::string program = formatted("{}/esub.{}", directory, name);
     if (directory.empty() || contains(name, '/') || !exists(program))
       return fail("There is no esub.{} in LSF_SERVERDIR, for -a or LSB_ESUB_METHOD", printable(name));
-    NW_TRY(run_esub(program, command, arguments, environment));
+    NW_TRY(run_esub(files, program, command, arguments, environment));
   }
   return Ok{};
 }

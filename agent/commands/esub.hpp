@@ -6,6 +6,9 @@
 
 namespace nodeward::commands {
 
+// Set for an esub that our bsub runs.
+inline constexpr std::string_view kOwnBsubVariable = "NODEWARD_BSUB";
+
 // Runs $LSF_SERVERDIR/esub, then esub.NAME for each name in LSB_ESUB_METHOD and -a. They may edit the options
 // and the job's environment.
 Result<> run_esubs(const syntax::SiteFiles& files, std::string_view command, Arguments& arguments,

@@ -32,7 +32,7 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 		Where to keep the old files. The default is nodeward-backup, beside lsf.conf.
 
 	*--conf* _DIR_
-		The directory of lsf.conf. The default is $LSF_ENVDIR, else /etc.
+		The directory of lsf.conf. The default is $LSF_ENVDIR, else /etc or /opt/volclava/etc.
 
 	*--serverdir* _DIR_, *--scheduler* ibm|volclava|openlava, *--cluster* _NAME_
 		LSF_SERVERDIR, the kind of scheduler and the cluster, where the site's files do not tell.

@@ -32,8 +32,8 @@ own instances, and a rollout under way, go on with the old program. Run *nodewar
 renew the copy of the ELIM in $LSF_SERVERDIR.
 
 Removing stops the services and leaves jobs running. On Debian, purging also deletes nodeward.conf, the key, the
-jobs' history, the rollouts' records and the ledger. It never touches LSF's files, so first take nodeward's
-JOB_STARTER and esub out of those.
+jobs' history, the rollouts' records and the ledger. It never touches LSF's files, so first run each
+undo.sh that *nodeward setup lsf* left in nodeward-backup, the newest first.
 
 # FILES
 

@@ -97,5 +97,7 @@ def test_ci_runs_the_readmes_dev_commands():
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
+        # Only these are installed.
+        assert target.resolve().relative_to(CHECKOUT).parts[0] in ("README.md", "docs")
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

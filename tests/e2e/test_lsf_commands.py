@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from cluster import LSF_BIN, queue, section, slots, until
 from guest import CACHE
-from harness import NODEWARD, clean_env, corpus, run, wait_until, write
+from harness import NODEWARD, clean_env, corpus, needs_root, run, unshare, wait_until, write
 
 
 def captured(name):
@@ -178,6 +178,16 @@ exit 1
     assert node.output("-q", "nosuch", "-J", "$(id)", "echo $SEEN $LSB_DJOB_NUMPROC", env=env) == "$(id) 2\n"
     reply = node.run("bsub", "-P", "secret", "true", env=env, status=255)
     assert (reply.stdout, reply.stderr) == ("", "no\nRequest aborted by esub. Job not submitted.\n")
+
+
+@needs_root
+def test_another_schedulers_esub_is_not_run(cluster):
+    node, other = cluster.single(), cluster.work / "opt/volclava/etc"
+    write(other / "lsf.conf", f"LSF_SERVERDIR={other}\n")
+    write(other / "esub", "#!/bin/sh\nexit $LSB_SUB_ABORT_VALUE\n", 0o755)
+    beside = [*unshare("--mount"), "sh", "-c", 'mount --bind opt /opt && exec env "$@" bsub -H true', "sh"]
+    assert "is submitted" in node.run(*beside, "-u", "LSF_ENVDIR").stdout
+    assert "by esub" in node.run(*beside, f"LSF_ENVDIR={other}", status=255).stderr
 
 
 def test_bjobs_fields_and_filters(cluster):

@@ -34,8 +34,8 @@ def installed(tmp_path_factory):
     return install(tmp_path_factory.mktemp("prefix"))
 
 
-def undo(done):
-    run("sh", re.search(r"To undo it: sh (\S+)", done.stdout)[1])
+def undo(done, **options):
+    return run("sh", re.search(r"To undo it: sh (\S+)", done.stdout)[1], **options)
 
 
 def refuses(site, *arguments, saying):
@@ -64,6 +64,15 @@ def test_shows_then_applies_once_and_can_be_undone(tmp_path, kind, name):
     assert site.files() == after and len(list((site.conf / "nodeward-backup").iterdir())) == 1
     undo(done)
     assert site.files() == before
+
+
+def test_undoing_loses_no_later_edit(ibm):
+    first, second = ibm.apply(), ibm.apply("--indices", "diskq")
+    edited = ibm.files()
+    assert "lsf.shared has changed since" in undo(first, status=1).stderr and ibm.files() == edited
+    assert undo(second).stdout.endswith("limrestart all\n")
+    undo(first)
+    assert ibm.shared.read_text() == SHARED
 
 
 def test_the_diff_is_what_diff_would_print(ibm):
