@@ -22,7 +22,7 @@ constexpr auto kProcFiles = std::to_array<std::string_view>(
 // A directory's pattern, and the files in it whose content matters.
 constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"/sys/class/infiniband/*/ports/*", "state counters/port_*_data counters_ext/port_*_data_64"},
-    {"/sys/devices/system/node/node*", "meminfo"},
+    {"/sys/devices/system/node/node*", "meminfo cpulist"},
     {"/sys/kernel", "uevent_seqnum"},
     {"/sys/fs/cgroup", "cgroup.controllers"},
     {"/sys/block/*", "queue/rotational queue/iostats removable size diskseq wwid serial dm/uuid"},

@@ -3,7 +3,7 @@
 import re
 
 from harness import BIN, BIND, ELIM, NODEWARD, run, write
-from roots import Root, stats
+from roots import UNKNOWN, Root, busy_disks, stats
 
 
 def devices(explanation):
@@ -68,6 +68,26 @@ def test_odd_hardware_and_the_sites_rules_replay_alike(tmp_path):
     for evidence in ("iSCSI", "USB", "NVMe over fabrics", "excluded by", "(/scratch is on /big)"):
         assert evidence in original
     assert list(outside.iterdir()) == [] and run("grep", "-r", "user's data", out, status=1)
+
+
+def test_every_index_but_scratchfree_replays(tmp_path):
+    machine = busy_disks(tmp_path, sda=50, sdb=20).disk("sda").disk("sdb", 0)
+    machine.file("proc/pressure/io", *(f"some avg10=0 total={us}" for us in (0, 3_000_000)))
+    machine.file("proc/net/dev", *(f"\n\neth0: {count} {'0 ' * 15}" for count in (0, 2**30)))
+    machine.file("sys/class/net/eth0/device/vendor", "")
+    machine.file("sys/devices/system/node/node0/meminfo", "Node 0 MemFree: 2048 kB")
+    machine.file("sys/devices/system/node/node1/meminfo", "Node 1 MemFree: 9999 kB")
+    machine.file("sys/devices/system/node/node0/cpulist", "0").file(
+        "sys/devices/system/node/node1/cpulist", ""
+    )
+    for direction in ("rcv", "xmit"):
+        machine.file(f"sys/class/infiniband/mlx0/ports/1/counters/port_{direction}_data", 0, 2**24)
+    (original,) = machine.lines(conf='INDICES="diskq ssdmbps iopsi netmbps ibmbps numafree"')
+    assert original.startswith("8 ") and str(UNKNOWN) not in original
+    for root in machine.roots:
+        run(NODEWARD, "capture", "--root", root.path, "--interval", 0.01, f"{root.path}.copy")
+    copies = [f"{root.path}.copy/root1" for root in machine.roots]
+    assert run(ELIM, "--config", tmp_path / "nodeward.conf", "--replay", *copies).stdout == f"{original}\n"
 
 
 def test_it_overwrites_nothing(tmp_path):
