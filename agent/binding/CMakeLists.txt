@@ -13,9 +13,10 @@ endif()
 
 add_executable(nodeward-bind main.cpp)
 target_link_libraries(nodeward-bind PRIVATE nodeward_binding)
-if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT NODEWARD_SANITIZE)
+if(NOT NODEWARD_SANITIZE)
   # Each shared library costs a launch more than planning and claiming do together. Only libc is left.
-  # Unoptimised code calls ceil(), which libm.a cannot give to a dynamic program.
-  set(CMAKE_CXX_STANDARD_LIBRARIES "-l:libstdc++.a -l:libm.a")
-  target_link_options(nodeward-bind PRIVATE -static-libstdc++ -static-libgcc -Wl,--as-needed)
+  # libm.a comes first, so that it gives only the two functions that from_chars needs. Some compilers also
+  # call floor() and the like, which it cannot give to a dynamic program; those get libm.so.
+  target_link_options(nodeward-bind PRIVATE -static-libstdc++ -static-libgcc
+    -Wl,-u,fegetround,-u,fesetround,-l:libm.a)
 endif()
