@@ -100,7 +100,7 @@ def test_a_job_runs_as_its_submitter(machine):
     assert machine.path(f"{alice.home}/out").stat().st_uid == ALICE[1]
     assert "Root job submission is disabled" in machine.root.run("bsub", "true", status=255).stderr
     write(machine.path("/run/up.sh"), "true\n")
-    dry_run = "nodeward maintain start --scheduler nodeward --hosts all --script /run/up.sh --dry-run".split()
+    dry_run = "/run/bin/nodeward maintain start --hosts all --script /run/up.sh --dry-run".split()
     env = {"LSF_ENVDIR": "/run/conf", "MAINTAIN_DIR": "/run/maintenance"}
     assert "root's jobs will be refused" in machine.root.run(*dry_run, env=env).stderr
     write(machine.path("/run/conf/lsf.conf"), "LSF_ROOT_REX=local\n")
