@@ -32,7 +32,7 @@ void examine_indices(const Patient& patient, const Installation& site, const Exa
         index.by_default ? kRunSetup : formatted("{} --indices {}", kRunSetup, index.name);
     if (!declared || !mapped) {
       const std::string& cause = (declared ? mapped : declared).error().message;
-      // A fault of the whole table is said once, and an index that nobody wants has only those of its own.
+      // An index that nobody wants has only the faults of its own rows, not those of the whole table.
       if (is_wanted || cause.find(index.name) != std::string::npos) report.fault(cause, kCorrectAndRestart);
     } else if (*declared && *mapped) {
       working.push_back(index.name);

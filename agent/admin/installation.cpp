@@ -74,13 +74,12 @@ std::vector<std::string> ibm_server_directories(const syntax::SiteFiles& files) 
 }
 
 Result<std::string> find_server_directory(const Hints& hints, const syntax::SiteFiles& files,
-                                          const Environment& environment) {
+                                          const Environment& environment, std::vector<std::string> found) {
   std::string directory = hints.server_directory;
   if (directory.empty()) directory = files.parameter("LSF_SERVERDIR");
   if (directory.empty()) {
     utsname names{};
     ::uname(&names);
-    std::vector<std::string> found = ibm_server_directories(files);
     std::erase_if(found,
                   [&](const std::string& each) { return !directory_name(each).ends_with(names.machine); });
     directory = found.size() == 1 ? found.front() : environment.get("LSF_SERVERDIR");
@@ -199,14 +198,14 @@ Result<Installation> find_installation(const Hints& hints, const Environment& en
       if (line.text.starts_with(key)) NW_TRY(syntax::parse_assignment(line));
     }
   }
-  auto server_directory = find_server_directory(hints, files, environment);
+  std::vector<std::string> others = ibm_server_directories(files);
+  auto server_directory = find_server_directory(hints, files, environment, others);
   auto scheduler = hints.scheduler ? *hints.scheduler : recognise_scheduler(conf, server_directory);
   auto shared = files.lsf_shared()
                     ? read_site_file(*files.lsf_shared())
                     : fail("there is no lsf.shared in LSF_CONFDIR or beside {}", printable(conf.path));
   auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
   auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
-  std::vector<std::string> others = ibm_server_directories(files);
   std::erase_if(others, [&](const std::string& each) {
     return !server_directory || real_path(each) == real_path(*server_directory);
   });

@@ -94,8 +94,7 @@ Result<> plan_binding(Planning& planning, const Wishes& wishes) {
   if (has_added) {
     planning.plan.notes.emplace_back(
         "Before you restart, install nodeward-bind at this same path on every host of those queues: a job "
-        "fails "
-        "where its starter is missing.");
+        "fails where its starter is missing.");
   }
   return planning.scheduler == Scheduler::ibm ? Ok{} : plan_esub(planning);
 }

@@ -74,9 +74,7 @@ Result<Answer> capture(const Arguments& arguments, const Environment& environmen
     return fail("{} is there already; give a new or empty directory", printable(plan.directory));
   if (!exists(plan.from + "/proc/diskstats")) return fail_errno("{}/proc/diskstats", printable(plan.from));
   const Result<std::string> written = write_capture(plan, environment);
-  if (written) return Answer{*written};
-  complain("nodeward", written.error().message);
-  return Answer{.status = kNo};
+  return written ? Answer{*written} : answer_no(written.error());
 }
 
 }  // namespace

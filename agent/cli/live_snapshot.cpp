@@ -23,11 +23,6 @@ Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Envi
   return schedulers::make_scheduler(name, {{schedulers::scheduler_environment(environment)}})->snapshot();
 }
 
-Answer answer_no(const Error& error) {
-  complain("nodeward", error.message);
-  return {.status = kNo};
-}
-
 constexpr Verb kSnapshot{
     .summary = "print the live cluster as JSON",
     .command =

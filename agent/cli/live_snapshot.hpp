@@ -11,7 +11,4 @@ inline constexpr Option kSchedulerOption{"scheduler", 0, "NAME",
 
 Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment);
 
-// For a verb whose errors mean bad input: the input was good, and the work failed.
-Answer answer_no(const Error& error);
-
 }  // namespace nodeward::cli

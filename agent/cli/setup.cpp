@@ -74,10 +74,7 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
       "Now restart, as the LSF administrator:\n  " + join(plan.restart_commands, " && ");
   const Result<> allowed = check_rights(plan.changes).within("nothing is changed");
   const Result<std::string> undo = allowed ? make_changes(plan.changes, backups, restart) : allowed.error();
-  if (!undo) {
-    complain("nodeward", undo.error().message);
-    return Answer{.status = kNo};
-  }
+  if (!undo) return answer_no(undo.error());
   return Answer{formatted("\nDone. To undo it: sh {}\n{}\n", printable(shell_word(*undo)), restart)};
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "agent/base/environment.hpp"
+#include "agent/base/fd.hpp"
 #include "agent/base/options.hpp"
 
 namespace nodeward::cli {
@@ -17,6 +18,12 @@ struct Answer {
   std::string text;
   int status = kYes;
 };
+
+// For a verb whose errors mean bad input: the input was good, and the work failed.
+inline Answer answer_no(const Error& error) {
+  complain("nodeward", error.message);
+  return {.status = kNo};
+}
 
 struct Verb {
   std::string_view summary;
