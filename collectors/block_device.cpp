@@ -84,7 +84,10 @@ Finding recognise(const std::string& root, const std::string& directory, std::st
     return {not_a_disk, "virtual: no hardware behind it"};
   }
   if (read_attribute(directory + "/removable") == "1") return {removable, "removable medium"};
-  if (read_attribute(directory + "/size") == "0") return {removable, "empty: size 0", true};
+  // A dead drive's size drops to 0 too, but it is no empty slot.
+  if (read_attribute(directory + "/size") == "0" &&
+      !is_out_of_service(read_attribute(directory + "/device/state")))
+    return {removable, "empty: size 0", true};
   return {local, "local disk"};
 }
 
@@ -94,6 +97,7 @@ BlockDevice inspect_block_device(const std::string& root, std::string_view name)
   const std::string directory = root + sysfs_directory(name);
   const auto [kind, why, provisional] = recognise(root, directory, name);
   const std::string iostats_path = sysfs_directory(name) + "/queue/iostats";
+  const std::string state_path = sysfs_directory(name) + "/device/state";
   const std::string rotational = read_attribute(directory + "/queue/rotational");
   return {
       .kind = kind,
@@ -102,7 +106,15 @@ BlockDevice inspect_block_device(const std::string& root, std::string_view name)
       .rotational = rotational == "0" || rotational == "1" ? std::optional{rotational == "1"} : std::nullopt,
       .accounted = read_attribute(root + iostats_path) != "0",
       .iostats_path = iostats_path,
+      .state_path = exists(root + state_path) ? state_path : "",
       .sequence = read_attribute(directory + "/diskseq")};
+}
+
+bool is_out_of_service(std::string_view state) {
+  static constexpr auto kStates =
+      std::to_array<std::string_view>({"offline", "transport-offline", "blocked", "cancel", "deleted", "dead",
+                                       "deleting", "resetting", "connecting"});
+  return contains(kStates, take_word(state));
 }
 
 bool is_partition_of(std::string_view name, std::string_view disk) {

@@ -17,11 +17,15 @@ struct BlockDevice {
   std::optional<bool> rotational;
   bool accounted = true;
   std::string iostats_path;  // below the root: the file that `accounted` came from
+  std::string state_path;    // below the root; empty where the driver has no such file
   std::string sequence;      // diskseq: changes when the name passes to another disk
 };
 
 // For a whole device; partitions have no entry in /sys/block.
 BlockDevice inspect_block_device(const std::string& root, std::string_view name);
+
+// Whether a SCSI or NVMe device in this state takes no requests. Other drivers' words mean that it does.
+bool is_out_of_service(std::string_view state);
 
 // By name alone: sda1 of sda, nvme0n1p1 of nvme0n1, but not sdaa of sda nor nvme0n10 of nvme0n1.
 bool is_partition_of(std::string_view name, std::string_view disk);

@@ -31,6 +31,7 @@ struct Device {
   DiskCounters counters;
   std::optional<DiskChange> change;  // empty: new or reset
   bool was_accounted = true;
+  std::string bad_state;  // the kernel's word, such as "offline", while a counted disk takes no requests
   std::optional<DiskFigures> figures;
 };
 

@@ -56,12 +56,16 @@ void DiskLoad::collect(const Sample& sample) {
     update_inventory(sample);
   }
   for (Pool& pool : pools_) pool.figures.reset();
-  if (sample.elapsed) measure(sample, *sample.elapsed);
+  if (!sample.elapsed) return;
+  check_states(sample);
+  measure(sample, *sample.elapsed);
 }
 
 Reading DiskLoad::disks(Figure figure) const {
   if (pools_[kRotational].has_disks || lost_rotational_)
     return reading_of(true, pools_[kRotational].figures, figure);
+  if (pools_[kSolidState].has_failed_disk || pools_[kUndeclared].has_failed_disk)
+    return Reading::of(std::nullopt);
   std::optional<DiskFigures> figures = pools_[kSolidState].figures;
   merge(figures, pools_[kUndeclared].figures);
   return reading_of(!counted_.empty() || !readable_, figures, figure);
@@ -146,12 +150,38 @@ void DiskLoad::update_inventory(const Sample& sample) {
   }
 }
 
+// The kernel announces no change of state, and a dead disk fails its requests so quickly that its counters
+// look idle. So each disk is asked at each sample.
+void DiskLoad::check_states(const Sample& sample) {
+  std::size_t files_used = 0;
+  const auto bad_state_of = [&](const Device& device) -> std::string_view {
+    if (!device.inspected || device.inspected->state_path.empty()) return "";
+    KernelFile& file = state_files_.at(std::min(files_used++, state_files_.size() - 1));
+    const std::string_view state = trim(file.read(sample.root, device.inspected->state_path).value_or(""));
+    return is_out_of_service(state) ? state : "";
+  };
+  for (Pool& pool : pools_) pool.has_failed_disk = false;
+  for (const std::size_t index : counted_) {
+    Device& disk = devices_[index];
+    disk.bad_state = bad_state_of(disk);
+    // An NVMe head works as long as one of its paths does.
+    for (const std::size_t path : disk.paths) {
+      disk.bad_state = bad_state_of(devices_[path]);
+      if (disk.bad_state.empty()) break;
+    }
+    if (disk.bad_state.empty()) continue;
+    pool_of(disk).has_failed_disk = true;
+    sample.warn(formatted("{}: its state is {}, so it takes no requests and its indices are withdrawn",
+                          printable(disk.name), quote(disk.bad_state)));
+  }
+}
+
 void DiskLoad::measure(const Sample& sample, Duration elapsed) {
   // Working disks go first: once a pool has a figure, its still disks cannot change it and need no check.
   for (const bool working : {true, false}) {
     for (const std::size_t index : counted_) {
       Device& disk = devices_[index];
-      if (working != has_worked(disk)) continue;
+      if (working != has_worked(disk) || !disk.bad_state.empty()) continue;
       const auto change = disk_change(disk, sample);
       if (!change) continue;
       disk.figures = figures_of(*change, elapsed);
@@ -159,6 +189,9 @@ void DiskLoad::measure(const Sample& sample, Duration elapsed) {
       if (disk.repeats_counted_disk) share.mb_per_second = 0;
       merge(pool_of(disk).figures, share);
     }
+  }
+  for (Pool& pool : pools_) {
+    if (pool.has_failed_disk) pool.figures.reset();
   }
 }
 

@@ -15,6 +15,11 @@ constexpr double kSectorBytes = 512;  // whatever the device's block size
 
 std::uint32_t low_32(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
 
+// A kernel that has lost count prints a small negative number, modulo 2^32.
+std::uint32_t believable_in_flight(std::uint64_t column) {
+  return static_cast<std::int32_t>(column) < 0 ? 0 : low_32(column);
+}
+
 }  // namespace
 
 std::optional<DiskLine> parse_disk_line(std::string_view line) {
@@ -44,9 +49,9 @@ std::optional<DiskLine> parse_disk_line(std::string_view line) {
                   name,
                   {.requests = {requests(4), requests(8), requests(15)},
                    .flushes = column[19],
-                   .in_flight = low_32(column[12]),
-                   .busy_ms = low_32(column[13]),
-                   .queue_ms = low_32(column[14])}};
+                   .flush_ms = low_32(column[20]),
+                   .in_flight = believable_in_flight(column[12]),
+                   .busy_ms = low_32(column[13])}};
 }
 
 DiskChange& DiskChange::operator+=(const DiskChange& other) {
@@ -54,8 +59,8 @@ DiskChange& DiskChange::operator+=(const DiskChange& other) {
   flushes += other.flushes;
   sectors_moved += other.sectors_moved;
   request_ms += other.request_ms;
+  flush_ms += other.flush_ms;
   busy_ms += other.busy_ms;
-  queue_ms += other.queue_ms;
   in_flight_throughout += other.in_flight_throughout;
   return *this;
 }
@@ -64,8 +69,8 @@ std::optional<DiskChange> change_between(const DiskCounters& before, const DiskC
   // Times subtract modulo 2^32. Counts do not wrap in a machine's life, so one that falls is a reset.
   if (after.flushes < before.flushes) return std::nullopt;
   DiskChange change{.flushes = after.flushes - before.flushes,
+                    .flush_ms = after.flush_ms - before.flush_ms,
                     .busy_ms = after.busy_ms - before.busy_ms,
-                    .queue_ms = after.queue_ms - before.queue_ms,
                     .in_flight_throughout = std::min(before.in_flight, after.in_flight)};
   for (std::size_t kind = 0; kind < after.requests.size(); ++kind) {
     const auto& then = before.requests[kind];
@@ -81,11 +86,12 @@ std::optional<DiskChange> change_between(const DiskCounters& before, const DiskC
 DiskFigures figures_of(const DiskChange& change, Duration elapsed) {
   const double elapsed_ms = 1000 * to_seconds(elapsed);
   const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
+  const std::uint64_t summed_ms = change.request_ms + change.flush_ms;
   DiskFigures figures{
-      // Kernels 5.0 to 6.9 overcount io_ticks under sparse I/O, and a disk cannot have been busy for
-      // longer than its requests took together.
-      .busy_percent = std::min(100.0, 100 * real(std::min(change.busy_ms, change.queue_ms)) / elapsed_ms),
-      .queue_length = real(change.queue_ms) / elapsed_ms,
+      // Many kernels before 6.10 overcount io_ticks, and a disk cannot have been busy for longer than its
+      // requests took together.
+      .busy_percent = std::min(100.0, 100 * real(std::min(change.busy_ms, summed_ms)) / elapsed_ms),
+      .queue_length = real(summed_ms) / elapsed_ms,
       .await_ms = change.completed > 0 ? real(change.request_ms) / real(change.completed) : 0,
       .mb_per_second = real(change.sectors_moved) * kSectorBytes / kBytesPerMb / to_seconds(elapsed)};
   // Times are added when a request ends, so a hung disk's counters look idle.

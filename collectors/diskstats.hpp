@@ -27,9 +27,11 @@ struct DiskCounters {
   // The kernel keeps every time in 32 bits, on 64-bit machines too, and each wraps on its own.
   std::array<Requests, 3> requests;  // reads, writes, discards
   std::uint64_t flushes = 0;
+  std::uint32_t flush_ms = 0;
   std::uint32_t in_flight = 0;
-  std::uint32_t busy_ms = 0;   // column 13, io_ticks
-  std::uint32_t queue_ms = 0;  // column 14, the summed time of requests
+  std::uint32_t busy_ms = 0;  // column 13, io_ticks
+  // Column 14 claims to be the sum of the requests' times, and is not read. Linux 5.0 to 5.6 leave short
+  // requests out of it, and on some older kernels it follows the clock while an NVMe drive is idle.
   bool operator==(const DiskCounters&) const = default;
 };
 
@@ -47,12 +49,12 @@ struct DiskChange {
   std::uint64_t completed = 0;  // reads, writes and discards
   std::uint64_t flushes = 0;
   std::uint64_t sectors_moved = 0;  // read and written: a discard moves no data
-  std::uint64_t request_ms = 0;
+  std::uint64_t request_ms = 0;     // of the reads, writes and discards
+  std::uint64_t flush_ms = 0;
   std::uint64_t busy_ms = 0;
-  std::uint64_t queue_ms = 0;
   std::uint64_t in_flight_throughout = 0;
 
-  [[nodiscard]] bool moved() const { return completed + flushes + sectors_moved + busy_ms + queue_ms > 0; }
+  [[nodiscard]] bool moved() const { return completed + flushes + sectors_moved + busy_ms > 0; }
   [[nodiscard]] bool stuck() const { return in_flight_throughout > 0 && completed + flushes == 0; }
   DiskChange& operator+=(const DiskChange& other);
   bool operator==(const DiskChange&) const = default;

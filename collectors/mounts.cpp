@@ -37,6 +37,28 @@ const Mount* deepest_mount(const std::vector<Mount>& mounts, std::string_view pa
   return deepest;
 }
 
+// After an error, ext4 on newer kernels goes on saying rw, and adds emergency_ro or shutdown.
+bool forbids_writes(std::string_view options) {
+  return std::ranges::any_of(split(options, ','), [](std::string_view option) {
+    return option == "ro" || option == "emergency_ro" || option == "shutdown";
+  });
+}
+
+// `path` with its symbolic links followed below `root`. It need not exist.
+std::string follow_links(const std::string& root, std::string path) {
+  path = resolve_path("/", path);
+  int links = 0;
+  for (std::size_t end = 0; end < path.size() && links < kMostLinks;) {
+    end = std::min(path.find('/', end + 1), path.size());
+    if (const auto target = read_link(root + path.substr(0, end))) {
+      path = resolve_path(directory_name(path.substr(0, end)), *target + path.substr(end));
+      end = 0;
+      ++links;
+    }
+  }
+  return path;
+}
+
 bool answers_promptly(const Mount& mount) {
   return mount.number.major != 0 || mount.source.starts_with(kDev) || mount.type == "tmpfs" ||
          mount.point == "/";
@@ -48,15 +70,21 @@ std::vector<Mount> parse_mounts(std::string_view text) {
   std::vector<Mount> mounts;
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = words(line);
+    if (fields.empty() || fields.front().starts_with('#')) continue;
     const auto dash = std::ranges::find(fields, "-");
     if (dash - fields.begin() >= 6 && fields.end() - dash >= 3) {
       std::string_view minor = fields[2];
       const std::string_view major = take_until(minor, ':');
       const DeviceNumber number{parse_integer<std::uint32_t>(major).value_or(0),
                                 parse_integer<std::uint32_t>(minor).value_or(0)};
-      mounts.push_back({number, unescape(fields[4]), std::string{dash[1]}, unescape(dash[2])});
+      mounts.push_back({number, unescape(fields[4]), std::string{dash[1]}, unescape(dash[2]),
+                        forbids_writes(fields[5]) || (fields.end() - dash > 3 && forbids_writes(dash[3]))});
     } else if (fields.size() >= 3 && fields[1].starts_with('/')) {
-      mounts.push_back({{}, unescape(fields[1]), std::string{fields[2]}, unescape(fields[0])});
+      mounts.push_back({{},
+                        resolve_path("/", unescape(fields[1])),
+                        std::string{fields[2]},
+                        unescape(fields[0]),
+                        fields.size() > 3 && forbids_writes(fields[3])});
     }
   }
   return mounts;
@@ -89,6 +117,22 @@ std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mo
   }
   const Mount* holder = deepest_mount(mounts, path);
   return holder != nullptr && links < kMostLinks ? std::optional{*holder} : std::nullopt;
+}
+
+std::optional<std::string> missing_mount_point(const std::string& root, const std::vector<Mount>& mounts,
+                                               const std::string& path) {
+  if (mounts.empty()) return std::nullopt;  // this root does not tell what is mounted
+  const std::vector<Mount> wanted = parse_mounts(read_file(root + "/etc/fstab").value_or(""));
+  for (const std::string& spelling : {resolve_path("/", path), follow_links(root, path)}) {
+    const Mount* const entry = deepest_mount(wanted, spelling);
+    if (entry == nullptr || entry->point == "/") continue;
+    // The kernel lists a mount under its real path. A deeper mount that holds `path` serves as well.
+    const Mount* const holder = deepest_mount(mounts, follow_links(root, path));
+    const std::string point = follow_links(root, entry->point);
+    const bool is_mounted = std::ranges::find(mounts, point, &Mount::point) != mounts.end();
+    if (!is_mounted && (holder == nullptr || !is_at_or_below(holder->point, point))) return entry->point;
+  }
+  return std::nullopt;
 }
 
 std::string device_name_of(const std::string& root, const std::string& dev_path) {

@@ -15,9 +15,10 @@ struct Mount {
   std::string point;
   std::string type;
   std::string source;
+  bool is_read_only = false;
 };
 
-// Takes the format of /proc/mounts too, which has no device numbers.
+// Takes the format of /proc/mounts and /etc/fstab too, which has no device numbers.
 std::vector<Mount> parse_mounts(std::string_view text);
 std::vector<Mount> read_mounts(const std::string& root);
 
@@ -25,6 +26,11 @@ std::vector<Mount> read_mounts(const std::string& root);
 // inside a network file system, which might hang.
 std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mount>& mounts,
                                    std::string path);
+
+// The mount point in /etc/fstab that should hold `path`, if nothing is mounted there. It looks inside any
+// file system on the way, so it may hang.
+std::optional<std::string> missing_mount_point(const std::string& root, const std::vector<Mount>& mounts,
+                                               const std::string& path);
 
 // The kernel's name for what a path in /dev leads to: "dm-0" for /dev/mapper/vg-scratch.
 std::string device_name_of(const std::string& root, const std::string& dev_path);

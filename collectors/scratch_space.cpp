@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,28 +10,49 @@
 #include <csignal>
 
 #include "agent/base/text.hpp"
+#include "collectors/mounts.hpp"
 
 namespace nodeward::collectors {
 namespace {
 
 constexpr Duration kPatience = std::chrono::milliseconds{200};
 
+// Crosses a pipe as it lies in memory.
 struct Answer {
+  enum class Kind { space, read_only, not_mounted, error };
+
+  Kind kind = Kind::error;
   int error = ENOENT;
   double free_mb = 0;
 };
+
+Answer examine_directory(const std::string& root, const std::vector<Mount>& mounts,
+                         const std::string& directory) {
+  // The empty mount point would show the free space of the file system above it.
+  if (missing_mount_point(root, mounts, directory)) return {Answer::Kind::not_mounted};
+  const std::string path = root + directory;
+  // An XFS that has shut itself down fails stat(), but not statvfs().
+  struct stat status {};
+  struct statvfs space {};
+  if (::stat(path.c_str(), &status) != 0 || ::statvfs(path.c_str(), &space) != 0) return {.error = errno};
+  if ((space.f_flag & ST_RDONLY) != 0 ||
+      mount_holding(root, mounts, directory).value_or(Mount{}).is_read_only)
+    return {Answer::Kind::read_only};
+  const bool has_no_inodes = space.f_files > 0 && space.f_favail == 0;
+  const double bytes = static_cast<double>(space.f_bavail) * static_cast<double>(space.f_frsize);
+  return {.kind = Answer::Kind::space, .free_mb = has_no_inodes ? 0 : bytes / kBytesPerMb};
+}
 
 [[noreturn]] void run_probe(const Sample& sample, int answer_fd) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A probe that hangs must not keep the LIM's pipe open after we have gone.
   ::close(STDOUT_FILENO);
   ::close(STDERR_FILENO);
+  const std::vector<Mount> mounts = read_mounts(sample.root);
   Answer answer;
   for (const std::string& directory : sample.settings.scratch_directories) {
-    struct statvfs space {};
-    answer.error = ::statvfs((sample.root + directory).c_str(), &space) == 0 ? 0 : errno;
-    answer.free_mb = static_cast<double>(space.f_bavail) * static_cast<double>(space.f_frsize) / kBytesPerMb;
-    if (answer.error != ENOENT) break;
+    answer = examine_directory(sample.root, mounts, directory);
+    if (answer.kind != Answer::Kind::error || answer.error != ENOENT) break;
   }
   ::_exit(::write(answer_fd, &answer, sizeof answer) == sizeof answer ? 0 : 1);
 }
@@ -73,7 +95,15 @@ std::optional<Reading> ScratchSpace::finish_probe(Duration patience, const Sampl
   answer_ = Fd{};
   ::waitpid(probe_, nullptr, 0);
   if (!answered) return std::nullopt;
-  if (answer.error == 0) return Reading::of(answer.free_mb);
+  if (answer.kind == Answer::Kind::space) return Reading::of(answer.free_mb);
+  if (answer.kind == Answer::Kind::read_only) {
+    sample.warn(subject(sample) + " is read-only");
+    return Reading::of(0);
+  }
+  if (answer.kind == Answer::Kind::not_mounted) {
+    sample.warn(subject(sample) + " is not mounted, though /etc/fstab has its file system");
+    return Reading::of(std::nullopt);
+  }
   sample.warn(formatted("{}: {}", subject(sample), std::strerror(answer.error)));
   return Reading{answer.error != ENOENT, std::nullopt};
 }

@@ -37,7 +37,9 @@ std::vector<std::string> device_row(const Device& device, Duration elapsed) {
     figures = figures_of(*device.change, elapsed);
 
   std::string why = device.why;
-  if (device.counted && !figures) {
+  if (!device.bad_state.empty()) {
+    why += "; unknown: its state is " + device.bad_state;
+  } else if (device.counted && !figures) {
     why += !accounted       ? "; unknown: queue/iostats is 0"
            : !device.change ? "; unknown: new or reset"
                             : "; unknown";

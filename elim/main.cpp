@@ -4,6 +4,7 @@
 
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
 #include "elim/cadence.hpp"
 #include "elim/problem_log.hpp"
 #include "elim/process_state.hpp"
@@ -46,11 +47,23 @@ std::vector<std::string> siblings_to_run(const std::string& invoked_as, const En
   return directory ? find_siblings(*directory) : std::vector<std::string>{};
 }
 
+// A LIM gives the site's one ELIMARGS to every ELIM, so they may be meant for another program.
+Result<Arguments> read_own_arguments(const std::vector<std::string>& argv, const Environment& environment,
+                                     const Warn& warn) {
+  Result<Arguments> arguments = read_arguments(kCommand, argv);
+  if (Lim::detect(environment).kind == Lim::Kind::none || (arguments && arguments->has("replay")))
+    return arguments;
+  if (arguments && arguments->operands.empty()) return arguments;
+  warn(formatted("ignoring the arguments {}, which seem to be ELIMARGS for another ELIM",
+                 quote(join(std::span{argv}.subspan(1), " "))));
+  return Arguments{};
+}
+
 Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
-  const Arguments arguments = NW_TRY(read_arguments(kCommand, argv));
+  const Environment environment = Environment::of_this_process();
+  const Arguments arguments = NW_TRY(read_own_arguments(argv, environment, warn));
   if (const auto text = help_or_version(kCommand, arguments)) return print(*text) ? 0 : 1;
 
-  const Environment environment = Environment::of_this_process();
   const Setup setup = NW_TRY(make_setup(arguments, environment, warn));
   if (arguments.has("explain") || arguments.has("replay")) {
     const Duration interval =

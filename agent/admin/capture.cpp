@@ -26,7 +26,7 @@ constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::stri
     {"/sys/kernel", "uevent_seqnum"},
     {"/sys/fs/cgroup", "cgroup.controllers"},
     {"/sys/block/*", "queue/rotational queue/iostats removable size diskseq wwid serial dm/uuid"},
-    {"/sys/block/*/device", "vendor model wwid serial transport nvme*/transport"},
+    {"/sys/block/*/device", "vendor model state wwid serial transport nvme*/transport"},
 });
 
 // These matter only by being there, or by where they lead.

@@ -15,7 +15,7 @@ std::uint32_t below(std::uint32_t limit) { return any_32() % limit; }
 std::uint32_t any_ms() { return *rc::gen::arbitrary<bool>() ? any_32() : ~below(1000); }
 
 DiskCounters any_counters() {
-  DiskCounters counters{.flushes = any_32(), .busy_ms = any_ms(), .queue_ms = any_ms()};
+  DiskCounters counters{.flushes = any_32(), .flush_ms = any_ms(), .busy_ms = any_ms()};
   for (auto& kind : counters.requests)
     kind = {1 + std::uint64_t{any_32()} * 1000, 1 + std::uint64_t{any_32()} * 1000, any_ms()};
   return counters;
@@ -26,15 +26,15 @@ RC_GTEST_PROP(DiskCounters, TheChangeIsWhatWasAddedWhereverEachTimeWraps, ()) {
   const DiskChange added{.completed = below(100000),
                          .sectors_moved = any_32(),
                          .request_ms = any_32(),
-                         .busy_ms = below(60000),
-                         .queue_ms = any_32()};
+                         .flush_ms = any_32(),
+                         .busy_ms = below(60000)};
   DiskCounters after = before;
   auto& kind = after.requests.at(below(2));
   kind.completed += added.completed;
   kind.sectors += added.sectors_moved;
   kind.ms += static_cast<std::uint32_t>(added.request_ms);
   after.busy_ms += static_cast<std::uint32_t>(added.busy_ms);
-  after.queue_ms += static_cast<std::uint32_t>(added.queue_ms);
+  after.flush_ms += static_cast<std::uint32_t>(added.flush_ms);
   RC_ASSERT(change_between(before, after) == added);
 }
 
@@ -49,13 +49,13 @@ RC_GTEST_PROP(DiskCounters, AnyCountThatFallsIsAReset, ()) {
 
 RC_GTEST_PROP(DiskCounters, BusyIsTheLeastOfBothSharesAndOneHundred, ()) {
   const DiskChange change{.completed = 1 + below(1000),
+                          .request_ms = below(120000),
                           .busy_ms = below(120000),
-                          .queue_ms = below(120000),
                           .in_flight_throughout = below(3)};
   const std::uint32_t elapsed_ms = 1 + below(90000);
   const double busy = figures_of(change, elapsed_ms * 1ms).busy_percent;
   const auto least_ms =
-      static_cast<double>(std::min({change.busy_ms, change.queue_ms, std::uint64_t{elapsed_ms}}));
+      static_cast<double>(std::min({change.busy_ms, change.request_ms, std::uint64_t{elapsed_ms}}));
   RC_ASSERT(std::abs(busy * elapsed_ms / 100 - least_ms) < 1e-6);
 }
 
@@ -63,14 +63,14 @@ RC_GTEST_PROP(DiskCounters, ALineReadsBackWhateverItsWidth, ()) {
   DiskCounters counters = any_counters();
   const std::uint32_t columns = *rc::gen::element(14U, 18U, 20U, 23U);
   if (columns < 18) counters.requests[2] = {};
-  if (columns < 20) counters.flushes = 0;
+  if (columns < 20) counters.flushes = counters.flush_ms = 0;
   const auto four = [&](std::size_t i) {
     const auto& kind = counters.requests.at(i);
     return formatted(" {} 9 {} {}", kind.completed, kind.sectors, kind.ms);
   };
-  std::string line =
-      formatted("   8  16 sdb{}{} 0 {} {}", four(0), four(1), counters.busy_ms, counters.queue_ms);
-  line += (columns >= 18 ? four(2) : "") + (columns >= 20 ? formatted(" {} 1", counters.flushes) : "");
+  std::string line = formatted("   8  16 sdb{}{} 0 {} {}", four(0), four(1), counters.busy_ms, any_ms());
+  line += (columns >= 18 ? four(2) : "") +
+          (columns >= 20 ? formatted(" {} {}", counters.flushes, counters.flush_ms) : "");
   if (columns > 20) line += " 7 7 7";
   const auto parsed = parse_disk_line(line);
   RC_ASSERT(parsed && parsed->name == "sdb" && parsed->counters == counters);
@@ -88,7 +88,7 @@ TEST(DiskFigures, AHungDiskIsFullyBusyButOneThatFlushesIsNotHung) {
   EXPECT_EQ(hung.busy_percent, 100);
   EXPECT_EQ(hung.queue_length, 3);
   EXPECT_EQ(hung.await_ms, 10000);
-  EXPECT_EQ(figures_of({.flushes = 1, .busy_ms = 100, .queue_ms = 100, .in_flight_throughout = 1}, 10s)
+  EXPECT_EQ(figures_of({.flushes = 1, .flush_ms = 100, .busy_ms = 100, .in_flight_throughout = 1}, 10s)
                 .busy_percent,
             1);
 }
@@ -141,6 +141,16 @@ TEST_F(LiveDisks, AccountingSwitchedOffIsNoticedAtOnce) {
   tree.write("sys/block/sda/queue/iostats", "1\n");
   EXPECT_EQ(busy_after(100), std::nullopt) << "only part of this interval was counted";
   EXPECT_EQ(busy_after(300), 30);
+}
+
+TEST_F(LiveDisks, ADiskThatGoesOfflineWithNoEventIsNoticedAtOnce) {
+  tree.write("sys/block/sda/device/state", "running\n");
+  tree.write("sys/kernel/uevent_seqnum", "2\n");
+  EXPECT_EQ(busy_after(100), 10);
+  tree.write("sys/block/sda/device/state", "offline\n");
+  EXPECT_EQ(busy_after(0), std::nullopt);
+  tree.write("sys/block/sda/device/state", "running\n");
+  EXPECT_EQ(busy_after(0), 0);
 }
 
 TEST_F(LiveDisks, ADiskSwappedUnderOneNameGetsANewBaselineAndClass) {

@@ -24,12 +24,12 @@ def test_a_diskless_node_reports_nothing(tmp_path):
 @pytest.mark.parametrize(
     "before, after, busy",
     [
-        (stats("sda"), stats("sda", 9000, queue=250), "2.5"),
+        (stats("sda"), stats("sda", 9000, ms=250), "2.5"),
         (stats("sda"), stats("sda", 12000), "100.0"),
         (stats("sda", 2**32 - 1000, done=1, sectors=1), stats("sda", 3000, done=9, sectors=9), "40.0"),
         (stats("sda", 5, in_flight=2), stats("sda", 5, in_flight=1), "100.0"),
         (stats("sda", 5), stats("sda", 5, in_flight=1), "0.0"),
-        ("8 0 sda 1 0 1 1 0 0 0 0 0 1 1", "8 0 sda 2 0 2 2 0 0 0 0 0 501 901", "5.0"),
+        ("8 0 sda 1 0 1 1 0 0 0 0 0 1 1", "8 0 sda 2 0 2 901 0 0 0 0 0 501 901", "5.0"),
         (stats("sda") + " 1 2 3", stats("sda", 700) + " 4 5 6", "7.0"),
         (stats("sda", 9000), stats("sda", 100), UNKNOWN),
         (stats("sda"), stats("sda", 100, number="8 16"), UNKNOWN),
@@ -144,9 +144,9 @@ def test_queue_and_wait_are_the_worst_and_throughput_is_the_sum(tmp_path):
         tmp_path,
         [stats(name) for name in ("sda", "sdb", "sdc")],
         [
-            stats("sda", 5000, queue=25000, done=100, ms=800, sectors=204800),
-            stats("sdb", 1000, queue=1000, done=10, ms=300, sectors=102400),
-            stats("sdc", 100, queue=500, done=1000, ms=250, sectors=2048000),
+            stats("sda", 5000, done=3125, ms=25000, sectors=204800),
+            stats("sdb", 1000, done=40, ms=1200, sectors=102400),
+            stats("sdc", 100, done=2000, ms=500, sectors=2048000),
         ],
     )
     node.disk("sda").disk("sdb").disk("sdc", 0)
@@ -154,3 +154,44 @@ def test_queue_and_wait_are_the_worst_and_throughput_is_the_sum(tmp_path):
         "8 diskut 50.0 ssdut 1.0 diskq 2.50 ssdq 0.05 diskawait 30.00"
         " ssdawait 0.25 diskmbps 15.00 ssdmbps 100.00"
     ]
+
+
+@pytest.mark.parametrize(
+    "before, after, figures",
+    [
+        (stats("d"), stats("d", 10000, done=400_000, ms=160_000, queue=0), "100.0 ssdq 16.00"),
+        (stats("d"), stats("d", 10000, done=50, ms=100, queue=10000), "1.0 ssdq 0.01"),
+        (stats("d"), stats("d", 10000, done=0, sectors=0, ms=0, queue=10000), "0.0 ssdq 0.00"),
+        (stats("d", in_flight=2**32 - 1), stats("d", in_flight=2**32 - 1), "0.0 ssdq 0.00"),
+        (stats("d"), "8 0 d 0 0 0 0 0 0 0 0 0 9000 0 5 0 9 3000 7 4000", "70.0 ssdq 0.70"),
+    ],
+    ids="linux-5.0 nvme-on-4.19 idle-nvme negative-in-flight discards-and-flushes".split(),
+)
+def test_the_summed_times_decide(tmp_path, before, after, figures):
+    node = Captures(tmp_path, [before], [after]).disk("d", 0)
+    assert node.lines(env={"LSF_RESOURCES": "ssdut ssdq"}) == [f"2 ssdut {figures}"]
+
+
+@pytest.mark.parametrize("state", ["offline", "transport-offline", "blocked"])
+@pytest.mark.parametrize("failing_quickly", [0, 1])
+def test_a_disk_out_of_service_withdraws_its_pool(tmp_path, state, failing_quickly):
+    node = busy_disks(tmp_path, sda=failing_quickly, sdb=0, sdc=5).disk("sda").disk("sdb").disk("sdc", 0)
+    node.file("sys/block/sda/device/state", "running", state).file("sys/block/sdc/device/state", "running")
+    done = node.run(env={"LSF_RESOURCES": "diskut ssdut diskq"})
+    assert done.stdout == f"3 diskut {UNKNOWN} ssdut 5.0 diskq {UNKNOWN}\n"
+    assert f"sda: its state is `{state}`" in done.stderr
+    assert f"unknown: its state is {state}" in node.run("--explain").stdout
+
+
+def test_a_drive_that_was_dead_from_the_start(tmp_path):
+    node = busy_disks(tmp_path, nvme0n1=0, nvme1n1=0).disk("nvme1n1", 0, files={"device/state": "live"})
+    node.disk("nvme0n1", 0, files={"device/state": "dead", "size": 0})
+    assert node.lines() == [f"2 diskut {UNKNOWN} ssdut {UNKNOWN}"]
+
+
+@pytest.mark.parametrize("second, busy", [("live", "0.0"), ("dead", UNKNOWN)])
+def test_an_nvme_head_works_while_one_path_does(tmp_path, second, busy):
+    node = busy_disks(tmp_path, nvme0c0n1=0, nvme0c1n1=0, nvme0n1=0).disk("nvme0n1", 0)
+    node.disk("nvme0c0n1", 0, files={"device/state": "dead"})
+    node.disk("nvme0c1n1", 0, files={"device/state": second})
+    assert node.lines(env={"LSF_RESOURCES": "ssdut"}) == [f"1 ssdut {busy}"]

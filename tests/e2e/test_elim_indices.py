@@ -7,7 +7,7 @@ import sys
 import pytest
 from harness import ELIM, needs_root, run, unshare, write
 from lim import ibm_lim_env, open_lim_env
-from roots import UNKNOWN, Captures
+from roots import Root, UNKNOWN, Captures
 
 MB = 2**20
 
@@ -77,6 +77,42 @@ def test_scratchfree_is_the_first_directory_that_exists(tmp_path):
     )
     done = run(*unshare("--mount"), "sh", "-c", script, input=conf.read_text())
     assert done.stdout.endswith(" scratchfree 48\n")
+
+
+@pytest.mark.parametrize("options, then", [("ro", "true"), ("nr_inodes=2", "touch scratch/last")])
+def test_a_scratch_that_takes_no_files_has_no_room(tmp_path, options, then):
+    write(tmp_path / "conf", f"SCRATCH_DIR={tmp_path}/scratch\nINDICES=scratchfree")
+    script = f"mkdir scratch && mount -t tmpfs -o {options} none scratch && {then}"
+    elim = f"{ELIM} --count 3 --interval .3 --config conf"
+    done = run(*unshare("--mount"), "sh", "-c", f"{script} && {elim}", cwd=tmp_path)
+    assert done.stdout.endswith(" scratchfree 0\n")
+
+
+@pytest.mark.parametrize(
+    "directory, fstab, mounted, expected",
+    [
+        ("/scratch", "LABEL=s /scratch xfs nofail 0 0", "", "not mounted"),
+        ("/scratch/local /data", "LABEL=s /scratch/ xfs defaults\r", "", "not mounted"),
+        ("/link", "LABEL=s /data xfs defaults", "", "not mounted"),
+        ("/link", "LABEL=s /link xfs defaults", "/data rw - xfs /dev/sdb rw", "room"),
+        ("/scratch", "#LABEL=s /scratch xfs defaults", "", "room"),
+        ("/scratch", "LABEL=s /scratch xfs defaults", "/scratch rw - xfs /dev/sdb rw", "room"),
+        ("/scratch", "", "/scratch rw - ext4 /dev/sdb ro,errors=remount-ro", "read-only"),
+        ("/scratch", "", "/scratch rw - ext4 /dev/sdb rw,emergency_ro", "read-only"),
+    ],
+)
+def test_a_scratch_is_judged_by_its_mount(tmp_path, directory, fstab, mounted, expected):
+    root = Root(tmp_path / "root", 100, [])
+    for name in ("scratch", "data"):
+        (root.path / name).mkdir()
+    root.link("link", "data")
+    root.file("etc/fstab", f"/dev/sda1 / ext4 defaults 0 1\n{fstab}")
+    root.file("proc/self/mountinfo", f"1 0 8:1 / / rw - ext4 /dev/sda1 rw\n2 1 8:16 / {mounted}")
+    conf = write(tmp_path / "conf", f'SCRATCH_DIR="{directory}"\nINDICES=scratchfree')
+    done = run(ELIM, "--root", root.path, "--config", conf, "--count", 3, "--interval", 0.3)
+    value = int(done.stdout.split()[-1])
+    assert {UNKNOWN: "not mounted", 0: "read-only"}.get(value, "room") == expected
+    assert expected == "room" or expected in done.stderr
 
 
 @needs_root

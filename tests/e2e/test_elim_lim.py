@@ -147,3 +147,11 @@ def test_under_fio_it_agrees_with_iostat(tmp_path):
     if theirs < 50:
         pytest.skip(f"fio kept the disk only {theirs}% busy")
     assert abs(ours - min(theirs, 100)) <= 5
+
+
+@pytest.mark.parametrize(
+    "arguments", ["-c /site/lic.conf", "lic1 27000", "-h lic1", "--config /site/lic.conf"]
+)
+def test_elimargs_that_are_meant_for_another_elim(arguments):
+    with Lim(ELIM, *arguments.split(), env=ibm_lim_env("diskut")) as lim:
+        assert "diskut" in lim.read()

@@ -5,9 +5,10 @@ from harness import ELIM, run, write
 UNKNOWN = 2147483647
 
 
-def stats(name, busy=0, queue=None, done=None, sectors=None, ms=0, in_flight=0, number="8 0"):
+def stats(name, busy=0, ms=None, done=None, sectors=None, queue=None, in_flight=0, number="8 0"):
     """A 20-column line. By default the disk's other counters move along with its busy time."""
-    queue, done, sectors = (busy if value is None else value for value in (queue, done, sectors))
+    ms, done, sectors = (busy if value is None else value for value in (ms, done, sectors))
+    queue = ms if queue is None else queue
     return f"{number} {name} {done} 0 {sectors} {ms} 0 0 0 0 {in_flight} {busy} {queue} 0 0 0 0 0 0"
 
 
