@@ -1,14 +1,16 @@
 # shellcheck shell=sh
-# Binds all of a job such as `a; b | c`, of which an ordinary starter is handed only `a`. In lsb.queues:
+# Binds a whole job. `nodeward setup lsf --bind` writes the JOB_STARTER that reads this file.
 #
-#   JOB_STARTER = . /usr/local/libexec/nodeward/starter.sh;
-#
-# So the job's own shell reads this, just before the command, and starts its job file again under the wrapper.
-if [ -n "${NODEWARD_AFFINITY:-}" ] && [ "${NODEWARD_JOB_FILE:-}" != "$0" ]; then
-  export NODEWARD_JOB_FILE="$0" NODEWARD_JOB_AFFINITY="$NODEWARD_AFFINITY"
-  nodeward_bind=$(PATH="$PATH:/usr/local/bin:/usr/bin" command -v nodeward-bind)
-  if [ -n "$nodeward_bind" ] && [ -f "$0" ] && grep -q '^# LSBATCH: User input' "$0"; then
-    exec "$nodeward_bind" --on-full unbound -- /bin/sh "$0"
+# The job's own shell reads it, just before the job's command. So it must never exit, read standard input, or
+# leave a variable of its own behind. nodeward-bind runs as a child: if that fails in any way, the job goes on.
+if [ "${NODEWARD_BOUND-}" = "$$ ${LSB_JOBID-}" ]; then
+  unset NODEWARD_BOUND
+elif [ -n "${NODEWARD_AFFINITY-}${NODEWARD_CLAIM-}" ] || [ -s "${LSB_AFFINITY_HOSTFILE-}" ] ||
+  case ${LSB_EFFECTIVE_RSRCREQ-} in *[Aa][Ff][Ff][Ii][Nn][Ii][Tt][Yy]*) ;; *) false ;; esac then
+  if nodeward_commands=$(PATH="${PATH:-/bin}:/usr/local/bin:/usr/bin" nodeward-bind --starter "$$" </dev/null); then
+    command eval "$nodeward_commands" || :
+  else
+    echo "nodeward: this job runs unbound, because nodeward-bind is missing or has failed on this host" >&2 || :
   fi
-  echo "nodeward: this job runs unbound: it has no job file, or nodeward-bind is not on its PATH" >&2
+  unset nodeward_commands
 fi

@@ -141,7 +141,8 @@ Result<Booking> book(const Ledger& ledger, Node node, const Intent& intent, std:
     claim.plan = NW_TRY(plan_round(claims, node, intent, *intent.request));
     claim.memory_mb_per_task = static_cast<std::uint64_t>(std::min(intent.request->memory_mb_per_task, 1e15));
   }
-  claim.holders.push_back({intent.rank, witness.enlist()});
+  claim.holders.push_back(
+      {intent.rank, intent.holder ? NW_TRY(witness.identify(*intent.holder)) : witness.enlist()});
   return Booking{NW_TRY(ledger.add(claim)), std::move(claim.plan), is_nested};
 }
 

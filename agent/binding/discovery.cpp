@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 
 #include "agent/base/environment.hpp"
@@ -77,14 +78,18 @@ class Converter {
     return object;
   }
 
+  [[nodiscard]] IdSet ids_in(hwloc_const_bitmap_t bitmap) const {
+    IdSet ids;
+    for (int id = -1; (id = hwloc_.bitmap_next(bitmap, id)) >= 0 && id < kMostIds;) ids.add(id);
+    return ids;
+  }
+
   void read_nodes() {
     for (hwloc_obj_t object : objects(HWLOC_OBJ_NUMANODE)) {
       const std::uint64_t bytes = object->attr->numanode.local_memory;
       const bool is_dram = object->subtype == nullptr || std::string_view{object->subtype} == "DRAM";
-      MemoryObject& node = nodes_.emplace_back(
-          MemoryObject{static_cast<int>(object->os_index), {}, bytes / kMiB, is_dram, bytes > 0});
-      for (int id = -1; (id = hwloc_.bitmap_next(object->cpuset, id)) >= 0 && id < kMostIds;)
-        node.cpus.add(id);
+      nodes_.push_back(
+          {static_cast<int>(object->os_index), ids_in(object->cpuset), bytes / kMiB, is_dram, bytes > 0});
     }
     // Where no node states a size, the sizes are missing and not the memory.
     const bool sizes_missing = std::ranges::none_of(nodes_, &MemoryObject::has_memory);
@@ -116,6 +121,14 @@ class Converter {
     return places.emplace(key, places.size()).first->second;
   }
 
+  // For a CPU whose node is not shown, because it has no memory or is not allowed. hwloc may still name that
+  // node in the CPU's complete_nodeset. Where it does not, a die is the best guess, and then a socket.
+  const void* hidden_domain_of(hwloc_obj_t thread) {
+    const std::vector<int> nodes = ids_in(thread->complete_nodeset).ids();
+    const hwloc_obj* die = nodes.size() == 1 ? nullptr : above(thread, HWLOC_OBJ_DIE);
+    return &*hidden_domains_.emplace(nodes, die != nullptr ? die : above(thread, HWLOC_OBJ_PACKAGE)).first;
+  }
+
   void add_cpu(hwloc_obj_t thread) {
     const auto id = static_cast<int>(thread->os_index);
     hwloc_obj_t package = above(thread, HWLOC_OBJ_PACKAGE);
@@ -123,8 +136,7 @@ class Converter {
     hwloc_obj_t cache = above(thread, HWLOC_OBJ_L3CACHE);
     const auto node =
         std::ranges::find_if(nodes_, [&](const MemoryObject& each) { return each.cpus.has(id); });
-    // CPUs that no visible node covers make one domain for each socket.
-    const void* domain = node != nodes_.end() ? static_cast<const void*>(&*node) : package;
+    const void* domain = node != nodes_.end() ? static_cast<const void*>(&*node) : hidden_domain_of(thread);
     const affinity::Cpu& cpu =
         machine_.cpus.emplace_back(affinity::Cpu{.id = id,
                                                  .core = place_of(cores_, core != nullptr ? core : thread),
@@ -168,6 +180,7 @@ class Converter {
   std::vector<MemoryObject> nodes_;
   std::map<std::pair<int, int>, std::uint64_t> distances_;
   std::map<const void*, std::size_t> cores_, caches_, sockets_, domains_;
+  std::set<std::pair<std::vector<int>, const void*>> hidden_domains_;
   Machine machine_;
 };
 
@@ -191,6 +204,19 @@ Result<Machine> discover(const std::string& export_to) {
   return load([](const Hwloc& hwloc,
                  hwloc_topology_t topology) { return hwloc.topology_set_flags(topology, kWholeSystem); },
               "hwloc cannot discover this machine", export_to);
+}
+
+std::string why_unreadable(std::string_view xml) {
+  constexpr std::string_view kVersionTag = "<topology version=\"";
+  const std::size_t tag = xml.find(kVersionTag);
+  xml = tag == std::string_view::npos ? "" : xml.substr(tag + kVersionTag.size());
+  const auto major = parse_integer<int>(take_until(xml, '.'));
+  if (major <= 2) return "not a topology that this hwloc can read; write one with `lstopo FILE.xml`";
+  return formatted(
+      "this is the XML of hwloc {0}, which hwloc 2 cannot read. Convert it with hwloc {0}: `lstopo -i "
+      "FILE.xml "
+      "--export-xml-flags v2 CONVERTED.xml`",
+      major.value_or(0));
 }
 
 // hwloc would spend hours building "core:100000 pu:100000".
@@ -222,7 +248,7 @@ Result<Machine> load_machine(const std::string& source) {
         [&](const Hwloc& hwloc, hwloc_topology_t topology) {
           return hwloc.topology_set_xmlbuffer(topology, xml.c_str(), static_cast<int>(xml.size() + 1));
         },
-        printable(source) + ": not a topology that this hwloc can read; write one with `lstopo FILE.xml`");
+        formatted("{}: {}", printable(source), why_unreadable(xml)));
   }
   if (describes_too_many_cpus(source)) return fail("{} has more than {} CPUs", quote(source), kMostIds);
   return load(

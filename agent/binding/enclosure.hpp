@@ -6,11 +6,9 @@
 #include <vector>
 
 #include "agent/binding/ledger.hpp"
+#include "agent/binding/task_environment.hpp"
 
 namespace nodeward::binding {
-
-// "NAME" or "NAME RANK": the claim, or the part of it, that a task and its children run in.
-inline constexpr std::string_view kClaimVariable = "NODEWARD_CLAIM";
 
 struct Enclosure {
   std::vector<std::string> chain;  // the names of the claims round us, outermost first

@@ -13,8 +13,6 @@ namespace {
 
 using affinity::Plan;
 
-constexpr std::string_view kHostFile = "LSB_AFFINITY_HOSTFILE";
-
 Result<> find_rank(const Choices& choices, const Surroundings& around, Intent& intent) {
   intent.launcher = NW_TRY(detect_launcher(around.environment, ancestors_of_this_process));
   if (intent.launcher)
@@ -23,7 +21,7 @@ Result<> find_rank(const Choices& choices, const Surroundings& around, Intent& i
       around.enclosure && around.environment.find(kLauncherVariable) == intent.launcher_seen;
   // In a shell from `srun --pty`, -n 4 means four tasks together and not the first of four.
   const bool is_just_a_shell = intent.launcher && intent.launcher->tasks == 1 && choices.tasks > 1;
-  if (is_served || is_just_a_shell || choices.spawns) intent.launcher.reset();
+  if (is_served || is_just_a_shell || choices.spawns || choices.job_shell) intent.launcher.reset();
   intent.rank = choices.rank;
   if (intent.launcher && !choices.rank) intent.rank = intent.launcher->rank;
   return Ok{};
@@ -32,11 +30,11 @@ Result<> find_rank(const Choices& choices, const Surroundings& around, Intent& i
 // The variable travels with the submitter's environment, so it may be another job's.
 Result<std::optional<Plan>> read_placement(const Choices& choices, const Surroundings& around,
                                            const Intent& intent) {
-  const std::string path = around.environment.get(kHostFile);
+  const std::string path = around.environment.get(kHostFileVariable);
   if (path.empty() || !around.mask) return std::optional<Plan>{};
   const auto stale = [&](std::string_view why) {
     // Inside a narrower binding of our own making, that is as it should be.
-    if (!around.enclosure) around.warn(formatted("ignoring {}: {}", kHostFile, why));
+    if (!around.enclosure) around.warn(formatted("ignoring {}: {}", kHostFileVariable, why));
     return std::optional<Plan>{};
   };
   const auto text = read_file(path, 256 * kMiB);
@@ -76,8 +74,8 @@ Result<resreq::BindingRequirement> read_requirement(const Choices& choices, cons
     intent.source = "-R";
     return resreq::parse_binding_requirement(choices.requirements, around.warn);
   }
-  const std::string ours = around.environment.get("NODEWARD_AFFINITY");
-  intent.source = trim(ours).empty() ? "LSB_EFFECTIVE_RSRCREQ" : "NODEWARD_AFFINITY";
+  const std::string ours = around.environment.get(kAffinityVariable);
+  intent.source = trim(ours).empty() ? "LSB_EFFECTIVE_RSRCREQ" : kAffinityVariable;
   const std::string text = around.environment.get(intent.source);
   // A job that asks LSF for no affinity must run, however exotic the rest of its string.
   if (trim(ours).empty() && !has_affinity_section(text)) return resreq::BindingRequirement{};
@@ -133,20 +131,20 @@ std::string launch_key(const Intent& intent, const Environment& environment) {
   const std::string traits =
       formatted("{}|{}|{}|{}|{}|{}", intent.launcher ? intent.launcher->id : "", environment.get("LSB_JOBID"),
                 environment.get("LSB_JOBINDEX"), environment.get("SLURM_JOB_ID"), intent.tasks,
-                intent.request ? to_string(intent.request->affinity) : environment.get(kHostFile));
+                intent.request ? to_string(intent.request->affinity) : environment.get(kHostFileVariable));
   return formatted("{:016x}", std::hash<std::string>{}(traits));
 }
 
 }  // namespace
 
 Result<Intent> make_intent(const Choices& choices, const Surroundings& surroundings) {
-  Intent intent;
+  Intent intent{.holder = choices.job_shell};
   // Odd launcher variables matter only if there is something to bind.
   const Result<> ranked = find_rank(choices, surroundings, intent);
   intent.placed = NW_TRY(read_placement(choices, surroundings, intent));
   intent.tasks = count_tasks(choices, surroundings, intent);
   if (intent.placed) {
-    intent.source = kHostFile;
+    intent.source = kHostFileVariable;
     if (choices.spawns && static_cast<std::size_t>(intent.tasks) > intent.placed->size()) {
       return fail("-n asks for {} tasks, but the scheduler placed {} on this host", intent.tasks,
                   intent.placed->size());
@@ -158,7 +156,7 @@ Result<Intent> make_intent(const Choices& choices, const Surroundings& surroundi
                   intent.rank.value_or(0), counted(static_cast<std::size_t>(intent.tasks), "task"));
     }
   }
-  if (intent.binds() && !ranked) return ranked.error();
+  if (intent.binds() && !ranked && !choices.job_shell) return ranked.error();
   if (intent.rank) intent.launch = launch_key(intent, surroundings.environment);
   return intent;
 }

@@ -11,15 +11,14 @@
 
 namespace nodeward::binding {
 
-// The launcher's rank that an outer wrapper has already served, so that an inner one does not again.
-inline constexpr std::string_view kLauncherVariable = "NODEWARD_LAUNCHER";
-
 struct Choices {
   std::vector<std::string> requirements;
   std::optional<int> tasks;
   Rank rank;
   std::optional<resreq::Distribution> between_jobs;
   bool spawns = false;
+  bool pins_threads = false;
+  std::optional<pid_t> job_shell;  // the claim is for this process, which is a whole job and never a rank
 };
 
 struct Surroundings {
@@ -42,6 +41,7 @@ struct Intent {
   std::optional<Launcher> launcher;  // whose rank this is
   std::string launcher_seen;         // the value for kLauncherVariable
   std::string launch;                // for Claim::launch
+  std::optional<pid_t> holder;       // empty: the caller holds the claim
 
   [[nodiscard]] bool binds() const { return placed || request; }
 };

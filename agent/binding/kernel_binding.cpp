@@ -42,12 +42,12 @@ std::optional<IdSet> allowed_nodes() {
   return nodes.empty() ? std::nullopt : std::optional{nodes};
 }
 
-Result<> bind_cpus(const IdSet& cpus) {
-  if (::sched_setaffinity(0, cpus.words().size_bytes(),
+Result<> bind_cpus(const IdSet& cpus, pid_t thread) {
+  if (::sched_setaffinity(thread, cpus.words().size_bytes(),
                           reinterpret_cast<const cpu_set_t*>(cpus.words().data())) != 0) {
     return fail_errno("cannot bind to CPUs {}", cpus.ranges());
   }
-  const IdSet granted = NW_TRY(cpu_mask_of(0));
+  const IdSet granted = NW_TRY(cpu_mask_of(thread));
   if (granted != cpus)
     return fail("asked for CPUs {}, but the kernel granted {}", cpus.ranges(), granted.ranges());
   return Ok{};

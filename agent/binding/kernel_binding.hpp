@@ -16,7 +16,7 @@ Result<affinity::IdSet> cpu_mask_of(pid_t thread);
 std::optional<affinity::IdSet> allowed_nodes();
 
 // The kernel cuts a partly forbidden set down without a word, so both of these read the result back.
-Result<> bind_cpus(const affinity::IdSet& cpus);
+Result<> bind_cpus(const affinity::IdSet& cpus, pid_t thread = 0);
 Result<> bind_memory(resreq::MemoryPolicy policy, const affinity::IdSet& nodes);
 
 }  // namespace nodeward::binding

@@ -8,6 +8,7 @@
 #include "agent/binding/lsf_job.hpp"
 #include "agent/binding/spawn.hpp"
 #include "agent/binding/task_environment.hpp"
+#include "agent/syntax/values.hpp"
 
 namespace nodeward::binding {
 namespace {
@@ -19,35 +20,50 @@ constexpr Duration kSlowestRetry = std::chrono::milliseconds{250};
 
 class Launch {
  public:
-  Launch(const std::vector<std::string>& command, Environment environment, const Warn& warn)
-      : command_(command), environment_(std::move(environment)), warn_(warn) {}
+  Launch(const std::vector<std::string>& command, Environment& environment, const Warn& warn)
+      : command_(command),
+        environment_(environment),
+        warn_(warn),
+        pins_threads_(syntax::parse_yes_or_no(environment.get("NODEWARD_PIN_THREADS")).value_or(false)) {}
 
   Result<int> run(const Choices& choices, OnFull on_full) {
+    NW_TRY(prepare(choices, on_full));
+    if (!choices.spawns) return become_task(intent_.rank);
+    return spawn_tasks(static_cast<std::size_t>(intent_.tasks),
+                       [&](std::size_t rank) { return become_spawned_task(rank); });
+  }
+
+  // False if it runs unbound.
+  Result<bool> bind_all_tasks(const Choices& choices) {
+    NW_TRY(prepare(choices, OnFull::unbound));
+    return booking_ ? bind(*booking_, std::nullopt) : false;
+  }
+
+  Result<> bind_to(const affinity::Plan& plan, Rank rank) {
+    node_.mask = NW_TRY(cpu_mask_of(0));
+    intent_ = {.placed = plan, .launch = command_.front()};
+    NW_TRY(claim());
+    if (booking_) NW_TRY(bind(*booking_, rank < plan.size() ? rank : std::nullopt));
+    return Ok{};
+  }
+
+ private:
+  Result<> prepare(const Choices& choices, OnFull on_full) {
+    on_full_ = on_full;
+    pins_threads_ |= choices.pins_threads;
     node_.mask = NW_TRY(cpu_mask_of(0));
     if (environment_.find(kClaimVariable) && open_ledger() && ledger_) {
       node_.enclosure = enclosure_by_variable(environment_, *ledger_, Witness{}, node_.mask);
     }
     auto intent = make_intent(
         choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.enclosure, warn_});
-    // A fault in what the job inherited must not lose it; one in -R is its author's to mend.
+    // A fault in what the job inherited must not lose it; one in -R is its author's to fix.
     if (!intent && (on_full != OnFull::unbound || !choices.requirements.empty())) return intent.error();
     if (!intent) run_unbound(intent.error());
     intent_ = std::move(intent).value_or({.tasks = choices.tasks.value_or(1)});
-    if (intent_.binds()) NW_TRY(claim(on_full));
-    if (!choices.spawns) return become_task(intent_.rank);
-    return spawn_tasks(static_cast<std::size_t>(intent_.tasks),
-                       [&](std::size_t rank) { return become_spawned_task(rank); });
+    return intent_.binds() ? claim() : Ok{};
   }
 
-  Result<Environment> bind_to(const affinity::Plan& plan, Rank rank) {
-    node_.mask = NW_TRY(cpu_mask_of(0));
-    intent_ = {.placed = plan, .launch = command_.front()};
-    NW_TRY(claim(OnFull::fail));
-    if (booking_) NW_TRY(bind(*booking_, rank < plan.size() ? rank : std::nullopt));
-    return environment_;
-  }
-
- private:
   Result<> open_ledger() {
     if (!ledger_) ledger_ = NW_TRY(Ledger::open(environment_));
     return Ok{};
@@ -59,11 +75,11 @@ class Launch {
     return book(*ledger_, node_, intent_, command_.front());
   }
 
-  Result<> claim(OnFull on_full) {
+  Result<> claim() {
     Result<Booking> booked = try_to_book();
     const auto may_pass = [&] { return !booked && booked.error().code == EAGAIN && !intent_.placed; };
-    if (on_full == OnFull::wait && may_pass()) warn_once(booked.error().message + "; waiting");
-    for (Duration pause = kFirstRetry; on_full == OnFull::wait && may_pass();
+    if (on_full_ == OnFull::wait && may_pass()) warn_once(booked.error().message + "; waiting");
+    for (Duration pause = kFirstRetry; on_full_ == OnFull::wait && may_pass();
          pause = std::min(2 * pause, kSlowestRetry)) {
       const timespec interval = to_timespec(pause);
       ::nanosleep(&interval, nullptr);
@@ -75,7 +91,7 @@ class Launch {
       // The scheduler's word stands; the ledger would only have told others of it.
       warn_once(booked.error().message + "; binding as the scheduler said, without a claim");
       booking_ = {.plan = *intent_.placed};
-    } else if (on_full == OnFull::unbound) {
+    } else if (on_full_ == OnFull::unbound) {
       run_unbound(booked.error());
     } else {
       return fail("{}{}", booked.error().message, may_pass() ? " (--on-full wait would wait)" : "");
@@ -110,21 +126,38 @@ class Launch {
     return error.code == ENOENT ? kNotFound : kCannotExecute;
   }
 
-  Result<> bind(const Booking& booking, Rank rank) {
+  // False if it runs unbound.
+  Result<bool> bind(const Booking& booking, Rank rank) {
+    const bool must_run = on_full_ == OnFull::unbound;
     affinity::TaskPlan task = rank ? booking.plan.at(*rank) : union_of(booking.plan);
-    NW_TRY(bind_cpus(task.cpus));
+    if (const Result<> bound = bind_cpus(task.cpus); !bound) {
+      if (!must_run) return bound.error();
+      NW_TRY(bind_cpus(node_.mask));  // the kernel may have granted a part
+      run_unbound(bound.error());
+      return false;
+    }
     if (const Result<> bound = bind_memory(task.policy, task.nodes); !bound) {
-      if (task.policy == MemoryPolicy::localonly) return bound.error();
+      if (task.policy == MemoryPolicy::localonly && !must_run) return bound.error();
       warn_once(bound.error().message + "; running without a memory policy");
       task.policy = MemoryPolicy::none;
     }
     export_binding(environment_, task, booking.is_nested);
-    const bool by_thread = intent_.request && intent_.request->affinity.unit == resreq::Level::thread;
-    export_openmp(environment_, node_.machine, task, by_thread ? resreq::Level::thread : resreq::Level::core,
-                  !rank && booking.plan.size() > 1);
+    // A launcher copies a whole job's variables to its other hosts, where this host's cores mean nothing.
+    if (rank || !spans_hosts(environment_)) export_threads(task, !rank && booking.plan.size() > 1);
     environment_.set(kClaimVariable, rank ? formatted("{} {}", booking.claim, *rank) : booking.claim);
     if (!intent_.launcher_seen.empty()) environment_.set(kLauncherVariable, intent_.launcher_seen);
-    return Ok{};
+    if (intent_.source == kHostFileVariable)
+      environment_.set(kJobHostFileVariable, environment_.get(kHostFileVariable));
+    return true;
+  }
+
+  void export_threads(const affinity::TaskPlan& task, bool is_several_tasks) {
+    const bool by_thread = intent_.request && intent_.request->affinity.unit == resreq::Level::thread;
+    // Each process pins its first thread to the first place, so several tasks would crowd onto one core.
+    const OpenMpPlaces places =
+        is_several_tasks ? OpenMpPlaces::one_for_all : OpenMpPlaces::one_for_each_thread;
+    export_openmp(environment_, node_.machine, task, by_thread ? resreq::Level::thread : resreq::Level::core,
+                  pins_threads_ ? places : OpenMpPlaces::none);
   }
 
   // For what every rank on the host would say alike.
@@ -133,8 +166,10 @@ class Launch {
   }
 
   const std::vector<std::string>& command_;
-  Environment environment_;
+  Environment& environment_;
   const Warn& warn_;
+  bool pins_threads_;
+  OnFull on_full_ = OnFull::fail;
   std::optional<Ledger> ledger_;
   Node node_;
   Intent intent_;
@@ -145,14 +180,18 @@ class Launch {
 
 Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
                    Environment environment, const Warn& warn) {
-  return Launch{command, std::move(environment), warn}.run(choices, on_full);
+  return Launch{command, environment, warn}.run(choices, on_full);
+}
+
+Result<bool> bind_for_job_shell(const Choices& choices, Environment& environment, const Warn& warn) {
+  const std::vector<std::string> name{"sh"};
+  return Launch{name, environment, warn}.bind_all_tasks(choices);
 }
 
 Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Rank rank, Environment& environment,
                      const Warn& warn) {
   const std::vector<std::string> name{formatted("{}{}", kJobClaimPrefix, job)};
-  environment = NW_TRY(Launch{name, environment, warn}.bind_to(plan, rank));
-  return Ok{};
+  return Launch{name, environment, warn}.bind_to(plan, rank);
 }
 
 }  // namespace nodeward::binding

@@ -19,6 +19,10 @@ enum class OnFull { fail, wait, unbound };
 Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
                    Environment environment, const Warn& warn);
 
+// Claims cores for `choices.job_shell`, binds the caller to them, and says so in `environment`. Where that
+// cannot be done it warns, and returns false.
+Result<bool> bind_for_job_shell(const Choices& choices, Environment& environment, const Warn& warn);
+
 // Claims a plan that the dispatcher has made, binds the caller to it or to one task of it, and says so in
 // `environment`. Processes that give the same `job` share one claim.
 inline constexpr std::string_view kJobClaimPrefix = "job.";

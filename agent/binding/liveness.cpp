@@ -53,6 +53,15 @@ Identity Witness::enlist() const {
   return identity;
 }
 
+Result<Identity> Witness::identify(pid_t pid) const {
+  const auto stat = proc_is_ours_ ? process_stat(std::to_string(pid)) : std::nullopt;
+  if (!stat) return fail("/proc does not show process {}", pid);
+  Identity identity = self_;
+  identity.pid = pid;
+  identity.start_ticks = stat->start_ticks;
+  return identity;
+}
+
 bool Witness::is_alive(const Identity& holder) const {
   const bool is_neighbour = holder.pid_namespace == self_.pid_namespace;
   if (is_neighbour && ::kill(holder.pid, 0) != 0 && errno == ESRCH) return false;

@@ -12,6 +12,7 @@
 #include <optional>
 #include <vector>
 
+#include "agent/base/result.hpp"
 #include "agent/binding/processes.hpp"
 
 namespace nodeward::binding {
@@ -33,6 +34,8 @@ class Witness {
 
   // The caller's identity, with a semaphore raised for the rest of its life if one can be had.
   [[nodiscard]] Identity enlist() const;
+  // The identity of a process in the caller's namespaces. Only a process itself can raise its semaphore.
+  [[nodiscard]] Result<Identity> identify(pid_t pid) const;
 
   [[nodiscard]] bool is_alive(const Identity& holder) const;
 

@@ -24,6 +24,21 @@ Result<affinity::TaskPlan> parse_placed_task(const std::vector<std::string_view>
   return task;
 }
 
+struct HostSlots {
+  std::string_view host;
+  int slots;
+};
+
+// A host may be listed more than once.
+std::vector<HostSlots> job_hosts(const Environment& environment) {
+  const auto counted_list = environment.find("LSB_MCPU_HOSTS");
+  std::string_view list = counted_list.value_or(environment.find("LSB_HOSTS").value_or(""));
+  std::vector<HostSlots> hosts;
+  for (std::string_view name = take_word(list); !name.empty(); name = take_word(list))
+    hosts.push_back({name, counted_list ? parse_integer<std::uint16_t>(take_word(list)).value_or(0) : 1});
+  return hosts;
+}
+
 }  // namespace
 
 std::string scheduler_host_name(const Environment& environment) {
@@ -54,13 +69,16 @@ Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_vi
   return plan;
 }
 
+bool spans_hosts(const Environment& environment) {
+  const std::vector<HostSlots> hosts = job_hosts(environment);
+  return parse_integer<int>(environment.get("SLURM_JOB_NUM_NODES")) > 1 ||
+         std::ranges::any_of(hosts, [&](const HostSlots& each) { return each.host != hosts.front().host; });
+}
+
 std::optional<int> slots_on_host(const Environment& environment, std::string_view host) {
-  const auto counted_list = environment.find("LSB_MCPU_HOSTS");
-  std::string_view list = counted_list.value_or(environment.find("LSB_HOSTS").value_or(""));
   int slots = 0;
-  for (std::string_view name = take_word(list); !name.empty(); name = take_word(list)) {
-    const int count = counted_list ? parse_integer<std::uint16_t>(take_word(list)).value_or(0) : 1;
-    if (syntax::same_host(name, host)) slots = std::min(slots + count, kMostTasks);
+  for (const HostSlots& each : job_hosts(environment)) {
+    if (syntax::same_host(each.host, host)) slots = std::min(slots + each.slots, kMostTasks);
   }
   return slots > 0 ? std::optional{slots} : std::nullopt;
 }

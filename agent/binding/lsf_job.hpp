@@ -19,6 +19,9 @@ std::string affinity_file_line(std::string_view host, const affinity::TaskPlan& 
 // This host's lines of $LSB_AFFINITY_HOSTFILE, in rank order. A line reads "host cpus [nodes policy]".
 Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_view host);
 
+// Whether the job, of LSF or of Slurm, has slots on more than one host.
+bool spans_hosts(const Environment& environment);
+
 // From LSB_MCPU_HOSTS, else LSB_HOSTS. Empty if they do not name this host.
 std::optional<int> slots_on_host(const Environment& environment, std::string_view host);
 

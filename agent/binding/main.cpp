@@ -1,9 +1,13 @@
+#include <unistd.h>
+
 #include <array>
+#include <limits>
 
 #include "agent/base/options.hpp"
 #include "agent/base/text.hpp"
 #include "agent/binding/dry_run.hpp"
 #include "agent/binding/launch.hpp"
+#include "agent/binding/starter.hpp"
 
 namespace nodeward::binding {
 namespace {
@@ -15,6 +19,9 @@ constexpr auto kOptions = std::to_array<Option>({
     {"spawn", 0, "", "start all N tasks, forward signals, and return the first failure"},
     {"on-full", 0, "ACTION", "when the cores are taken: fail (default), wait or unbound"},
     {"job-distribute", 0, "HOW", "among other jobs: pack, balance or any (default: JOB_DISTRIBUTE_ON_HOST)"},
+    {"pin-threads", 0, "", "pin each OpenMP thread to one core (default: $NODEWARD_PIN_THREADS, else no)"},
+    {"starter", 0, "PID",
+     "for starter.sh: bind the job's shell PID, and print the commands that it must run"},
     {"dry-run", 0, "", "show the plan; claim and run nothing"},
     {"json", 0, "", "with --dry-run: print JSON"},
     {"topology", 0, "MACHINE", "with --dry-run: an hwloc XML file, or such as 'pack:2 [numa] core:8 pu:2'"},
@@ -41,7 +48,8 @@ constexpr Command kCommand{
 Result<Choices> read_choices(const Arguments& arguments) {
   Choices choices{.requirements = arguments.all("resreq"),
                   .tasks = NW_TRY(arguments.integer("tasks", 1, kMostTasks)),
-                  .spawns = arguments.has("spawn")};
+                  .spawns = arguments.has("spawn"),
+                  .pins_threads = arguments.has("pin-threads")};
   if (const auto rank = NW_TRY(arguments.integer("rank", 0, kMostTasks - 1)))
     choices.rank = static_cast<std::size_t>(*rank);
   if (choices.rank && choices.spawns) return fail("--spawn starts every rank, so it does not go with --rank");
@@ -79,6 +87,11 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
   }
   for (const std::string_view option : {"json", "topology", "busy"}) {
     if (arguments.has(option)) return fail("--{} needs --dry-run", option);
+  }
+  if (const auto shell = NW_TRY(arguments.integer("starter", 1, std::numeric_limits<pid_t>::max()))) {
+    if (arguments.operands.empty()) return show(NW_TRY(bind_job_shell(*shell, choices, environment, warn)));
+    if (arguments.operands.size() < 2 || *shell != ::getpid()) return fail("--starter takes no command");
+    return restart_job_shell(arguments.operands, environment, warn);
   }
   if (arguments.operands.empty()) return fail("no command to run; see nodeward-bind --help");
   return launch(arguments.operands, choices, on_full, std::move(environment), warn);

@@ -32,15 +32,44 @@ void export_binding(Environment& environment, const affinity::TaskPlan& task, bo
   environment.set(kPolicy, to_string(task.policy));
 }
 
+std::optional<affinity::TaskPlan> exported_memory_policy(const Environment& environment) {
+  const auto policy = resreq::parse_memory_policy(environment.get(kPolicy));
+  const auto nodes = affinity::IdSet::parse(environment.get(kNodes));
+  if (!policy || !nodes || nodes->empty()) return std::nullopt;
+  return affinity::TaskPlan{.nodes = *nodes, .policy = *policy};
+}
+
+void withdraw_memory_policy(Environment& environment) {
+  environment.unset(kNodes);
+  environment.unset(kPolicy);
+}
+
 void withdraw_binding(Environment& environment) {
-  for (const std::string_view name : {kCpus, kNodes, kPolicy}) environment.unset(name);
+  environment.unset(kCpus);
+  withdraw_memory_policy(environment);
   withdraw_openmp(environment);
 }
 
+void withdraw_submitters_binding(Environment& environment) {
+  // Without a claim, LSB_BIND_CPU_LIST and its like are the scheduler's own.
+  if (environment.find(kClaimVariable)) withdraw_binding(environment);
+  for (const auto& [name, copy] :
+       {std::pair{kAffinityVariable, kJobAffinityVariable}, {kHostFileVariable, kJobHostFileVariable}}) {
+    if (environment.find(name) == environment.find(copy)) environment.unset(name);
+    environment.unset(copy);
+  }
+  environment.unset(kClaimVariable);
+  environment.unset(kLauncherVariable);
+}
+
+void mark_as_bound(Environment& environment, pid_t shell) {
+  environment.set("NODEWARD_BOUND", formatted("{} {}", shell, environment.get("LSB_JOBID")));
+}
+
 void export_openmp(Environment& environment, const affinity::Machine& machine, const affinity::TaskPlan& task,
-                   resreq::Level place, bool for_several_tasks) {
+                   resreq::Level unit, OpenMpPlaces wanted) {
   std::vector<std::string> places;
-  for (const std::vector<std::size_t>& members : machine.members(place)) {
+  for (const std::vector<std::size_t>& members : machine.members(unit)) {
     affinity::IdSet cpus;
     for (const std::size_t cpu : members) {
       if (task.allocated.has(machine.cpus[cpu].id)) cpus.add(machine.cpus[cpu].id);
@@ -49,13 +78,14 @@ void export_openmp(Environment& environment, const affinity::Machine& machine, c
   }
   const std::size_t threads = places.size();
   if (threads == 0) return;
-  if (for_several_tasks) places = {formatted("{{{}}}", task.allocated.list())};
+  if (wanted == OpenMpPlaces::one_for_all) places = {formatted("{{{}}}", task.allocated.list())};
+  if (wanted == OpenMpPlaces::none) places.clear();
 
   withdraw_openmp(environment);
   std::vector<std::string> marks;
   for (const auto& [name, value] :
        {std::pair{"OMP_NUM_THREADS", std::to_string(threads)}, {"OMP_PLACES", join(places, ",")}}) {
-    if (environment.find(name)) continue;
+    if (value.empty() || environment.find(name)) continue;
     environment.set(name, value);
     marks.push_back(mark(name, value));
   }

@@ -90,6 +90,7 @@ Result<> run_job(const Assignment& assignment, const Spool& spool) {
   if (const affinity::Plan tasks = tasks_here(start); !tasks.empty()) {
     const Warn warn = [](std::string_view message) { complain("nodewardd", message); };
     NW_TRY(binding::bind_as_job(to_string(key.run.job), tasks, start.rank, environment, warn));
+    if (!start.starter.empty()) binding::mark_as_bound(environment, ::getpid());
   }
   while (start.role == Role::holder) ::pause();
   const std::vector<std::string> argv{"sh", "-c", assignment.command};

@@ -2,7 +2,6 @@
 
 #include "agent/base/environment.hpp"
 #include "agent/base/text.hpp"
-#include "agent/binding/intent.hpp"
 #include "agent/binding/lsf_job.hpp"
 #include "agent/binding/task_environment.hpp"
 
@@ -34,6 +33,9 @@ bool runs_one_program(std::string_view text) {
   }
   return !first.empty();
 }
+
+// A shell left waiting would die of signals that the program is ready for, and so end the job.
+std::string with_exec(const std::string& text) { return runs_one_program(text) ? "exec " + text : text; }
 
 class SetupMaker {
  public:
@@ -78,7 +80,7 @@ class SetupMaker {
       return stream.path.empty() ? "" : job_path(stream.path, spec, id);
     };
     binding::withdraw_binding(environment_);
-    for (const std::string_view name : {binding::kClaimVariable, binding::kLauncherVariable}) set(name, "");
+    binding::withdraw_submitters_binding(environment_);
     set(binding::kHostVariable, start_.host);
     set("LSB_JOBID", std::to_string(id.number));
     set("LSB_JOBINDEX", std::to_string(id.index));
@@ -137,9 +139,9 @@ class SetupMaker {
     }
     if (start_.starter.find("%USRCMD") != std::string::npos)
       return replace_all(start_.starter, "%USRCMD", text);
-    if (!start_.starter.empty()) text = formatted("{} {}", start_.starter, text);
-    // A shell left waiting would die of signals that the program is ready for, and so end the job.
-    return runs_one_program(text) ? "exec " + text : text;
+    if (start_.starter.empty()) return with_exec(text);
+    if (start_.starter.ends_with(';')) return formatted("{} {}", start_.starter, with_exec(text));
+    return with_exec(formatted("{} {}", start_.starter, text));
   }
 
   // LSF would mail it.

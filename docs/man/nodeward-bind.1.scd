@@ -50,6 +50,13 @@ Only _UNIT_ is required. Units and levels are *thread*, *core*, *socket* and *nu
 *--job-distribute* *pack*|*balance*|*any*
 	Where to go among other jobs. The default is LSF's JOB_DISTRIBUTE_ON_HOST.
 
+*--pin-threads*
+	Also set OMP_PLACES, so that each OpenMP thread stays on one core. Do not use it for a program that starts
+	worker processes: they would all inherit the first core.
+
+*--starter* _PID_
+	For starter.sh: bind the job's shell _PID_, and print the commands that it must then run.
+
 *--dry-run*
 	Draw the plan; claim and run nothing.
 
@@ -77,6 +84,9 @@ The command's; 125 if the wrapper fails, 126 if the command cannot run, 127 if i
 *NODEWARD_AFFINITY*, *LSB_EFFECTIVE_RSRCREQ*
 	The requirement, if there is no *-R*; in that order.
 
+*NODEWARD_PIN_THREADS*
+	Y has the effect of *--pin-threads*.
+
 *NODEWARD_LEDGER*
 	Another directory for the ledger.
 
@@ -84,7 +94,7 @@ The command's; 125 if the wrapper fails, 126 if the command cannot run, 127 if i
 	Turns off the colours of *--dry-run*.
 
 The task gets *LSB_BIND_CPU_LIST*; *LSB_BIND_MEM_LIST* and *LSB_BIND_MEM_POLICY* if it has a memory policy;
-*OMP_NUM_THREADS* and *OMP_PLACES* unless they are set; and with *--spawn*, *NODEWARD_RANK* and *NODEWARD_TASKS*.
+*OMP_NUM_THREADS* unless it is set; and with *--spawn*, *NODEWARD_RANK* and *NODEWARD_TASKS*.
 
 # FILES
 
@@ -92,7 +102,7 @@ The task gets *LSB_BIND_CPU_LIST*; *LSB_BIND_MEM_LIST* and *LSB_BIND_MEM_POLICY*
 	The ledger. Without it, /tmp/nodeward-ledger._UID_ keeps one user's launches apart.
 
 /usr/local/libexec/nodeward/starter.sh
-	A job starter for volclava and OpenLava.
+	The job starter for IBM LSF, volclava and OpenLava. It binds a job on its first host.
 
 # EXAMPLES
 
@@ -108,10 +118,17 @@ A core for each MPI rank, spread over the NUMA nodes:
 mpirun --bind-to none nodeward-bind -R 'affinity[core:distribute=balance]' ./solver
 ```
 
-Every job of a queue, in lsb.queues:
+Every job of the queue normal. Do not make this program itself the JOB_STARTER, because that breaks commands such
+as cd:
 
 ```
-JOB_STARTER = /usr/local/bin/nodeward-bind --on-full unbound --
+nodeward setup lsf --bind normal --apply
+```
+
+Every rank of a job on several hosts, in that job's script:
+
+```
+mpirun -H HOSTS --bind-to none -x NODEWARD_AFFINITY nodeward-bind --on-full unbound ./solver
 ```
 
 # SEE ALSO

@@ -130,13 +130,18 @@ TEST(LsfJob, TakesThisHostsLinesAndSlots) {
 TEST(OpenMp, ReplacesAnOuterWrappersValuesButNotTheUsers) {
   const affinity::Machine machine = must(load_machine("core:4 pu:2"));
   Environment environment;
-  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core, false);
+  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core,
+                OpenMpPlaces::one_for_each_thread);
   EXPECT_EQ(environment.get("OMP_NUM_THREADS") + " " + environment.get("OMP_PLACES"), "2 {0,1},{2,3}");
   environment.set("OMP_NUM_THREADS", "7");
-  export_openmp(environment, machine, {.allocated = {2, 3}}, resreq::Level::thread, false);
+  export_openmp(environment, machine, {.allocated = {2, 3}}, resreq::Level::thread,
+                OpenMpPlaces::one_for_each_thread);
   EXPECT_EQ(environment.get("OMP_NUM_THREADS") + " " + environment.get("OMP_PLACES"), "7 {2},{3}");
-  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core, true);
+  export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core,
+                OpenMpPlaces::one_for_all);
   EXPECT_EQ(environment.get("OMP_PLACES"), "{0,1,2,3}");
+  export_openmp(environment, machine, {.allocated = {0, 1}}, resreq::Level::core, OpenMpPlaces::none);
+  EXPECT_EQ(environment.find("OMP_PLACES"), std::nullopt);
 }
 
 TEST(Audit, CountsOnlyPrivatePages) {

@@ -24,6 +24,12 @@ MACHINES = {
     "cpuset-pruned": (10, 6, 4),
     "cgroup2-disallowed": (6, 2, 6),
     "memoryless-nodes": (24, 4, 12),
+    "dgx2-16v100": (4, 2, 4),
+    "epyc-4h200-4ib": (128, 8, 128),
+    "epyc-8mi250x-4slingshot": (64, 4, 64),
+    "power9-4v100-4ib": (40, 2, 40),
+    "xeon-2p100-one-side": (36, 2, 36),
+    "xeon-8t4-1efa": (48, 2, 48),
 }
 NOT_DRAM = {"knl-snc4-hbm": {4, 5, 6, 7}, "power9-gpumem": {252, 253, 254, 255}, "memoryless-nodes": {0, 3}}
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import sys
 
 import pytest
 from harness import BIND, NODEWARD, run, wait_until, write
@@ -54,7 +55,20 @@ def test_openmp_variables_unless_set_and_no_stale_memory_ones(host):
         host, "-R", "affinity[thread(2)]", env={"OMP_NUM_THREADS": 9, "LSB_BIND_MEM_LIST": 5}
     )
     assert exported["OMP_NUM_THREADS"] == "9" and "LSB_BIND_MEM_LIST" not in exported
-    assert sorted(exported["OMP_PLACES"].split(",")) == sorted(f"{{{cpu}}}" for cpu in host.cpus)
+    assert "OMP_PLACES" not in exported
+
+
+@pytest.mark.parametrize("option, env", [(["--pin-threads"], {}), ([], {"NODEWARD_PIN_THREADS": "Y"})])
+def test_threads_are_pinned_on_request(host, option, env):
+    places = variables(host, *option, "-R", "affinity[thread(2)]", env=env)["OMP_PLACES"]
+    assert sorted(places.split(",")) == sorted(f"{{{cpu}}}" for cpu in host.cpus)
+
+
+def test_workers_forked_after_openmp_is_loaded_keep_all_cpus(host):
+    pool = f"import ctypes, subprocess; ctypes.CDLL('libgomp.so.1'); subprocess.run('{PROBE}')"
+    assert masks(host.run(BIND, "-R", "affinity[thread(2)]", sys.executable, "-c", pool).stdout) == [
+        host.cpus
+    ]
 
 
 def test_exit_statuses_and_arguments(host, tmp_path):
@@ -258,6 +272,8 @@ def test_where_the_kernel_refuses_policies(host):
     assert len(masks(done.stdout)) == 2 and done.stderr.count("running without a memory policy") == 1
     done = host.run(*forbidden, "affinity[thread:membind=localonly]", PROBE, status=125)
     assert done.stdout == "" and "Operation not permitted" in done.stderr
+    done = host.run(*forbidden, "affinity[thread:membind=localonly]", "--on-full", "unbound", PROBE)
+    assert len(masks(done.stdout)) == 2 and "running without a memory policy" in done.stderr
 
 
 def test_audit_finds_overlaps_and_stray_threads(host, tmp_path):

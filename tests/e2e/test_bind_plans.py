@@ -293,3 +293,20 @@ def test_colour_on_a_terminal(env, coloured):
 )
 def test_bad_usage(arguments, message):
     assert message in run(BIND, *arguments, status=125).stderr
+
+
+@pytest.mark.parametrize("level", ["die", "l3"])
+def test_cpus_whose_nodes_are_not_allowed_keep_their_domains(tmp_path, level):
+    path = tmp_path / "machine.xml"
+    run("lstopo-no-graphics", "-i", f"pack:1 {level}:4 [numa] core:8 pu:1", path)
+    write(path, path.read_text().replace('allowed_nodeset="0x0000000f"', 'allowed_nodeset="0x00000003"'))
+    assert "4 of 4 free" in dry_run(path, "affinity[numa]", 5, status=125).stderr
+    dry_run(path, "affinity[core(12,same=numa)]", status=125)
+
+
+def test_the_xml_of_a_newer_hwloc(tmp_path):
+    path = tmp_path / "machine.xml"
+    run("lstopo-no-graphics", "-i", "core:2 pu:1", path)
+    write(path, path.read_text().replace('<topology version="2.0"', '<topology version="3.0"'))
+    error = dry_run(path, "affinity[core]", status=125).stderr
+    assert "XML of hwloc 3" in error and "--export-xml-flags v2" in error

@@ -49,6 +49,10 @@ End Queue
 """
 
 
+def starter_line(script):
+    return f"if test -r {script}; then command . {script}; fi;"
+
+
 def install(prefix):
     """Our files where a package puts them. Returns the `nodeward` program."""
     for place, sources in {

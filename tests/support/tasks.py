@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 
-from harness import BIN, BIND, clean_env, run
+from harness import BIN, BIND, CHECKOUT, clean_env, run
 
 PROBE = BIN / "probe"
 CPUS = sorted(os.sched_getaffinity(0))
@@ -20,6 +21,14 @@ def ids(text):
 def masks(output):
     """The mask of each probe that printed."""
     return [ids(line.split()[0][5:]) for line in output.splitlines() if line.startswith("cpus=")]
+
+
+def mpi_recipe():
+    """The manual's command for a job on several hosts."""
+    (recipe,) = re.findall(
+        "^mpirun .* -x NODEWARD_AFFINITY .*", (CHECKOUT / "docs/binding.md").read_text(), re.MULTILINE
+    )
+    return recipe
 
 
 def dry_run(topology, request, tasks=1, *arguments, **options):
