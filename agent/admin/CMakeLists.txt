@@ -1,1 +1,1 @@
-nodeward_library(admin binding elim wire)
+nodeward_library(admin binding elim maintenance wire)

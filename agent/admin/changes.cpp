@@ -79,7 +79,7 @@ Result<std::string> make_backup_directory(const std::string& wanted) {
 std::string unchanged_since(const std::string& path, const std::string& copy) {
   const std::string complaint =
       printable(path) +
-      " has changed since, so nothing is undone. Undo later runs first, or edit it by hand.";
+      " has changed since, so nothing is undone. Run `nodeward setup lsf --remove`, which keeps later edits.";
   return formatted("cmp -s {0} {1} || cmp -s {0} {2} ||\n  {{ printf '%s\\n' {3} >&2; exit 1; }}\n",
                    shell_word(path), shell_word(copy + ".after"), shell_word(copy), shell_word(complaint));
 }
@@ -111,6 +111,22 @@ Result<std::string> back_up(std::span<const Change> changes, const std::string& 
   return script;
 }
 
+// The inverse of shell_word(), for a line of them.
+std::vector<std::string> shell_words_in(std::string_view line) {
+  std::vector<std::string> found{""};
+  for (char quote = 0; !line.empty(); line.remove_prefix(1)) {
+    if (line.front() == quote || (quote == 0 && (line.front() == '\'' || line.front() == '"'))) {
+      quote = quote == 0 ? line.front() : '\0';
+    } else if (line.front() == ' ' && quote == 0) {
+      found.emplace_back();
+    } else {
+      if (line.front() == '\\' && quote == 0 && line.size() > 1) line.remove_prefix(1);
+      found.back() += line.front();
+    }
+  }
+  return found;
+}
+
 Result<> make_change(const Change& change) {
   switch (change.kind) {
     case Change::Kind::edit:
@@ -120,6 +136,8 @@ Result<> make_change(const Change& change) {
     case Change::Kind::second_name:
       // Some file systems have no hard links, and only a file's owner may make one.
       if (::link(change.content.c_str(), change.path.c_str()) == 0) return Ok{};
+      return copy_as_it_is(change.content, change.path);
+    case Change::Kind::copy:
       return copy_as_it_is(change.content, change.path);
     case Change::Kind::link:
       return make_link(change.content, change.path);
@@ -163,6 +181,22 @@ Result<std::string> make_changes(std::span<const Change> changes, const std::str
                   printable(undo));
   }
   return undo;
+}
+
+Result<std::vector<BackedUp>> read_backup(const std::string& directory) {
+  Result<std::string> read = read_file(directory + "/undo.sh");
+  if (!read && read.error().code == EACCES)
+    return fail("{}; run this as the user who ran setup", read.error().message);
+  const std::string script = std::move(read).value_or("");
+  std::vector<BackedUp> files;
+  for (const std::string_view line : split(script, '\n')) {
+    const std::vector<std::string> step = shell_words_in(line);
+    if (step.front() == "rm") files.push_back({step.back(), ""});
+    // The directory may have been moved since.
+    if (step.front() == "cp" && step.size() > 2)
+      files.push_back({step.back(), formatted("{}/{}", directory, base_name(step[step.size() - 2]))});
+  }
+  return files;
 }
 
 }  // namespace nodeward::admin

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "agent/base/result.hpp"
 
@@ -13,6 +14,7 @@ struct Change {
     edit,         // `content` replaces the file, which keeps its owner, mode and attributes
     program,      // `content` becomes an executable
     second_name,  // the file at `content` gets this name too
+    copy,         // the file at `content` is copied here, with its owner and mode
     link,         // a symbolic link to `content`
     removal
   };
@@ -30,5 +32,13 @@ Result<> check_rights(std::span<const Change> changes);
 // all, and then prints `advice`.
 Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory,
                                  std::string_view advice);
+
+struct BackedUp {
+  std::string path;
+  std::string copy;  // empty: there was no such file. Beside an edited file's copy lies COPY.after.
+};
+
+// What make_changes() touched, by the undo script in one of its backup directories.
+Result<std::vector<BackedUp>> read_backup(const std::string& directory);
 
 }  // namespace nodeward::admin

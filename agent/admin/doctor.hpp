@@ -58,6 +58,7 @@ Diagnoses examine(const Hints& hints, const Environment& environment, const std:
 
 // The parts of examine().
 void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnoses);
+void examine_running_elim(const Installation& site, const std::string& path, const Examination& report);
 void examine_disks(const Patient& patient, Diagnoses& diagnoses);
 void examine_node(const Patient& patient, Diagnoses& diagnoses);
 

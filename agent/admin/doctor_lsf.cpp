@@ -3,6 +3,7 @@
 
 #include "agent/admin/doctor.hpp"
 #include "agent/admin/index_rows.hpp"
+#include "agent/admin/job_starter.hpp"
 #include "agent/admin/site_programs.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
@@ -13,8 +14,7 @@ namespace nodeward::admin {
 namespace {
 
 constexpr const char* kRunSetup = "nodeward setup lsf --apply";
-constexpr const char* kCorrectAndRestart =
-    "correct that line; then lsadmin reconfig, badmin mbdrestart and lsadmin limrestart all";
+constexpr const char* kCorrectAndRestart = "correct that line; then restart the LIMs and mbatchd";
 
 void examine_indices(const Patient& patient, const Installation& site, const Examination& report) {
   if (!site.shared || !site.cluster)
@@ -59,15 +59,46 @@ void examine_own_elim(const Installation& site, const std::string& path, const E
                  formatted("{}, on the host with the newer one", kRunSetup));
   }
   if (const auto line = find_elim_arguments(site); line && are_foreign_arguments(*line))
-    report.fault(line->fault("the LIM gives these to nodeward's ELIM, which refuses them").message,
+    report.doubt(line->fault("the LIM gives these only to nodeward's ELIM, which ignores them").message,
+                 "move them into the site's own ELIM");
+  examine_running_elim(site, path, report);
+}
+
+void examine_starter(const QueueStarter& queue, const Examination& report) {
+  const std::optional<OurStarter> ours = find_our_starter(queue.value);
+  if (!ours) {
+    if (queue.value.find("nodeward-bind") == std::string::npos) return;
+    return report.doubt(queue.line
+                            ->fault("with a program as the starter, `cd DIR && ./run` breaks, and jobs fail "
+                                    "on a host that lacks it")
+                            .message,
+                        formatted("remove that line; then {} --bind {}", kRunSetup, queue.queue));
+  }
+  if (ours->form != OurStarter::Form::current) {
+    report.fault(queue.line
+                     ->fault("this is an old starter: jobs fail on a host without nodeward-bind{}",
+                             ours->form == OurStarter::Form::wrapper ? ", and `cd DIR && ./run` breaks" : "")
+                     .message,
                  kRunSetup);
+  } else if (!real_path(ours->script)) {
+    report.doubt(
+        queue.line
+            ->fault("this host has no {}, so that queue's jobs run unbound here", printable(ours->script))
+            .message,
+        "install nodeward-bind at that path");
+  }
+}
+
+void examine_files(const Installation& site, const Examination& report) {
+  for (const Error& line : site.misread_lines()) report.fault(line.message, kCorrectAndRestart);
+  // A fault in one of the other two files is said with the indices.
+  if (!site.queues && site.cluster && site.queues.error().code != ENOENT)
+    report.fault(site.queues.error().message, "correct it; then badmin reconfig");
 }
 
 void examine_starters(const Installation& site, const Examination& report) {
-  for (const syntax::Line& line :
-       site.queues ? site.queues->document.lines_of("Queue") : std::vector<syntax::Line>{}) {
-    if (const Result<> there = check_starter(line); !there)
-      report.fault(there.error().message, "install nodeward-bind at that path, or correct the line");
+  if (site.queues) {
+    for (const QueueStarter& queue : list_starters(site.queues->document)) examine_starter(queue, report);
   }
   const std::string methods =
       syntax::find_value(site.conf.document.loose_lines, "LSB_ESUB_METHOD").value_or("");
@@ -118,6 +149,7 @@ void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnose
     return lsf.doubt("no lsf.conf is found, so LSF is not checked",
                      "if this node has LSF, source its profile or give --conf DIR");
   if (!site) return lsf.fault(site.error().message, "mend that, and run this again");
+  examine_files(*site, lsf);
   examine_starters(*site, lsf);
   if (!site->server_directory || !site->scheduler) {
     lsf.doubt("the ELIM is not checked", site->server_directory ? site->scheduler.error().message

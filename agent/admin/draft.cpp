@@ -16,8 +16,7 @@ std::string printable_with_tabs(std::string_view text) {
 
 }  // namespace
 
-Result<Draft> Draft::of(std::string_view bytes) {
-  if (contains(bytes, '\0')) return fail("it is saved as UTF-16, which LSF cannot read; save it as UTF-8");
+Draft Draft::of(std::string_view bytes) {
   Draft draft;
   if (constexpr std::string_view kMark = "\ufeff"; bytes.starts_with(kMark)) draft.head_ = kMark;
   bytes.remove_prefix(draft.head_.size());
@@ -46,10 +45,30 @@ void Draft::insert_before(int number, std::string text) {
 
 void Draft::append(std::string text) { appended_.push_back(std::move(text)); }
 
+void Draft::replace(int number, std::string text) {
+  lines_.at(static_cast<std::size_t>(number - 1)).replacement = std::move(text);
+}
+
+void Draft::remove(int number) { lines_.at(static_cast<std::size_t>(number - 1)).is_removed = true; }
+
 void Draft::comment_out(const syntax::Line& line) {
-  const int last = std::min(line.last_number, static_cast<int>(lines_.size()));
-  for (int number = line.first_number; number <= last; ++number)
-    lines_.at(static_cast<std::size_t>(number - 1)).is_commented_out = true;
+  for (int number = line.first_number; number <= std::min(line.last_number, line_count()); ++number)
+    replace(number, formatted("#{}", this->line(number)));
+}
+
+void Draft::remove(const syntax::Line& line) {
+  for (int number = line.first_number; number <= std::min(line.last_number, line_count()); ++number)
+    remove(number);
+}
+
+void Draft::change_value(const syntax::Line& line, const std::string& value) {
+  const std::string old_value = syntax::parse_assignment(line).value_or({}).value;
+  std::string text{this->line(line.first_number)};
+  if (text.find(old_value, text.find('=')) == std::string::npos || line.last_number > line.first_number)
+    text = line.text;
+  remove(line);
+  lines_.at(static_cast<std::size_t>(line.first_number - 1)).is_removed = false;
+  replace(line.first_number, text.replace(text.find(old_value, text.find('=')), old_value.size(), value));
 }
 
 std::vector<Draft::Row> Draft::rows() const {
@@ -58,8 +77,9 @@ std::vector<Draft::Row> Draft::rows() const {
   for (const Original& line : lines_) {
     if (!line.ending.empty()) ending = line.ending;
     for (const std::string& text : line.inserted) rows.push_back({'+', text, ending});
-    if (line.is_commented_out) rows.push_back({'-', line.text, ""});
-    rows.push_back({line.is_commented_out ? '+' : ' ', (line.is_commented_out ? "#" : "") + line.text,
+    if (line.replacement || line.is_removed) rows.push_back({'-', line.text, ""});
+    if (line.is_removed) continue;
+    rows.push_back({line.replacement ? '+' : ' ', line.replacement.value_or(line.text),
                     appended_.empty() ? line.ending : ending});
   }
   // A last line that is continued would swallow the first new one.
@@ -99,7 +119,7 @@ std::string Draft::diff(const std::string& path) const {
     }
     if (!shown) continue;
     text += formatted("@@ -{},{} +{},{} @@\n{}", std::min(old_start + 1, old_lines), old_lines - old_start,
-                      new_start + 1, new_lines - new_start, hunk);
+                      std::min(new_start + 1, new_lines), new_lines - new_start, hunk);
   }
   return text;
 }

@@ -1,6 +1,7 @@
 // Changes to some lines of somebody's file, which leave every other byte as it is. Pure.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,8 +13,7 @@ namespace nodeward::admin {
 // Lines are numbered as in the original, from 1, and as syntax::Line counts them.
 class Draft {
  public:
-  // Fails for UTF-16, which LSF cannot read either.
-  static Result<Draft> of(std::string_view bytes);
+  static Draft of(std::string_view bytes);
 
   // Without its line end.
   [[nodiscard]] std::string_view line(int number) const;
@@ -21,7 +21,16 @@ class Draft {
   // A new line ends as its neighbour does.
   void insert_before(int number, std::string text);
   void append(std::string text);
+  void replace(int number, std::string text);
+  void remove(int number);
+
+  // These take all of a line that is continued.
   void comment_out(const syntax::Line& line);
+  void remove(const syntax::Line& line);
+  // Of a KEY=value line. Its layout and its comment stay, unless the value is continued.
+  void change_value(const syntax::Line& line, const std::string& value);
+
+  [[nodiscard]] int line_count() const { return static_cast<int>(lines_.size()); }
 
   [[nodiscard]] std::string bytes() const;
   // In the unified format, and safe on a terminal.
@@ -32,7 +41,8 @@ class Draft {
     std::string text;
     std::string ending;
     std::vector<std::string> inserted;  // before it
-    bool is_commented_out = false;
+    std::optional<std::string> replacement;
+    bool is_removed = false;
   };
   struct Row {
     char sign;  // as in a diff

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "agent/admin/lsf_reading.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/syntax/host_pattern.hpp"
@@ -16,8 +17,16 @@ namespace {
 constexpr auto kSchedulerWords = std::to_array<std::string_view>({"ibm", "volclava", "openlava"});
 constexpr std::string_view kClusterFilePrefix = "lsf.cluster.";
 
+Result<> judge_bytes(const std::string& path, SiteFile& file) {
+  const std::string bytes = NW_TRY(read_file(path));
+  NW_TRY(check_encoding(bytes, path));
+  std::ranges::move(find_misread_lines(bytes, path), std::back_inserter(file.misread));
+  return Ok{};
+}
+
 Result<SiteFile> read_site_file(const std::string& path) {
   SiteFile file{path, NW_TRY(syntax::read_document(path))};
+  NW_TRY(judge_bytes(path, file));
   // LSF gets over a wrong End. After any other fault, such as a lost #INCLUDE, rows may be hidden from us.
   for (const Error& fault : file.document.faults) {
     if (fault.message.find(": expected `End") == std::string::npos &&
@@ -40,6 +49,15 @@ Result<SiteFile> as_read_by(const Result<Scheduler>& scheduler, Result<SiteFile>
     for (const std::string& path : file->document.included)
       file->dropped.push_back(formatted("{} takes #INCLUDE for a comment, and does not read {}",
                                         title_of(*scheduler), printable(path)));
+  } else {
+    for (const std::string& path : file->document.included) NW_TRY(judge_bytes(path, *file));
+  }
+  NW_TRY(check_table_headers(file->document));
+  if (!file->document.loose_lines.empty()) {
+    file->dropped.push_back(file->document.loose_lines.front()
+                                .fault("LSF ignores this line, because it is in no section; is a Begin line "
+                                       "missing or commented out?")
+                                .message);
   }
   std::erase_if(sections, [&](const syntax::Section& each) {
     const bool is_dropped = *scheduler == Scheduler::volclava && equal_ignoring_case(each.name, "Resource") &&
@@ -110,9 +128,12 @@ Result<Scheduler> recognise_scheduler(const SiteFile& conf, const Result<std::st
     if (const auto found = scheduler_named_in(read_file(*server_directory + "/lim", 256 * kMiB).value_or("")))
       return *found;
   }
-  for (const std::string_view key : {"LSF_TOP", "LSF_VERSION", "LSF_ENABLE_EGO"}) {
-    if (syntax::find_value(conf.document.loose_lines, key)) return Scheduler::ibm;
-  }
+  // Platform Lava, from which the open schedulers descend, has LSF_TOP and an LSF_VERSION of its own.
+  constexpr int kFirstVersionWithEgo = 7;
+  const std::string version = syntax::find_value(conf.document.loose_lines, "LSF_VERSION").value_or("");
+  if (parse_integer<int>(version.substr(0, version.find('.'))) >= kFirstVersionWithEgo ||
+      syntax::find_value(conf.document.loose_lines, "LSF_ENABLE_EGO"))
+    return Scheduler::ibm;
   if (const auto found = scheduler_named_in(read_file(conf.path).value_or(""))) return *found;
   return fail("cannot tell which scheduler {} belongs to; give --scheduler ibm, volclava or openlava",
               printable(conf.path));
@@ -151,14 +172,20 @@ Result<SiteFile> find_cluster_file(const Hints& hints, const syntax::SiteFiles& 
 
 Result<SiteFile> find_queues_file(const syntax::SiteFiles& files, const SiteFile& cluster) {
   const std::string_view name = base_name(cluster.path).substr(kClusterFilePrefix.size());
-  const std::string live = files.parameter("LSF_LIVE_CONFDIR");
-  const std::string live_path = formatted("{}/lsbatch/{}/configdir/lsb.queues", live, name);
-  const auto path = !live.empty() && exists(live_path) ? live_path : files.batch_file("lsb.queues", name);
-  if (!path) return fail("there is no lsb.queues in LSB_CONFDIR");
+  const auto path = files.batch_file("lsb.queues", name);
+  if (!path) return Error{"there is no lsb.queues in LSB_CONFDIR", ENOENT};
   return read_site_file(*path);
 }
 
 }  // namespace
+
+std::vector<Error> Installation::misread_lines() const {
+  std::vector<Error> lines = conf.misread;
+  for (const Result<SiteFile>* file : {&shared, &cluster, &queues}) {
+    if (*file) std::ranges::copy((*file)->misread, std::back_inserter(lines));
+  }
+  return lines;
+}
 
 std::string_view title_of(Scheduler scheduler) {
   constexpr auto kTitles = std::to_array<std::string_view>({"IBM LSF", "volclava", "OpenLava"});

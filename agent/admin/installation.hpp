@@ -32,6 +32,7 @@ struct SiteFile {
   std::string path;
   syntax::Document document;
   std::vector<std::string> dropped;  // why the scheduler ignores a section
+  std::vector<Error> misread;        // lines that mean something else to it than they seem to
 };
 
 // Each part has its own error, so that a diagnosis can go on without it.
@@ -44,6 +45,8 @@ struct Installation {
   Result<SiteFile> queues;
   std::vector<uid_t> administrators;
   std::vector<std::string> other_server_directories;  // for other platforms
+
+  [[nodiscard]] std::vector<Error> misread_lines() const;
 };
 
 // The variables through which LSF's files are sought. Beside --conf, the caller's would be another cluster's.

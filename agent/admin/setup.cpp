@@ -1,8 +1,12 @@
 #include "agent/admin/setup.hpp"
 
+#include <unistd.h>
+
 #include "agent/admin/index_rows.hpp"
+#include "agent/admin/site_programs.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "elim/supervisor.hpp"
 
 namespace nodeward::admin {
 namespace {
@@ -13,13 +17,15 @@ struct TableKind {
   std::vector<Cell> (*cells_of)(const elim::Index&);
 };
 
-Result<> plan_rows(Planning& planning, const SiteFile& file, const TableKind& kind, const Wishes& wishes) {
+// True if it added any.
+Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind& kind,
+                       const Wishes& wishes) {
   std::vector<std::vector<Cell>> rows;
   for (const elim::Index* index : wishes.indices) {
     if (!NW_TRY(kind.has_row(file.document, *index))) rows.push_back(kind.cells_of(*index));
   }
   for (const std::string& why : file.dropped) planning.plan.notes.push_back(why + ".");
-  if (rows.empty()) return Ok{};
+  if (rows.empty()) return false;
   const syntax::Section* section = section_for(file.document, kind.section, rows.front());
   Draft& draft = *NW_TRY(planning.draft_of(section != nullptr ? section->end->path : file.path));
   const auto add = [&](std::string text) {
@@ -49,7 +55,30 @@ Result<> plan_rows(Planning& planning, const SiteFile& file, const TableKind& ki
   const std::vector<std::string> columns{names.begin(), names.end()};
   for (const std::vector<Cell>& cells : rows) add(fit_row(cells, columns, header, indent));
   if (section == nullptr) add(formatted("End {}", kind.section));
-  return Ok{};
+  return true;
+}
+
+// A LIM starts its ELIMs only on a host to which some dynamic resource is mapped, and then it starts them
+// all.
+void note_other_elims(Planning& planning, const SiteFile& cluster) {
+  for (const syntax::Row& row : syntax::rows_of(cluster.document, "ResourceMap")) {
+    if (lower(row["LOCATION"]).find("default") != std::string::npos) return;  // they run everywhere already
+  }
+  std::vector<std::string> others;
+  for (const std::string& name : list_directory(planning.server_directory)) {
+    const std::string path = formatted("{}/{}", planning.server_directory, name);
+    const bool is_started = planning.scheduler == Scheduler::ibm
+                                ? name.starts_with("elim.")
+                                : name == "elim" || (name.starts_with("elim.") && !is_leftover(name));
+    if (is_started && ::access(path.c_str(), X_OK) == 0 && !elim::is_nodeward(path)) others.push_back(name);
+  }
+  if (others.empty()) return;
+  planning.plan.notes.push_back(formatted(
+      "A resource that is mapped as [default] starts every ELIM on every host. So {} will now run on all "
+      "hosts. "
+      "An ELIM that should not, such as a licence poller, must stop by itself where $LSF_RESOURCES lacks its "
+      "resources.",
+      printable(join(others, ", "))));
 }
 
 }  // namespace
@@ -60,27 +89,54 @@ Result<Draft*> Planning::draft_of(const std::string& path) {
   for (auto& [known, draft] : drafts) {
     if (known == real) return &draft;
   }
-  Draft draft = NW_TRY(Draft::of(NW_TRY(read_file(real))).within(printable(path)));
-  return &drafts.emplace_back(real, std::move(draft)).second;
+  return &drafts.emplace_back(real, Draft::of(NW_TRY(read_file(real)))).second;
+}
+
+Result<Planning> Planning::begin(const Installation& site) {
+  Planning planning{.site = site, .server_directory = NW_TRY(site.server_directory)};
+  planning.scheduler = NW_TRY(site.scheduler);
+  return planning;
+}
+
+void Planning::end_part(Part part) {
+  const std::size_t count = plan.changes.size() + drafts.size();
+  if (std::exchange(changes_in_ended_parts, count) < count) changed_parts.push_back(part);
+}
+
+SetupPlan Planning::finish() && {
+  const bool changes_resources = contains(changed_parts, Part::resources);
+  const bool is_ibm = scheduler == Scheduler::ibm;
+  std::vector<std::string>& commands = plan.restart_commands;
+  if (changes_resources) {
+    commands = {"lsadmin reconfig", "badmin mbdrestart"};
+  } else if (contains(changed_parts, Part::binding)) {
+    commands = {"badmin reconfig"};
+  }
+  // IBM's `lsadmin reconfig` restarts only the management hosts' LIMs; that of the open schedulers restarts
+  // all.
+  if (changes_resources ? is_ibm : contains(changed_parts, Part::elim)) {
+    // bctrld came with Fix Pack 11 of LSF 10.1, and replaces that use of lsadmin.
+    const bool has_bctrld = is_ibm && exists(server_directory + "/../bin/bctrld");
+    commands.emplace_back(has_bctrld ? "bctrld restart lim all" : "lsadmin limrestart all");
+    plan.restart_needs_root = has_bctrld;
+  }
+  for (const auto& [path, draft] : drafts)
+    plan.changes.push_back({Change::Kind::edit, path, draft.bytes(), draft.diff(path)});
+  return std::move(plan);
 }
 
 Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes) {
-  Planning planning{.site = site, .server_directory = NW_TRY(site.server_directory)};
-  planning.scheduler = NW_TRY(site.scheduler);
+  Planning planning = NW_TRY(Planning::begin(site));
+  for (const Error& line : site.misread_lines()) planning.plan.notes.push_back(line.message + ".");
   NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declaration_of}, wishes));
-  NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, wishes));
-  const bool has_new_rows = planning.change_count() > 0;
+  if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, wishes)))
+    note_other_elims(planning, *site.cluster);
+  planning.end_part(Planning::Part::resources);
   NW_TRY(plan_elim(planning, wishes));
-  const std::size_t for_lim = planning.change_count();
+  planning.end_part(Planning::Part::elim);
   NW_TRY(plan_binding(planning, wishes));
-
-  std::vector<std::string>& commands = planning.plan.restart_commands;
-  if (has_new_rows) commands = {"lsadmin reconfig", "badmin mbdrestart"};
-  if (!has_new_rows && planning.change_count() > for_lim) commands = {"badmin reconfig"};
-  if (for_lim > 0) commands.emplace_back("lsadmin limrestart all");
-  for (const auto& [path, draft] : planning.drafts)
-    planning.plan.changes.push_back({Change::Kind::edit, path, draft.bytes(), draft.diff(path)});
-  return std::move(planning.plan);
+  planning.end_part(Planning::Part::binding);
+  return std::move(planning).finish();
 }
 
 }  // namespace nodeward::admin

@@ -1,13 +1,13 @@
 // What must change for a site's LSF to use nodeward. Planning reads files, and writes none.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "agent/admin/changes.hpp"
 #include "agent/admin/draft.hpp"
 #include "agent/admin/installation.hpp"
+#include "agent/admin/setup_history.hpp"
 #include "elim/indices.hpp"
 
 namespace nodeward::admin {
@@ -21,11 +21,14 @@ struct SetupPlan {
   std::vector<Change> changes;
   std::vector<std::string> notes;
   std::vector<std::string> restart_commands;
+  bool restart_needs_root = false;
 };
 
 Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes);
+// Takes out what plan_setup() put in, and nothing else.
+Result<SetupPlan> plan_removal(const Installation& site, const SetupHistory& history);
 
-// The parts of plan_setup(), a file each, and what they build up together.
+// What the parts of those two build up together.
 struct Planning {
   const Installation& site;
   Scheduler scheduler;
@@ -33,10 +36,21 @@ struct Planning {
   SetupPlan plan;
   std::vector<std::pair<std::string, Draft>> drafts;
 
+  static Result<Planning> begin(const Installation& site);
   // The pointer lasts until the next call.
   Result<Draft*> draft_of(const std::string& path);
-  [[nodiscard]] std::size_t change_count() const { return plan.changes.size() + drafts.size(); }
+
+  // Call it after planning each part, in this order. The parts that have changes decide the restart commands.
+  enum class Part { resources, elim, binding };
+  void end_part(Part part);
+  SetupPlan finish() &&;
+
+  std::vector<Part> changed_parts;
+  std::size_t changes_in_ended_parts = 0;
 };
+
+// The line that marks the script which hands ELIMARGS to a site's own ELIM.
+inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, with what was ELIMARGS.";
 
 Result<> plan_elim(Planning& planning, const Wishes& wishes);
 Result<> plan_binding(Planning& planning, const Wishes& wishes);

@@ -1,4 +1,5 @@
 // Has queues start their jobs through nodeward-bind, and an open scheduler's bsub accept affinity[].
+#include "agent/admin/job_starter.hpp"
 #include "agent/admin/setup.hpp"
 #include "agent/admin/site_programs.hpp"
 #include "agent/base/files.hpp"
@@ -7,34 +8,58 @@
 namespace nodeward::admin {
 namespace {
 
-Result<std::string> job_starter(Scheduler scheduler) {
-  const bool is_ibm = scheduler == Scheduler::ibm;
-  const std::string path = NW_TRY(find_own_file(is_ibm ? "nodeward-bind" : "starter.sh"));
-  if (shell_word(path) != path || contains(path, '%'))
+Result<std::string> own_starter() {
+  const std::string path = NW_TRY(find_own_file("starter.sh"));
+  if (shell_word(path) != path || contains(path, '%') || contains(path, '='))
     return fail("{} cannot stand in a JOB_STARTER; install nodeward under a plainer path", quote(path));
-  return is_ibm ? path + " --on-full unbound --" : formatted(". {};", path);
+  return starter_text(path);
+}
+
+// True if it replaced one.
+Result<bool> replace_old_starter(Planning& planning, const QueueStarter& queue) {
+  const std::optional<OurStarter> ours = find_our_starter(queue.value);
+  if (!ours || ours->form == OurStarter::Form::current) return false;
+  const std::string starter = own_starter().value_or(starter_text(ours->script));
+  NW_TRY(planning.draft_of(queue.line->path))
+      ->change_value(*queue.line, ours->rest.empty() ? starter : formatted("{} {}", starter, ours->rest));
+  return true;
 }
 
 // True if it added one.
-Result<bool> plan_starter(Planning& planning, const syntax::Section& queue, const std::string& starter,
-                          bool was_named) {
-  if (const syntax::Line* present = find_assignment(queue.lines, "JOB_STARTER")) {
-    if (const Result<> there = check_starter(*present); !there)
-      planning.plan.notes.push_back(formatted("{}. Here it is `{}`.", there.error().message, starter));
-    if (present->text.find("nodeward") != std::string::npos) return false;
+Result<bool> add_starter(Planning& planning, const QueueStarter& queue, bool was_named) {
+  const std::string starter = NW_TRY(own_starter());
+  if (queue.line != nullptr) {
+    if (find_our_starter(queue.value)) return false;
     const Error clash =
-        present->fault("this queue has a JOB_STARTER; to bind its jobs, begin that with `{}`", starter);
-    if (was_named) return clash;
+        queue.line->fault("this queue has a JOB_STARTER; to bind its jobs, begin that with `{}`", starter);
+    if (was_named && !queue.names_nodeward()) return clash;
     planning.plan.notes.push_back(clash.message);
     return false;
   }
-  Draft& draft = *NW_TRY(planning.draft_of(queue.end->path));
-  const syntax::Line& name = *find_assignment(queue.lines, "QUEUE_NAME");
-  const std::string_view model = name.path == queue.end->path ? draft.line(name.first_number) : name.text;
+  const syntax::Line& end = *queue.section->end;
+  Draft& draft = *NW_TRY(planning.draft_of(end.path));
+  const syntax::Line& name = *find_assignment(queue.section->lines, "QUEUE_NAME");
+  const std::string_view model = name.path == end.path ? draft.line(name.first_number) : name.text;
   std::string line = std::string{model.substr(0, model.find_first_not_of(" \t"))} + "JOB_STARTER ";
   if (!contains(model, '\t')) line.resize(std::clamp<std::size_t>(model.find('='), line.size(), 40), ' ');
-  draft.insert_before(queue.end->first_number, formatted("{}= {}", line, starter));
+  draft.insert_before(end.first_number, formatted("{}= {}", line, starter));
   return true;
+}
+
+Result<> check_queue_names(const SiteFile& file, const std::vector<QueueStarter>& queues,
+                           const Wishes& wishes) {
+  for (const syntax::Line& line : file.document.lines_of("Queue")) {
+    if (lower(line.text).starts_with("queue_name") || lower(line.text).starts_with("job_starter"))
+      NW_TRY(syntax::parse_assignment(line));
+  }
+  if (queues.empty()) return fail("{} defines no queue", printable(file.path));
+  std::vector<std::string_view> known;
+  for (const QueueStarter& queue : queues) known.push_back(queue.queue);
+  for (const std::string& name : wishes.bound_queues) {
+    if (name != "all" && !contains(known, name))
+      return fail("{} has no queue {}{}", printable(file.path), quote(name), printable(suggest(name, known)));
+  }
+  return Ok{};
 }
 
 Result<> plan_esub(Planning& planning) {
@@ -67,36 +92,25 @@ Result<> plan_esub(Planning& planning) {
 }  // namespace
 
 Result<> plan_binding(Planning& planning, const Wishes& wishes) {
-  if (wishes.bound_queues.empty()) return Ok{};
+  const bool binds = !wishes.bound_queues.empty();
+  if (!binds && !planning.site.queues) return Ok{};
   const SiteFile file = NW_TRY(planning.site.queues);
-  const std::string starter = NW_TRY(job_starter(planning.scheduler));
-  std::vector<std::string> known;
-  bool has_added = false;
-  for (const syntax::Section& section : file.document.sections) {
-    if (!equal_ignoring_case(section.name, "Queue")) continue;
-    for (const syntax::Line& line : section.lines) {
-      if (lower(line.text).starts_with("queue_name") || lower(line.text).starts_with("job_starter"))
-        NW_TRY(syntax::parse_assignment(line));
-    }
-    const auto name = syntax::find_value(section.lines, "QUEUE_NAME");
-    if (!name) continue;
-    known.push_back(*name);
-    const bool was_named = contains(wishes.bound_queues, *name);
+  const std::vector<QueueStarter> queues = list_starters(file.document);
+  if (binds) NW_TRY(check_queue_names(file, queues, wishes));
+  bool has_new_starter = false;
+  for (const QueueStarter& queue : queues) {
+    has_new_starter |= NW_TRY(replace_old_starter(planning, queue));
+    const bool was_named = contains(wishes.bound_queues, queue.queue);
     if (was_named || contains(wishes.bound_queues, "all"))
-      has_added |= NW_TRY(plan_starter(planning, section, starter, was_named));
+      has_new_starter |= NW_TRY(add_starter(planning, queue, was_named));
   }
-  if (known.empty()) return fail("{} defines no queue", printable(file.path));
-  for (const std::string& name : wishes.bound_queues) {
-    if (name == "all" || contains(known, name)) continue;
-    const std::vector<std::string_view> names{known.begin(), known.end()};
-    return fail("{} has no queue {}{}", printable(file.path), quote(name), printable(suggest(name, names)));
-  }
-  if (has_added) {
+  if (has_new_starter) {
     planning.plan.notes.emplace_back(
-        "Before you restart, install nodeward-bind at this same path on every host of those queues: a job "
-        "fails where its starter is missing.");
+        "Jobs are bound on the hosts that have this release of nodeward-bind at this same path. On other "
+        "hosts "
+        "they run unbound.");
   }
-  return planning.scheduler == Scheduler::ibm ? Ok{} : plan_esub(planning);
+  return !binds || planning.scheduler == Scheduler::ibm ? Ok{} : plan_esub(planning);
 }
 
 }  // namespace nodeward::admin

@@ -24,7 +24,7 @@ std::string unused_path(const std::string& wanted) {
   return path;
 }
 
-// Our ELIM would refuse them. Returns them as a shell's words.
+// They would no longer reach the site's ELIM. Returns them as a shell's words.
 Result<std::string> take_elim_arguments(Planning& planning, const syntax::Line& line) {
   const std::string value = NW_TRY(syntax::parse_assignment(line)).value;
   if (value.find_first_of("'\"\\") != std::string::npos)
@@ -91,8 +91,7 @@ Result<> keep_sites_elim(Planning& planning, const Wishes& wishes, const std::st
   if (!arguments.empty()) {
     planning.plan.changes.push_back(
         {Change::Kind::program, started,
-         formatted("#!/bin/sh\n# The site's own ELIM, with what was ELIMARGS.\nexec {}{}\n", shell_word(kept),
-                   arguments),
+         formatted("#!/bin/sh\n{}\nexec {}{}\n", kArgumentScriptMark, shell_word(kept), arguments),
          formatted("write {}, which gives it its ELIMARGS\n", printable(started))});
   }
   note_rivalry(planning, wishes, path, started);

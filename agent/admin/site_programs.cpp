@@ -47,15 +47,4 @@ bool are_foreign_arguments(const syntax::Line& elim_arguments) {
   return !value.starts_with("--interval") && !value.starts_with("--config");
 }
 
-Result<> check_starter(const syntax::Line& job_starter) {
-  const std::string command =
-      replace_all(syntax::find_value({job_starter}, "JOB_STARTER").value_or(""), ";", " ");
-  for (const std::string_view word : words(command)) {
-    const bool is_ours = word.ends_with("/nodeward-bind") || word.ends_with("/nodeward/starter.sh");
-    if (is_ours && word.starts_with('/') && !real_path(std::string{word}))
-      return job_starter.fault("this host has no {}, so that queue's jobs fail here", printable(word));
-  }
-  return Ok{};
-}
-
 }  // namespace nodeward::admin

@@ -23,7 +23,4 @@ std::optional<syntax::Line> find_elim_arguments(const Installation& site);
 // False for those that the site has meant for our ELIM.
 bool are_foreign_arguments(const syntax::Line& elim_arguments);
 
-// Fails if a JOB_STARTER names a file of nodeward's that this host lacks.
-Result<> check_starter(const syntax::Line& job_starter);
-
 }  // namespace nodeward::admin

@@ -78,7 +78,7 @@ constexpr Verb kDoctor{
          .introduction =
              "Usage: nodeward doctor [OPTION]...\n"
              "Checks nodeward.conf, the ELIM and its indices in LSF, the disks, memory policies, the core\n"
-             "ledger, cgroups and the dispatcher. It changes nothing.",
+             "ledger, cgroups, the dispatcher and any rollout. It changes nothing.",
          .options = kDoctorOptions,
          .closing = "Exit status: 0 if there are at most doubts, 1 for a fault, 2 for bad usage."},
     .run = doctor,

@@ -3,12 +3,15 @@
 
 #include <fcntl.h>
 
+#include "agent/admin/job_starter.hpp"
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/binding/task_environment.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/resreq/requirement.hpp"
 #include "agent/resreq/sections.hpp"
+#include "agent/syntax/site_files.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -33,9 +36,50 @@ Result<> append_setting(const Environment& environment, std::string_view file_va
   return write_all(file.get(), line + "\n");
 }
 
-Result<> hand_to_job(const Environment& environment, const std::string& affinity) {
-  return append_setting(environment, "LSB_SUB_MODIFY_ENVFILE",
-                        formatted("NODEWARD_AFFINITY=\"{}\"", affinity));
+Result<> hand_to_job(const Environment& environment, std::string_view name, std::string_view value) {
+  return append_setting(environment, "LSB_SUB_MODIFY_ENVFILE", formatted("{}=\"{}\"", name, value));
+}
+
+// A job that submits another must not pass its own binding on, in a queue without our starter too.
+// An esub cannot remove a variable. But the job file begins by running $LSB_RCP3, which these schedulers
+// never set themselves.
+Result<> withdraw_inherited(const Environment& environment, bool sets_affinity) {
+  Environment clean = environment;
+  binding::withdraw_submitters_binding(clean);
+  std::vector<std::string_view> names;
+  for (std::string_view entry : environment.entries()) {
+    const std::string_view name = take_until(entry, '=');
+    if (clean.find(name) || !environment.find(name) || (sets_affinity && name == binding::kAffinityVariable))
+      continue;
+    NW_TRY(hand_to_job(environment, name, ""));
+    names.push_back(name);
+  }
+  return names.empty() ? Ok{} : hand_to_job(environment, "LSB_RCP3", "unset LSB_RCP3 " + join(names, " "));
+}
+
+// Says nothing where this host cannot read lsb.queues.
+void warn_of_queues_that_do_not_bind(const Environment& environment, std::string chosen) {
+  const syntax::SiteFiles files{environment};
+  const auto read = [&](std::string_view name) {
+    return syntax::read_document(files.batch_file(name).value_or("")).value_or({});
+  };
+  if (chosen.empty()) chosen = environment.get("LSB_DEFAULTQUEUE");
+  if (chosen.empty())
+    chosen =
+        syntax::find_value(read("lsb.params").lines_of("Parameters"), "DEFAULT_QUEUE").value_or("default");
+  const syntax::Document queues = read("lsb.queues");
+  if (queues.sections.empty()) return;
+  std::vector<std::string> that_bind;
+  for (const admin::QueueStarter& queue : admin::list_starters(queues)) {
+    if (queue.names_nodeward()) that_bind.push_back(queue.queue);
+  }
+  for (const std::string_view queue : words(chosen)) {
+    if (contains(that_bind, queue)) continue;
+    warn_user(formatted(
+        "queue {} lacks nodeward's JOB_STARTER, so this job will run unbound there. {}", quote(queue),
+        that_bind.empty() ? "No queue has it."
+                          : formatted("These queues have it: {}.", printable(join(that_bind, ", ")))));
+  }
 }
 
 Result<std::string> without_affinity(const std::string& requirement) {
@@ -52,24 +96,30 @@ Result<std::string> without_affinity(const std::string& requirement) {
   return replace_all(join(kept, " "), "\"", "'");
 }
 
+// Fails only for what the submitter must correct. After a fault of our own, bsub goes on as it would without
+// us.
 Result<> move_affinity(const Environment& environment) {
-  const std::string parameters = NW_TRY(read_file(environment.get("LSB_SUB_PARM_FILE")));
+  const std::string parameters = read_file(environment.get("LSB_SUB_PARM_FILE")).value_or("");
   const std::string requirement = submitted_option(parameters, "LSB_SUB_RES_REQ");
+  const bool is_bmod = submitted_option(parameters, "LSB_SUB_MODIFY") == "Y";
   resreq::BindingRequirement wanted;
   if (replace_all(lower(requirement), " ", "").find("affinity[") != std::string::npos)
     wanted =
         NW_TRY(resreq::parse_binding_requirement({&requirement, 1}, [](std::string_view /*warning*/) {}));
-  if (!wanted.affinity) {
-    // A job that submits another must not pass its own binding on. An empty value cannot be written.
-    const auto own = environment.find("NODEWARD_JOB_AFFINITY");
-    return own && own == environment.find("NODEWARD_AFFINITY") ? hand_to_job(environment, " ") : Ok{};
-  }
-  if (submitted_option(parameters, "LSB_SUB_MODIFY") == "Y")
-    return fail("a job's affinity cannot be changed");
-  const std::string rest = NW_TRY(without_affinity(requirement));
-  NW_TRY(hand_to_job(environment, to_string(resreq::Requirement{.affinity = wanted.affinity})));
-  return append_setting(environment, "LSB_SUB_MODIFY_FILE",
-                        "LSB_SUB_RES_REQ=" + (rest.empty() ? "SUB_RESET" : formatted("\"{}\"", rest)));
+  if (is_bmod) return wanted.affinity ? Result<>{fail("a job's affinity cannot be changed")} : Ok{};
+  const std::string rest = wanted.affinity ? NW_TRY(without_affinity(requirement)) : "";
+
+  const Result<> written = [&]() -> Result<> {
+    NW_TRY(withdraw_inherited(environment, wanted.affinity.has_value()));
+    if (!wanted.affinity) return Ok{};
+    warn_of_queues_that_do_not_bind(environment, submitted_option(parameters, "LSB_SUB_QUEUE"));
+    NW_TRY(hand_to_job(environment, binding::kAffinityVariable,
+                       to_string(resreq::Requirement{.affinity = wanted.affinity})));
+    return append_setting(environment, "LSB_SUB_MODIFY_FILE",
+                          "LSB_SUB_RES_REQ=" + (rest.empty() ? "SUB_RESET" : formatted("\"{}\"", rest)));
+  }();
+  if (!written) warn_user(written.error().message);
+  return Ok{};
 }
 
 Result<Answer> run_esub(const Arguments& /*arguments*/, const Environment& environment) {

@@ -20,7 +20,9 @@ Result<Answer> print_snapshot(const Arguments& arguments, const Environment& env
 
 Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment) {
   const std::string name = NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
-  return schedulers::make_scheduler(name, {{schedulers::scheduler_environment(environment)}})->snapshot();
+  const schedulers::Access access{.runner = {schedulers::scheduler_environment(environment)},
+                                  .warn = warn_user};
+  return schedulers::make_scheduler(name, access)->snapshot();
 }
 
 constexpr Verb kSnapshot{

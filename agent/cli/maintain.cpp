@@ -7,6 +7,7 @@
 #include "agent/base/text.hpp"
 #include "agent/maintenance/controller.hpp"
 #include "agent/maintenance/record.hpp"
+#include "agent/maintenance/script_warnings.hpp"
 #include "agent/schedulers/host_list.hpp"
 
 namespace nodeward::cli {
@@ -69,7 +70,9 @@ Result<std::string> retry_hosts(Rollout& rollout, const Site& site, const Argume
       NW_TRY(rollout.retry(names, arguments.has("skip-script"), maintenance::unix_time_now()));
   if (scripts == 0) return std::string{"goes on; the script is not run again"};
   if (!exists(plan.payload.script_path)) return std::string{"goes on with its copy of the script"};
-  NW_TRY(site.freeze_payload(plan));
+  const std::string script = NW_TRY(site.inspect_payload(plan));
+  std::ranges::for_each(script_warnings(script, plan), warn_user);
+  NW_TRY(site.keep_payload(plan, script));
   return formatted("goes on with {} as it is now", printable(plan.payload.script_path));
 }
 

@@ -14,6 +14,7 @@
 #include "agent/commands/layout.hpp"
 #include "agent/maintenance/passage.hpp"
 #include "agent/maintenance/record.hpp"
+#include "agent/maintenance/script_warnings.hpp"
 #include "agent/schedulers/host_list.hpp"
 #include "agent/syntax/document.hpp"
 #include "agent/syntax/encoding.hpp"
@@ -28,6 +29,7 @@ using maintenance::Plan;
 using maintenance::UnixTime;
 
 constexpr int kMostTrialHolds = 3;
+constexpr int kMostTrialReads = 8;
 constexpr int kMostPlaces = 100'000;
 constexpr auto kStartOptions = std::to_array<Option>({
     {"hosts", 0, "LIST", "names, ranges such as node[01-64], wildcards, all, ~exclusions"},
@@ -183,10 +185,38 @@ Result<> try_a_hold(schedulers::Scheduler& scheduler, const maintenance::Rollout
   for (const maintenance::Progress& host : rollout.hosts) {
     const schedulers::HostView& view = survey.at(host.host);
     if (!view.is_up || (plan.terms.holds_may_preempt && !view.jobs.empty())) continue;
-    outcome = scheduler.hold({host.host, plan.tag(), plan.terms.queue}, view.slots, maintenance::kHoldTime);
+    outcome = scheduler.hold({host.host, plan.tag(), plan.terms.queue}, view.slots,
+                             maintenance::hold_time(scheduler.staleness()));
     if (outcome || ++tries == kMostTrialHolds) break;
   }
   return outcome;
+}
+
+// A first look at a few hosts, so that a directory that is not shared is named at once. The rollout has each
+// host read all of it before that host is closed.
+Result<> try_reading_stage(schedulers::Scheduler& scheduler, const maintenance::Rollout& rollout,
+                           const schedulers::Survey& survey) {
+  constexpr int kCannotRead = 73;
+  const std::string& stage = rollout.plan.payload.stage_path;
+  if (stage.empty() || rollout.plan.terms.delivers_files) return Ok{};
+  int tries = 0;
+  for (const maintenance::Progress& host : rollout.hosts) {
+    if (!survey.at(host.host).is_up) continue;
+    const auto exit = scheduler.run_now(
+        host.host, formatted("ls {}/. >/dev/null || exit {}\n", shell_word(stage), kCannotRead));
+    if (exit && exit->status == kCannotRead) {
+      return fail("{} cannot read --stage {} ({}); under this scheduler, all hosts must share that directory",
+                  host.host, printable(stage), exit->complaint());
+    }
+    if (!exit || exit->status != 0) {
+      warn_user(formatted(
+          "cannot ask {} now whether it can read --stage ({}); each host is asked before it is closed",
+          host.host, exit ? exit->complaint() : exit.error().message));
+      break;
+    }
+    if (++tries == kMostTrialReads) break;
+  }
+  return Ok{};
 }
 
 // A dry run submits no hold, and so must go by the file.
@@ -208,8 +238,12 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   Plan& plan = rollout.plan;
   plan.settings = site.settings;
   if (const Result<> vacant = check_vacant(site.store); !vacant) return answer_no(vacant.error());
+  if (const Result<> alone = syntax::SiteFiles{environment}.check_no_settings_are_hidden(); !alone)
+    warn_user(alone.error().message);
 
-  const auto scheduler = schedulers::make_scheduler(plan.scheduler, plan.access());
+  schedulers::Access access = plan.access();
+  access.warn = warn_user;
+  const auto scheduler = schedulers::make_scheduler(plan.scheduler, access);
   const Result<schedulers::Survey> survey = scheduler->survey(plan.tag());
   if (!survey) return answer_no(survey.error());
   std::vector<std::string> known;
@@ -222,23 +256,21 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
     }
     rollout.hosts.push_back({.host = host, .since = now});
   }
-  plan.terms = NW_TRY(scheduler->terms(arguments.last("queue").value_or(""), hosts));
+  plan.terms = NW_TRY(
+      scheduler->terms(arguments.last("queue").value_or(""), hosts, !plan.deadline || plan.deadline > now));
 
-  if (arguments.has("dry-run")) {
-    if (arguments.has("json")) return fail("--dry-run has no JSON form");
-    NW_TRY(site.inspect_payload(plan));
-    if (may_refuse_root(plan, environment)) {
-      complain(
-          "nodeward",
-          "warning: lsf.conf has neither LSF_ROOT_REX nor LSF_ROOT_USER, so root's jobs will be refused");
-    }
+  const bool is_dry_run = arguments.has("dry-run");
+  if (is_dry_run && arguments.has("json")) return fail("--dry-run has no JSON form");
+  const std::string script = NW_TRY(site.inspect_payload(plan));
+  std::ranges::for_each(script_warnings(script, plan), warn_user);
+  NW_TRY(try_reading_stage(*scheduler, rollout, *survey));
+  if (is_dry_run) {
+    if (may_refuse_root(plan, environment))
+      warn_user("lsf.conf has neither LSF_ROOT_REX nor LSF_ROOT_USER, so root's jobs will be refused");
     return Answer{describe_plan(rollout, *survey)};
   }
   NW_TRY(site.prepare_store());
-  NW_TRY(site.freeze_payload(plan));
-  if (plan.payload.reboots_unseen && plan.check.empty())
-    complain("nodeward",
-             "warning: this script's own reboot looks just like a crash in mid-script; give a --check");
+  NW_TRY(site.keep_payload(plan, script));
   Result<> begun = try_a_hold(*scheduler, rollout, *survey);
   if (begun) begun = record_rollout(site, rollout);
   if (!begun) {

@@ -55,27 +55,29 @@ std::string status_json(const Store& store, const Rollout& rollout) {
                            .text());
 }
 
-std::string failure_notes(const Store& store, const Rollout& rollout) {
+// What needs an administrator, in paragraphs.
+std::string troubles(const Store& store, const Rollout& rollout, bool is_stalled) {
   std::string text;
+  if (is_stalled) {
+    text += "The controller has stopped, so nothing moves; `nodeward maintain resume` starts another.\n\n";
+  } else if (!rollout.trouble.empty()) {
+    text += formatted("Waiting for the scheduler: {}\n\n", printable(rollout.trouble));
+  }
   for (const Progress& host : rollout.hosts) {
     if (host.step != Step::failed) continue;
-    text += formatted("\n{} stays closed. Log: {}\n", host.host, printable(log_of(store, rollout, host)));
+    text += formatted("{0} has failed: {1}\n{0} stays closed. Log: {2}\n", host.host, printable(host.detail),
+                      printable(log_of(store, rollout, host)));
     const std::string log = read_file(store.log_path(rollout.plan, host.host)).value_or("");
     const std::vector<std::string_view> lines = split(log, '\n');
     for (const std::string_view line : std::span{lines}.last(std::min(lines.size(), kLogLinesShown)))
       text += formatted("  {}\n", printable(line.substr(0, 200)));
+    text += '\n';
   }
   return text;
 }
 
-std::string advice(const Store& store, const Rollout& rollout) {
-  if (!rollout.is_settled()) {
-    if (!store.has_controller())
-      return "\nIts controller has stopped; `nodeward maintain resume` starts another.\n";
-    return rollout.trouble.empty()
-               ? ""
-               : formatted("\nWaiting for the scheduler: {}\n", printable(rollout.trouble));
-  }
+std::string advice(const Rollout& rollout) {
+  if (!rollout.is_settled()) return "";
   const bool can_retry = rollout.count(Step::failed) + rollout.count(Step::skipped) > 0;
   std::string text;
   if (rollout.mode == maintenance::Mode::cancelled) return text;
@@ -84,15 +86,16 @@ std::string advice(const Store& store, const Rollout& rollout) {
   return text.empty() ? "" : "\n" + text;
 }
 
-std::string status_table(const Rollout& rollout) {
+std::string status_table(const Rollout& rollout, bool is_stalled = false) {
   const maintenance::UnixTime now = maintenance::unix_time_now();
   TextTable table{"llrl"};
   table.add({"HOST", "STEP", "FOR", "DETAIL"});
   for (const Progress& host : rollout.hosts)
     table.add({host.host, std::string{to_string(host.step)}, brief_duration(now - host.since), host.detail});
   const std::string why = rollout.pause_reason.empty() ? "" : formatted(" ({})", rollout.pause_reason);
-  return formatted("Rollout {} is {}{}: {} of {} done\n{}", rollout.plan.id, rollout.state(), why,
-                   rollout.count(Step::done), counted(rollout.hosts.size(), "host"), table.text());
+  return formatted("Rollout {} is {}{}: {} of {} done\n{}", rollout.plan.id,
+                   is_stalled ? "stalled" : rollout.state(), why, rollout.count(Step::done),
+                   counted(rollout.hosts.size(), "host"), table.text());
 }
 
 // On a terminal, redraws the table in place. Elsewhere, prints a line for each change.
@@ -181,11 +184,15 @@ std::string brief_duration(std::int64_t seconds) {
 Result<Answer> report_rollout(const Store& store, const Arguments& arguments,
                               const Environment& environment) {
   const bool waits = arguments.has("wait");
+  // In this order, because a controller's last act is to record the end.
+  const bool had_controller = store.has_controller();
   const Rollout rollout =
       NW_TRY(waits ? follow_rollout(store, arguments.has("json"), environment) : store.load());
   const int status = waits && rollout.state() != "done" ? kNo : kYes;
   if (arguments.has("json")) return Answer{status_json(store, rollout), status};
-  return Answer{status_table(rollout) + failure_notes(store, rollout) + advice(store, rollout), status};
+  const bool is_stalled = !had_controller && !rollout.is_settled();
+  return Answer{troubles(store, rollout, is_stalled) + status_table(rollout, is_stalled) + advice(rollout),
+                status};
 }
 
 constexpr Verb kMaintainStatus{

@@ -15,6 +15,7 @@ constexpr auto kSetupOptions = std::to_array<Option>({
     {"apply", 0, "", "make the changes; without it they are only shown"},
     {"indices", 0, "LIST", "indices to declare beside diskut and ssdut, or `all`"},
     {"bind", 0, "QUEUES", "also bind the jobs of these queues, or of `all`: the JOB_STARTER and any esub"},
+    {"remove", 0, "", "take out nodeward's lines and files, and keep all other edits"},
     {"backup-dir", 0, "DIR", "where to keep the old files (default: nodeward-backup beside lsf.conf)"},
     kConfOption,
     kServerDirOption,
@@ -54,24 +55,32 @@ std::string describe_plan(const admin::Installation& site, const admin::SetupPla
 }
 
 Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environment) {
+  const bool removes = arguments.has("remove");
+  if (removes && (arguments.has("bind") || arguments.has("indices")))
+    return fail("--remove takes out everything, so it does not go with --bind or --indices");
   const admin::Wishes wishes = NW_TRY(read_wishes(arguments));
   const admin::Installation site =
       NW_TRY(admin::find_installation(NW_TRY(read_hints(arguments)), environment));
-  const admin::SetupPlan plan = NW_TRY(admin::plan_setup(site, wishes));
+  // /etc/lsf.conf is usually a link into the site's own tree.
+  const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
+  const std::string all_backups =
+      absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup"));
+  const admin::SetupPlan plan =
+      NW_TRY(removes ? admin::plan_removal(site, NW_TRY(admin::SetupHistory::read(all_backups)))
+                     : admin::plan_setup(site, wishes));
   const std::string description = describe_plan(site, plan);
   if (plan.changes.empty()) return Answer{description};
   if (!arguments.has("apply"))
     return Answer{description + "\nNothing is changed yet. Add --apply to do this.\n"};
 
   NW_TRY(print(description));
-  // /etc/lsf.conf is usually a link into the site's own tree.
-  const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
   const std::string backups =
-      absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup")) +
-      commands::local_time(std::time(nullptr), "/%Y%m%d-%H%M%S");
-  // On one line, for each asks a question, and would take a pasted next line for its answer.
+      formatted("{}/{}{}", all_backups, commands::local_time(std::time(nullptr), "%Y%m%d-%H%M%S"),
+                removes ? admin::kRemovalSuffix : "");
+  // On one line, because each asks a question, and would take a pasted next line for its answer.
   const std::string restart =
-      "Now restart, as the LSF administrator:\n  " + join(plan.restart_commands, " && ");
+      formatted("Now restart, as {}:\n  {}", plan.restart_needs_root ? "root" : "the LSF administrator",
+                join(plan.restart_commands, " && "));
   const Result<> allowed = check_rights(plan.changes).within("nothing is changed");
   const Result<std::string> undo = allowed ? make_changes(plan.changes, backups, restart) : allowed.error();
   if (!undo) return answer_no(undo.error());
@@ -83,7 +92,7 @@ constexpr Verb kSetupLsf{
     .command =
         {.name = "nodeward setup lsf",
          .introduction =
-             "Usage: nodeward setup lsf [--apply] [OPTION]...\n"
+             "Usage: nodeward setup lsf [--remove] [--apply] [OPTION]...\n"
              "Shows what must change for LSF to report diskut and ssdut. With --apply it makes those\n"
              "changes, keeps the old files, and prints the restart commands, which it does not run.",
          .options = kSetupOptions,

@@ -25,6 +25,8 @@ inline Answer answer_no(const Error& error) {
   return {.status = kNo};
 }
 
+inline void warn_user(std::string_view message) { complain("nodeward", formatted("warning: {}", message)); }
+
 struct Verb {
   std::string_view summary;
   Command command;  // its name is "nodeward VERB"

@@ -42,19 +42,7 @@ Result<syntax::Document> read_optional(const std::optional<std::string>& path) {
   return path && exists(*path) ? syntax::read_document(*path) : syntax::Document{};
 }
 
-}  // namespace
-
-Cluster default_cluster() {
-  return *parse_cluster({}, [](std::string_view /*message*/) {});
-}
-
-Result<Cluster> parse_cluster(const Documents& documents, const Warn& warn) {
-  Reading reading{warn};
-  read_documents(documents, reading);
-  return std::move(reading).finish();
-}
-
-Result<Cluster> load_cluster(const std::string& directory, const Warn& warn) {
+Result<Cluster> load(const std::string& directory, bool with_queues, const Warn& warn) {
   if (const Handle<DIR, ::closedir> handle{::opendir(directory.c_str())}; !handle)
     return fail_errno("{}: cannot open the configuration directory", printable(directory));
   const auto files = syntax::SiteFiles::in_directory(directory);
@@ -73,10 +61,30 @@ Result<Cluster> load_cluster(const std::string& directory, const Warn& warn) {
   }
   documents.lsb_params = NW_TRY(read_optional(files.batch_file("lsb.params", name)));
   documents.lsb_hosts = NW_TRY(read_optional(files.batch_file("lsb.hosts", name)));
-  documents.lsb_queues = NW_TRY(read_optional(files.batch_file("lsb.queues", name)));
+  if (with_queues) documents.lsb_queues = NW_TRY(read_optional(files.batch_file("lsb.queues", name)));
   read_documents(documents, reading);
   warn_of_unread_files(files.batch_directories(name), documents, reading);
   return std::move(reading).finish();
+}
+
+}  // namespace
+
+Cluster default_cluster() {
+  return *parse_cluster({}, [](std::string_view /*message*/) {});
+}
+
+Result<Cluster> parse_cluster(const Documents& documents, const Warn& warn) {
+  Reading reading{warn};
+  read_documents(documents, reading);
+  return std::move(reading).finish();
+}
+
+Result<Cluster> load_cluster(const std::string& directory, const Warn& warn) {
+  return load(directory, true, warn);
+}
+
+Result<Cluster> load_hosts_and_resources(const std::string& directory) {
+  return load(directory, false, [](std::string_view /*message*/) {});
 }
 
 }  // namespace nodeward::config

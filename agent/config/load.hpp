@@ -17,6 +17,9 @@ Cluster default_cluster();
 // in LSF but not supported here is one warning for each key.
 Result<Cluster> load_cluster(const std::string& directory, const Warn& warn);
 
+// For another scheduler's files: its queues, and what our dispatcher would not support, are not looked at.
+Result<Cluster> load_hosts_and_resources(const std::string& directory);
+
 // A missing file is an empty document.
 struct Documents {
   syntax::Document lsf_conf, lsf_shared, lsf_cluster, lsb_params, lsb_hosts, lsb_queues;

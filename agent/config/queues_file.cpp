@@ -66,8 +66,14 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
   } else if (setting.is("PRIORITY")) {
     queue.priority = NW_TRY(parse_count(value, 0));
   } else if (setting.is("HOSTS")) {
-    NW_TRY(reading.cluster.choose_hosts(value, {}, false));
-    queue.hosts = join(words(value), " ");
+    std::vector<std::string_view> hosts = words(value);
+    const auto is_remote = [](std::string_view word) {
+      return contains(word, '@') || word.substr(0, word.find('+')) == "allremote";
+    };
+    if (std::erase_if(hosts, is_remote) > 0)
+      reading.warn(setting.line.where, "HOSTS: the hosts of other clusters are ignored");
+    queue.hosts = hosts.empty() ? "none" : join(hosts, " ");
+    NW_TRY(reading.cluster.choose_hosts(queue.hosts, {}, false));
   } else if (setting.is("JOB_STARTER")) {
     queue.job_starter = value;
     if (const Result<> typed = syntax::check_typing(value); !typed)

@@ -14,6 +14,11 @@ constexpr std::chrono::milliseconds kShortestPause{20};
 // Withdrawn jobs take a moment to end, but a scheduler that keeps them must not keep us.
 constexpr std::chrono::seconds kTidyingLimit{30};
 
+bool is_worth_fetching(Step step, Verdict verdict) {
+  return verdict == Verdict::failed || verdict == Verdict::interrupted ||
+         (step == Step::checking && verdict == Verdict::not_yet);
+}
+
 // Once an upgrade has replaced the file, the kernel adds a word to its name. The new program reads our
 // record.
 std::string own_program() {
@@ -32,12 +37,15 @@ class Controller {
         tag_(plan.tag()),
         longest_pause_(from_seconds(plan.settings.poll_seconds)),
         scheduler_(schedulers::make_scheduler(plan.scheduler, plan.access())),
+        staleness_(scheduler_->staleness()),
         machine_(longest_pause_) {}
 
   // Returns the store's lock, so that nobody can resume the rollout and count on us as we leave.
   Result<Fd> run() {
     for (;;) {
+      await_fresh_answers();
       collect_replies();
+      await_fresh_answers();
       const TimePoint asked = Clock::now();
       const Result<schedulers::Survey> survey = scheduler_->survey(tag_);
       const Duration cost = Clock::now() - asked;
@@ -47,11 +55,12 @@ class Controller {
       const std::vector<Action> actions = decide(rollout, survey);
       NW_TRY(store_.save(rollout));
       const Duration quiet = Clock::now() - last_change_;
-      if (rollout.is_settled() && ((survey && actions.empty()) || quiet > kTidyingLimit))
+      if (rollout.is_settled() && ((survey && actions.empty()) || quiet > kTidyingLimit + 2 * staleness_))
         return *std::move(lock);
       lock.reset();
 
       for (const Action& action : actions) take(action, rollout);
+      if (!actions.empty()) last_action_ = Clock::now();
       // Quick while things move, and light on the scheduler while they do not, or if it is slow to answer.
       std::this_thread::sleep_for(
           std::min<Duration>(kShortestPause + std::max(quiet / 4, 2 * cost), longest_pause_));
@@ -64,7 +73,12 @@ class Controller {
     Step step;
     TimePoint limit;
     std::string log_path;
+    std::string host;
+    std::string recall_program;
   };
+
+  // An older answer could show a running errand as pending, a closed host as open, or a busy one as empty.
+  void await_fresh_answers() const { std::this_thread::sleep_until(last_action_ + staleness_); }
 
   std::vector<Action> decide(Rollout& rollout, const Result<schedulers::Survey>& survey) {
     const std::string trouble = survey || rollout.is_settled() ? "" : survey.error().message;
@@ -89,8 +103,9 @@ class Controller {
       const auto& [place, awaited] = entry;
       std::optional<schedulers::Reply> reply = awaited.errand->poll();
       if (!reply && Clock::now() < awaited.limit) return false;
-      const Finding finding =
-          read_reply(awaited.step, reply.value_or(schedulers::Reply{.output = "no reply"}));
+      const Finding finding = learn_from(awaited, reply.value_or(schedulers::Reply{.output = "no reply"}));
+      // The site's own commands may have opened or closed the host.
+      if (awaited.step == Step::script || awaited.step == Step::checking) last_action_ = Clock::now();
       if (!finding.log.empty()) {
         if (const auto saved = write_file(awaited.log_path, finding.log, 0600); !saved)
           log_(saved.error().message);
@@ -98,6 +113,15 @@ class Controller {
       outcomes_.push_back({Action::Kind::errand, place, awaited.step, finding.verdict, finding.detail});
       return true;
     });
+  }
+
+  // Where the host could not write its answer into our directory, the copy that it keeps is fetched.
+  Finding learn_from(const Awaited& awaited, schedulers::Reply reply) {
+    const Finding finding = read_reply(awaited.step, reply);
+    if (!reply.output.empty() || !is_worth_fetching(awaited.step, finding.verdict)) return finding;
+    const Result<schedulers::Exit> copy = scheduler_->run_now(awaited.host, awaited.recall_program);
+    if (copy && copy->status == 0) reply.output = copy->output;
+    return read_reply(awaited.step, reply);
   }
 
   void take(const Action& action, const Rollout& rollout) {
@@ -113,7 +137,7 @@ class Controller {
           return scheduler_->withdraw(action.text);
         case Action::Kind::hold:
           last_change_ = Clock::now();
-          return scheduler_->hold(target, action.slots, kHoldTime);
+          return scheduler_->hold(target, action.slots, hold_time(staleness_));
         default:
           return send_errand(action.host, target, rollout);
       }
@@ -127,7 +151,7 @@ class Controller {
   Result<> send_errand(std::size_t place, const schedulers::Target& target, const Rollout& rollout) {
     const Plan& plan = rollout.plan;
     const Progress& host = rollout.hosts[place];
-    Cargo cargo;
+    Cargo cargo{.source = host.step == Step::waiting ? plan.payload.stage_path : ""};
     if (host.step == Step::staging) {
       cargo = {NW_TRY(read_file(store_.script_path(plan))), plan.payload.stage_path};
       if (plan.terms.delivers_files && !cargo.source.empty())
@@ -135,8 +159,9 @@ class Controller {
     }
     const std::string log_path = store_.log_path(plan, host.host);
     auto errand = NW_TRY(scheduler_->send(target, write_errand(plan, host, cargo), log_path + ".reply"));
-    awaited_[place] = {std::move(errand), host.step, Clock::now() + errand_patience(plan, host.step),
-                       log_path};
+    awaited_[place] = {
+        std::move(errand), host.step, Clock::now() + errand_patience(plan, host.step) + staleness_,
+        log_path,          host.host, write_recall_program(plan, host)};
     return Ok{};
   }
 
@@ -146,10 +171,12 @@ class Controller {
   std::string tag_;
   Duration longest_pause_;
   std::unique_ptr<schedulers::Scheduler> scheduler_;
+  Duration staleness_;
   Machine machine_;
   std::map<std::size_t, Awaited> awaited_;
   std::vector<Outcome> outcomes_;
   TimePoint last_change_ = Clock::now();
+  TimePoint last_action_ = Clock::now();  // `start`, or a controller that died, may just have acted
 };
 
 }  // namespace

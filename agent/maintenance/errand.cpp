@@ -1,5 +1,6 @@
 #include "agent/maintenance/errand.hpp"
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::maintenance {
@@ -35,13 +36,24 @@ std::string program_with(const std::vector<std::pair<std::string_view, std::stri
 }
 
 std::string errand_of(Step step) {
+  if (step == Step::waiting) return "probe";
   if (step == Step::staging) return "stage";
   if (step == Step::script) return "script";
   return step == Step::rebooting ? "reboot" : "check";
 }
 
+// The inverse of failed_with() in errand.sh.
+std::optional<int> script_status_in(int status) {
+  constexpr int kBase = 80;
+  constexpr int kShellsOwn = 120;  // and 121: the shell's 126 and 127
+  if (status > kBase && status < kShellsOwn) return status - kBase;
+  return status == kShellsOwn || status == kShellsOwn + 1 ? std::optional{status + 6} : std::nullopt;
+}
+
 // For a scheduler that brings back only the exit status.
 std::string plain_detail(Step step, Verdict verdict) {
+  if (step == Step::waiting && verdict == Verdict::failed)
+    return "it cannot read the --stage directory, or has other files there; all hosts must share it";
   if (verdict == Verdict::interrupted) return "the script was interrupted";
   if (verdict == Verdict::failed || step == Step::checking)
     return formatted("the {} failed", errand_of(step));
@@ -67,6 +79,11 @@ std::string write_errand(const Plan& plan, const Progress& host, const Cargo& ca
                        {"script_base64", to_base64(cargo.script)}});
 }
 
+std::string write_recall_program(const Plan& plan, const Progress& host) {
+  return formatted("cat {}/{}/answer\n", shell_word(directory_name(log_on_host(plan, host.host))),
+                   host.attempt);
+}
+
 std::string write_checksum_program(const std::string& directory) {
   return program_with({{"errand", "checksum"}, {"source", directory}});
 }
@@ -84,13 +101,16 @@ Finding read_reply(Step step, const schedulers::Reply& reply) {
   if (output.ends_with('\n')) output.remove_suffix(1);
   const std::size_t last_line = output.rfind('\n') + 1;
   Finding finding{.detail = printable(trim(output.substr(last_line, kLongestDetail)))};
-  const int place = reply.status.value_or(0) - kPassedStatus;
+  const std::optional<int> script_status = script_status_in(reply.status.value_or(0));
+  const int place =
+      script_status ? static_cast<int>(Verdict::failed) : reply.status.value_or(0) - kPassedStatus;
   if (place < 0 || place >= static_cast<int>(Verdict::no_answer)) {
     if (finding.detail.empty()) finding.detail = formatted("ended with status {}", reply.status.value_or(0));
     return finding;
   }
   finding.verdict = static_cast<Verdict>(place);
   if (output.empty()) finding.detail = plain_detail(step, finding.verdict);
+  if (output.empty() && script_status) finding.detail += formatted(" with status {}", *script_status);
   finding.log = output.substr(0, last_line > 0 ? last_line - 1 : 0);
   return finding;
 }

@@ -12,8 +12,10 @@ struct Cargo {
   std::string source;  // there: a directory or a tar archive; empty for none
 };
 
-// For the step that the host is at.
+// For the step that the host is at. For a waiting host, it only tries to read the cargo's source.
 std::string write_errand(const Plan& plan, const Progress& host, const Cargo& cargo);
+// Prints what the host's last errand printed.
+std::string write_recall_program(const Plan& plan, const Progress& host);
 // Prints the checksum of a directory's names, contents and execute bits, just as a host works it out.
 std::string write_checksum_program(const std::string& directory);
 

@@ -4,11 +4,17 @@
 # the verdict; the last line printed explains it, and the log's end comes before that.
 passed=70 wants_reboot=71 not_yet=72 failed=73 interrupted=74
 
+# A copy stays on the host, for a controller that cannot see our output.
 answer() {
-  tail -c 60000 "$log" 2>/dev/null
-  printf '\n%s\n' "$2"
+  {
+    tail -c 60000 "$log" 2>/dev/null
+    printf '\n%s\n' "$2"
+  } | tee "$copy_of_answer" 2>/dev/null
   exit "$1"
 }
+
+# Some schedulers bring back only our exit status, so that also tells the script's usual ones.
+failed_with() { echo $(($1 < 40 ? 80 + $1 : $1 == 126 || $1 == 127 ? $1 - 6 : failed)); }
 
 note() { printf '== %s %s\n' "$(date '+%F %T')" "$1" >>"$log"; }
 
@@ -50,9 +56,18 @@ make_private_directory() {
     [ -z "$weak" ] || answer $failed "others can change $weak"
     above=${above%/*}
   done
+  copy_of_answer=$work/answer
 }
 
 do_checksum() { checksum_of_tree "$source"; }
+
+do_probe() {
+  cause=$(ls "$source/." 2>&1 >/dev/null) ||
+    answer $failed "it cannot read $source (${cause##*: }); all hosts must share the --stage directory"
+  [ "$(checksum_of_tree "$source" 2>>"$log")" = "$checksum" ] ||
+    answer $failed "its files in $source differ from those that the rollout began with, or cannot be read"
+  answer $passed ""
+}
 
 do_stage() {
   exec 9>"$work/lock"
@@ -84,7 +99,7 @@ judge_script() {
   fi
   case $status in
     '' | 129 | 137 | 143) ;;
-    *) answer $failed "the script failed with status $status" ;;
+    *) answer "$(failed_with "$status")" "the script failed with status $status" ;;
   esac
   for _ in $(seq "$((reboots_unseen ? 10 : 0))"); do
     { has_rebooted || is_going_down; } && answer $wants_reboot ""
@@ -146,6 +161,7 @@ run_errand() {
   export PATH="$PATH:/usr/sbin:/sbin" NODEWARD_HOST="$host"
   log=$home/$rollout/$host/log
   work=$home/$rollout/$host/$attempt
+  copy_of_answer=/dev/null
   [ "$errand" = checksum ] || make_private_directory
   "do_$errand"
 }

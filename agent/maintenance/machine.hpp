@@ -1,9 +1,11 @@
 // The decisions of a rollout. Pure: a survey and the time go in, and the record changes and actions come out.
 //
 // The caller saves the record before it takes the actions. No action is assumed to have worked: the next
-// survey shows whether it did. So a fresh Machine can go on from any saved record.
+// survey shows whether it did. So a fresh Machine can go on from any saved record. The caller must make sure
+// that a survey is newer than the actions before it.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "agent/base/clock.hpp"
@@ -11,8 +13,11 @@
 
 namespace nodeward::maintenance {
 
-// A hold that no controller comes for gives the host back by itself.
-inline constexpr std::chrono::seconds kHoldTime{60};
+// A hold that no controller comes for gives the host back by itself. Where answers are stale, the controller
+// sees it that much later, and may first have to wait that long after another action.
+inline std::chrono::seconds hold_time(Duration staleness) {
+  return std::chrono::seconds{60} + 2 * std::chrono::ceil<std::chrono::seconds>(staleness);
+}
 
 struct Moment {
   TimePoint steady;
@@ -56,7 +61,10 @@ class Machine {
     std::optional<TimePoint> silent_since;
     std::optional<TimePoint> idle_since;
     bool has_errand = false;
+    bool can_read_stage = false;
+    int failed_probes = 0;
     int refusals = 0;
+    std::map<std::string, TimePoint> unstarted_since;  // by the job id of an errand
   };
 
  private:

@@ -17,6 +17,8 @@ constexpr Duration kHoldStartTime = 30s;
 // A job that has just ended may still be counted for a moment.
 constexpr Duration kSettlingTime = 15s;
 
+constexpr Duration kLongestStaleness = 300s;  // that LSF allows
+
 bool is_running_hold(const TaggedJob& job) { return job.is_hold && job.has_started; }
 
 std::string describe_close(const std::string& comment) {
@@ -82,15 +84,16 @@ void Passage::try_later(const std::string& detail) {
   memory_.next_try = round_.now.steady + std::min<Duration>(250ms + time_in_step() / 4, round_.longest_pause);
 }
 
-void Passage::withdraw(bool (*is_meant)(const TaggedJob&)) {
-  for (const TaggedJob& job : view_.tagged) {
-    if (is_meant(job)) act(Kind::withdraw, job.id);
-  }
-}
-
-// An errand that has started may be running the script, and is never ended.
+// An errand that has started may be running the script, and is never ended. One that only looks unstarted may
+// have started too, at a site whose files do not show how stale its answers are.
 void Passage::withdraw_strays() {
-  withdraw([](const TaggedJob& job) { return job.is_hold || !job.has_started; });
+  const bool errand_may_matter = host_.step == Step::script || memory_.has_errand;
+  for (const TaggedJob& job : view_.tagged) {
+    if (!job.is_hold && job.has_started) continue;
+    const TimePoint since = memory_.unstarted_since.emplace(job.id, round_.now.steady).first->second;
+    if (job.is_hold || !errand_may_matter || round_.now.steady - since > kLongestStaleness)
+      act(Kind::withdraw, job.id);
+  }
 }
 
 bool Passage::has_hold() const { return std::ranges::any_of(view_.tagged, &TaggedJob::is_hold); }
@@ -103,6 +106,7 @@ void Passage::learn(const Outcome& outcome) {
   if (outcome.step != host_.step || outcome.kind == Kind::withdraw) return;
   if (outcome.kind != Kind::errand) return learn_refusal(outcome);
   memory_.has_errand = false;
+  if (host_.step == Step::waiting) return learn_probe(outcome);
   if (outcome.verdict == Verdict::not_yet || outcome.verdict == Verdict::no_answer)
     return learn_delay(outcome);
   if (outcome.verdict == Verdict::failed || outcome.verdict == Verdict::interrupted)
@@ -131,6 +135,14 @@ void Passage::learn_refusal(const Outcome& outcome) {
   if (host_.step == Step::waiting && !host_.is_touched) return enter(Step::skipped, outcome.detail);
   const bool has_begun = host_.step >= Step::staging && host_.step <= Step::opening;
   give_up(outcome.detail, has_begun ? std::min(host_.step, Step::checking) : host_.first_errand);
+}
+
+void Passage::learn_probe(const Outcome& outcome) {
+  memory_.can_read_stage = outcome.verdict == Verdict::passed;
+  if (memory_.can_read_stage) return;
+  if (outcome.verdict == Verdict::failed || ++memory_.failed_probes == kMostRefusals)
+    return enter(host_.is_touched ? Step::failed : Step::skipped, outcome.detail);
+  try_later(outcome.detail);
 }
 
 // A limit is tested only after a try, so that every step gets at least one.
@@ -198,6 +210,13 @@ Passage::Prospect Passage::prospect() const {
 }
 
 void Passage::take() {
+  const bool reads_stage =
+      !plan_.payload.stage_path.empty() && !plan_.terms.delivers_files && host_.first_errand == Step::staging;
+  if (reads_stage && !memory_.can_read_stage && !view_.has_our_close) {
+    has_place_ = true;
+    if (may_try() && !std::exchange(memory_.has_errand, true)) act(Kind::errand);
+    return;
+  }
   enter(Step::closing);
   act(Kind::close, "maintenance");
 }
@@ -212,7 +231,10 @@ bool Passage::ask_for_gap() {
 void Passage::give_back() {
   if (host_.step != Step::waiting) return;
   if (has_hold()) memory_.refusals = 0;
-  if (round_.rollout.mode == Mode::running) withdraw(is_running_hold);
+  if (round_.rollout.mode != Mode::running || has_place_) return;
+  for (const TaggedJob& job : view_.tagged) {
+    if (is_running_hold(job)) act(Kind::withdraw, job.id);
+  }
 }
 
 // Returns whether the host is closed. If somebody has opened it under us, it is closed again.

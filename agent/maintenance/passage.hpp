@@ -33,6 +33,7 @@ class Passage {
     none
   };
   [[nodiscard]] Prospect prospect() const;
+  // Closes the host. Where --stage is read from a shared file system, it first has the host try that.
   void take();
   // Returns whether that took a new hold.
   bool ask_for_gap();
@@ -44,10 +45,10 @@ class Passage {
   void act(Action::Kind kind, std::string text = "");
   void give_up(std::string reason, Step first_errand);
   void try_later(const std::string& detail);
-  void withdraw(bool (*is_meant)(const schedulers::TaggedJob&));
   void withdraw_strays();
 
   void learn_refusal(const Outcome& outcome);
+  void learn_probe(const Outcome& outcome);
   void learn_delay(const Outcome& outcome);
   void wait();
   bool keep_closed();
@@ -67,6 +68,7 @@ class Passage {
   Progress& host_;
   const schedulers::HostView& view_;
   Machine::Memory& memory_;
+  bool has_place_ = false;  // while it is still waiting
 };
 
 // "job 12 of alice (RUN), job 13 of bob (USUSP)"; what keeps the host from being taken, or nothing.

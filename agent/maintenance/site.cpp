@@ -167,8 +167,7 @@ Result<std::string> Site::inspect_payload(Plan& plan) const {
   return script;
 }
 
-Result<> Site::freeze_payload(Plan& plan) const {
-  const std::string script = NW_TRY(inspect_payload(plan));
+Result<> Site::keep_payload(Plan& plan, std::string_view script) const {
   ++plan.payload.edition;
   NW_TRY(make_directory(store.files_of(plan), 0700));
   if (plan.terms.delivers_files && !plan.payload.stage_path.empty()) {

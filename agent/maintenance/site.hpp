@@ -19,8 +19,8 @@ class Site {
 
   // Reads and checks the files that plan.payload names, and completes it. Returns the script.
   Result<std::string> inspect_payload(Plan& plan) const;
-  // The same, and keeps copies in the store as the plan's next edition.
-  Result<> freeze_payload(Plan& plan) const;
+  // Keeps that script and the staged files in the store, as the plan's next edition.
+  Result<> keep_payload(Plan& plan, std::string_view script) const;
 
  private:
   // As root, fails if anybody but an administrator can change the file.

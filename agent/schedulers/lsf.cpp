@@ -1,12 +1,17 @@
 // LSF, volclava and OpenLava, through the commands and options that all of them have.
 #include <unistd.h>
 
+#include <ctime>
+#include <set>
+
 #include "agent/base/accounts.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/schedulers/lsf_output.hpp"
+#include "agent/schedulers/lsf_queue_choice.hpp"
 #include "agent/schedulers/scheduler.hpp"
 #include "agent/schedulers/snapshots.hpp"
+#include "agent/syntax/site_files.hpp"
 
 namespace nodeward::schedulers {
 namespace {
@@ -14,6 +19,35 @@ namespace {
 // A pending job's host is not listed, so its name says it: TAG.hold.HOST or TAG.errand.HOST.
 constexpr std::string_view kHoldWord = "hold";
 constexpr std::string_view kErrandWord = "errand";
+constexpr std::chrono::seconds kTimeToShowStart{20};
+
+// With LSB_QUERY_PORT, a child of mbatchd answers queries from a copy of its state, for MBD_REFRESH_TIME.
+Duration read_staleness(const Runner& runner) {
+  constexpr double kDefaultRefreshSeconds = 10;  // the longer of the defaults that LSF's releases have had
+  constexpr double kMargin = 1.1;                // the next child needs a moment to take over
+  const syntax::SiteFiles files{runner.environment};
+  if (files.parameter("LSB_QUERY_PORT").empty()) return {};
+  const auto path = files.batch_file("lsb.params");
+  const Result<syntax::Document> parameters =
+      path ? syntax::read_document(*path)
+           : syntax::parse_document(runner.output_of({"bparams", "-a"}).value_or(""), "bparams");
+  std::vector<syntax::Line> lines;
+  if (parameters) lines = path ? parameters->lines_of("Parameters") : parameters->loose_lines;
+  const std::string value = syntax::find_value(lines, "MBD_REFRESH_TIME").value_or("");
+  // It may have a second number, the least time between two copies. Whichever is longer counts.
+  std::optional<double> seconds;
+  for (const std::string_view word : words(value)) seconds = std::max(seconds, parse_number(word));
+  return from_seconds(kMargin * (seconds > 0 ? seconds.value_or(0) : kDefaultRefreshSeconds));
+}
+
+// As bsub -b takes it, with no year.
+std::string distant_start_time() {
+  constexpr std::time_t kSecondsAhead = std::time_t{300} * 24 * 3600;
+  const std::time_t then = std::time(nullptr) + kSecondsAhead;
+  std::tm parts{};
+  ::localtime_r(&then, &parts);
+  return formatted("{}:{}:0:0", parts.tm_mon + 1, parts.tm_mday);
+}
 
 HostView view_of(const lsf::BatchHost& host, const std::string& tag) {
   HostView view{.slots = host.slots.value_or(0)};
@@ -47,6 +81,11 @@ class LsfErrand final : public Errand {
 
   std::optional<Reply> poll() override {
     const Result<lsf::Fate> fate = runner_.read({"bjobs", "-l", job_}, lsf::parse_fate);
+    // brun has said that it started. An answer that does not show that yet may be stale, whatever the site's
+    // files say.
+    const bool shows_start = fate && fate->state != "PEND";
+    if (!shows_start && !has_shown_start_ && Clock::now() - started_ < kTimeToShowStart) return std::nullopt;
+    has_shown_start_ = true;
     if (!fate) return Reply{.output = fate.error().message};
     if (fate->exit_status) return Reply{fate->exit_status, read_file(reply_path_).value_or("")};
     if (fate->state == "RUN" || fate->state.ends_with("SUSP")) return std::nullopt;
@@ -57,11 +96,13 @@ class LsfErrand final : public Errand {
   Runner runner_;
   std::string job_;
   std::string reply_path_;
+  TimePoint started_ = Clock::now();
+  bool has_shown_start_ = false;
 };
 
 class Lsf final : public Scheduler {
  public:
-  explicit Lsf(Runner runner) : runner_(std::move(runner)) {}
+  explicit Lsf(const Access& access) : access_(access), runner_(access.runner) {}
 
   Result<placement::Snapshot> snapshot() override { return lsf_snapshot(runner_); }
 
@@ -71,7 +112,7 @@ class Lsf final : public Scheduler {
     Survey survey;
     for (const lsf::BatchHost& host : hosts) survey[host.name] = view_of(host, tag);
     std::map<std::string, int> listed_slots;
-    for (const lsf::ListedJob& job : NW_TRY(list_jobs())) {
+    for (const lsf::ListedJob& job : NW_TRY(list_jobs(survey))) {
       enter_job(job, tag, user_, survey);
       for (const auto& [host, slots] : job.slots) listed_slots[host] += slots;
     }
@@ -82,16 +123,17 @@ class Lsf final : public Scheduler {
     return survey;
   }
 
-  Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/) override {
-    std::vector<lsf::QueuePolicy> queues = NW_TRY(describe_queues(queue));
-    const lsf::QueuePolicy best = *std::ranges::min_element(queues, {}, [](const lsf::QueuePolicy& each) {
-      return std::tuple{!each.is_open, !each.objection.empty(), !each.has_all_hosts, each.has_time_limit,
-                        each.priority};
-    });
-    if (!best.is_open) return fail("queue {} is closed; choose another with --queue", quote(best.name));
-    if (!best.objection.empty())
-      return fail("queue {} {}; choose one that does not with --queue", quote(best.name), best.objection);
-    return Terms{.queue = best.name};
+  Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
+                      bool waits_for_gaps) override {
+    lsf::QueueNeeds needs{user_, NW_TRY(runner_.read({"bhosts", "-l"}, lsf::parse_hosts)), waits_for_gaps};
+    const std::set<std::string> wanted{hosts.begin(), hosts.end()};
+    std::erase_if(needs.hosts, [&](const lsf::BatchHost& host) { return !wanted.contains(host.name); });
+    return Terms{.queue = NW_TRY(lsf::choose_queue(NW_TRY(describe_queues(queue)), needs, access_))};
+  }
+
+  Duration staleness() override {
+    if (!staleness_) staleness_ = read_staleness(runner_);
+    return *staleness_;
   }
 
   Result<> hold(const Target& target, int slots, std::chrono::seconds time) override {
@@ -119,18 +161,40 @@ class Lsf final : public Scheduler {
                                          shell_word(directory_name(reply_path)), shell_word(reply_path),
                                          shell_word(reply_path), program);
     // No host meets this requirement, so only brun can start the job, even if we die before that.
-    const std::string job =
-        NW_TRY(submit(target, kErrandWord, {"-R", "select[type==any && ncpus<0]"}, script));
-    NW_TRY(runner_.order({"brun", "-f", "-m", target.host, job}));
-    return std::unique_ptr<Errand>{std::make_unique<LsfErrand>(runner_, job, reply_path)};
+    Result<std::string> job = submit(target, kErrandWord, {"-R", "select[type==any && ncpus<0]"}, script);
+    // A site may refuse a job that no host can run. A start time that is months away serves as well.
+    if (!job)
+      job = submit(target, kErrandWord, {"-R", "select[type==any]", "-b", distant_start_time()}, script);
+    if (!job) return job.error();
+    NW_TRY(runner_.order({"brun", "-f", "-m", target.host, *job}));
+    return std::unique_ptr<Errand>{std::make_unique<LsfErrand>(runner_, *job, reply_path)};
+  }
+
+  Result<Exit> run_now(const std::string& host, const std::string& program) override {
+    return Runner{runner_.environment, kRunNowLimit}.run({"lsrun", "-m", host, "/bin/sh"}, program);
   }
 
  private:
-  Result<std::vector<lsf::ListedJob>> list_jobs() const {
-    const Exit exit = NW_TRY(runner_.run({"bjobs", "-w", "-u", "all"}));
+  Result<std::vector<lsf::ListedJob>> run_bjobs(const Argv& argv) const {
+    const Exit exit = NW_TRY(runner_.run(argv));
     if (lsf::lists_no_job(exit.output + exit.errors)) return std::vector<lsf::ListedJob>{};
     if (exit.status != 0) return fail("bjobs: {}", exit.complaint());
     return lsf::parse_jobs(exit.output).within("bjobs -w");
+  }
+
+  // For a group with CONDENSE=Y, IBM's bjobs names the group and not the host, unless it is given -X. The
+  // open schedulers have neither.
+  Result<std::vector<lsf::ListedJob>> list_jobs(const Survey& hosts) {
+    const Argv expanding{"bjobs", "-w", "-X", "-u", "all"};
+    if (needs_expanding_) return run_bjobs(expanding);
+    std::vector<lsf::ListedJob> jobs = NW_TRY(run_bjobs({"bjobs", "-w", "-u", "all"}));
+    const auto names_a_group = [&](const lsf::ListedJob& job) {
+      return std::ranges::any_of(job.slots, [&](const auto& share) { return !hosts.contains(share.first); });
+    };
+    if (std::ranges::none_of(jobs, names_a_group)) return jobs;
+    Result<std::vector<lsf::ListedJob>> expanded = run_bjobs(expanding);
+    needs_expanding_ = static_cast<bool>(expanded);
+    return std::move(expanded).value_or(std::move(jobs));
   }
 
   // All of them, where `queue` is empty.
@@ -148,12 +212,15 @@ class Lsf final : public Scheduler {
     return runner_.read(argv, lsf::parse_submission, formatted("#!/bin/sh\n{}\n", script));
   }
 
+  Access access_;
   Runner runner_;
   std::string user_ = user_name(::geteuid());
+  std::optional<Duration> staleness_;
+  bool needs_expanding_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_lsf(const Access& access) { return std::make_unique<Lsf>(access.runner); }
+std::unique_ptr<Scheduler> make_lsf(const Access& access) { return std::make_unique<Lsf>(access); }
 
 }  // namespace nodeward::schedulers

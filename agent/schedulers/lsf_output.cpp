@@ -91,6 +91,39 @@ Result<std::map<std::string, int>> parse_execution_hosts(std::string_view text) 
   return slots;
 }
 
+// "[3]", from the JOB_NAME and all that follows it. Empty for a job that is no array's element.
+std::string array_index_in(std::string_view name_and_time) {
+  const std::size_t open = name_and_time.rfind('[');
+  const std::size_t close = name_and_time.rfind("] ");
+  if (open == std::string_view::npos || close == std::string_view::npos || close < open) return "";
+  const std::string_view index = name_and_time.substr(open + 1, close - open - 1);
+  return is_digits(index) ? formatted("[{}]", index) : "";
+}
+
+// The rest of the line that starts with `label`.
+std::string value_after(std::string_view block, std::string_view label) {
+  for (std::string_view line : split(block, '\n')) {
+    if (trim(line).starts_with(label)) return std::string{trim(trim(line).substr(label.size()))};
+  }
+  return "";
+}
+
+void read_slot_limits(std::string_view block, Cells& statistics, QueuePolicy& queue) {
+  const auto limit_to = [&](std::optional<int> slots) {
+    if (slots && (!queue.max_slots || slots < queue.max_slots)) queue.max_slots = slots;
+  };
+  for (const char* column : {"MAX", "JL/U", "JL/H"}) limit_to(parse_integer<int>(statistics[column]));
+  while (!block.empty()) {
+    const std::vector<std::string_view> header = words(take_until(block, '\n'));
+    if (header.empty() || (header.back() != "TASKLIMIT" && header.back() != "PROCLIMIT")) continue;
+    // Its values end the next line: the maximum alone, or the minimum, the default and the maximum.
+    std::vector<std::string_view> values = words(take_until(block, '\n'));
+    values.erase(values.begin(), std::find_if_not(values.rbegin(), values.rend(), is_digits).base());
+    if (values.size() > 1) queue.min_tasks = parse_integer<int>(values.front()).value_or(1);
+    if (!values.empty()) limit_to(parse_integer<int>(values.back()));
+  }
+}
+
 std::string objection_to(std::string_view queue) {
   const auto mentions = [&](std::string_view text) { return queue.find(text) != std::string_view::npos; };
   if (mentions("PREEMPTIVE")) return "preempts other jobs";
@@ -123,7 +156,8 @@ Result<std::vector<ListedJob>> parse_jobs(std::string_view text) {
   for (Cells& row : NW_TRY(parse_columns(text, "JOBID "))) {
     if (!is_digits(row["JOBID"]) || !contains(kJobStates, row["STAT"]) || !row.contains("JOB_NAME"))
       return puzzling(formatted("{} {} {}", row["JOBID"], row["USER"], row["STAT"]));
-    ListedJob job{row["JOBID"], row["USER"], row["STAT"], row["JOB_NAME"]};
+    const std::string index = array_index_in(formatted("{} {}", row["JOB_NAME"], row["SUBMIT_TIME"]));
+    ListedJob job{row["JOBID"] + index, row["USER"], row["STAT"], row["JOB_NAME"]};
     if (job.state != "PEND" && job.state != "PSUSP") {
       job.slots = NW_TRY(parse_execution_hosts(row["EXEC_HOST"]));
     } else if (row["EXEC_HOST"] != "-") {
@@ -136,19 +170,24 @@ Result<std::vector<ListedJob>> parse_jobs(std::string_view text) {
 
 bool lists_no_job(std::string_view message) { return trim(message) == "No unfinished job found"; }
 
-Result<Fate> parse_fate(std::string_view text) {
-  // Long lines break anywhere, and go on after 21 blanks.
-  const std::string whole = replace_all(text, "\n" + std::string(21, ' '), "");
+bool finds_no_host(std::string_view message) {
+  return trim(message).starts_with("No matching host") || trim(message).starts_with("Not enough host");
+}
 
-  constexpr std::string_view kStatus = "Status <";
-  constexpr std::string_view kExited = ": Exited with exit code ";
+Result<Fate> parse_fate(std::string_view text) {
+  // Long lines break anywhere, even in a word, and their indent depends on the site's settings.
+  std::string whole{text};
+  std::erase_if(whole, is_blank);
+
+  constexpr std::string_view kStatus = ",Status<";
+  constexpr std::string_view kExited = ":Exitedwithexitcode";
   std::string_view rest = std::string_view{whole}.substr(std::min(whole.find(kStatus), whole.size()));
   take_until(rest, '<');
   Fate fate{std::string{take_until(rest, '>')}};
   if (!contains(kJobStates, fate.state)) return puzzling(text);
   if (fate.state == "DONE") fate.exit_status = 0;
   // The job's own text comes before its history.
-  rest = rest.substr(std::min(rest.rfind(": Submitted from host <"), rest.size()));
+  rest = rest.substr(std::min(rest.rfind(":Submittedfromhost<"), rest.size()));
   if (const std::size_t at = rest.find(kExited); fate.state == "EXIT" && at != std::string_view::npos) {
     rest.remove_prefix(at + kExited.size());
     fate.exit_status = parse_integer<int>(take_until(rest, '.'));
@@ -173,12 +212,21 @@ Result<std::vector<QueuePolicy>> parse_queues(std::string_view text) {
         block.substr(std::min(block.find("\nPARAMETERS/STATISTICS"), block.size()));  // past the description
     Cells cells = row_below(block, "PRIO ");
     queue.priority = NW_TRY(count_in(cells, "PRIO"));
-    queue.is_open = cells["STATUS"].starts_with("Open:");
-    queue.has_all_hosts = block.find("\nHOSTS:  all") != std::string_view::npos;
+    queue.status = cells["STATUS"];
+    queue.users = value_after(block, "USERS:");
+    queue.hosts = value_after(block, "HOSTS:");
+    queue.requirement = value_after(block, "RES_REQ:");
+    read_slot_limits(block, cells, queue);
+    queue.has_window =
+        !value_after(block, "RUN_WINDOW:").empty() || !value_after(block, "DISPATCH_WINDOW:").empty();
+    queue.has_load_threshold = std::ranges::any_of(split(block, '\n'), [](std::string_view line) {
+      return take_word(line) == "loadSched" && std::ranges::any_of(line, is_digit);
+    });
     queue.objection = objection_to(block);
     queue.has_time_limit = contains(words(block), "RUNLIMIT") || contains(words(block), "CPULIMIT");
-    std::string_view policies = block.substr(std::min(block.find("SCHEDULING POLICIES:"), block.size()));
-    queue.allows_exclusive = contains(words(take_until(policies, '\n')), "EXCLUSIVE");
+    const std::string policies = value_after(block, "SCHEDULING POLICIES:");
+    queue.allows_exclusive = contains(words(policies), "EXCLUSIVE");
+    queue.is_interactive_only = contains(words(policies), "ONLY_INTERACTIVE");
     queues.push_back(std::move(queue));
   }
   return queues;

@@ -31,8 +31,11 @@ struct BatchHost {
 // bhosts -l
 Result<std::vector<BatchHost>> parse_hosts(std::string_view text);
 
+// Whether bhosts said only that no host meets a requirement.
+bool finds_no_host(std::string_view message);
+
 struct ListedJob {
-  std::string id;
+  std::string id;  // an array element's has its index, as in 12[3]
   std::string user;
   std::string state;
   std::string name;                  // its first word
@@ -58,8 +61,15 @@ Result<std::string> parse_submission(std::string_view text);
 struct QueuePolicy {
   std::string name;
   int priority = 0;
-  bool is_open = false;
-  bool has_all_hosts = false;
+  std::string status;
+  std::string users;  // these three as printed; empty where they are not
+  std::string hosts;
+  std::string requirement;
+  int min_tasks = 1;
+  std::optional<int> max_slots;  // the least of its limits that bind one job on one host
+  bool is_interactive_only = false;
+  bool has_window = false;
+  bool has_load_threshold = false;
   bool allows_exclusive = false;
   std::string objection;        // how one of its jobs could disturb others, as in "preempts other jobs"
   bool has_time_limit = false;  // which could end a script

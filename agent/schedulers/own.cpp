@@ -94,7 +94,8 @@ class Own final : public Scheduler {
   }
 
   // Our jobs yield in any queue, and heed neither its closes nor its hosts.
-  Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/) override {
+  Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/,
+                      bool /*waits_for_gaps*/) override {
     std::vector<wire::QueueView> queues = NW_TRY(describe()).queues;
     std::erase_if(queues, [&](const wire::QueueView& each) { return !queue.empty() && each.name != queue; });
     if (queues.empty()) return fail("there is no queue {}", quote(queue));

@@ -26,6 +26,10 @@ Result<std::string> Scheduler::deliver(const Target& /*target*/, const std::stri
   return fail("this scheduler does not deliver files");
 }
 
+Result<Exit> Scheduler::run_now(const std::string& /*host*/, const std::string& /*program*/) {
+  return fail("this scheduler runs only jobs");
+}
+
 Result<std::string> choose_scheduler(const std::optional<std::string>& name, const Environment& environment) {
   if (name) {
     const std::string chosen = lower(*name);

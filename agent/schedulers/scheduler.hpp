@@ -12,12 +12,15 @@
 #include <string>
 #include <vector>
 
+#include "agent/base/warn.hpp"
 #include "agent/placement/snapshot.hpp"
 #include "agent/schedulers/process.hpp"
 
 namespace nodeward::schedulers {
 
 inline constexpr std::string_view kTagPrefix = "nodeward-";
+
+inline constexpr std::chrono::seconds kRunNowLimit{15};
 
 struct Job {
   std::string id;  // empty: the scheduler counts it, but does not list it
@@ -79,7 +82,10 @@ class Scheduler {
   virtual Result<Survey> survey(const std::string& tag) = 0;
   // Changes nothing. Refuses a queue whose jobs could disturb others, and a set-up in which errands cannot
   // run. With no `queue`, chooses one of the lowest priority.
-  virtual Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts) = 0;
+  virtual Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
+                              bool waits_for_gaps) = 0;
+  // How old an answer may be. A survey shows an action only if it is asked for this long after it.
+  virtual Duration staleness() { return {}; }
 
   // Submits a job that takes the whole host when it falls idle, keeps it for `time` and does nothing.
   virtual Result<> hold(const Target& target, int slots, std::chrono::seconds time) = 0;
@@ -93,11 +99,14 @@ class Scheduler {
   // `reply_path`, which works where the host shares that directory.
   virtual Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
                                                const std::string& reply_path) = 0;
+  // Runs a short shell program on a host at once, and not as a job. Many sites do not allow this.
+  virtual Result<Exit> run_now(const std::string& host, const std::string& program);
 };
 
 struct Access {
   Runner runner;
   Argv remote_command{"ssh", "-oBatchMode=yes", "-oConnectTimeout=20", "-oServerAliveInterval=20", "%h"};
+  Warn warn = [](std::string_view /*message*/) {};
 };
 
 // Checks a name given by the user; with none, goes by the environment. One of "nodeward", "lsf" and "slurm".

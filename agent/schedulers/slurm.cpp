@@ -31,9 +31,10 @@ class RemoteErrand final : public Errand {
 
 class Slurm final : public Scheduler {
  public:
-  explicit Slurm(const Access& access) : runner_(access.runner), remote_command_(access.remote_command) {}
+  explicit Slurm(const Access& access)
+      : runner_(access.runner), remote_command_(access.remote_command), warn_(access.warn) {}
 
-  Result<placement::Snapshot> snapshot() override { return slurm_snapshot(runner_); }
+  Result<placement::Snapshot> snapshot() override { return slurm_snapshot(runner_, warn_); }
 
   // Nodes come first: once a node is seen drained, a later list of jobs can lack none of its own.
   Result<Survey> survey(const std::string& tag) override {
@@ -63,7 +64,8 @@ class Slurm final : public Scheduler {
     return survey;
   }
 
-  Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts) override {
+  Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
+                      bool /*waits_for_gaps*/) override {
     nodes_ = NW_TRY(slurm::list_nodes(runner_));
     for (const std::string& host : hosts) NW_TRY(partition_for(host, queue));
     NW_TRY(probe(hosts));
@@ -108,6 +110,10 @@ class Slurm final : public Scheduler {
                                        const std::string& /*reply_path*/) override {
     auto process = NW_TRY(Process::start(shell_on(target.host), runner_.environment, program));
     return std::unique_ptr<Errand>{std::make_unique<RemoteErrand>(std::move(process))};
+  }
+
+  Result<Exit> run_now(const std::string& host, const std::string& program) override {
+    return Runner{runner_.environment, kRunNowLimit}.run(shell_on(host), program);
   }
 
  private:
@@ -158,6 +164,7 @@ class Slurm final : public Scheduler {
 
   Runner runner_;
   Argv remote_command_;
+  Warn warn_;
   std::vector<slurm::Node> nodes_;  // as last seen
 };
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/schedulers/host_list.hpp"
 
@@ -95,9 +96,24 @@ Result<std::vector<ListedJob>> list_jobs(const Runner& runner, const Argv& filte
   return jobs;
 }
 
-Result<std::vector<Switch>> list_switches(const Runner& runner) {
+Result<std::vector<Switch>> list_switches(const Runner& runner, const Warn& warn) {
   std::vector<Switch> switches;
-  if (NW_TRY(read_parameter(runner, "TopologyPlugin")) != "topology/tree") return switches;
+  if (const std::string plugin = read_parameter(runner, "TopologyPlugin").value_or("");
+      plugin != "topology/tree") {
+    const std::string conf =
+        read_parameter(runner, "SLURM_CONF").value_or(runner.environment.get("SLURM_CONF"));
+    const bool has_none =
+        plugin.empty() || contains(words("(null) topology/none topology/default topology/flat"), plugin);
+    const std::string shown = runner.output_of({"scontrol", "show", "topology"}).value_or("");
+    if (!has_none || exists(directory_name(conf) + "/topology.yaml") ||
+        shown.find("Name=") != std::string::npos) {
+      warn(
+          formatted("this Slurm describes its network by {}, which nodeward does not read; the snapshot has "
+                    "no switches",
+                    has_none ? "topology.yaml" : printable(plugin)));
+    }
+    return switches;
+  }
   const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "topology"}));
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> assignments = words(line);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/base/warn.hpp"
 #include "agent/schedulers/process.hpp"
 
 namespace nodeward::schedulers::slurm {
@@ -43,8 +44,8 @@ struct Switch {
   std::vector<std::string> members;  // nodes at level 0, else switches
 };
 
-// None without topology/tree.
-Result<std::vector<Switch>> list_switches(const Runner& runner);
+// None without topology/tree. It warns if the site describes its network in another way.
+Result<std::vector<Switch>> list_switches(const Runner& runner, const Warn& warn);
 
 // When the node last booted, as far as Slurm has been told.
 Result<std::optional<std::time_t>> read_boot_time(Runner runner, const std::string& node);

@@ -36,6 +36,18 @@ void set_values(const Snapshot& snapshot, Host& host, const lsf::Cells& cells) {
   }
 }
 
+// A dynamic host is in no file, so only lshosts knows its Boolean resources: "(mg !bigmem)".
+void set_booleans(const Snapshot& snapshot, Host& host, const lsf::Cells& facts) {
+  std::string names = facts.contains("RESOURCES") ? facts.at("RESOURCES") : "";
+  std::ranges::replace_if(
+      names, [](char c) { return contains(std::string_view{"()!"}, c); }, ' ');
+  for (const std::string_view name : words(names)) {
+    const auto resource = config::find_resource(snapshot.resources, name);
+    if (resource && snapshot.resources[*resource].type == config::Resource::Type::boolean)
+      host.levels[*resource].measured = 1;
+  }
+}
+
 Host lsf_host(const Snapshot& snapshot, const config::HostSettings& settings, const lsf::BatchHost& batch,
               const lsf::Cells& facts) {
   Host host = blank_host(snapshot, batch.name);
@@ -46,6 +58,7 @@ Host lsf_host(const Snapshot& snapshot, const config::HostSettings& settings, co
   host.unit = settings.unit;
   for (const auto& [resource, value] : settings.values) set_value(snapshot, host, resource, value);
   set_values(snapshot, host, facts);
+  set_booleans(snapshot, host, facts);
   set_values(snapshot, host, batch.load);
   // bhosts gives the run queues for one CPU, and a snapshot for the whole host.
   for (const std::size_t queue : {config::kR15s, config::kR1m, config::kR15m}) {
@@ -105,9 +118,7 @@ Result<Snapshot> lsf_snapshot(const Runner& runner) {
   for (lsf::Cells& row : NW_TRY(lsf::parse_columns(table, "HOST_NAME").within("lshosts -w")))
     facts[row["HOST_NAME"]] = row;
   const std::string directory{runner.environment.find("LSF_ENVDIR").value_or("/etc")};
-  // What our own dispatcher would not support is no concern of LSF's.
-  const config::Cluster cluster =
-      NW_TRY(config::load_cluster(directory, [](std::string_view /*warning*/) {}));
+  const config::Cluster cluster = NW_TRY(config::load_hosts_and_resources(directory));
 
   Snapshot snapshot = placement::outline_of(cluster);
   for (const lsf::BatchHost& host : hosts)
@@ -115,7 +126,7 @@ Result<Snapshot> lsf_snapshot(const Runner& runner) {
   return snapshot;
 }
 
-Result<Snapshot> slurm_snapshot(const Runner& runner) {
+Result<Snapshot> slurm_snapshot(const Runner& runner, const Warn& warn) {
   const std::vector<slurm::Node> nodes = NW_TRY(slurm::list_nodes(runner));
   Snapshot snapshot{.resources = config::built_in_resources()};
   for (const slurm::Node& node : nodes) {
@@ -127,7 +138,7 @@ Result<Snapshot> slurm_snapshot(const Runner& runner) {
     }
   }
   for (const slurm::Node& node : nodes) snapshot.hosts.push_back(slurm_host(snapshot, node));
-  add_switches(snapshot, NW_TRY(slurm::list_switches(runner)));
+  add_switches(snapshot, NW_TRY(slurm::list_switches(runner, warn)));
   return snapshot;
 }
 

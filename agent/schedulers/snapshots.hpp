@@ -1,6 +1,7 @@
 // Other schedulers' clusters, as placement sees one.
 #pragma once
 
+#include "agent/base/warn.hpp"
 #include "agent/placement/snapshot.hpp"
 #include "agent/schedulers/process.hpp"
 
@@ -9,6 +10,6 @@ namespace nodeward::schedulers {
 // Compute units come from lsb.hosts.
 Result<placement::Snapshot> lsf_snapshot(const Runner& runner);
 // Switches are the compute units, and features are Boolean resources.
-Result<placement::Snapshot> slurm_snapshot(const Runner& runner);
+Result<placement::Snapshot> slurm_snapshot(const Runner& runner, const Warn& warn);
 
 }  // namespace nodeward::schedulers

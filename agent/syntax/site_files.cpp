@@ -6,6 +6,8 @@
 namespace nodeward::syntax {
 namespace {
 
+constexpr const char* kOwnDirectory = "/etc/nodeward";
+
 std::optional<std::string> first_existing(const std::vector<std::string>& directories,
                                           std::string_view name) {
   for (const std::string& directory : directories) {
@@ -48,7 +50,21 @@ std::string SiteFiles::parameter(std::string_view name) const {
 }
 
 std::optional<std::string> SiteFiles::nodeward_conf() const {
-  return first_existing({env_directory_, "/etc/nodeward"}, "nodeward.conf");
+  return first_existing({env_directory_, kOwnDirectory}, "nodeward.conf");
+}
+
+Result<> SiteFiles::check_no_settings_are_hidden() const {
+  const std::string used = nodeward_conf().value_or("");
+  const std::string other = formatted("{}/nodeward.conf", kOwnDirectory);
+  const Document document = read_document(other).value_or({});
+  std::vector<std::string> names;
+  for (const Line& line : document.loose_lines)
+    names.emplace_back(trim(line.text.substr(0, line.text.find('='))));
+  for (const Section& section : document.sections) names.push_back("the section " + section.name);
+  std::erase(names, "CONF_VERSION");  // all that the packaged file has
+  if (names.empty() || real_path(used) == real_path(other)) return Ok{};
+  return fail("{} hides {}, whose settings have no effect: {}", printable(used), other,
+              printable(join(names, ", ")));
 }
 
 std::optional<std::string> SiteFiles::lsf_shared() const {
@@ -83,6 +99,8 @@ std::vector<std::string> SiteFiles::batch_directories(std::string_view cluster) 
         directories.push_back(formatted("{}/{}/configdir", tree, each));
     }
   };
+  // Where a site changes its files with bconf, these copies are the ones in force.
+  if (const std::string live = parameter("LSF_LIVE_CONFDIR"); !live.empty()) add_tree(live + "/lsbatch");
   if (env_directory_wins_) {
     add_tree(env_directory_ + "/lsbatch");
     directories.push_back(env_directory_);

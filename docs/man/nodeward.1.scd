@@ -17,7 +17,7 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 *setup lsf* [*--apply*] [_OPTION_]...
 	Show what must change for LSF to report diskut and ssdut: the ELIM, under the name that this scheduler
 	starts, and the rows that declare and map the indices. Run it again after upgrading nodeward; it changes only
-	what is missing or out of date.
+	what is missing or out of date, such as a JOB_STARTER of release 0.1.0.
 
 	*--apply*
 		Make the changes, keep the old files, and print the restart commands. It does not run them.
@@ -27,6 +27,9 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 
 	*--bind* _QUEUES_
 		Also bind the jobs of these queues, or of all: add the JOB_STARTER and any esub.
+
+	*--remove*
+		Take out nodeward's lines and files, and keep all other edits. This too acts only with *--apply*.
 
 	*--backup-dir* _DIR_
 		Where to keep the old files. The default is nodeward-backup, beside lsf.conf.
@@ -40,8 +43,8 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 # CHECKING
 
 *doctor* [*-q*|*--quiet*] [*--json*] [*--root* _DIR_] [_OPTION_]...
-	Check nodeward.conf, the ELIM and its indices, the disks, memory policies, the ledger, cgroups and the
-	dispatcher, and say how to mend each finding. It changes nothing, and exits with 1 for a fault. With *-q*, a
+	Check nodeward.conf, the ELIM and its indices, the disks, memory policies, the ledger, cgroups, the
+	dispatcher and any rollout, and say how to mend each finding. It changes nothing, and exits with 1 for a fault. With *-q*, a
 	sound node prints nothing. *--root* takes the disks, the ledger and the cgroups from below _DIR_. *--conf*,
 	*--serverdir*, *--scheduler* and *--cluster* are as for *setup lsf*.
 

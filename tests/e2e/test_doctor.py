@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import signal
+import socket
 
 import pytest
-from harness import ELIM, NOBODY, NODEWARD, needs_root, run, wait_until, write
+from harness import ELIM, NOBODY, NODEWARD, needs_root, run, unshare, wait_until, write
+from lim import Lim, ibm_lim_env
 from roots import Root, stats
-from sites import CLUSTER, Site
+from sites import CLUSTER, Site, starter_line
 from tasks import PROBE
 
 
@@ -99,9 +102,87 @@ def test_strays(node, name, level):
     assert [each["level"] for each in node.findings("elim")] == ([level] if level else [])
 
 
+@pytest.mark.parametrize(
+    "old", [". /usr/libexec/nodeward/starter.sh;", "/usr/bin/nodeward-bind --on-full unbound --"]
+)
+def test_a_released_starter(node, old):
+    write(node.queues, node.queues.read_text().replace("/site/gpu-starter", old))
+    assert (
+        node.finding("lsf", "fault", "lsb.queues:8: this is an old starter") == "nodeward setup lsf --apply"
+    )
+    node.apply()
+    assert starter_line("/usr/libexec/nodeward/starter.sh") in node.queues.read_text()
+
+
+@pytest.mark.parametrize(
+    "file, save, subject, saying",
+    [
+        ("shared", lambda text: text.encode("utf-16"), "indices", "UTF-16"),
+        ("queues", lambda text: text.encode("utf-16"), "lsf", "UTF-16"),
+        ("lsf_conf", lambda text: text.encode("utf-16"), "lsf", "UTF-16"),
+        ("shared", lambda text: text.replace("\n", "\r"), "lsf", "CR alone"),
+        ("cluster", lambda text: "\ufeff" + text, "lsf", "lsf.cluster.hpc:1: LSF takes the byte order mark"),
+        (
+            "shared",
+            lambda text: text.replace("diskut ", "diskut\u00a0"),
+            "lsf",
+            "lsf.shared:11: it has a no-break",
+        ),
+        ("queues", lambda text: text.replace("= 30", "= \\\r\n30"), "lsf", "does not continue the line"),
+        ("lsf_conf", lambda text: text + "LSB_QUERY_PORT = 6891\n", "lsf", "no blank before or after"),
+        ("cluster", lambda text: text.replace("RESOURCENAME", "#RESOURCENAME"), "indices", "commented out"),
+    ],
+)
+def test_files_are_judged_as_lsf_reads_them(node, file, save, subject, saying):
+    path = getattr(node, file)
+    write(path, save(path.read_text()))
+    node.finding(subject, "fault", saying)
+    done = node.setup("--bind", "normal", status=2) if "UTF" in saying else node.setup(status=None)
+    assert saying in done.stdout + done.stderr
+
+
+def test_what_lsf_reads_well_is_no_fault(node):
+    write(node.shared, node.shared.read_text().replace("\n", "\r\n").replace("File server", "文件\u3000服务器"))
+    write(node.lsf_conf, node.lsf_conf.read_text() + 'A=\nB= # none\nC="x = y"\n# D = 1\n')
+    assert node.findings("lsf") == node.findings("indices") == []
+
+
+def test_an_elim_that_is_not_running_or_is_stopped(node):
+    write(node.cluster, node.cluster.read_text().replace("node01", socket.gethostname()))
+    node.finding("elim", "fault", "no ELIM is running")
+    with Lim(node.servers / "elim.disk", env=ibm_lim_env("diskut")) as lim:
+        lim.read()
+        assert node.findings("elim") == []
+        lim.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: node.findings("elim"))
+        node.mend("elim", node.finding("elim", "fault", f"(pid {lim.process.pid}) is stopped").split(",")[0])
+
+
+def test_a_hidden_nodeward_conf(node, tmp_path):
+    node.configure("INTERVAL=30\n")
+    hidden = write(tmp_path / "etc/nodeward/nodeward.conf", "CONF_VERSION=1\n")
+    with_etc = [
+        *unshare("--mount"),
+        "sh",
+        "-c",
+        f'mount -t overlay -o lowerdir={tmp_path}/etc:/etc none /etc && exec "$@"',
+        "sh",
+        NODEWARD,
+    ]
+    assert "hides" not in run(*with_etc, "doctor", env=node.env, status=None).stdout
+    write(hidden, "MAINTAIN_REBOOT_COMMAND=kexec -e\n")
+    saying = "hides /etc/nodeward/nodeward.conf, whose settings have no effect: MAINTAIN_REBOOT_COMMAND"
+    assert saying in run(*with_etc, "doctor", env=node.env, status=None).stdout
+    start = ["maintain", "start", "--hosts", "all", "--script", hidden, "--dry-run"]
+    assert saying in run(*with_etc, *start, env=node.env | {"NODEWARD_DIR": tmp_path}, status=1).stderr
+
+
 def test_a_starter_or_esub_that_this_host_lacks(node):
-    write(node.queues, node.queues.read_text().replace("/site/gpu-starter", "/gone/bin/nodeward-bind --"))
-    node.finding("lsf", "fault", "lsb.queues:8: this host has no /gone/bin/nodeward-bind")
+    write(
+        node.queues,
+        node.queues.read_text().replace("/site/gpu-starter", starter_line("/gone/nodeward/starter.sh")),
+    )
+    node.finding("lsf", "doubt", "lsb.queues:8: this host has no /gone/nodeward/starter.sh")
     write(node.queues, "")
     write(node.lsf_conf, node.lsf_conf.read_text() + "LSB_ESUB_METHOD=nodeward\n")
     node.finding("lsf", "doubt", "esub.nodeward is missing")

@@ -1,19 +1,25 @@
 """The ELIM, the binding and rollouts on the test cluster that LSF_ENVDIR names: `./dev test --lsf`.
 
-Run it as an administrator on one of the cluster's servers. It closes and reopens that host, with no reboot.
+Run it as an administrator on one of the cluster's servers. It closes and reopens hosts, with no reboot.
+The tests on several hosts need `lsrun`, and a directory that all hosts share in NODEWARD_SHARED_DIR.
 """
 
 import json
 import os
 import re
+import shutil
+import signal
 import socket
+import tempfile
+from pathlib import Path
 
 import pytest
 from harness import NODEWARD, run, wait_until, write
 from rollouts import Maintainer
-from tasks import PROBE, masks
+from tasks import PROBE, masks, mpi_recipe
 
 pytestmark = pytest.mark.lsf
+SHOW_MASK = "sed -n s/^Cpus_allowed_list:./cpus=/p /proc/self/status"
 
 
 class Live:
@@ -24,19 +30,44 @@ class Live:
         if not here:
             pytest.skip("this machine is not one of the cluster's servers")
         self.host = here[0]
+        self.hosts = [self.host, *(name for name in listed if name != self.host)]
 
     def run(self, *argv, env=(), **options):
         return run(*argv, env=self.env | dict(env), **options)
 
-    def submit(self, *arguments, **options):
-        reply = self.run("bsub", "-m", self.host, "-o", "/dev/null", *arguments, **options).stdout
+    def submit(self, *arguments, host=None, **options):
+        reply = self.run("bsub", "-m", host or self.host, "-o", "/dev/null", *arguments, **options).stdout
         return re.search(r"Job <(\d+)>", reply)[1]
 
     def state(self, job):
         return self.run("bjobs", "-a", "-w", job).stdout.splitlines()[1].split()[2]
 
-    def status(self):
-        return self.run("bhosts", "-w", self.host).stdout.splitlines()[1].split()[1]
+    def output(self, work, text, *options, host=None):
+        """Runs a script as a job to its end, and returns all that it and the starter printed."""
+        file = Path(tempfile.mkstemp(dir=work)[1])
+        self.run(
+            "bsub",
+            "-K",
+            "-m",
+            host or self.host,
+            "-o",
+            "/dev/null",
+            "-e",
+            f"{file}.errors",
+            *options,
+            f"{{ {text}; }} >{file}",
+            cwd=work,
+        )
+        return file.read_text(), Path(f"{file}.errors").read_text()
+
+    def has_wrapper(self, host):
+        return (
+            self.run("lsrun", "-m", host, "/bin/sh", input="command -v nodeward-bind", status=None).returncode
+            == 0
+        )
+
+    def status(self, host=None):
+        return self.run("bhosts", "-w", host or self.host).stdout.splitlines()[1].split()[1]
 
 
 @pytest.fixture
@@ -46,8 +77,8 @@ def lsf(request):
     if not os.environ.get("LSF_ENVDIR"):
         pytest.skip("LSF_ENVDIR is not set, so there is no test cluster")
     live = Live()
-    if live.status() == "closed_Adm":
-        pytest.skip(f"{live.host} is closed, and these tests would reopen it")
+    if "closed_Adm" in map(live.status, live.hosts):
+        pytest.skip("a host is closed, and these tests would reopen it")
     return live
 
 
@@ -66,6 +97,31 @@ def starter_queue(lsf):
         if re.search("JOB_STARTER.*nodeward/starter.sh", queue):
             return queue.split()[0]
     pytest.skip("no queue has nodeward's starter.sh; see docs/setup.md")
+
+
+@pytest.fixture
+def shared(lsf):
+    if len(lsf.hosts) < 2 or not os.environ.get("NODEWARD_SHARED_DIR"):
+        pytest.skip("needs several hosts, and a directory that they share in NODEWARD_SHARED_DIR")
+    with tempfile.TemporaryDirectory(dir=os.environ["NODEWARD_SHARED_DIR"]) as directory:
+        yield Path(directory)
+
+
+@pytest.fixture
+def cluster_admin(lsf, shared):
+    maintainer = Maintainer(lsf, shared, lsf.hosts, {"MAINTAIN_POLL": 1})
+    yield maintainer
+    maintainer.release("job")
+    maintainer.run("cancel", "--wait", status=None)
+    lsf.run("badmin", "hopen", *lsf.hosts)
+
+
+@pytest.fixture
+def plain_queue(lsf):
+    for queue in lsf.run("bqueues", "-l").stdout.split("QUEUE: ")[1:]:
+        if "JOB_STARTER" not in queue and "Open:Active" in queue:
+            return queue.split()[0]
+    pytest.skip("every queue has a starter")
 
 
 def occupy(lsf, work):
@@ -142,3 +198,115 @@ def test_a_close_by_someone_else_stays(lsf, admin):
     lsf.run("badmin", "hclose", "-C", "bad fan", lsf.host)
     assert "closed by someone else: " in admin.start(lsf.host, "--wait", status=1).stdout
     assert lsf.status() == "closed_Adm" and admin.events() == []
+
+
+def test_doctor_sees_a_stopped_elim(lsf):
+    def findings():
+        checks = json.loads(lsf.run(NODEWARD, "doctor", "--json", status=None).stdout)["checks"]
+        return [
+            check["finding"] for check in checks if check["subject"] == "elim" and check["level"] == "fault"
+        ]
+
+    assert findings() == []
+    elim = int(lsf.run("pgrep", "--oldest", "--exact", r"elim(\.disk)?").stdout)
+    os.kill(elim, signal.SIGSTOP)
+    try:
+        wait_until(lambda: "is stopped" in str(findings()))
+    finally:
+        os.kill(elim, signal.SIGCONT)
+
+
+def test_jobs_run_on_every_host_and_are_bound_where_the_package_is(lsf, starter_queue, shared):
+    command = f"cd / && A=1 printenv A && pwd && {SHOW_MASK}"
+    for host in lsf.hosts:
+        plain, errors = lsf.output(shared, command, "-q", starter_queue, host=host)
+        assert plain.startswith("1\n/\n") and errors == ""
+        bound, errors = lsf.output(shared, command, "-q", starter_queue, "-R", "affinity[thread]", host=host)
+        assert bound.startswith("1\n/\n") and errors == ""
+        assert len(masks(bound)[0]) == (1 if lsf.has_wrapper(host) else len(masks(plain)[0]))
+
+
+def test_a_job_on_two_hosts(lsf, starter_queue, shared):
+    pair = [host for host in lsf.hosts if lsf.has_wrapper(host)][:2]
+    if len(pair) < 2 or not shutil.which("mpirun"):
+        pytest.skip("needs Open MPI, and two hosts with nodeward-bind")
+    # lsrun takes a command's options for its own, so it gets a script.
+    remote = f'#!/bin/sh\nhost=$1; shift; echo "$*" >{shared}/orted; exec lsrun -m $host sh {shared}/orted\n'
+    write(shared / "solver", f"#!/bin/sh\n{SHOW_MASK}; echo $(hostname) ${{OMP_NUM_THREADS-none}}\n", 0o755)
+    lsf.env |= {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
+    lsf.env["OMPI_MCA_plm_rsh_agent"] = write(shared / "remote", remote, 0o755)
+    options = ["-q", starter_queue, "-n", 2, "-R", "span[ptile=1] affinity[thread]"]
+
+    unwrapped = write(shared / "unwrapped", mpi_recipe().replace("nodeward-bind --on-full unbound", ""))
+    printed, errors = lsf.output(shared, f"sh {unwrapped}", *options, host=" ".join(pair))
+    assert printed.count(" none\n") == 2 and max(map(len, masks(printed))) > 1
+    assert "is bound only on the first" in errors
+
+    write(shared / "solver", (shared / "solver").read_text() + "nodeward topology | grep ' solver$'\n", 0o755)
+    printed, _ = lsf.output(
+        shared, f"sh {write(shared / 'recipe', mpi_recipe())}", *options, host=" ".join(pair)
+    )
+    assert [len(mask) for mask in masks(printed)] == [1, 1] and printed.count(" solver\n") == 2
+    assert all(f"{host} 1\n" in printed for host in pair)
+
+
+@pytest.mark.parametrize("has_starter", [True, False])
+def test_a_job_that_a_bound_job_submits(lsf, starter_queue, plain_queue, shared, has_starter):
+    child = write(shared / "child", f"{{ env; {SHOW_MASK}; }} >{shared}/new; mv {shared}/new {shared}/seen\n")
+    submit = f"bsub -q {starter_queue if has_starter else plain_queue} -m {lsf.host} -o /dev/null sh {child}"
+    lsf.output(shared, submit, "-q", starter_queue, "-R", "affinity[thread:membind=localprefer]")
+    wait_until((shared / "seen").exists, 120)
+    seen = (shared / "seen").read_text()
+    assert (
+        not re.findall("^(?:OMP_|LSB_BIND_|LSB_RCP|NODEWARD_).*", seen, re.MULTILINE)
+        and len(masks(seen)[0]) > 1
+    )
+
+
+def test_the_submitter_hears_of_a_queue_without_the_starter(lsf, starter_queue, plain_queue):
+    said = lsf.run("bsub", "-q", plain_queue, "-o", "/dev/null", "-R", "affinity[core]", "true").stderr
+    assert "will run unbound" in said and starter_queue in said
+
+
+def test_a_rollout_on_every_host(lsf, cluster_admin, shared):
+    last = lsf.hosts[-1]
+    job = lsf.submit("-J", "sweep[3]", f"until [ -e {shared}/go.job ]; do sleep 0.2; done", host=last)
+    wait_until(lambda: lsf.state(job) == "RUN", 120)
+    write(shared / "stage/firmware", "v2\n")
+    cluster_admin.start(
+        "all",
+        "--stage",
+        shared / "stage",
+        "--check",
+        "true",
+        "--max-parallel",
+        2,
+        body="grep v2 firmware && reboot",
+    )
+    cluster_admin.wait_for(300, **dict.fromkeys(lsf.hosts[:-1], "done"))
+    assert cluster_admin.hosts("detail")[last].startswith(f"job {job}[3] of ")
+    cluster_admin.release("job")
+    cluster_admin.wait_for(300, **{last: "done"})
+    assert sorted(cluster_admin.events()) == sorted(
+        f"{step} {host}" for step in ("script", "reboot") for host in lsf.hosts
+    )
+    assert "closed_Adm" not in map(lsf.status, lsf.hosts)
+
+
+def test_what_another_host_does_not_share(lsf, cluster_admin, tmp_path):
+    other, stage = lsf.hosts[-1], write(tmp_path / "stage/firmware", "v2\n").parent
+    if lsf.run("lsrun", "-m", other, "ls", stage, status=None).returncode == 0:
+        pytest.skip(f"{other} shares {tmp_path}")
+    said = cluster_admin.start(other, "--stage", stage, "--dry-run", status=2).stderr
+    assert f"{other} cannot read --stage" in said and "No such file" in said
+
+    cluster_admin.env |= {
+        "MAINTAIN_DIR": tmp_path / "maintenance",
+        "MAINTAIN_HOST_DIR": cluster_admin.work / "hosts",
+    }
+    cluster_admin.start(other, "--wait", body="echo no such card; exit 200", status=1)
+    shown = cluster_admin.run("status").stdout
+    assert (
+        shown.startswith(f"{other} has failed: the script failed with status 200")
+        and "  no such card" in shown
+    )

@@ -1,10 +1,12 @@
 """The LSF side, on what volclava really printed: stand-in commands replay the captured files."""
 
 import json
+import re
 
 import pytest
-from cluster import section
+from cluster import queue, section
 from harness import BIN, BIND, CHECKOUT, NODEWARD, corpus, run, wait_until, write
+from sites import starter_line
 from tasks import CPUS, PROBE, masks
 
 # None was captured, so this has just the lines that are read.
@@ -72,8 +74,36 @@ def test_snapshot_and_place_take_units_from_lsb_hosts(replay, tmp_path):
     assert "diskut is 52.5" in run(*place, "select[diskut<50]", env=replay.env, status=1).stdout
 
 
+def test_a_snapshot_is_what_lsf_sees(replay, tmp_path):
+    write(tmp_path / "lsf.conf", f"LSF_LIVE_CONFDIR={tmp_path}/live\n")
+    write(tmp_path / "lsf.shared", SHARED.replace("End", "gpu Boolean () () (x)\nEnd"))
+    write(
+        tmp_path / "lsb.queues", queue("far", HOSTS="all all@cluster2 allremote+1", RES_REQ="2*{a} + 1*{b}")
+    )
+    write(tmp_path / "lsb.params", section("Parameters", "COMPUTE_UNIT_TYPES=rack"))
+    for directory, unit in (tmp_path, "old"), (tmp_path / "live/lsbatch/c/configdir", "new"):
+        write(directory / "lsb.hosts", section("ComputeUnit", "NAME MEMBER TYPE", f"{unit} (host1) rack"))
+    replay.answer("lshosts", captured("lshosts.txt").replace("(cs)", "(cs gpu)"))
+    assert json.loads(run(NODEWARD, "snapshot", env=replay.env).stdout)["compute_units"][0]["name"] == "new"
+    run(NODEWARD, "place", "-n", 1, "-R", "select[gpu]", env=replay.env)
+    write(tmp_path / "lsb.queues", queue("far", HOSTS="all all@cluster2"))
+    assert "other clusters are ignored" in run(NODEWARD, "check", "--conf", tmp_path).stderr
+
+
+def test_slurms_topology_yaml_is_named(replay, tmp_path):
+    replay.answer("sinfo", "n1|idle|0/2/0/2|0.1|100|200|1|p|(null)|none\n")
+    replay.answer("scontrol", f"TopologyPlugin = topology/flat\nSLURM_CONF = {tmp_path}/slurm.conf\n")
+    snapshot = [NODEWARD, "snapshot", "--scheduler", "slurm"]
+    assert run(*snapshot, env=replay.env).stderr == ""
+    write(tmp_path / "topology.yaml", "")
+    assert "by topology.yaml, which nodeward does not read" in run(*snapshot, env=replay.env).stderr
+
+
 def test_who_blocks(replay):
     assert replay.now() == "job 22 of user1 (RUN)"
+    replay.answer("bjobs", re.sub(r"(host1 +host1 +)\S+", r"\1my sweep[3]", captured("bjobs-w.txt")))
+    assert replay.now() == "job 22[3] of user1 (RUN)"
+    replay.answer("bjobs", captured("bjobs-w.txt"))
     replay.answer("bhosts", captured("badmin-replies.txt").split("$ bhosts -l\n")[1].split("[exit")[0])
     assert replay.now() == "closed by someone else; job 22 of user1 (RUN)"
     replay.answer("bhosts", captured("bhosts-l.txt"))
@@ -132,10 +162,11 @@ def test_a_slow_scheduler_is_asked_at_most_a_third_of_the_time(replay, tmp_path)
     times = write(tmp_path / "times", "")
     replay.start()
     try:
-        wait_until(lambda: len(times.read_text().split()) >= 5)
+        wait_until(lambda: len(times.read_text().split()) >= 7)
     finally:
         run(NODEWARD, "maintain", "cancel", "--wait", env=replay.env, status=1)
-    answered, asked_again = map(float, times.read_text().split()[3:5])
+    # `start` itself asks twice.
+    answered, asked_again = map(float, times.read_text().split()[5:7])
     assert asked_again - answered >= 0.6
 
 
@@ -176,12 +207,32 @@ def test_the_esub_stops_a_malformed_section(tmp_path):
 
 def test_a_job_does_not_pass_its_binding_to_one_that_it_submits(tmp_path):
     inherited = dict.fromkeys(["NODEWARD_AFFINITY", "NODEWARD_JOB_AFFINITY"], "affinity[core]")
-    assert esub(tmp_path, "", **inherited)[1] == 'NODEWARD_AFFINITY=" "'
+    inherited |= {"NODEWARD_CLAIM": "claim.1", "LSB_BIND_CPU_LIST": 3, "OMP_NUM_THREADS": "the user's"}
+    *emptied, command = esub(tmp_path, "", **inherited)[1].splitlines()
+    names = sorted(set(inherited) - {"OMP_NUM_THREADS"})
+    assert sorted(emptied) == [f'{name}=""' for name in names]
+    assert command.startswith('LSB_RCP3="unset LSB_RCP3 ') and sorted(command[:-1].split()[2:]) == names
+
+
+@pytest.mark.parametrize(
+    "option, default, warned",
+    [("plain", "bound", True), ("bound", "plain", False), ("", "plain", True), ("", "bound", False)],
+)
+def test_the_submitter_hears_of_a_queue_that_does_not_bind(tmp_path, option, default, warned):
+    write(tmp_path / "lsf.conf", "")
+    write(tmp_path / "lsb.params", section("Parameters", f"DEFAULT_QUEUE = {default}"))
+    write(
+        tmp_path / "lsb.queues",
+        queue("plain") + queue("bound", JOB_STARTER=starter_line("/x/nodeward/starter.sh")),
+    )
+    parameters = 'LSB_SUB_RES_REQ="affinity[core]"\n' + (f'LSB_SUB_QUEUE="{option}"\n' if option else "")
+    options, _, said = esub(tmp_path, parameters, LSF_ENVDIR=tmp_path)
+    assert options and ("queue `plain` lacks nodeward's JOB_STARTER" in said) == warned == bool(said)
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_the_starter_binds_all_of_a_captured_job_file(tmp_path):
-    command = f". {CHECKOUT}/packaging/starter.sh; {PROBE}; {PROBE} | (cat; {PROBE}; exit 3)"
+    command = f"{starter_line(CHECKOUT / 'packaging/starter.sh')} {PROBE}; {PROBE} | (cat; {PROBE}; exit 3)"
     pasted = "/opt/lsf/sbin/starter echo a; echo b | cat > piped"
     job = write(tmp_path / "job", captured("job-file.txt").replace(pasted, command), 0o755)
     env = {"PATH": f"{BIND.parent}:/usr/bin:/bin", "NODEWARD_LEDGER": tmp_path / "ledger"}

@@ -140,8 +140,15 @@ def test_a_script_outlives_the_dispatcher_and_the_controller(cluster, admin):
     wait_for_event(admin, "script h1")
     cluster.order("h1", "restart")
     admin.kill_controller()
-    assert "`nodeward maintain resume`" in admin.run("status").stdout
+    shown = admin.run("status").stdout
+    assert shown.startswith("The controller has stopped") and "is running" not in shown
+    assert re.search(
+        "fault +rollout .* has no controller", cluster.run(NODEWARD, "doctor", env=admin.env, status=1).stdout
+    )
     admin.run("resume")
+    assert re.search(
+        "ok +rollout .* is running", cluster.run(NODEWARD, "doctor", env=admin.env, status=None).stdout
+    )
     admin.release("script")
     admin.finish()
     assert admin.events() == ["script h1", "script h2"]
@@ -185,27 +192,11 @@ def test_even_in_a_preempting_queue_nobody_is_suspended(cluster, admin):
 
 
 @pytest.mark.parametrize("call", ["fsync", "rename"])
-def test_the_controller_is_killed_at_each_step(cluster, admin, tmp_path, call):
-    """At the second fsync a step is recorded but not taken; at the second rename, taken but not recorded."""
-    lock = write(tmp_path / "maintenance/controller.lock", "")
-    with open(lock, "w") as office:  # so that `start` leaves the rollout to us
-        fcntl.fcntl(office, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
-        admin.start("h1 h2", "--reboot", "--check", "true")
-    calls = "fsync" if call == "fsync" else "/^rename"
-    strace = [
-        "strace",
-        "-o",
-        "/dev/null",
-        "-e",
-        f"trace={calls}",
-        "-e",
-        f"inject={calls}:signal=KILL:when=2",
-    ]
+def test_the_controller_is_killed_at_each_step(cluster, admin, call):
+    admin.start_without_controller("h1 h2", "--reboot", "--check", "true")
     seen = set()
-    while admin.status()["state"] == "running":
-        done = cluster.run(*strace, NODEWARD, "maintain", "run", env=admin.env, status=None)
-        assert done.returncode in (0, -9, 137), done.stderr
-        seen.add(admin.hosts()["h2"])
+    for hosts in admin.kill_controllers_at(call):
+        seen.add(hosts["h2"])
         assert len([state for state in cluster.states().values() if state == "closed_Adm"]) <= 1
     assert seen >= {"closing", "staging", "script", "rebooting", "checking", "opening", "done"}
     assert admin.events() == ["script h1", "reboot h1", "script h2", "reboot h2"]
@@ -277,6 +268,25 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
     ]:
         assert cause in admin.start("h1", *arguments, status=2).stderr
     assert cluster.jobs() == {} and "no rollout" in admin.run("status", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "text, options, warning",
+    [
+        ("#!/bin/sh\nyum -y update\necho done\n", ["--reboot"], "no `set -e`"),
+        ("#!/bin/sh\nyum -y update\necho done\n", ["--check", "true"], ""),
+        ("#!/bin/bash\nset -euo pipefail\ncat <<<x\necho done\n", [], ""),
+        ("#!/bin/sh -e\n# cat <<<x\na\nb\n", [], ""),
+        ("a &&\n  b\n", [], ""),
+        ("#!/usr/bin/env python3\nx =(1, 2)\nprint(x)\n", [], ""),
+        ("set -e\ncat <<<x\n", [], "line 2 has `<<<`, which needs bash, but a script with no #! line"),
+        ("#!/bin/sh\nsource x\n", [], "line 2 has `source`"),
+    ],
+)
+def test_warnings_about_a_script(admin, tmp_path, text, options, warning):
+    script = write(tmp_path / "other.sh", text)
+    said = admin.run("start", "--hosts", "h1", "--script", script, "--dry-run", *options).stderr
+    assert warning in said and bool(said) == bool(warning)
 
 
 def test_a_script_saved_on_windows_and_a_record_from_the_future(admin, tmp_path):

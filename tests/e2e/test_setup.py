@@ -7,7 +7,7 @@ import socket
 import pytest
 from harness import ELIM, NOBODY, needs_root, run, unshare, write
 from lim import Lim, open_lim_env
-from sites import CLUSTER, QUEUES, SHARED, Site, install
+from sites import CLUSTER, QUEUES, SHARED, Site, install, starter_line
 
 DECLARED = """\
    diskut     Numeric 60       Y           (busy % of the busiest disk)
@@ -53,7 +53,8 @@ def test_shows_then_applies_once_and_can_be_undone(tmp_path, kind, name):
     assert f"install nodeward's ELIM as {site.servers / name}\n" in shown
 
     done = site.apply()
-    assert done.stdout.endswith("\n  lsadmin reconfig && badmin mbdrestart && lsadmin limrestart all\n")
+    other_lims = " && lsadmin limrestart all" if kind == "ibm" else ""
+    assert done.stdout.endswith(f"\n  lsadmin reconfig && badmin mbdrestart{other_lims}\n")
     assert (site.shared.read_text(), site.cluster.read_text()) == (NEW_SHARED, NEW_CLUSTER)
     assert (site.servers / name).read_bytes() == ELIM.read_bytes()
     assert set(site.files()) - set(before) == {str((site.servers / name).relative_to(tmp_path))}
@@ -287,6 +288,8 @@ def test_a_sites_own_elim_disk_is_kept_and_named_as_a_rival(ibm):
         ("shared", "End Res", "diskut Numeric 60 Y （HDD busy）\nEnd Res", "`（` is a full-width character"),
         ("shared", "End Resource", "", "lsf.shared:7: section `Resource` has no End"),
         ("shared", "# The site's", '#INCLUDE "gone"\n#', "#INCLUDE"),
+        ("cluster", "RESOURCENAME", "#RESOURCENAME", "lsf.cluster.hpc:12: LSF takes this for the header"),
+        ("shared", "RESOURCENAME", "# RESOURCENAME", "is missing or commented out"),
         ("cluster", "lic  ", "ssdut", "lsf.cluster.hpc:12: ssdut has one value for several hosts"),
         ("cluster", "End ResourceMap", "End ResourceMap\nBegin Host\nEnd Host", "move it below the Host"),
         ("lsf_conf", "LSF_CONFDIR=", "LSF_CONFDIR＝", "`＝` is a full-width character"),
@@ -312,6 +315,7 @@ def test_other_refusals(volclava):
 
 def test_a_scheduler_that_does_not_tell_must_be_named(tmp_path):
     site = Site(tmp_path, "other")
+    write(site.lsf_conf, site.lsf_conf.read_text() + f"LSF_TOP={tmp_path}\nLSF_VERSION=1.0\n")
     refuses(site, saying="give --scheduler")
     assert site.setup("--scheduler", "IBM").stdout.startswith("IBM LSF")
 
@@ -331,7 +335,7 @@ def test_binding_under_ibm(ibm, installed):
     refuses(ibm, "--bind", "norml", saying="did you mean `normal`?")
     ibm.apply()
     done = ibm.apply("--bind", "all")
-    starter = f"JOB_STARTER  = {installed}-bind --on-full unbound --\n"
+    starter = f"JOB_STARTER  = {starter_line(installed.parents[1] / 'libexec/nodeward/starter.sh')}\n"
     assert ibm.queues.read_text() == QUEUES.replace("30\n", "30\n" + starter)
     assert "lsb.queues:8: this queue has" in done.stdout and done.stdout.endswith(":\n  badmin reconfig\n")
     assert not list(ibm.servers.glob("esub*")) and "Nothing to change" in ibm.setup("--bind", "all").stdout
@@ -355,7 +359,36 @@ def test_binding_under_an_open_scheduler(tmp_path, installed, kind, old, new, es
     settings, helpers = site.lsf_conf.read_text(), installed.parents[1] / "libexec/nodeward"
     write(site.lsf_conf, settings + old)
     site.apply("--bind", "normal")
-    assert f"JOB_STARTER  = . {helpers}/starter.sh;\nEnd Queue" in site.queues.read_text()
+    assert f"JOB_STARTER  = {starter_line(helpers / 'starter.sh')}\nEnd Queue" in site.queues.read_text()
     assert site.lsf_conf.read_text() == settings + new
     assert "only bsub runs this" in run(site.servers / esub, status=2).stderr
     assert "Nothing to change" in site.setup("--bind", "normal").stdout
+
+
+@pytest.mark.parametrize("rest", ["", " /site/starter -v"])
+@pytest.mark.parametrize(
+    "old", [". /old/libexec/nodeward/starter.sh;", "/old/bin/nodeward-bind --on-full unbound --"]
+)
+def test_released_starters_are_replaced_without_being_asked(ibm, installed, old, rest):
+    ibm.program = installed
+    write(ibm.queues, QUEUES.replace("/site/gpu-starter", f"{old}{rest}  # binds"))
+    ibm.apply()
+    new = starter_line(installed.parents[1] / "libexec/nodeward/starter.sh")
+    assert ibm.queues.read_text() == QUEUES.replace("/site/gpu-starter", f"{new}{rest}  # binds")
+    assert "Nothing to change" in ibm.setup("--bind", "gpu").stdout
+
+
+def test_the_first_default_row_starts_other_elims_everywhere(ibm):
+    warning = "So elim.lic will now run on all hosts"
+    assert "on all hosts" not in ibm.setup().stdout
+    write(ibm.servers / "elim.lic", OWN_ELIM, 0o755)
+    assert warning in ibm.setup().stdout
+    write(ibm.cluster, CLUSTER.replace("[all]", "[default]"))
+    assert warning not in ibm.setup().stdout
+
+
+def test_a_newer_ibm_restarts_its_lims_with_bctrld(ibm):
+    write(ibm.servers.parent / "bin/bctrld", "", 0o755)
+    assert ibm.apply().stdout.endswith(
+        "as root:\n  lsadmin reconfig && badmin mbdrestart && bctrld restart lim all\n"
+    )

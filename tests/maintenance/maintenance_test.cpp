@@ -157,6 +157,16 @@ TEST(Runner, EndsACommandAtItsTimeLimit) {
   EXPECT_EQ(output.error().message, "sleep did not answer within 0.05 s");
 }
 
+TEST(LsfOutput, ReadsAStatusWhereverItsLineBreaks) {
+  const std::string text =
+      "Job <7>, User <root>, Status <EXIT>, Command <x>\n2030: Submitted from host <a>\n2030: Exited with "
+      "exit code 73.";
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string broken = text.substr(0, at) + "\n" + std::string(26, ' ') + text.substr(at);
+    EXPECT_EQ(must(schedulers::lsf::parse_fate(broken)).exit_status, 73) << broken;
+  }
+}
+
 TEST(LsfOutput, ReadsAFoldedHistoryAndNotTheJobsOwnText) {
   const auto fate = schedulers::lsf::parse_fate(
       "Job <7>, User <root>, Sta\n"

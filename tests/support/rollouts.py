@@ -1,7 +1,9 @@
 """`nodeward maintain` inside a sandbox, where the reboot command and the boot id are stand-ins."""
 
+import fcntl
 import json
 import os
+import struct
 
 import pytest
 from harness import NODEWARD, wait_until, write
@@ -63,6 +65,23 @@ echo "script $NODEWARD_HOST" >>$W/events
 
     def start(self, hosts, *arguments, body="", **options):
         return self.run("start", "--hosts", hosts, "--script", self.script(body), *arguments, **options)
+
+    def start_without_controller(self, *arguments):
+        with open(write(self.work / "maintenance/controller.lock", ""), "w") as lock:
+            fcntl.fcntl(lock, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
+            self.start(*arguments)
+
+    def kill_controllers_at(self, call):
+        """Runs one controller after another to the rollout's end, and yields the hosts' steps after each.
+
+        At its second fsync a step is recorded but not taken; at its second rename, taken but not recorded.
+        """
+        calls = "fsync" if call == "fsync" else "/^rename"
+        strace = f"strace -o /dev/null -e trace={calls} -e inject={calls}:signal=KILL:when=2".split()
+        while self.status()["state"] == "running":
+            done = self.sandbox.run(*strace, NODEWARD, "maintain", "run", env=self.env, status=None)
+            assert done.returncode in (0, -9, 137), done.stderr
+            yield self.hosts()
 
     def status(self):
         return json.loads(self.run("status", "--json").stdout)
