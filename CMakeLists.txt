@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(nodeward VERSION 0.1.0 LANGUAGES CXX)
+project(nodeward VERSION 0.2.0 LANGUAGES CXX)
 
 option(NODEWARD_WERROR "Treat warnings as errors" OFF)
 option(NODEWARD_TESTS "Build the tests and benchmarks" ON)

@@ -170,8 +170,19 @@ class Lsf final : public Scheduler {
     return std::unique_ptr<Errand>{std::make_unique<LsfErrand>(runner_, *job, reply_path)};
   }
 
+  // volclava's lsrun hangs on standard input and always exits with 0. Without POSIXLY_CORRECT it also takes
+  // the remote command's options for its own.
   Result<Exit> run_now(const std::string& host, const std::string& program) override {
-    return Runner{runner_.environment, kRunNowLimit}.run({"lsrun", "-m", host, "/bin/sh"}, program);
+    constexpr std::string_view kStatusLabel = "nodeward-status=";
+    Runner runner{runner_.environment, kRunNowLimit};
+    runner.environment.set("POSIXLY_CORRECT", "1");
+    const std::string wrapped = formatted("({}) </dev/null; echo {}$?", trim(program), kStatusLabel);
+    Exit exit = NW_TRY(runner.run({"lsrun", "-m", host, "/bin/sh", "-c", wrapped}));
+    const std::size_t label = exit.output.rfind(kStatusLabel);
+    if (label == std::string::npos) return fail("lsrun: {}", exit.complaint());
+    exit.status = parse_integer<int>(trim(exit.output.substr(label + kStatusLabel.size()))).value_or(1);
+    exit.output.resize(label);
+    return exit;
   }
 
  private:

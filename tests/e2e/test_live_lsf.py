@@ -43,28 +43,19 @@ class Live:
         return self.run("bjobs", "-a", "-w", job).stdout.splitlines()[1].split()[2]
 
     def output(self, work, text, *options, host=None):
-        """Runs a script as a job to its end, and returns all that it and the starter printed."""
-        file = Path(tempfile.mkstemp(dir=work)[1])
-        self.run(
-            "bsub",
-            "-K",
-            "-m",
-            host or self.host,
-            "-o",
-            "/dev/null",
-            "-e",
-            f"{file}.errors",
-            *options,
-            f"{{ {text}; }} >{file}",
-            cwd=work,
+        """Runs a command line as a job to its end, and returns all that it and the starter printed."""
+        report = Path(tempfile.mkstemp(dir=work)[1])
+        self.run("bsub", "-K", "-m", host or self.host, "-o", report, *options, f"{text}; echo end", cwd=work)
+        return (
+            wait_until(lambda: re.search(r"follows:\s*(.*\n)?end\n", report.read_text(), re.DOTALL))[1] or ""
         )
-        return file.read_text(), Path(f"{file}.errors").read_text()
+
+    def has_file(self, host, path):
+        """By the output, because volclava's lsrun always exits with 0."""
+        return self.run("lsrun", "-m", host, "find", path, status=None, input="").stdout.startswith(str(path))
 
     def has_wrapper(self, host):
-        return (
-            self.run("lsrun", "-m", host, "/bin/sh", input="command -v nodeward-bind", status=None).returncode
-            == 0
-        )
+        return self.has_file(host, shutil.which("nodeward-bind") or "/usr/bin/nodeward-bind")
 
     def status(self, host=None):
         return self.run("bhosts", "-w", host or self.host).stdout.splitlines()[1].split()[1]
@@ -219,10 +210,10 @@ def test_doctor_sees_a_stopped_elim(lsf):
 def test_jobs_run_on_every_host_and_are_bound_where_the_package_is(lsf, starter_queue, shared):
     command = f"cd / && A=1 printenv A && pwd && {SHOW_MASK}"
     for host in lsf.hosts:
-        plain, errors = lsf.output(shared, command, "-q", starter_queue, host=host)
-        assert plain.startswith("1\n/\n") and errors == ""
-        bound, errors = lsf.output(shared, command, "-q", starter_queue, "-R", "affinity[thread]", host=host)
-        assert bound.startswith("1\n/\n") and errors == ""
+        plain = lsf.output(shared, command, "-q", starter_queue, host=host)
+        assert plain.startswith("1\n/\n")
+        bound = lsf.output(shared, command, "-q", starter_queue, "-R", "affinity[thread]", host=host)
+        assert bound.startswith("1\n/\n")
         assert len(masks(bound)[0]) == (1 if lsf.has_wrapper(host) else len(masks(plain)[0]))
 
 
@@ -238,12 +229,12 @@ def test_a_job_on_two_hosts(lsf, starter_queue, shared):
     options = ["-q", starter_queue, "-n", 2, "-R", "span[ptile=1] affinity[thread]"]
 
     unwrapped = write(shared / "unwrapped", mpi_recipe().replace("nodeward-bind --on-full unbound", ""))
-    printed, errors = lsf.output(shared, f"sh {unwrapped}", *options, host=" ".join(pair))
+    printed = lsf.output(shared, f"sh {unwrapped}", *options, host=" ".join(pair))
     assert printed.count(" none\n") == 2 and max(map(len, masks(printed))) > 1
-    assert "is bound only on the first" in errors
+    assert "is bound only on the first" in printed
 
     write(shared / "solver", (shared / "solver").read_text() + "nodeward topology | grep ' solver$'\n", 0o755)
-    printed, _ = lsf.output(
+    printed = lsf.output(
         shared, f"sh {write(shared / 'recipe', mpi_recipe())}", *options, host=" ".join(pair)
     )
     assert [len(mask) for mask in masks(printed)] == [1, 1] and printed.count(" solver\n") == 2
@@ -295,7 +286,7 @@ def test_a_rollout_on_every_host(lsf, cluster_admin, shared):
 
 def test_what_another_host_does_not_share(lsf, cluster_admin, tmp_path):
     other, stage = lsf.hosts[-1], write(tmp_path / "stage/firmware", "v2\n").parent
-    if lsf.run("lsrun", "-m", other, "ls", stage, status=None).returncode == 0:
+    if lsf.has_file(other, stage):
         pytest.skip(f"{other} shares {tmp_path}")
     said = cluster_admin.start(other, "--stage", stage, "--dry-run", status=2).stderr
     assert f"{other} cannot read --stage" in said and "No such file" in said
