@@ -169,7 +169,8 @@ def test_the_manuals_mpi_recipe_binds_and_claims_on_every_host(host, tmp_path):
     """The other host is a namespace with its own name, ledger and mask, which a stand-in for ssh enters."""
     cpus = ",".join(map(str, host.cpus))
     enter = " ".join(unshare("--uts"))
-    remote = f'shift; exec env -i PATH={PATH} NODEWARD_LEDGER={tmp_path}/far taskset -c {cpus} {enter} sh -c "hostname far; $*"'
+    fresh = f"env -i PATH={PATH} NODEWARD_LEDGER={tmp_path}/far taskset -c {cpus}"
+    remote = f'shift; exec {fresh} {enter} sh -c "hostname far; $*"'
     settings = {
         "OMPI_ALLOW_RUN_AS_ROOT": 1,
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1,

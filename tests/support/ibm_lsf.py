@@ -224,7 +224,8 @@ class BatchSystem:
             where = (
                 f"{job['slots']}*{job['host'] if '-X' in argv else GROUP}" if job["state"] == "RUN" else "-"
             )
-            text += f"{job['id']} {job['user']} {job['state']} low login1 {where} {job['name']} Aug  4 12:28 2030\n"
+            cells = [job["id"], job["user"], job["state"], "low", "login1", where, job["name"]]
+            text += " ".join(cells) + " Aug  4 12:28 2030\n"
         return text
 
     def describe(self, jobs, number):
@@ -232,7 +233,8 @@ class BatchSystem:
             raise Refusal(f"Job <{number}> is not found")
         job, when = jobs[number], "Mon Aug  4 12:28:51 2030:"
         text = folded(
-            f"Job <{number}>, Job Name <{job['name']}>, User <root>, Project <default>, Status <{job['state']}>, Queue <low>, Command <#!/bin/sh>"
+            f"Job <{number}>, Job Name <{job['name']}>, User <root>, Project <default>, "
+            f"Status <{job['state']}>, Queue <low>, Command <#!/bin/sh>"
         )
         text += folded(f"{when} Submitted from host <login1>, CWD </>, Specified Hosts <{job['host']}>;")
         if job["state"] == "EXIT":
