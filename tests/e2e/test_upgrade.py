@@ -6,6 +6,7 @@ The files in stored/ were written by that release. Never regenerate them; a new 
 import fcntl
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -19,6 +20,7 @@ from cluster import NODEWARDD, children_of, section, slots, until
 from harness import NODEWARD, needs_root, run, wait_until, write
 from machines import Machines
 from rollouts import Maintainer, entered
+from roots import busy_disks
 
 STORED = Path(__file__).parent / "stored"
 
@@ -82,6 +84,25 @@ def test_a_stored_rollout_opens_whole(tmp_path):
         status = json.loads(run(NODEWARD, "maintain", "pause", "--json", env=env).stdout)
     assert [host["step"] for host in status["hosts"]] == ["done", "failed", "script", "waiting"]
     assert json.loads(record.read_text()) == stored | {"mode": "paused", "pause_reason": "by request"}
+
+
+def test_a_stored_nodeward_conf_opens_whole(tmp_path):
+    shutil.copy(STORED / "nodeward.conf", tmp_path)
+    assert run(NODEWARD, "check", "--conf", tmp_path).stderr == ""
+    (line,) = busy_disks(tmp_path, vda=10).disk("vda").lines("--config", tmp_path / "nodeward.conf")
+    assert "diskq" in line.split()
+
+
+def test_a_stored_claim_keeps_its_core(host):
+    """Only the boot and the holder are changed, to this boot and this process."""
+    holder = [os.getpid(), Path("/proc/self/stat").read_text().rsplit(")", 1)[1].split()[19]]
+    holder += [os.stat(f"/proc/self/ns/{kind}").st_ino for kind in ("pid", "ipc")]
+    text = re.sub(
+        r"holder all( \d+){4}", "holder all " + " ".join(map(str, holder)), (STORED / "claim.txt").read_text()
+    )
+    text = re.sub("boot .*\n", "boot " + Path("/proc/sys/kernel/random/boot_id").read_text(), text)
+    write(host.ledger / "claim.stored", text)
+    assert host.free() == [cpu for cpu in host.cpus if cpu != 0]
 
 
 def test_the_daemon_is_replaced_under_its_jobs(cluster):
