@@ -48,6 +48,8 @@ function(nodeward_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(nodeward_${name} STATIC ${sources})
+  # Most of a source's compile time goes into the standard headers, so a library is compiled as one source.
+  set_target_properties(nodeward_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   list(TRANSFORM ARGN PREPEND nodeward_)
   target_link_libraries(nodeward_${name} PUBLIC ${ARGN})
 endfunction()

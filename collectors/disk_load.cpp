@@ -123,8 +123,10 @@ bool DiskLoad::notice_device_events(const Sample& sample) {
 void DiskLoad::reinspect(const Sample& sample) {
   std::vector<std::string> sequences;
   sequences.reserve(devices_.size());
-  for (Device& device : devices_)
-    sequences.push_back(std::exchange(device.inspected, {}).value_or(BlockDevice{}).sequence);
+  for (Device& device : devices_) {
+    sequences.push_back(device.inspected.value_or(BlockDevice{}).sequence);
+    device.inspected.reset();
+  }
   update_inventory(sample);
   // A new disk under an old name need not have lower counters.
   for (std::size_t i = 0; i < devices_.size(); ++i) {

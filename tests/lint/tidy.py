@@ -11,12 +11,14 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward" / "tidy"
@@ -54,10 +56,22 @@ class Batch:
         return "" if run.returncode == 0 else run.stdout or run.stderr or f"{tool} failed on {self.sources}"
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """The build compiles a library as one generated file, which includes the library's sources."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'^#include "(.*)"', compiled.read_text(), re.MULTILINE)]
+
+
+def compilations(build: str) -> Iterator[tuple[Path, list[str]]]:
+    for entry in json.loads((Path(build) / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        yield from ((source, words) for source in sources_in(Path(entry["file"])))
+
+
 def batches(build: str, folders: list[str], work: str) -> list[Batch]:
     groups: dict[Path, tuple[list[str], list[str]]] = {}
-    for entry in json.loads((Path(build) / "compile_commands.json").read_text()):
-        source, words = Path(entry["file"]), shlex.split(entry["command"])
+    for source, words in compilations(build):
         if folders and not any(source.is_relative_to(ROOT / folder) for folder in folders):
             continue
         is_program = source.is_relative_to(ROOT / "tests") and not source.name.endswith("_test.cpp")
