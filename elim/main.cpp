@@ -64,7 +64,12 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
   const Arguments arguments = NW_TRY(read_own_arguments(argv, environment, warn));
   if (const auto text = help_or_version(kCommand, arguments)) return print(*text) ? 0 : 1;
 
-  const Setup setup = NW_TRY(make_setup(arguments, environment, warn));
+  Result<Setup> made = make_setup(arguments, environment, warn);
+  if (!made && Lim::detect(environment).kind != Lim::Kind::none && !arguments.has("replay")) {
+    warn(made.error().message + "; ignoring the arguments, which may be ELIMARGS for another ELIM");
+    made = make_setup({}, environment, warn);
+  }
+  const Setup setup = NW_TRY(std::move(made));
   if (arguments.has("explain") || arguments.has("replay")) {
     const Duration interval =
         arguments.has("interval") ? setup.interval : Cadence::first_interval(setup.interval);

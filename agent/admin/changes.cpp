@@ -15,6 +15,7 @@ namespace nodeward::admin {
 namespace {
 
 constexpr std::size_t kLargestBackupBytes = 256 * kMiB;
+constexpr const char* kUndoneMark = "/undone";
 constexpr std::size_t kLargestAttributeBytes = 65536;
 
 // ACLs and SELinux labels. A label that the policy will not let us set is the one that the directory gives.
@@ -105,8 +106,8 @@ Result<std::string> back_up(std::span<const Change> changes, const std::string& 
   }
   std::string script = directory + "/undo.sh";
   const std::string text =
-      formatted("# Puts back the files as they were before nodeward setup.\nset -e\n{}{}echo {}\n", checks,
-                steps, shell_word(advice));
+      formatted("# Puts back the files as they were before nodeward setup.\nset -e\n{}{}: >{}\necho {}\n",
+                checks, steps, shell_word(directory + kUndoneMark), shell_word(advice));
   NW_TRY(replace_file(script, text, 0600, Sync::yes));
   return script;
 }
@@ -187,7 +188,7 @@ Result<std::vector<BackedUp>> read_backup(const std::string& directory) {
   Result<std::string> read = read_file(directory + "/undo.sh");
   if (!read && read.error().code == EACCES)
     return fail("{}; run this as the user who ran setup", read.error().message);
-  const std::string script = std::move(read).value_or("");
+  const std::string script = exists(directory + kUndoneMark) ? "" : std::move(read).value_or("");
   std::vector<BackedUp> files;
   for (const std::string_view line : split(script, '\n')) {
     const std::vector<std::string> step = shell_words_in(line);

@@ -38,7 +38,8 @@ struct BackedUp {
   std::string copy;  // empty: there was no such file. Beside an edited file's copy lies COPY.after.
 };
 
-// What make_changes() touched, by the undo script in one of its backup directories.
+// What make_changes() touched, by the undo script in one of its backup directories. Nothing, once that script
+// has run.
 Result<std::vector<BackedUp>> read_backup(const std::string& directory);
 
 }  // namespace nodeward::admin

@@ -74,7 +74,12 @@ void examine_starter(const QueueStarter& queue, const Examination& report) {
                             .message,
                         formatted("remove that line; then {} --bind {}", kRunSetup, queue.queue));
   }
-  if (ours->form != OurStarter::Form::current) {
+  if (ours->form == OurStarter::Form::misplaced) {
+    report.fault(
+        queue.line->fault("nodeward's starter must come first, or follow a `;`; here every job fails")
+            .message,
+        kRunSetup);
+  } else if (ours->form != OurStarter::Form::current) {
     report.fault(queue.line
                      ->fault("this is an old starter: jobs fail on a host without nodeward-bind{}",
                              ours->form == OurStarter::Form::wrapper ? ", and `cd DIR && ./run` breaks" : "")

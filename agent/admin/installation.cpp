@@ -177,6 +177,24 @@ Result<SiteFile> find_queues_file(const syntax::SiteFiles& files, const SiteFile
   return read_site_file(*path);
 }
 
+std::vector<SiteFile> find_hidden_files(const Hints& hints, Environment variables,
+                                        const std::array<const Result<SiteFile>*, 3>& in_force) {
+  std::vector<SiteFile> hidden;
+  if (syntax::SiteFiles{variables}.parameter("LSF_LIVE_CONFDIR").empty()) return hidden;
+  variables.set("LSF_LIVE_CONFDIR", "");
+  const syntax::SiteFiles files{variables};
+  const auto shared = read_site_file(files.lsf_shared().value_or(""));
+  const auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
+  const auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
+  for (const Result<SiteFile>* file : {&shared, &cluster, &queues}) {
+    const auto is_same = [&](const Result<SiteFile>* other) {
+      return *other && real_path((*other)->path) == real_path((*file)->path);
+    };
+    if (*file && std::ranges::none_of(in_force, is_same)) hidden.push_back(**file);
+  }
+  return hidden;
+}
+
 }  // namespace
 
 std::vector<Error> Installation::misread_lines() const {
@@ -236,6 +254,7 @@ Result<Installation> find_installation(const Hints& hints, const Environment& en
   std::erase_if(others, [&](const std::string& each) {
     return !server_directory || real_path(each) == real_path(*server_directory);
   });
+  std::vector<SiteFile> hidden = find_hidden_files(hints, variables, {&shared, &cluster, &queues});
   return Installation{std::move(conf),
                       std::move(server_directory),
                       scheduler,
@@ -243,7 +262,8 @@ Result<Installation> find_installation(const Hints& hints, const Environment& en
                       as_read_by(scheduler, std::move(cluster)),
                       as_read_by(scheduler, std::move(queues)),
                       elim::Site::read(files).administrators,
-                      std::move(others)};
+                      std::move(others),
+                      std::move(hidden)};
 }
 
 Result<std::string> find_own_file(std::string_view name) {

@@ -45,6 +45,9 @@ struct Installation {
   Result<SiteFile> queues;
   std::vector<uid_t> administrators;
   std::vector<std::string> other_server_directories;  // for other platforms
+  // The ordinary files, where copies in LSF_LIVE_CONFDIR are in force. They count again once those are
+  // deleted.
+  std::vector<SiteFile> hidden_by_live_copies;
 
   [[nodiscard]] std::vector<Error> misread_lines() const;
 };

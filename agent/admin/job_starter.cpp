@@ -11,6 +11,13 @@ std::string starter_text(std::string_view script) {
   return formatted("if test -r {0}; then command . {0}; fi;", script);
 }
 
+std::string OurStarter::without_ours() const { return std::string{trim(formatted("{} {}", before, after))}; }
+
+std::string OurStarter::with_ours(std::string_view text) const {
+  return std::string{trim(before.ends_with(';') ? formatted("{} {} {}", before, text, after)
+                                                : formatted("{} {}", text, without_ours()))};
+}
+
 std::optional<OurStarter> find_our_starter(std::string_view value) {
   using Form = OurStarter::Form;
   const std::vector<std::string_view> all = words(value);
@@ -21,8 +28,9 @@ std::optional<OurStarter> find_our_starter(std::string_view value) {
     if (match.empty()) return std::nullopt;
     const auto start = static_cast<std::size_t>(match.front().data() - value.data());
     const auto end = static_cast<std::size_t>(match.back().data() - value.data()) + match.back().size();
-    const std::string rest = formatted("{}{}", value.substr(0, start), trim(value.substr(end)));
-    return OurStarter{form, script, std::string{trim(rest)}};
+    const std::string before{trim(value.substr(0, start))};
+    if (form == Form::current && !before.empty() && !before.ends_with(';')) form = Form::misplaced;
+    return OurStarter{form, script, before, std::string{trim(value.substr(end))}};
   };
   for (const std::string_view word : all) {
     if (word.ends_with("/nodeward/starter.sh;")) {

@@ -17,13 +17,19 @@ std::string starter_text(std::string_view script);
 struct OurStarter {
   enum class Form {
     current,
-    sourced,  // ". starter.sh;" ends the job's shell on a host that lacks the file
-    wrapper   // "nodeward-bind --on-full unbound --" takes `cd` or `A=1` for a program
+    misplaced,  // the current text, but as the arguments of the site's program; that is a syntax error
+    sourced,    // ". starter.sh;" ends the job's shell on a host that lacks the file
+    wrapper     // "nodeward-bind --on-full unbound --" takes `cd` or `A=1` for a program
   };
 
   Form form;
   std::string script;  // where starter.sh is, or would be in the same installation
-  std::string rest;    // the site's own part of the value
+  std::string before;  // the site's own parts of the value
+  std::string after;
+
+  [[nodiscard]] std::string without_ours() const;
+  // Ours stays where it is if whole commands come before it, and otherwise goes first.
+  [[nodiscard]] std::string with_ours(std::string_view text) const;
 };
 
 // Empty unless the value holds one of the forms that `nodeward setup` writes or has written.

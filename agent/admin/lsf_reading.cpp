@@ -8,7 +8,7 @@ namespace nodeward::admin {
 namespace {
 
 // Empty where LSF reads the line as we do. `line` has no LF.
-std::string_view why_misread(std::string_view line, bool is_lsf_conf) {
+std::string_view why_misread(std::string_view line, bool is_lsf_conf, bool is_prose) {
   const std::string_view content = line.substr(0, line.find_last_not_of('\r') + 1);
   if (contains(content, '\r'))
     return "its lines end in CR alone, so LSF reads them as one line; save it with LF line ends";
@@ -20,7 +20,7 @@ std::string_view why_misread(std::string_view line, bool is_lsf_conf) {
   if (code.starts_with("\ufeff"))
     return "LSF takes the byte order mark for a part of this line's first word; save it without one";
   // In a description, or in a quoted value, any character may stand.
-  code = code.substr(0, code.find_first_of("(\""));
+  code = code.substr(0, is_prose ? 0 : code.find_first_of("(\""));
   if (syntax::normalise_text(code).value_or("") != code)
     return "it has a no-break, wide or invisible space, which LSF takes for a letter; type plain spaces";
   const std::size_t sign = plain.find('=');
@@ -40,8 +40,12 @@ Result<> check_encoding(std::string_view bytes, const std::string& path) {
 std::vector<Error> find_misread_lines(std::string_view bytes, const std::string& path) {
   std::vector<Error> faults;
   std::vector<std::string_view> said;
+  bool is_prose = false;
   for (int number = 1; !bytes.empty(); ++number) {
-    const std::string_view why = why_misread(take_until(bytes, '\n'), base_name(path) == "lsf.conf");
+    const std::string_view line = take_until(bytes, '\n');
+    is_prose |= lower(trim(line)).starts_with("description");
+    const std::string_view why = why_misread(line, base_name(path) == "lsf.conf", is_prose);
+    is_prose &= trim(line).ends_with('\\');
     if (why.empty() || contains(said, why)) continue;
     said.push_back(why);
     faults.push_back(fail("{}:{}: {}", printable(path), number, why));
@@ -52,12 +56,13 @@ std::vector<Error> find_misread_lines(std::string_view bytes, const std::string&
 Result<> check_table_headers(const syntax::Document& document) {
   for (const syntax::Section& section : document.sections) {
     const std::string name = lower(section.name);
-    if ((name != "resource" && name != "resourcemap") || section.lines.empty()) continue;
-    if (!contains(words(lower(section.lines.front().text)), "resourcename")) {
+    if (!contains(words("resource resourcemap host"), name) || section.lines.empty()) continue;
+    const std::string_view column = name == "host" ? "HOSTNAME" : "RESOURCENAME";
+    if (!contains(words(lower(section.lines.front().text)), lower(column))) {
       return section.lines.front().fault(
           "LSF takes this for the header of the {} section, and drops the section. Its header line, with "
-          "RESOURCENAME, is missing or commented out; put it back",
-          section.name);
+          "{}, is missing or commented out; put it back",
+          section.name, column);
     }
   }
   return Ok{};

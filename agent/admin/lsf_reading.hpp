@@ -17,7 +17,7 @@ Result<> check_encoding(std::string_view bytes, const std::string& path);
 // The first line of each kind that LSF would misread. Comments do not matter.
 std::vector<Error> find_misread_lines(std::string_view bytes, const std::string& path);
 
-// Fails for a table of resources whose first line is not a header. LSF then drops the whole table.
+// Fails for a table of hosts or resources whose first line is not a header. LSF then drops the whole table.
 Result<> check_table_headers(const syntax::Document& document);
 
 }  // namespace nodeward::admin

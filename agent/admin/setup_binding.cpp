@@ -20,8 +20,7 @@ Result<bool> replace_old_starter(Planning& planning, const QueueStarter& queue) 
   const std::optional<OurStarter> ours = find_our_starter(queue.value);
   if (!ours || ours->form == OurStarter::Form::current) return false;
   const std::string starter = own_starter().value_or(starter_text(ours->script));
-  NW_TRY(planning.draft_of(queue.line->path))
-      ->change_value(*queue.line, ours->rest.empty() ? starter : formatted("{} {}", starter, ours->rest));
+  NW_TRY(planning.draft_of(queue.line->path))->change_value(*queue.line, ours->with_ours(starter));
   return true;
 }
 
@@ -103,6 +102,10 @@ Result<> plan_binding(Planning& planning, const Wishes& wishes) {
     const bool was_named = contains(wishes.bound_queues, queue.queue);
     if (was_named || contains(wishes.bound_queues, "all"))
       has_new_starter |= NW_TRY(add_starter(planning, queue, was_named));
+  }
+  for (const SiteFile& hidden : planning.site.hidden_by_live_copies) {
+    for (const QueueStarter& queue : list_starters(hidden.document))
+      NW_TRY(replace_old_starter(planning, queue));
   }
   if (has_new_starter) {
     planning.plan.notes.emplace_back(

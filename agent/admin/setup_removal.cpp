@@ -30,6 +30,10 @@ class Removal {
       }
     }
     NW_TRY(remove_rows_of(shared.document, "Resource"));
+    for (const SiteFile& hidden : planning_.site.hidden_by_live_copies) {
+      NW_TRY(remove_rows_of(hidden.document, "Resource"));
+      NW_TRY(remove_rows_of(hidden.document, "ResourceMap"));
+    }
     return remove_rows_of(cluster.document, "ResourceMap");
   }
 
@@ -53,15 +57,20 @@ class Removal {
   }
 
   Result<> remove_starters() {
+    for (const SiteFile& hidden : planning_.site.hidden_by_live_copies) NW_TRY(remove_starters_in(hidden));
     if (!planning_.site.queues && planning_.site.queues.error().code == ENOENT) return Ok{};
-    const SiteFile file = NW_TRY(planning_.site.queues);
+    return remove_starters_in(NW_TRY(planning_.site.queues));
+  }
+
+  Result<> remove_starters_in(const SiteFile& file) {
     for (const QueueStarter& queue : list_starters(file.document)) {
       const std::optional<OurStarter> ours = find_our_starter(queue.value);
       if (!ours && queue.names_nodeward())
         note(queue.line->fault("this starter is the site's own, and stays"));
       if (!ours) continue;
       Draft& draft = *NW_TRY(planning_.draft_of(queue.line->path));
-      ours->rest.empty() ? draft.remove(*queue.line) : draft.change_value(*queue.line, ours->rest);
+      const std::string rest = ours->without_ours();
+      rest.empty() ? draft.remove(*queue.line) : draft.change_value(*queue.line, rest);
     }
     for (const syntax::Line& line : file.document.lines_of("Queue")) note_use_of_index(line);
     return Ok{};

@@ -49,13 +49,18 @@ std::string commands_to_change(const Environment& before, const Environment& aft
 }  // namespace
 
 bool is_restartable_job_file(std::string_view text) {
-  const std::size_t user_part = text.find("\n# LSBATCH: User input\n");
+  constexpr std::string_view kUserPart = "\n# LSBATCH: User input\n";
+  const std::size_t user_part = text.find(kUserPart);
   const std::size_t starter = text.find("/starter.sh", user_part);
   if (starter == std::string_view::npos) return false;
   const std::size_t line = text.rfind('\n', starter) + 1;
   std::vector<std::string_view> before = words(text.substr(line, starter + 1 - line));
   before.pop_back();  // the starter's directory
-  return join(before, " ") == "if test -r" || join(before, " ") == ".";
+  // Before a script's line, LSF has only written that script to a file.
+  std::string_view rest = text.substr(line);
+  const bool comes_first =
+      line == user_part + kUserPart.size() || take_until(rest, '\n').ends_with("FILENAME.shell");
+  return comes_first && (join(before, " ") == "if test -r" || join(before, " ") == ".");
 }
 
 Result<std::string> bind_job_shell(pid_t shell, Choices choices, const Environment& inherited,

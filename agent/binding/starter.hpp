@@ -23,7 +23,7 @@ Result<std::string> bind_job_shell(pid_t shell, Choices choices, const Environme
 Error restart_job_shell(const std::vector<std::string>& shell, const Environment& environment,
                         const Warn& warn);
 
-// Whether starter.sh is the first thing on its line, in the user's part of a job file of LSF's.
+// Whether starter.sh comes before all else in the user's part of a job file of LSF's.
 bool is_restartable_job_file(std::string_view text);
 
 }  // namespace nodeward::binding

@@ -9,9 +9,12 @@ namespace nodeward::maintenance {
 namespace {
 
 constexpr auto kBashSyntax =
-    std::to_array<std::string_view>({"<<<", "[[ ", "=(", "&>", " <(", "pipefail", "${!", "|&"});
+    std::to_array<std::string_view>({"<<<", "[[ ", "=(", "&>", " <(", "pipefail", "${!", "|&", "for (("});
 constexpr auto kBashCommands = std::to_array<std::string_view>(
     {"source", "function", "declare", "shopt", "pushd", "popd", "let", "mapfile"});
+
+constexpr std::string_view kNameCharacters =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
 std::string_view without_comment(std::string_view line) {
   return trim(line).starts_with('#') ? "" : trim(line.substr(0, line.find(" #")));
@@ -27,17 +30,19 @@ bool has_errexit(std::span<const std::string_view> options) {
 
 // True where a command can fail, and the script still end with status 0.
 bool ignores_failures(std::string_view script) {
-  std::size_t commands = 0;
+  bool may_have_failed = false;
   for (const std::string_view line : split(script, '\n')) {
     for (const std::string_view command : split(without_comment(line), ';')) {
       const std::vector<std::string_view> parts = words(command);
       if (parts.empty()) continue;
+      if (may_have_failed) return true;
       if (parts.front() == "set" && has_errexit(parts)) return false;
       const bool is_joined = parts.back() == "&&" || parts.back() == "\\";
-      if (!is_joined && command.find("|| exit") == std::string_view::npos) ++commands;
+      const bool cannot_fail = parts.front() == "set" || (parts.size() == 1 && contains(command, '='));
+      may_have_failed = !is_joined && !cannot_fail && command.find("|| exit") == std::string_view::npos;
     }
   }
-  return commands > 1;
+  return false;
 }
 
 // "line 3 has `<<<`". Empty if there is none.
@@ -48,8 +53,15 @@ std::string find_bashism(std::string_view script) {
       if (code.find(syntax) != std::string_view::npos)
         return formatted("line {} has {}", number, quote(trim(syntax)));
     }
-    if (const std::string_view command = take_word(code); contains(kBashCommands, command))
-      return formatted("line {} has {}", number, quote(command));
+    const std::string commands = replace_all(replace_all(code, "&&", ";"), "||", ";");
+    for (std::string_view command : split(commands, ';')) {
+      if (const std::string_view name = take_word(command); contains(kBashCommands, name))
+        return formatted("line {} has {}", number, quote(name));
+    }
+    const std::string_view expansion = code.substr(std::min(code.find("${"), code.size()));
+    const std::size_t after_name = expansion.find_first_not_of(kNameCharacters, 2);
+    if (after_name != std::string_view::npos && contains(std::string_view{"/[^,"}, expansion[after_name]))
+      return formatted("line {} has {}", number, quote(expansion.substr(0, after_name + 1)));
   }
   return "";
 }

@@ -27,17 +27,25 @@ Duration read_staleness(const Runner& runner) {
   constexpr double kMargin = 1.1;                // the next child needs a moment to take over
   const syntax::SiteFiles files{runner.environment};
   if (files.parameter("LSB_QUERY_PORT").empty()) return {};
-  const auto path = files.batch_file("lsb.params");
-  const Result<syntax::Document> parameters =
-      path ? syntax::read_document(*path)
-           : syntax::parse_document(runner.output_of({"bparams", "-a"}).value_or(""), "bparams");
-  std::vector<syntax::Line> lines;
-  if (parameters) lines = path ? parameters->lines_of("Parameters") : parameters->loose_lines;
-  const std::string value = syntax::find_value(lines, "MBD_REFRESH_TIME").value_or("");
-  // It may have a second number, the least time between two copies. Whichever is longer counts.
-  std::optional<double> seconds;
-  for (const std::string_view word : words(value)) seconds = std::max(seconds, parse_number(word));
-  return from_seconds(kMargin * (seconds > 0 ? seconds.value_or(0) : kDefaultRefreshSeconds));
+  // Several clusters may share one tree, and a second number is the least time between two copies. The
+  // longest time of them all is safe.
+  std::vector<std::vector<syntax::Line>> candidates;
+  for (const std::string& directory : files.batch_directories("")) {
+    if (const auto file = syntax::read_document(directory + "/lsb.params"))
+      candidates.push_back(file->lines_of("Parameters"));
+  }
+  if (candidates.empty()) {
+    const std::string printed = runner.output_of({"bparams", "-a"}).value_or("");
+    candidates.push_back(syntax::parse_document(printed, "bparams").value_or({}).loose_lines);
+  }
+  double seconds = 0;
+  for (const std::vector<syntax::Line>& lines : candidates) {
+    const std::string value = syntax::find_value(lines, "MBD_REFRESH_TIME").value_or("");
+    if (value.empty()) seconds = std::max(seconds, kDefaultRefreshSeconds);
+    for (const std::string_view word : words(value))
+      seconds = std::max(seconds, parse_number(word).value_or(kDefaultRefreshSeconds));
+  }
+  return from_seconds(kMargin * seconds);
 }
 
 // As bsub -b takes it, with no year.

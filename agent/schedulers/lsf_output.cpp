@@ -223,7 +223,12 @@ Result<std::vector<QueuePolicy>> parse_queues(std::string_view text) {
       return take_word(line) == "loadSched" && std::ranges::any_of(line, is_digit);
     });
     queue.objection = objection_to(block);
-    queue.has_time_limit = contains(words(block), "RUNLIMIT") || contains(words(block), "CPULIMIT");
+    const std::vector<std::string_view> all = words(block);
+    for (std::size_t at = 1; at < all.size(); ++at) {
+      if (all[at] == "min")
+        queue.time_limit_minutes =
+            std::min(queue.time_limit_minutes, parse_number(all[at - 1]).value_or(HUGE_VAL));
+    }
     const std::string policies = value_after(block, "SCHEDULING POLICIES:");
     queue.allows_exclusive = contains(words(policies), "EXCLUSIVE");
     queue.is_interactive_only = contains(words(policies), "ONLY_INTERACTIVE");

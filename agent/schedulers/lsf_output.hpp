@@ -1,6 +1,7 @@
 // Reads what LSF's commands print, in the forms that volclava has too: no -o, -json or -noheader. Pure.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -71,8 +72,8 @@ struct QueuePolicy {
   bool has_window = false;
   bool has_load_threshold = false;
   bool allows_exclusive = false;
-  std::string objection;        // how one of its jobs could disturb others, as in "preempts other jobs"
-  bool has_time_limit = false;  // which could end a script
+  std::string objection;  // how one of its jobs could disturb others, as in "preempts other jobs"
+  double time_limit_minutes = HUGE_VAL;  // the shortest RUNLIMIT or CPULIMIT, which could end a script
 };
 
 // bqueues -l

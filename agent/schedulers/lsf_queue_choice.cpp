@@ -1,5 +1,7 @@
 #include "agent/schedulers/lsf_queue_choice.hpp"
 
+#include <cmath>
+
 #include "agent/base/text.hpp"
 #include "agent/resreq/sections.hpp"
 #include "agent/syntax/host_pattern.hpp"
@@ -8,6 +10,7 @@ namespace nodeward::schedulers::lsf {
 namespace {
 
 constexpr std::size_t kMostRefusalsShown = 5;
+constexpr double kShortLimitMinutes = 240;  // how long a rollout waits for its script, by default
 
 enum class Fitness { fit, doubtful, unlikely, unfit };
 
@@ -32,8 +35,10 @@ std::string demand_in(const std::string& requirement) {
     const std::string_view text = trim(section.body.rest());
     const std::string body = replace_all(text, " ", "");
     const bool takes_any_host = body.empty() || body == "type==any" || body == "type==local";
+    // Many queues have such a default. Its unit is the site's, which is usually MB.
+    constexpr double kModestMemory = 4096;
     const bool reserves_only_memory =
-        body.starts_with("mem=") && body.find_first_of(":,") == std::string::npos;
+        body.starts_with("mem=") && parse_number(body.substr(4)).value_or(HUGE_VAL) <= kModestMemory;
     if ((section.kind == resreq::SectionKind::select && !takes_any_host) ||
         (section.kind == resreq::SectionKind::rusage && !reserves_only_memory))
       return formatted("{}[{}]", to_string(section.kind), text);
@@ -102,7 +107,7 @@ Result<std::vector<std::string>> ask_for_hosts(const Runner& runner, const Argv&
 
 void judge_hosts(Candidate& candidate, const QueueNeeds& needs, const Runner& runner) {
   Argv listed;
-  std::vector<std::string> excluded;
+  Argv excluded;
   bool has_all = candidate.queue->hosts.empty();
   for (std::string_view word : words(candidate.queue->hosts)) {
     word = word.substr(0, word.find_first_of("+!/"));  // a preference, or the mark of a group
@@ -119,8 +124,10 @@ void judge_hosts(Candidate& candidate, const QueueNeeds& needs, const Runner& ru
   } else if (contains(candidate.queue->hosts, '/')) {
     suitable = ask_for_hosts(runner, listed);
   }
-  if (!suitable) return candidate.lower_to(Fitness::doubtful, "has only some hosts");
-  std::erase_if(*suitable, [&](const std::string& name) { return contains(excluded, name); });
+  const Result<std::vector<std::string>> left_out =
+      !excluded.empty() && contains(candidate.queue->hosts, '/') ? ask_for_hosts(runner, excluded) : excluded;
+  if (!suitable || !left_out) return candidate.lower_to(Fitness::doubtful, "has only some hosts");
+  std::erase_if(*suitable, [&](const std::string& name) { return contains(*left_out, name); });
   judge_coverage(candidate, needs.hosts, *suitable, "HOSTS");
 }
 
@@ -130,10 +137,14 @@ void judge_requirement(Candidate& candidate, const QueueNeeds& needs, const Runn
   if (!needs.waits_for_gaps || !demand.starts_with("select[")) return;
   Result<std::vector<std::string>> suitable = ask_for_hosts(runner, {"-R", demand});
   if (!suitable) return;
+  const bool suits_none_now = suitable->empty();
   for (const BatchHost& host : needs.hosts) {
     if (host.used_slots > 0 || host.status != "ok") suitable->push_back(host.name);
   }
   judge_coverage(candidate, needs.hosts, *suitable, "RES_REQ " + demand);
+  if (suits_none_now)
+    candidate.lower_to(Fitness::unlikely,
+                       formatted("requires {}, which no host meets now", printable(demand)));
 }
 
 }  // namespace
@@ -146,7 +157,7 @@ Result<std::string> choose_queue(const std::vector<QueuePolicy>& queues, const Q
   // Asking can only make a candidate worse, so only the best so far is asked about.
   for (;;) {
     std::ranges::stable_sort(candidates, {}, [](const Candidate& each) {
-      return std::tuple{each.fitness, each.queue->has_time_limit, each.queue->priority};
+      return std::tuple{each.fitness, -each.queue->time_limit_minutes, each.queue->priority};
     });
     Candidate& best = candidates.front();
     if (best.fitness == Fitness::unfit || std::exchange(best.has_asked_bhosts, true)) break;
@@ -163,6 +174,9 @@ Result<std::string> choose_queue(const std::vector<QueuePolicy>& queues, const Q
   if (best.fitness != Fitness::fit)
     access.warn(formatted("queue {} {}, so the job that waits for a host's gap may not start",
                           quote(best.queue->name), best.why));
+  if (best.queue->time_limit_minutes < kShortLimitMinutes)
+    access.warn(formatted("queue {} ends a job after {:g} minutes, and would end the script too",
+                          quote(best.queue->name), best.queue->time_limit_minutes));
   return best.queue->name;
 }
 

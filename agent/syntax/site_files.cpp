@@ -87,7 +87,14 @@ std::optional<std::string> SiteFiles::cluster_file(const Document& lsf_shared) c
 }
 
 std::optional<std::string> SiteFiles::batch_file(std::string_view name, std::string_view cluster) const {
-  return first_existing(batch_directories(cluster), name);
+  const std::vector<std::string> directories = batch_directories(cluster);
+  const auto has_it = [&](const std::string& each) { return exists(formatted("{}/{}", each, name)); };
+  // lsf.shared is read only where there is a choice.
+  if (cluster.empty() && std::ranges::count_if(directories, has_it) > 1) {
+    const auto clusters = read_document(lsf_shared().value_or("")).value_or({}).lines_of("Cluster");
+    if (clusters.size() > 1) return first_existing(batch_directories(words(clusters[1].text).front()), name);
+  }
+  return first_existing(directories, name);
 }
 
 std::vector<std::string> SiteFiles::batch_directories(std::string_view cluster) const {

@@ -27,7 +27,8 @@ class SiteFiles {
   [[nodiscard]] std::optional<std::string> lsf_shared() const;
   // lsf.cluster.NAME, for a cluster that `lsf_shared` declares.
   [[nodiscard]] std::optional<std::string> cluster_file(const Document& lsf_shared) const;
-  // One of the lsb.* files, flat or in lsbatch/CLUSTER/configdir.
+  // One of the lsb.* files, flat or in lsbatch/CLUSTER/configdir. By default the cluster is lsf.shared's
+  // first.
   [[nodiscard]] std::optional<std::string> batch_file(std::string_view name,
                                                       std::string_view cluster = {}) const;
   // Where batch_file() looks, in order. Where a tree has a folder for `cluster`, its others are left out.

@@ -144,6 +144,9 @@ def test_files_are_judged_as_lsf_reads_them(node, file, save, subject, saying):
 def test_what_lsf_reads_well_is_no_fault(node):
     write(node.shared, node.shared.read_text().replace("\n", "\r\n").replace("File server", "文件\u3000服务器"))
     write(node.lsf_conf, node.lsf_conf.read_text() + 'A=\nB= # none\nC="x = y"\n# D = 1\n')
+    write(
+        node.queues, node.queues.read_text().replace("30\n", "30\nDESCRIPTION = 普通\u3000队列 \\\n a\u00a0b\n")
+    )
     assert node.findings("lsf") == node.findings("indices") == []
 
 

@@ -150,7 +150,7 @@ def test_under_fio_it_agrees_with_iostat(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["-c /site/lic.conf", "lic1 27000", "-h lic1", "--config /site/lic.conf"]
+    "arguments", ["-c /site/lic.conf", "lic1 27000", "-h lic1", "--interval 5m", "--config /site/lic.conf"]
 )
 def test_elimargs_that_are_meant_for_another_elim(arguments):
     with Lim(ELIM, *arguments.split(), env=ibm_lim_env("diskut")) as lim:

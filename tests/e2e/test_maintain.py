@@ -280,7 +280,10 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
         ("a &&\n  b\n", [], ""),
         ("#!/usr/bin/env python3\nx =(1, 2)\nprint(x)\n", [], ""),
         ("set -e\ncat <<<x\n", [], "line 2 has `<<<`, which needs bash, but a script with no #! line"),
-        ("#!/bin/sh\nsource x\n", [], "line 2 has `source`"),
+        ("#!/bin/sh\ncd /x && source x\n", [], "line 2 has `source`"),
+        ("echo ${y//a/b}\n", [], "line 1 has `${y/`"),
+        ("false\ntrue\nset -e\n", [], "no `set -e`"),
+        ("cd /x || exit 1\nfalse\necho done || exit 1\n", [], "no `set -e`"),
     ],
 )
 def test_warnings_about_a_script(admin, tmp_path, text, options, warning):

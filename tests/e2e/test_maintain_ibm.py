@@ -5,6 +5,7 @@ import sys
 
 import ibm_lsf
 import pytest
+from cluster import section
 from harness import NODEWARD, wait_until, write
 from rollouts import Maintainer, entered
 from sandbox import Sandbox
@@ -32,6 +33,10 @@ class Ibm(Sandbox):
         write(self.home / "lsf.conf", f"LSF_ROOT_USER=Y\nLSB_CONFDIR={self.home}/lsbatch\n{port}")
         parameters = f"Begin Parameters\nMBD_REFRESH_TIME={stale_seconds}\nEnd Parameters\n"
         write(self.home / "lsbatch/c/configdir/lsb.params", parameters)
+        write(
+            self.home / "lsbatch/an-old-one/configdir/lsb.params",
+            section("Parameters", "MBD_REFRESH_TIME=0.01"),
+        )
 
     def set_up(self):
         for name in "badmin bhosts bjobs bkill bqueues brun bsub lsrun".split():
@@ -122,6 +127,9 @@ def test_pause_and_cancel_leave_no_host_closed(site):
         ({"more": "RES_REQ:  select[ngpus>0] order[ut]"}, "by its RES_REQ select[ngpus>0]", True),
         ({"hosts": "gpu01 gpu02+1"}, "leaves out h1 by its HOSTS", True),
         ({"hosts": f"all ~{H2}"}, f"leaves out {H2}", False),
+        ({"hosts": f"all ~{ibm_lsf.GROUP}/"}, "leaves out h1 by its HOSTS", True),
+        ({"more": "RES_REQ:  rusage[mem=9000000]"}, "requires rusage[mem=9000000]", False),
+        ({"limits": "\n RUNLIMIT\n 1.0 min of h1\n"}, "ends a job after 1 minutes", False),
         ({"users": "alice bob"}, "USERS that do not name root", False),
         ({"r1m": "0.3"}, "load thresholds", False),
         ({"more": "RUN_WINDOW:  5:19:00-1:8:30 20:00-8:30"}, "time window", False),

@@ -392,3 +392,14 @@ def test_a_newer_ibm_restarts_its_lims_with_bctrld(ibm):
     assert ibm.apply().stdout.endswith(
         "as root:\n  lsadmin reconfig && badmin mbdrestart && bctrld restart lim all\n"
     )
+
+
+def test_a_sites_commands_before_the_starter_stay_before_it(ibm):
+    old, new = ". /x/nodeward/starter.sh;", starter_line("/x/nodeward/starter.sh")
+    write(ibm.queues, QUEUES.replace("/site/gpu-starter", f". /site/env.sh; {old}"))
+    ibm.apply()
+    assert f"= . /site/env.sh; {new}\n" in ibm.queues.read_text()
+    write(ibm.queues, QUEUES.replace("/site/gpu-starter", f"/site/run {new}"))
+    assert "must come first" in ibm.run("doctor", status=1).stdout
+    ibm.apply()
+    assert f"= {new} /site/run\n" in ibm.queues.read_text()

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import write
+from harness import run, write
 from sites import CLUSTER, QUEUES, SHARED, Site, install
 
 OWN_ELIM = '#!/bin/sh\necho "1 lic 7"\n'
@@ -105,3 +105,22 @@ def test_released_starters_go_too(site):
         write(site.queues, QUEUES.replace("30\n", f"30\nJOB_STARTER = {old}\n"))
         site.apply("--remove")
         assert site.queues.read_text() == QUEUES
+
+
+def test_a_run_that_was_undone_claims_no_row(site):
+    site.apply()
+    run("sh", *site.conf.glob("nodeward-backup/*/undo.sh"))
+    with_its_own_diskut_row(site)
+    edit(site.cluster, "End ResourceMap", "diskut [default]\nEnd ResourceMap")
+    before = site.files()
+    assert "the site's own and stays" in site.apply("--remove").stdout and site.files() == before
+
+
+def test_live_copies_and_the_files_that_they_hide(site):
+    edit(site.lsf_conf, "LSF_CONFDIR", f'LSF_LIVE_CONFDIR="{site.top}/live"\nLSF_CONFDIR')
+    site.apply("--bind", "normal")
+    cluster = write(site.top / "live/lsf.cluster.hpc", site.cluster.read_text())
+    queues = write(site.top / "live/lsbatch/hpc/configdir/lsb.queues", site.queues.read_text())
+    site.apply("--remove")
+    assert cluster.read_text() == site.cluster.read_text() == CLUSTER
+    assert queues.read_text() == site.queues.read_text() == QUEUES

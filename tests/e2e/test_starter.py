@@ -113,7 +113,10 @@ def test_the_claim_lasts_as_long_as_the_job(jobs, affinity):
     assert jobs.host.free() == jobs.host.cpus
 
 
-@pytest.mark.parametrize("starter, has_job_file", [(STARTER, False), (f"echo site; {STARTER}", True)])
+@pytest.mark.parametrize(
+    "starter, has_job_file",
+    [(STARTER, False), (f"echo site; {STARTER}", True), (f"echo site\n{STARTER}", True)],
+)
 def test_what_cannot_be_read_again_gets_its_cpus_and_a_warning(jobs, starter, has_job_file):
     done = jobs.run(
         f"{PROBE}; echo $LSB_BIND_MEM_POLICY", starter, has_job_file, NODEWARD_AFFINITY=WITH_MEMORY
