@@ -3,8 +3,8 @@
 #include <array>
 
 #include "agent/base/text.hpp"
-#include "agent/syntax/encoding.hpp"
-#include "agent/syntax/host_pattern.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
+#include "agent/lsf/syntax/host_pattern.hpp"
 #include "elim/indices.hpp"
 
 namespace nodeward::elim {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "agent/base/clock.hpp"
-#include "agent/syntax/document.hpp"
+#include "agent/lsf/syntax/document.hpp"
 #include "collectors/collector.hpp"
 
 namespace nodeward::elim {

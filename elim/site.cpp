@@ -4,7 +4,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/syntax/values.hpp"
+#include "agent/lsf/syntax/values.hpp"
 #include "elim/indices.hpp"
 #include "elim/protocol.hpp"
 

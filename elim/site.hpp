@@ -10,7 +10,7 @@
 
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
-#include "agent/syntax/site_files.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
 
 namespace nodeward::elim {
 

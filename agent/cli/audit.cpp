@@ -1,11 +1,11 @@
-#include "agent/binding/audit.hpp"
+#include "agent/cores/bind/audit.hpp"
 
 #include <array>
 
 #include "agent/base/text.hpp"
-#include "agent/binding/ledger.hpp"
+#include "agent/batch/protocol/json.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/placement/json.hpp"
+#include "agent/cores/bind/ledger.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -1,13 +1,13 @@
-#include "agent/admin/capture.hpp"
+#include "agent/ops/setup/capture.hpp"
 
 #include <array>
 #include <thread>
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/binding/discovery.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/syntax/site_files.hpp"
+#include "agent/cores/bind/discovery.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
 #include "elim/config.hpp"
 #include "elim/site.hpp"
 

@@ -4,8 +4,8 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/config/load.hpp"
-#include "agent/config/merge.hpp"
+#include "agent/lsf/config/load.hpp"
+#include "agent/lsf/config/merge.hpp"
 #include "elim/config.hpp"
 
 namespace nodeward::cli {

@@ -1,12 +1,12 @@
-#include "agent/admin/doctor.hpp"
+#include "agent/ops/setup/doctor.hpp"
 
 #include <array>
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/batch/protocol/json.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/placement/json.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <array>
 
-#include "agent/admin/elim_trial.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/ops/setup/elim_trial.hpp"
 #include "elim/config.hpp"
 #include "elim/supervisor.hpp"
 

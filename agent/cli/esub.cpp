@@ -1,17 +1,17 @@
 // For volclava and OpenLava, which refuse affinity[]: takes it out of a job's -R before they read that.
-#include "agent/commands/esub.hpp"
+#include "agent/batch/lsf_commands/esub.hpp"
 
 #include <fcntl.h>
 
-#include "agent/admin/job_starter.hpp"
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/binding/task_environment.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/resreq/requirement.hpp"
-#include "agent/resreq/sections.hpp"
-#include "agent/syntax/site_files.hpp"
+#include "agent/cores/bind/task_environment.hpp"
+#include "agent/lsf/resreq/requirement.hpp"
+#include "agent/lsf/resreq/sections.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/ops/setup/job_starter.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "agent/base/text.hpp"
+#include "agent/batch/net/key.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/wire/key.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "agent/placement/snapshot_json.hpp"
-#include "agent/schedulers/scheduler.hpp"
+#include "agent/batch/protocol/snapshot_json.hpp"
+#include "agent/ops/backends/scheduler.hpp"
 
 namespace nodeward::cli {
 namespace {

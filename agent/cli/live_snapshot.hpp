@@ -1,8 +1,8 @@
 // The running cluster, as placement sees it.
 #pragma once
 
+#include "agent/batch/placement/snapshot.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/placement/snapshot.hpp"
 
 namespace nodeward::cli {
 

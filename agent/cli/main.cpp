@@ -4,8 +4,8 @@
 #include "agent/base/files.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/command.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/commands/command.hpp"
 
 namespace nodeward::cli {
 namespace {

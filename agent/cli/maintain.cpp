@@ -5,10 +5,10 @@
 #include "agent/base/files.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/maintenance/controller.hpp"
-#include "agent/maintenance/record.hpp"
-#include "agent/maintenance/script_warnings.hpp"
-#include "agent/schedulers/host_list.hpp"
+#include "agent/ops/backends/host_list.hpp"
+#include "agent/ops/maintenance/controller.hpp"
+#include "agent/ops/maintenance/record.hpp"
+#include "agent/ops/maintenance/script_warnings.hpp"
 
 namespace nodeward::cli {
 namespace {

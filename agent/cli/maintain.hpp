@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cli/verb.hpp"
-#include "agent/maintenance/site.hpp"
+#include "agent/ops/maintenance/site.hpp"
 
 namespace nodeward::cli {
 

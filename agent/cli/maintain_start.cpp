@@ -5,21 +5,21 @@
 #include <ctime>
 
 #include "agent/base/files.hpp"
+#include "agent/base/random_number.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/binding/random_number.hpp"
+#include "agent/batch/lsf_commands/dispatchers_site.hpp"
+#include "agent/batch/lsf_commands/layout.hpp"
+#include "agent/batch/net/client.hpp"
 #include "agent/cli/live_snapshot.hpp"
 #include "agent/cli/maintain.hpp"
-#include "agent/commands/dispatchers_site.hpp"
-#include "agent/commands/layout.hpp"
-#include "agent/maintenance/passage.hpp"
-#include "agent/maintenance/record.hpp"
-#include "agent/maintenance/script_warnings.hpp"
-#include "agent/schedulers/host_list.hpp"
-#include "agent/syntax/document.hpp"
-#include "agent/syntax/encoding.hpp"
-#include "agent/syntax/site_files.hpp"
-#include "agent/wire/client.hpp"
+#include "agent/lsf/syntax/document.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/ops/backends/host_list.hpp"
+#include "agent/ops/maintenance/passage.hpp"
+#include "agent/ops/maintenance/record.hpp"
+#include "agent/ops/maintenance/script_warnings.hpp"
 
 namespace nodeward::cli {
 namespace {

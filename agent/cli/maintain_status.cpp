@@ -7,10 +7,10 @@
 #include "agent/base/files.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
+#include "agent/batch/protocol/json.hpp"
 #include "agent/cli/maintain.hpp"
-#include "agent/maintenance/controller.hpp"
-#include "agent/maintenance/errand.hpp"
-#include "agent/placement/json.hpp"
+#include "agent/ops/maintenance/controller.hpp"
+#include "agent/ops/maintenance/errand.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -6,11 +6,11 @@
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/binding/discovery.hpp"
+#include "agent/batch/protocol/snapshot_json.hpp"
 #include "agent/cli/live_snapshot.hpp"
 #include "agent/cli/place_report.hpp"
-#include "agent/placement/snapshot_json.hpp"
-#include "agent/syntax/encoding.hpp"
+#include "agent/cores/bind/discovery.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
 
 namespace nodeward::cli {
 namespace {

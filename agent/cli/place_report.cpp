@@ -2,8 +2,8 @@
 
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/placement/json.hpp"
-#include "agent/placement/spread.hpp"
+#include "agent/batch/placement/spread.hpp"
+#include "agent/batch/protocol/json.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "agent/placement/place.hpp"
+#include "agent/batch/placement/place.hpp"
 
 namespace nodeward::cli {
 

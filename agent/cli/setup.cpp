@@ -1,12 +1,12 @@
-#include "agent/admin/setup.hpp"
+#include "agent/ops/setup/setup.hpp"
 
 #include <array>
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/layout.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
-#include "agent/commands/layout.hpp"
 
 namespace nodeward::cli {
 namespace {

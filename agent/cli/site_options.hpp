@@ -1,8 +1,8 @@
 // The options by which `setup`, `doctor` and `elim-check` are told of a site.
 #pragma once
 
-#include "agent/admin/installation.hpp"
 #include "agent/base/options.hpp"
+#include "agent/ops/setup/installation.hpp"
 
 namespace nodeward::cli {
 

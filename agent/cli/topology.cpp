@@ -1,9 +1,9 @@
 #include "agent/base/accounts.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/binding/ledger.hpp"
-#include "agent/binding/picture.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/cores/bind/ledger.hpp"
+#include "agent/cores/bind/picture.hpp"
 
 namespace nodeward::cli {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "agent/placement/place.hpp"
+#include "agent/batch/placement/place.hpp"
 
 namespace nodeward::placement {
 namespace {

@@ -1,10 +1,10 @@
 // The planner alone, on the 384-thread machine of the corpus or else on a synthetic one of the same shape.
 #include <benchmark/benchmark.h>
 
-#include "agent/affinity/planner.hpp"
 #include "agent/base/environment.hpp"
-#include "agent/binding/discovery.hpp"
-#include "agent/resreq/requirement.hpp"
+#include "agent/cores/bind/discovery.hpp"
+#include "agent/cores/planner/planner.hpp"
+#include "agent/lsf/resreq/requirement.hpp"
 
 namespace nodeward {
 namespace {

@@ -6,11 +6,11 @@
 
 #include "agent/base/clock.hpp"
 #include "agent/base/files.hpp"
-#include "agent/config/load.hpp"
-#include "agent/dispatcher/admission.hpp"
-#include "agent/dispatcher/events.hpp"
-#include "agent/dispatcher/scheduling.hpp"
-#include "agent/placement/spread.hpp"
+#include "agent/batch/dispatcher/admission.hpp"
+#include "agent/batch/dispatcher/events.hpp"
+#include "agent/batch/dispatcher/scheduling.hpp"
+#include "agent/batch/placement/spread.hpp"
+#include "agent/lsf/config/load.hpp"
 
 namespace nodeward::dispatcher {
 namespace {

@@ -1,5 +1,5 @@
-#include "agent/binding/claim.hpp"
-#include "agent/binding/lsf_job.hpp"
+#include "agent/cores/bind/claim.hpp"
+#include "agent/cores/bind/lsf_job.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 // What the wrapper reads of other people's making: ledger entries, the scheduler's file, process names.

@@ -1,6 +1,6 @@
-#include "agent/admin/draft.hpp"
 #include "agent/base/text.hpp"
-#include "agent/config/load.hpp"
+#include "agent/lsf/config/load.hpp"
+#include "agent/ops/setup/draft.hpp"
 #include "elim/config.hpp"
 #include "tests/fuzz/fuzz.hpp"
 

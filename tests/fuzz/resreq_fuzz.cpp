@@ -1,5 +1,5 @@
 #include "agent/base/text.hpp"
-#include "agent/resreq/requirement.hpp"
+#include "agent/lsf/resreq/requirement.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void nodeward::fuzz(const std::string& input) {

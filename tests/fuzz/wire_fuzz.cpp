@@ -1,4 +1,4 @@
-#include "agent/wire/frame.hpp"
+#include "agent/batch/protocol/frame.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace {

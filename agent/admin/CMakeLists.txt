@@ -1,1 +1,0 @@
-nodeward_library(admin binding elim maintenance wire)

@@ -1,0 +1,125 @@
+#include "agent/base/process.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::schedulers {
+namespace {
+
+constexpr std::size_t kMostOutputBytes = 256 * kMiB;
+constexpr std::size_t kLongestComplaint = 300;
+
+Result<Fd> memory_file(std::string_view text) {
+  Fd file{::memfd_create("nodeward", MFD_CLOEXEC)};
+  if (!file) return fail_errno("cannot make a memory file");
+  NW_TRY(write_all(file.get(), text));
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+Result<std::string> read_from_start(const Fd& file) {
+  ::lseek(file.get(), 0, SEEK_SET);
+  return read_all(file.get(), kMostOutputBytes);
+}
+
+bool has_overflowed(const Fd& file) {
+  return std::cmp_greater(::lseek(file.get(), 0, SEEK_CUR), kMostOutputBytes);
+}
+
+}  // namespace
+
+std::string Exit::complaint() const {
+  const std::string said = join(words(trim(errors).empty() ? output : errors), " ");
+  return said.empty() ? formatted("exit status {}", status) : printable(said.substr(0, kLongestComplaint));
+}
+
+std::optional<std::string> find_program(const std::string& name, const Environment& environment) {
+  if (name.find('/') != std::string::npos) return name;
+  for (const std::string_view directory : split(environment.find("PATH").value_or("/usr/bin:/bin"), ':')) {
+    std::string path = formatted("{}/{}", directory, name);
+    if (directory.starts_with('/') && ::access(path.c_str(), X_OK) == 0) return path;
+  }
+  return std::nullopt;
+}
+
+Result<std::unique_ptr<Process>> Process::start(const Argv& argv, const Environment& environment,
+                                                std::string_view input) {
+  const auto program = find_program(argv.front(), environment);
+  if (!program) return fail("{} is not on PATH", quote(argv.front()));
+  auto process = std::make_unique<Process>();
+  const Fd source = NW_TRY(memory_file(input));
+  process->output_ = NW_TRY(memory_file(""));
+  process->errors_ = NW_TRY(memory_file(""));
+
+  // Not posix_spawn, which cannot change directory with RHEL 8's glibc.
+  Pipe failure = NW_TRY(make_pipe());
+  const pid_t pid = ::fork();
+  if (pid < 0) return fail_errno("cannot run {}", printable(*program));
+  if (pid == 0) {
+    ::setsid();
+    for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+    int place = STDIN_FILENO;
+    for (const int file : {source.get(), process->output_.get(), process->errors_.get()})
+      ::fcntl(::dup2(file, place++), F_SETFD, 0);  // one that is in its place already would close on exec
+    if (::chdir("/") == 0)
+      ::execve(program->c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
+    static_cast<void>(write_all(failure.write_end.get(), std::strerror(errno)));
+    ::_exit(127);
+  }
+  process->pid_ = pid;
+  failure.write_end = Fd{};
+  const std::string cause = NW_TRY(read_all(failure.read_end.get(), kMiB));
+  if (!cause.empty()) return fail("cannot run {}: {}", printable(*program), cause);
+  return process;
+}
+
+Process::~Process() {
+  if (pid_ == 0) return;
+  ::kill(pid_, SIGKILL);
+  ::waitpid(pid_, nullptr, 0);
+}
+
+Result<std::optional<Exit>> Process::poll() {
+  if (has_overflowed(output_) || has_overflowed(errors_)) return fail("printed more than 256 MiB");
+  int status = 0;
+  const pid_t ended = ::waitpid(pid_, &status, WNOHANG);
+  if (ended == 0) return std::optional<Exit>{};
+  pid_ = 0;
+  if (ended < 0) return fail_errno("cannot learn its exit status");
+  Exit exit{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)};
+  exit.output = NW_TRY(read_from_start(output_));
+  exit.errors = NW_TRY(read_from_start(errors_));
+  return std::optional{std::move(exit)};
+}
+
+Result<Exit> Runner::run(const Argv& argv, std::string_view input) const {
+  const std::unique_ptr<Process> process = NW_TRY(Process::start(argv, environment, input));
+  const TimePoint start = Clock::now();
+  for (Duration waited{}; waited < limit; waited = Clock::now() - start) {
+    if (auto exit = NW_TRY(process->poll().within(argv.front()))) return *std::move(exit);
+    std::this_thread::sleep_for(
+        std::min<Duration>(std::chrono::milliseconds{1} + waited / 4, std::chrono::milliseconds{100}));
+  }
+  return fail("{} did not answer within {:g} s", printable(argv.front()), to_seconds(limit));
+}
+
+Result<std::string> Runner::output_of(const Argv& argv, std::string_view input) const {
+  Exit exit = NW_TRY(run(argv, input));
+  if (exit.status != 0) return fail("{}: {}", printable(argv.front()), exit.complaint());
+  return std::move(exit.output);
+}
+
+Result<> Runner::order(const Argv& argv) const {
+  NW_TRY(output_of(argv));
+  return Ok{};
+}
+
+}  // namespace nodeward::schedulers

@@ -1,0 +1,23 @@
+#include "agent/batch/daemon/acceptor.hpp"
+
+#include <sys/epoll.h>
+
+#include "agent/batch/daemon/log.hpp"
+#include "agent/batch/net/sockets.hpp"
+
+namespace nodeward::daemon {
+
+Acceptor::Acceptor(Fd listener, std::function<void(Fd, const std::string&)> on_connection)
+    : listener_(std::move(listener)), pause_(wire::Source::timer([this] { watch_.set_events(EPOLLIN); })) {
+  watch_ = wire::Source::watch(listener_.get(), EPOLLIN, [this, take = std::move(on_connection)] {
+    auto accepted = wire::accept_from(listener_.get());
+    if (accepted) return take(std::move(accepted->first), accepted->second);
+    if (accepted.error().code == EAGAIN || accepted.error().code == ECONNABORTED) return;
+    // Out of descriptors, say: the connection still waits, and would keep the loop spinning.
+    log_rarely(accepted.error().message);
+    watch_.set_events(0);
+    pause_.set_delay(std::chrono::milliseconds{100});
+  });
+}
+
+}  // namespace nodeward::daemon

@@ -1,0 +1,222 @@
+#include "agent/batch/daemon/agent.hpp"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/batch/daemon/log.hpp"
+#include "agent/batch/runner/metrics.hpp"
+#include "agent/cores/bind/kernel_binding.hpp"
+#include "agent/cores/bind/launch.hpp"
+#include "agent/cores/bind/topology_cache.hpp"
+#include "collectors/host_load.hpp"
+
+namespace nodeward::daemon {
+namespace {
+
+constexpr Duration kUsualInterval = std::chrono::seconds{15};
+// The audit walks the page tables of every bound task.
+constexpr int kSamplesPerAudit = 4;
+// Any user can write to the ledger, so it gets only so much of the daemon's time.
+constexpr Duration kTimeForLedger = std::chrono::milliseconds{100};
+constexpr Duration kBetweenLedgerReads = std::chrono::milliseconds{200};
+
+// With no dispatcher to say: what the site's files declare, or else our two.
+wire::Welcome own_welcome(const elim::Site& site) {
+  wire::Welcome welcome;
+  for (const auto& [name, resource] : site.resources) {
+    if (resource.interval) welcome.measured.push_back({name, resource.is_text ? "String" : "Numeric"});
+  }
+  for (const elim::Index& index : elim::all_indices()) {
+    if (index.by_default) welcome.measured.push_back({std::string{index.name}, "Numeric"});
+  }
+  return welcome;
+}
+
+affinity::IdSet held_by_others(const std::vector<binding::Claim>& claims) {
+  affinity::IdSet held;
+  for (const binding::Claim& claim : claims) {
+    if (claim.within.empty() && !claim.launch.starts_with(binding::kJobClaimPrefix))
+      held |= claim.held_cpus();
+  }
+  return held;
+}
+
+Result<std::string> staged_path(const std::string& directory, const std::string& name) {
+  const std::string staging = directory + "/staged";
+  std::string path = resolve_path(staging, name);
+  if (!path.starts_with(staging + "/")) return fail("{} leads out of the staging directory", quote(name));
+  return path;
+}
+
+Result<wire::Reply> put_file(const std::string& directory, const wire::PutFile& piece) {
+  const std::string path = NW_TRY(staged_path(directory, piece.name));
+  make_parents(path, 0700);
+  const Fd file{::open(
+      path.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | (piece.offset == 0 ? O_TRUNC : 0), 0600)};
+  if (!file || ::lseek(file.get(), static_cast<off_t>(piece.offset), SEEK_SET) < 0 ||
+      !write_all(file.get(), piece.bytes))
+    return fail_errno("cannot write {}", printable(path));
+  return wire::Reply{wire::Text{path}};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Agent>> Agent::open(const Settings& settings, rlim_t jobs_descriptor_limit,
+                                           Send send) {
+  auto agent =
+      std::make_unique<Agent>(settings, NW_TRY(binding::Ledger::open(settings.environment)), std::move(send));
+  if (settings.role != Settings::Role::monitor) NW_TRY(agent->prepare_for_jobs(jobs_descriptor_limit));
+  // A dispatcher's own agent is told what to measure at once.
+  if (settings.role != Settings::Role::dispatcher) agent->restart_sampler();
+  return agent;
+}
+
+Agent::Agent(const Settings& settings, binding::Ledger ledger, Send send)
+    : settings_(settings), ledger_(std::move(ledger)), send_(std::move(send)) {}
+
+Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
+  const node::Spool spool{settings_.directory};
+  facts_.spool_id = NW_TRY(spool.prepare());
+  facts_.boot_id = trim(NW_TRY(read_file(settings_.links.boot_id_file)));
+  if (!settings_.is_shared) facts_.only_user = ::geteuid();
+  runs_.emplace(spool, node::Premises{facts_.boot_id, facts_.only_user, "", settings_.job_variables},
+                descriptor_limit,
+                node::Runs::Listener{[this](const wire::RunReport& report) { send_(report); }, log_warning,
+                                     log_notice});
+
+  ledger_events_ = Fd{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+  // Without it, others' claims are still seen at each sample.
+  if (::inotify_add_watch(ledger_events_.get(), ledger_.path().c_str(), IN_CLOSE_WRITE) < 0) return Ok{};
+  ledger_watch_ = wire::Source::watch(ledger_events_.get(), EPOLLIN, [this] { on_ledger_changed(); });
+  ledger_pause_ = wire::Source::timer([this] { ledger_watch_.set_events(EPOLLIN); });
+  return Ok{};
+}
+
+wire::Hello Agent::hello() {
+  collectors::CollectorSet collectors{{}, log_rarely};
+  const auto& host = collectors.use<collectors::HostLoad>();
+  collectors.collect("", Clock::now());
+  facts_.numbers = {host.sizes().begin(), host.sizes().end()};
+  facts_.allowed_cpus = binding::cpu_mask_of(0).value_or({});
+  facts_.numbers.emplace_back("ncpus", static_cast<double>(facts_.allowed_cpus.ids().size()));
+  const Result<affinity::Machine> machine = ledger_.machine();
+  if (!machine) log_rarely("this host can serve no affinity[]: " + machine.error().message);
+  facts_.machine = machine ? binding::encode_machine(*machine, "") : "";
+  facts_.allowed_nodes = binding::allowed_nodes().value_or(machine ? machine->node_ids() : affinity::IdSet{});
+  claimed_cpus_ = held_by_others(live_claims().value_or(std::vector<binding::Claim>{}));
+  return {settings_.host, facts_, load(), process_};
+}
+
+wire::Load Agent::load() const {
+  wire::Load load = sampler_ ? sampler_->load() : wire::Load{};
+  load.claimed_cpus = claimed_cpus_;
+  if (runs_) load.runs = runs_->reports();
+  return load;
+}
+
+void Agent::receive(const wire::Message& message) {
+  if (!runs_) return;
+  if (const auto* welcome = std::get_if<wire::Welcome>(&message)) on_welcome(*welcome);
+  if (const auto* start = std::get_if<wire::Start>(&message)) runs_->start(*start);
+  if (const auto* control = std::get_if<wire::Control>(&message)) runs_->control(*control);
+  if (const auto* release = std::get_if<wire::Release>(&message)) runs_->release(release->run);
+  if (const auto* question = std::get_if<wire::Question>(&message)) {
+    Result<wire::Reply> reply = serve(*question);
+    send_(wire::Answer{question->ticket, reply ? std::move(*reply) : wire::Refusal{reply.error().message}});
+  }
+}
+
+// The dispatcher has checked the caller's rights.
+Result<wire::Reply> Agent::serve(const wire::Question& question) {
+  if (const auto* piece = std::get_if<wire::PutFile>(&question.request))
+    return put_file(settings_.directory, *piece);
+  if (const auto* file = std::get_if<wire::GetFile>(&question.request))
+    return wire::Reply{
+        wire::Text{NW_TRY(read_file(NW_TRY(staged_path(settings_.directory, file->name)), kMiB))}};
+  if (!question.task || !runs_) return fail("the request names no task");
+  wire::Start start = *question.task;
+  if (const auto* read = std::get_if<wire::ReadTask>(&question.request))
+    return wire::Reply{NW_TRY(runs_->read_task(start.control.run, *read))};
+  const auto* const task = std::get_if<wire::StartTask>(&question.request);
+  if (task == nullptr) return fail("an agent cannot serve that request");
+  start.payload = task->payload;
+  start.rank = task->rank;
+  start.submission.spec.directory = task->directory;
+  NW_TRY(runs_->start_task(std::move(start)));
+  return wire::Reply{wire::TaskOutput{}};
+}
+
+void Agent::on_welcome(const wire::Welcome& welcome) {
+  const bool is_same = welcome_ && wire::encode(*welcome_) == wire::encode(welcome);
+  welcome_ = welcome;
+  welcome_->restarts_elims = false;
+  if (!is_same) restart_sampler();
+}
+
+void Agent::restart_sampler() {
+  Result<elim::Config> config = settings_.read_nodeward_conf();
+  if (config) config_ = std::move(*config);
+  if (!config) log_error(config.error().message + "\ngoing on with the old settings");
+  const syntax::SiteFiles files{settings_.environment};
+  const elim::Site site = settings_.conf_directory.empty() ? elim::Site{} : elim::Site::read(files);
+  const wire::Welcome welcome = welcome_.value_or(own_welcome(site));
+  const Duration declared = std::clamp<Duration>(welcome.interval.value_or(std::chrono::hours{1}),
+                                                 std::chrono::seconds{1}, kUsualInterval);
+  node::Sampler::Plan plan{.measured = welcome.measured,
+                           .interval = config_.interval.value_or(declared),
+                           .config = config_,
+                           .rules = {.site = site,
+                                     .environment = settings_.environment,
+                                     .silence_limit = config_.silence_limit,
+                                     .warn = log_rarely}};
+  // Programs that report a shared resource go by this, as under IBM's LIM.
+  plan.rules.environment.set("LSF_MASTER", settings_.role == Settings::Role::dispatcher ? "Y" : "N");
+  const std::string programs = files.parameter("LSF_SERVERDIR");
+  if (programs.starts_with('/') && (welcome_ || settings_.role == Settings::Role::monitor))
+    plan.elims = elim::find_siblings(programs);
+  sampler_.emplace(std::move(plan), [this] { on_sampled(); });
+  on_sampled();
+}
+
+std::optional<std::vector<binding::Claim>> Agent::live_claims() const {
+  Result<std::vector<binding::Claim>> claims =
+      ledger_.read(binding::Witness{}, Clock::now() + kTimeForLedger, false);
+  if (!claims) log_rarely(claims.error().message);
+  if (!claims) return std::nullopt;
+  std::erase_if(*claims, [](const binding::Claim& claim) { return !claim.is_alive(); });
+  return std::move(*claims);
+}
+
+void Agent::on_sampled() {
+  const std::string& metrics = settings_.links.metrics_file;
+  if (!runs_ && metrics.empty()) return;
+  const auto claims = live_claims();
+  if (claims) claimed_cpus_ = held_by_others(*claims);
+  const wire::Load now = load();
+  if (runs_) send_(now);
+  if (metrics.empty() || !sampler_) return;
+  if (!claims || Clock::now() >= next_audit_) {
+    audit_ = claims ? std::optional{binding::audit(*claims, binding::Witness{})} : std::nullopt;
+    next_audit_ = Clock::now() + kSamplesPerAudit * sampler_->interval();
+  }
+  const Result<> written =
+      replace_file(metrics, node::metrics_text(now, claims, audit_, wire::time_now()), 0644, Sync::no);
+  if (!written) log_rarely(written.error().message);
+}
+
+void Agent::on_ledger_changed() {
+  std::array<char, 65536> events;
+  [[maybe_unused]] const ssize_t drained = ::read(ledger_events_.get(), events.data(), events.size());
+  ledger_watch_.set_events(0);
+  ledger_pause_.set_delay(kBetweenLedgerReads);
+  const auto claims = live_claims();
+  if (claims && std::exchange(claimed_cpus_, held_by_others(*claims)) != claimed_cpus_) send_(load());
+}
+
+}  // namespace nodeward::daemon

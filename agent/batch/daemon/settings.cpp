@@ -1,0 +1,109 @@
+#include "agent/batch/daemon/settings.hpp"
+
+#include <unistd.h>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/batch/net/client.hpp"
+#include "agent/lsf/syntax/host_pattern.hpp"
+
+namespace nodeward::daemon {
+namespace {
+
+constexpr const char* kSystemConfiguration = "/etc/nodeward";
+
+// An empty path means none, and an absolute one is kept as it was written.
+std::string absolute(const std::string& path) {
+  if (path.empty() || path.starts_with('/')) return path;
+  return absolute_path(path);
+}
+
+Result<> choose_places(const Arguments& arguments, Settings& settings) {
+  Environment& environment = settings.environment;
+  const std::string chosen = absolute(arguments.last("dir").value_or(""));
+  settings.is_shared = ::geteuid() == 0 && !arguments.has("dir");
+  settings.directory = arguments.has("dir") ? chosen
+                       : settings.is_shared ? std::string{wire::kSharedState}
+                                            : wire::users_own_directory(environment);
+  if (settings.directory.empty())
+    return fail("there is no directory for the state; give --dir DIR, or set HOME");
+  settings.socket = settings.is_shared ? std::string{wire::kSharedSocket} : settings.directory + "/socket";
+  if (!chosen.empty()) environment.set("NODEWARD_LEDGER", chosen + "/ledger");
+
+  std::string& conf = settings.conf_directory;
+  conf = absolute(arguments.last("conf").value_or(environment.get("LSF_ENVDIR")));
+  if (!exists(conf) && arguments.has("conf")) return fail_errno("--conf {}", printable(conf));
+  if (!exists(conf)) conf = settings.is_shared && exists(kSystemConfiguration) ? kSystemConfiguration : "";
+  if (!conf.empty()) environment.set("LSF_ENVDIR", conf);
+  if (!conf.empty()) settings.nodeward_conf = conf + "/nodeward.conf";
+  if (settings.is_shared && !exists(settings.nodeward_conf))
+    settings.nodeward_conf = formatted("{}/nodeward.conf", kSystemConfiguration);
+
+  settings.job_variables = {
+      {std::string{wire::kDirectoryVariable}, settings.is_shared ? "" : settings.directory},
+      {"NODEWARD_LEDGER", environment.get("NODEWARD_LEDGER")}};
+  if (!conf.empty()) settings.job_variables.emplace_back("LSF_ENVDIR", conf);
+  return Ok{};
+}
+
+Result<> choose_role(const Arguments& arguments, Settings& settings) {
+  elim::AgentConfig& links = settings.links;
+  const elim::Config config = NW_TRY(settings.read_nodeward_conf());
+  // A site's file is for its service, not for an instance that a user starts with the site's LSF_ENVDIR.
+  if (settings.is_shared || arguments.has("conf")) links = config.agent;
+  const bool is_named = !links.dispatcher.empty() && links.dispatcher != "Y";
+  const bool dispatches =
+      is_named ? syntax::same_host(links.dispatcher, settings.host) : links.dispatcher == "Y";
+  if (is_named) (dispatches ? links.join : links.listen).clear();
+  if (arguments.has("join") || arguments.has("listen")) {
+    links.join = arguments.last("join").value_or("");
+    links.listen = arguments.last("listen").value_or("");
+  } else if (dispatches && !links.join.empty()) {
+    return fail(
+        "{}: DISPATCHER=Y and JOIN exclude each other; in a file that all nodes share, write DISPATCHER=HOST",
+        settings.nodeward_conf);
+  }
+  if (!links.join.empty() && !links.listen.empty()) return fail("a node either listens or joins, not both");
+  links.key_file = absolute(arguments.last("key").value_or(links.key_file));
+  links.metrics_file = absolute(arguments.last("metrics").value_or(links.metrics_file));
+  if (links.key_file.empty())
+    links.key_file = (settings.is_shared ? kSystemConfiguration : settings.directory) + std::string{"/key"};
+
+  using enum Settings::Role;
+  const bool is_dispatcher = dispatches || !settings.is_shared || arguments.has("listen");
+  settings.role = !links.join.empty() ? member : is_dispatcher ? dispatcher : monitor;
+  if (settings.role == monitor && !links.listen.empty())
+    return fail("{}: LISTEN needs DISPATCHER=Y", settings.nodeward_conf);
+  return Ok{};
+}
+
+}  // namespace
+
+Result<elim::Config> Settings::read_nodeward_conf() const {
+  if (!exists(nodeward_conf)) return elim::Config{};
+  return elim::parse_config(NW_TRY(syntax::read_document(nodeward_conf)), host);
+}
+
+bool is_host_name(std::string_view name) {
+  const auto fits = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };
+  const bool is_keyword = contains(words("all others none default"), lower(name));
+  return !name.empty() && name.size() < 256 && is_name_char(name.front()) &&
+         std::ranges::all_of(name, fits) && !is_keyword;
+}
+
+Result<Settings> make_settings(const Arguments& arguments, Environment environment) {
+  if (!arguments.operands.empty())
+    return fail("unexpected argument {}; see nodewardd --help", quote(arguments.operands.front()));
+  Settings settings{.host = arguments.last("name").value_or(this_host_name()),
+                    .environment = std::move(environment)};
+  if (!is_host_name(settings.host))
+    return fail("{} cannot be a host's name; give another with --name", quote(settings.host));
+  // An ELIM must not speak to systemd in our name.
+  for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "LISTEN_FDS", "LISTEN_PID"})
+    settings.environment.unset(name);
+  NW_TRY(choose_places(arguments, settings));
+  NW_TRY(choose_role(arguments, settings));
+  return settings;
+}
+
+}  // namespace nodeward::daemon

@@ -1,0 +1,35 @@
+// What this daemon is, from its options, its user and nodeward.conf.
+#pragma once
+
+#include "agent/base/clock.hpp"
+#include "agent/base/environment.hpp"
+#include "agent/base/options.hpp"
+#include "agent/batch/net/sockets.hpp"
+#include "elim/config.hpp"
+
+namespace nodeward::daemon {
+
+struct Settings {
+  enum class Role { monitor, dispatcher, member };
+
+  Role role = Role::monitor;
+  bool is_shared = false;  // root's, without --dir: it serves every user
+  std::string host;
+  std::string directory;
+  std::string socket;
+  std::string conf_directory;  // empty: none
+  std::string nodeward_conf;   // need not exist
+  elim::AgentConfig links;     // with the options applied
+  // For ELIMs and the ledger: ours, with LSF_ENVDIR and NODEWARD_LEDGER as they should be.
+  Environment environment;
+  std::vector<std::pair<std::string, std::string>> job_variables;
+
+  // Reads the file again.
+  [[nodiscard]] Result<elim::Config> read_nodeward_conf() const;
+};
+
+Result<Settings> make_settings(const Arguments& arguments, Environment environment);
+
+bool is_host_name(std::string_view name);
+
+}  // namespace nodeward::daemon

@@ -1,0 +1,65 @@
+#include "agent/batch/daemon/uplink.hpp"
+
+#include "agent/base/random_number.hpp"
+#include "agent/batch/daemon/log.hpp"
+
+namespace nodeward::daemon {
+
+Uplink::Uplink(wire::Address address, wire::TlsContext tls, Duration timeout, Listener listener)
+    : address_(std::move(address)),
+      tls_(std::move(tls)),
+      timeout_(timeout),
+      listener_(std::move(listener)),
+      retry_(wire::Source::timer([this] { connect(); })) {
+  retry_.trigger();
+}
+
+void Uplink::connect() {
+  Result<Fd> socket = wire::start_connecting(address_, failures_);
+  if (!socket) return on_closed(socket.error());
+  Result<wire::TlsSession> session = tls_.start(socket->get(), false);
+  if (!session) return on_closed(session.error());
+  link_.emplace(std::move(*socket), std::move(*session), timeout_,
+                Link::Listener{[this](wire::Message message) { on_message(std::move(message)); },
+                               [this](const Error& why) { on_closed(why); }});
+  link_->send(listener_.greet());
+}
+
+void Uplink::send(const wire::Message& message) {
+  if (link_) link_->send(message);
+}
+
+std::string Uplink::state() const {
+  const std::string where = formatted("the dispatcher at {}:{}", address_.host, address_.port);
+  return is_welcome_ ? "joined " + where
+                     : formatted("cannot reach {}: {}", where, trouble_.empty() ? "no answer yet" : trouble_);
+}
+
+void Uplink::on_message(wire::Message message) {
+  if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {
+    on_closed(fail("it refuses: {}", refusal->reason));
+    if (!refusal->may_pass) wire::stop_loop(1);
+    return;
+  }
+  if (!is_welcome_ && std::holds_alternative<wire::Welcome>(message)) {
+    is_welcome_ = true;
+    failures_ = 0;
+    trouble_.clear();
+    log_notice(state());
+    listener_.on_change();
+  }
+  listener_.on_message(std::move(message));
+}
+
+void Uplink::on_closed(const Error& why) {
+  const bool is_news = std::exchange(trouble_, why.message) != why.message;
+  link_.reset();
+  is_welcome_ = false;
+  if (is_news) log_warning(state());
+  listener_.on_change();
+  // At random, so that a restarted dispatcher does not meet every agent at once.
+  const std::uint64_t longest_ms = std::uint64_t{100} << std::min<std::size_t>(failures_++, 5);
+  retry_.set_delay(std::chrono::milliseconds{longest_ms / 2 + binding::random_number() % (longest_ms / 2)});
+}
+
+}  // namespace nodeward::daemon

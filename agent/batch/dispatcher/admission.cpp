@@ -1,0 +1,213 @@
+#include "agent/batch/dispatcher/admission.hpp"
+
+#include <ranges>
+
+#include "agent/base/text.hpp"
+#include "agent/lsf/config/merge.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+// A page of jobs must fit a message, and many jobs must fit memory.
+constexpr std::size_t kLargestSpecBytes = std::size_t{256} * 1024;
+// In any unit, and for every slot of every job, the sum stays a number.
+constexpr double kLargestReservation = 1e15;
+
+Result<resreq::Requirement> requirement_of(const Core& core, const wire::JobSpec& spec,
+                                           const config::Queue& queue) {
+  std::vector<std::string> texts = spec.requirements;
+  for (const config::Threshold& threshold : queue.thresholds) {
+    const config::Resource& resource = core.cluster.resources[threshold.resource];
+    texts.push_back(formatted("select[{} {} {:f}{}]", resource.name, resource.increasing ? "<=" : ">=",
+                              threshold.limit, resource.is_size ? "MB" : ""));
+  }
+  const resreq::Requirement own =
+      NW_TRY(resreq::parse_requirement(texts).within("Bad resource requirement syntax"));
+  return merge_with_queue(own, queue, core.cluster);
+}
+
+// The job's preferences outrank the queue's, but it cannot add to the queue's hosts.
+Result<std::vector<config::HostChoice>> choices_of(const Core& core, const wire::Submission& submission,
+                                                   const config::Queue& queue) {
+  std::vector<config::HostChoice> choices;
+  const auto narrow = [&](std::size_t host, const config::HostChoice& choice) {
+    choices.resize(core.hosts.size(), {.is_chosen = true});
+    choices[host] = {choices[host].is_chosen && choice.is_chosen, choice.preference, choice.is_first};
+  };
+  for (const std::string* list : {&queue.hosts, &submission.spec.hosts}) {
+    if (list->empty() || (list == &queue.hosts && submission.spec.yields)) continue;
+    const auto chosen = NW_TRY(core.cluster.choose_hosts(*list, core.hosts.names(), list != &queue.hosts));
+    for (std::size_t host = 0; host < chosen.size(); ++host) narrow(host, chosen[host]);
+  }
+  for (std::size_t host = 0; host < core.hosts.size(); ++host) {
+    const auto& facts = core.hosts[host].record.facts;
+    if (facts && facts->only_user && facts->only_user != submission.owner.account.uid) narrow(host, {});
+  }
+  return choices;
+}
+
+Result<> check_shape(const wire::JobSpec& spec) {
+  const auto is_sane = [](const wire::IndexRange& range) {
+    return range.first >= 1 && range.last >= range.first && range.step >= 1;
+  };
+  const auto has_slots = [](const auto& line) {
+    return line.second >= 1 && line.second <= config::kUnlimitedSlots;
+  };
+  if (spec.least_slots < 1 || spec.most_slots < spec.least_slots ||
+      !std::ranges::all_of(spec.host_file, has_slots))
+    return fail("Bad argument for option -n");
+  if (spec.least_slots > config::kUnlimitedSlots) return fail("Too many processors requested");
+  if (!std::ranges::all_of(spec.array, is_sane) || spec.array_limit.value_or(1) < 1)
+    return fail("Bad job name");
+  if (!spec.submit_directory.starts_with('/')) return fail("The current directory is unknown");
+  if (const std::size_t size = wire::encode(spec).size(); size > kLargestSpecBytes)
+    return fail("The job's options take {} KiB; the limit is {} KiB", size / 1024, kLargestSpecBytes / 1024);
+  return Ok{};
+}
+
+Result<> check_amounts(const resreq::Rusage& rusage) {
+  for (const std::vector<resreq::Reservation>& alternative : rusage.alternatives) {
+    for (const resreq::Reservation& each : alternative) {
+      if (each.amount.value > kLargestReservation)
+        return fail("Bad resource requirement: rusage[] may reserve at most {:g} of {}", kLargestReservation,
+                    each.resource);
+    }
+  }
+  return Ok{};
+}
+
+Result<> check_rights(const Core& core, const wire::Account& account, const wire::JobSpec& spec) {
+  if (account.uid == 0 && core.identity.is_shared && !core.cluster.parameters.allows_root_jobs)
+    return fail("Root job submission is disabled (LSF_ROOT_USER=Y in lsf.conf allows it)");
+  if (spec.yields && !core.is_administrator(account)) return fail("User permission denied");
+  const auto closes_it = [&](const auto& close) { return close.first == spec.queue; };
+  if (!spec.yields && std::ranges::any_of(core.registry.queue_closes, closes_it))
+    return fail("{}: Queue has been closed", spec.queue);
+  return Ok{};
+}
+
+Result<std::optional<std::uint64_t>> memory_limit_kb(const Core& core, std::string_view text) {
+  if (text.empty()) return std::optional<std::uint64_t>{};
+  if (text.ends_with('!')) text.remove_suffix(1);
+  const auto size = resreq::parse_quantity(text);
+  const double kb = size ? 1024 * size->in_mb(core.cluster.parameters.size_unit.value_or('K')) : 0;
+  if (kb < 1 || kb > 1e15)
+    return fail("{}: Bad argument for option -M; expected a size such as 4GB", printable(text));
+  return std::optional{static_cast<std::uint64_t>(kb)};
+}
+
+// A plain name means the owner's latest job of that name; one with wildcards means all that match.
+Result<std::vector<JobId>> find_jobs(const Core& core, uid_t owner, std::string_view word, bool is_quoted) {
+  std::vector<JobId> found;
+  if (const auto id = wire::parse_job_id(word); id && !is_quoted) {
+    if (core.jobs.family(id->number) != nullptr && (id->index == 0 || core.jobs.find(*id) != nullptr))
+      found.push_back(*id);
+  } else {
+    const std::size_t bracket = std::min(word.rfind('['), word.size());
+    const int index = wire::parse_job_id(formatted("1{}", word.substr(bracket))).value_or({}).index;
+    const std::string name{index > 0 ? word.substr(0, bracket) : word};
+    for (const auto& [number, family] : core.jobs.families() | std::views::reverse) {
+      const wire::Submission& other = family.submission;
+      if (other.owner.account.uid != owner || (index > 0 && !family.jobs.contains(index))) continue;
+      if (other.spec.name == name) return std::vector{JobId{number, index}};
+      if (contains(name, '*') && matches_glob(name, other.spec.name)) found.push_back({number, index});
+    }
+  }
+  if (found.empty()) return fail("{}: No matching job found", printable(word));
+  return found;
+}
+
+Result<> check_it_could_run(const Core& core, placement::Request request) {
+  const std::vector<placement::Host>& hosts = core.hosts.ideal.hosts;
+  std::int64_t slots = 0;
+  for (std::size_t host = 0; host < hosts.size(); ++host) {
+    if (!request.choices.empty() && !request.choices[host].is_chosen) continue;
+    if (!core.hosts[host].record.facts) return Ok{};  // it has yet to say what it is
+    slots += hosts[host].slots;
+  }
+  if (slots == 0) return fail("No host with a job slot is open to this job and its queue");
+  if (slots < request.least_slots) return fail("Too many processors requested");
+
+  request.assumes_any_load = true;
+  request.most_slots = request.least_slots;
+  if (place(core.hosts.ideal, request)) return Ok{};
+  std::vector<std::string> causes;
+  for (const placement::Obstacle& obstacle : explain(core.hosts.ideal, request)) {
+    causes.push_back(obstacle.details.empty()
+                         ? obstacle.summary
+                         : formatted("{} ({})", obstacle.summary, obstacle.details.front()));
+  }
+  return fail("The job could never run on this cluster: {}", join(causes, "; "));
+}
+
+}  // namespace
+
+Result<placement::Request> request_of(const Core& core, const wire::Submission& submission) {
+  const wire::JobSpec& spec = submission.spec;
+  const config::Queue* const queue = core.cluster.find_queue(spec.queue);
+  if (queue == nullptr) return fail("{}: No such queue", printable(spec.queue));
+  placement::Request request{.least_slots = spec.least_slots,
+                             .most_slots = std::min(spec.most_slots, config::kUnlimitedSlots),
+                             .requirement = NW_TRY(requirement_of(core, spec, *queue)),
+                             .choices = NW_TRY(choices_of(core, submission, *queue)),
+                             .is_exclusive = spec.is_exclusive || spec.yields,
+                             .submitted_from = core.hosts.find(submission.owner.host)};
+  if (spec.is_exclusive && !spec.yields && !queue->allows_exclusive)
+    return fail("{}: Queue does not accept EXCLUSIVE jobs", queue->name);
+  for (const auto& [name, slots] : spec.host_file) {
+    const auto host = core.hosts.find(name);
+    if (!host) return fail("{}: Bad host name, host group name or cluster name", printable(name));
+    const auto seen = std::ranges::find(request.fixed, *host, &std::pair<std::size_t, int>::first);
+    int& share = seen == request.fixed.end() ? request.fixed.emplace_back(*host, 0).second : seen->second;
+    share = std::min(share + slots, config::kUnlimitedSlots);
+  }
+  NW_TRY(placement::check(core.hosts.live, request).within("Bad resource requirement"));
+  if (const auto& units = request.requirement.compute_units; units && units->exclusive) {
+    const std::size_t level =
+        units->type.empty() ? core.cluster.default_unit_level : NW_TRY(core.cluster.unit_level(units->type));
+    if (queue->exclusive_unit_level < level)
+      return fail("{}: Queue does not accept cu[excl] at that level; it needs EXCLUSIVE=CU[type]",
+                  queue->name);
+  }
+  return request;
+}
+
+Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::JobSpec spec,
+                                 std::size_t& unadmitted) {
+  const config::Parameters& parameters = core.cluster.parameters;
+  if (spec.queue.empty()) spec.queue = parameters.default_queue;
+  if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
+    spec.is_rerunnable |= queue->is_rerunnable && !spec.forbids_rerun;
+  // They say nothing, and a great many would take more memory than a reader of the record allows.
+  std::erase(spec.requirements, "");
+  NW_TRY(check_shape(spec));
+  NW_TRY(check_rights(core, caller.account, spec));
+  const auto indices = indices_of(spec, static_cast<std::size_t>(parameters.largest_array));
+  if (!indices) return fail("The array has more than {} jobs (MAX_JOB_ARRAY_SIZE)", parameters.largest_array);
+  if (core.jobs.pending_count() + unadmitted + indices->size() >
+      static_cast<std::size_t>(parameters.most_pending))
+    return fail("The limit of {} pending jobs has been reached (MAX_PEND_JOBS)", parameters.most_pending);
+
+  wire::Submission submission{.owner = caller, .time = core.now.time, .spec = std::move(spec)};
+  submission.memory_limit_kb = NW_TRY(memory_limit_kb(core, submission.spec.memory_limit));
+  if (!submission.spec.dependency.empty()) {
+    const JobFinder find = [&](std::string_view word, bool is_quoted) {
+      return find_jobs(core, caller.account.uid, word, is_quoted);
+    };
+    submission.condition = to_string(NW_TRY(parse_condition(submission.spec.dependency, find)));
+  }
+  placement::Request request = NW_TRY(request_of(core, submission));
+  NW_TRY(check_amounts(request.requirement.rusage));
+  // Maintenance is forced onto hosts with no slot too.
+  if (!submission.spec.yields) NW_TRY(check_it_could_run(core, std::move(request)));
+  submission.number = ++core.registry.last_job_number;
+  core.changed.registry = true;
+  unadmitted += indices->size();
+  return submission;
+}
+
+void admit(Core& core, wire::Submission submission) {
+  core.jobs.add(std::move(submission), {}, core.now.time);
+}
+
+}  // namespace nodeward::dispatcher

@@ -1,0 +1,72 @@
+// The dispatcher's state. It touches no clock, file or socket: the daemon sets `now`, applies one of the
+// events of events.hpp, admission.hpp or commands.hpp, and calls schedule(). Then it saves unsaved(), and
+// only after that sends the outbox. So no agent or user ever hears of anything that a crash could undo.
+#pragma once
+
+#include <deque>
+
+#include "agent/batch/dispatcher/hosts.hpp"
+#include "agent/batch/dispatcher/jobs.hpp"
+
+namespace nodeward::dispatcher {
+
+// A Start lacks its payload, which the store has.
+struct Order {
+  std::string host;
+  wire::Message message;
+};
+
+struct Identity {
+  std::string host;
+  uid_t owner = 0;
+  bool is_shared = false;  // false: it serves only its owner
+};
+
+class Core {
+ public:
+  Core(Identity who, config::Cluster configuration, Records saved, Now start);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+
+  // The one way to change a job. `event`, if any, goes into its history.
+  void change(const JobId& id, std::string event, const std::function<void(Job&)>& edit);
+  void change_host(std::size_t host);
+  void record(wire::GateEvent event);
+
+  [[nodiscard]] Records unsaved() const;
+  void mark_saved();
+
+  [[nodiscard]] bool is_administrator(const wire::Account& account) const;
+  [[nodiscard]] const wire::Submission& submission_of(const JobId& id) const {
+    return jobs.families().at(id.number).submission;
+  }
+  [[nodiscard]] int priority_of(const JobId& id) const;
+  [[nodiscard]] bool is_up(std::string_view host) const;
+  // As bjobs shows it.
+  [[nodiscard]] std::string_view status_of(const Job& job) const;
+
+  Identity identity;
+  config::Cluster cluster;
+  Now now;
+  Registry registry;
+  Hosts hosts{cluster, now};
+  Jobs jobs;
+  std::deque<wire::GateEvent> gate_events;
+  std::vector<Order> outbox;
+
+  std::set<Time> alarms;             // when a reservation runs out
+  std::optional<Time> next_window;   // when some dispatch window opens or closes
+  bool may_fit_now = true;           // something has changed that could let an old line move
+  std::optional<int> lowest_holder;  // the least priority among the jobs that slots are held back for
+
+  struct {
+    bool registry = false;
+    std::set<JobId> jobs;
+    std::set<std::string> hosts;
+    std::vector<wire::GateEvent> events;
+    std::vector<std::int64_t> cleaned_jobs;
+    std::vector<std::string> dropped_hosts;
+  } changed;
+};
+
+}  // namespace nodeward::dispatcher

@@ -1,0 +1,149 @@
+#include "agent/batch/dispatcher/events.hpp"
+
+#include "agent/batch/dispatcher/runs.hpp"
+#include "agent/batch/dispatcher/views.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
+  wire::Welcome welcome{.restarts_elims = restarts_elims};
+  for (const std::size_t at : core.hosts[host].settings.measured) {
+    const config::Resource& resource = core.cluster.resources[at];
+    welcome.measured.push_back(view_of(resource));
+    if (resource.interval && (!welcome.interval || resource.interval < welcome.interval))
+      welcome.interval = resource.interval;
+  }
+  core.outbox.push_back({core.hosts.names()[host], std::move(welcome)});
+}
+
+void lose_share(Core& core, const Job& job, const std::string& host, std::string_view how) {
+  const std::string reason = formatted("TERM_HOST_LOST: job lost when host {} {}", host, how);
+  if (host == job.shares.front().host)
+    return finish_job(core, job.id, {.reason = reason, .was_lost = true, .time = core.now.time});
+  if (job.ending) return;
+  core.change(job.id, "", [&](Job& edited) { edited.ending = {.reason = reason, .is_loss = true}; });
+  send_control(core, job.id);
+}
+
+// When the first of the windows that are in use changes.
+std::optional<Time> next_window_change(const Core& core) {
+  std::optional<int> least;
+  const auto consider = [&](const config::Window& window) {
+    const auto minutes = window.minutes_to_change(core.now.week_minute);
+    if (minutes && (!least || minutes < least)) least = minutes;
+  };
+  for (const config::Queue& queue : core.cluster.queues) consider(queue.dispatch_window);
+  for (std::size_t host = 0; host < core.hosts.size(); ++host)
+    consider(core.hosts[host].settings.dispatch_window);
+  if (!least) return std::nullopt;
+  // Never more than an hour ahead, for summer time may begin meanwhile.
+  return std::chrono::floor<std::chrono::minutes>(core.now.time) + std::chrono::minutes{std::min(*least, 60)};
+}
+
+}  // namespace
+
+std::string on_host_joined(Core& core, wire::Hello hello) {
+  if (!core.hosts.find(hello.host)) {
+    core.hosts.add({.name = hello.host});
+    core.hosts.rearrange();
+    core.next_window = core.now.time;
+  }
+  const std::size_t host = core.hosts.find(hello.host).value_or(0);
+  std::string name = core.hosts.names()[host];
+  const std::string incarnation = hello.facts.incarnation();
+  std::set<wire::RunId> present;
+  for (const wire::RunReport& report : hello.load.runs) present.insert(report.run);
+  core.hosts.set_facts(host, std::move(hello.facts));
+  send_welcome(core, host, false);
+  on_load(core, name, std::move(hello.load));
+  core.change_host(host);
+
+  for (const auto& [id, tenant] : std::map{core.hosts[host].tenants}) {
+    const Job& job = *tenant.job;
+    const bool is_present = present.contains({id, job.started});
+    const bool is_forgotten = !is_present && job.usage.pid != 0 && name == job.shares.front().host;
+    if (tenant.share->incarnation != incarnation || is_forgotten) {
+      lose_share(core, job, name, "was rebooted, or lost its agent's directory");
+      continue;
+    }
+    if (!job.history.empty() && job.history.back().status == "UNKWN")
+      core.change(id, formatted("Host <{}> is in reach again.", name), [](Job&) {});
+    // The agent forgets nothing until it is released, so what it lacks has never reached it.
+    if (!is_present) send_start(core, job, *tenant.share);
+    send_control(core, id);
+  }
+  return name;
+}
+
+void on_host_lost(Core& core, const std::string& host) {
+  const auto found = core.hosts.find(host);
+  if (!found) return;
+  core.hosts.set_load(*found, std::nullopt);
+  for (const auto& [id, tenant] : std::map{core.hosts[*found].tenants})
+    core.change(id, formatted("Host <{}> is out of reach.", host), [](Job&) {});
+  core.may_fit_now = true;  // slots may have been held back for a job that needed it
+}
+
+void on_load(Core& core, const std::string& host, wire::Load load) {
+  const auto found = core.hosts.find(host);
+  if (!found) return;
+  const std::vector<wire::RunReport> runs = load.runs;
+  core.hosts.set_load(*found, std::move(load));
+  core.may_fit_now = true;
+  for (const wire::RunReport& report : runs) on_run_report(core, host, report);
+}
+
+void on_run_report(Core& core, const std::string& host, const wire::RunReport& report) {
+  const Job* const job = core.jobs.find(report.run.job);
+  if (job == nullptr || job->state != Job::State::started || job->started != report.run.started) {
+    core.outbox.push_back({host, wire::Release{report.run}});
+    return;
+  }
+  if (job->shares.front().host != host) {
+    if (report.end && report.end->was_lost) lose_share(core, *job, host, "was shut down");
+    return;
+  }
+  // Not worth a write to disk by itself.
+  core.jobs.change(job->id, core.now.time, [&](Job& edited) {
+    edited.usage = report.usage;
+    edited.spooled_output = report.spooled_output;
+  });
+  if (report.end) finish_job(core, job->id, *report.end);
+}
+
+void on_reconfigured(Core& core, config::Cluster cluster, bool restarts_elims) {
+  core.cluster = std::move(cluster);
+  for (std::string& name : core.hosts.drop_strays()) core.changed.dropped_hosts.push_back(std::move(name));
+  core.hosts.rearrange();
+  core.next_window = core.now.time;
+  core.may_fit_now = true;
+  for (std::size_t host = 0; host < core.hosts.size(); ++host) {
+    if (core.hosts[host].is_up) send_welcome(core, host, restarts_elims);
+  }
+}
+
+void on_time_passed(Core& core) {
+  const Time now = core.now.time;
+  for (const std::int64_t number : core.jobs.pass_time(now, now - core.cluster.parameters.clean_period))
+    core.changed.cleaned_jobs.push_back(number);
+  const bool window_changes = core.next_window && *core.next_window <= now;
+  if (!window_changes && (core.alarms.empty() || *core.alarms.begin() > now)) return;
+  core.alarms.erase(core.alarms.begin(), core.alarms.upper_bound(now));
+  if (window_changes) core.next_window = next_window_change(core);
+  core.hosts.recount_all();
+  core.may_fit_now = true;
+}
+
+std::optional<Time> next_alarm(const Core& core) {
+  std::optional<Time> cleaning = core.jobs.oldest_finish();
+  // A second late, so that jobs which ended together are cleaned together.
+  if (cleaning) *cleaning += core.cluster.parameters.clean_period + std::chrono::seconds{1};
+  std::optional<Time> first = core.alarms.empty() ? std::nullopt : std::optional{*core.alarms.begin()};
+  for (const std::optional<Time>& time : {cleaning, core.jobs.next_begin(), core.next_window}) {
+    if (time && (!first || time < first)) first = time;
+  }
+  return first;
+}
+
+}  // namespace nodeward::dispatcher

@@ -1,0 +1,20 @@
+// What agents, the clock and the configuration do to the dispatcher. Any of these may be repeated. Pure.
+#pragma once
+
+#include "agent/batch/dispatcher/core.hpp"
+
+namespace nodeward::dispatcher {
+
+// Squares the host's runs with the jobs that should be there. Returns the cluster's name for the host.
+std::string on_host_joined(Core& core, wire::Hello hello);
+void on_host_lost(Core& core, const std::string& host);
+void on_load(Core& core, const std::string& host, wire::Load load);
+void on_run_report(Core& core, const std::string& host, const wire::RunReport& report);
+
+void on_reconfigured(Core& core, config::Cluster cluster, bool restarts_elims);
+
+void on_time_passed(Core& core);
+// When on_time_passed() will next have work.
+std::optional<Time> next_alarm(const Core& core);
+
+}  // namespace nodeward::dispatcher

@@ -1,0 +1,108 @@
+// The hosts, and the snapshots that placement sees of them. A host's figures are never adjusted, only counted
+// again from the jobs on it, so they cannot drift. Pure.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "agent/batch/dispatcher/records.hpp"
+#include "agent/batch/placement/place.hpp"
+
+namespace nodeward::dispatcher {
+
+struct Now {
+  Time time;
+  int week_minute = 0;  // local time, for dispatch windows
+};
+
+struct Tenant {
+  const Job* job = nullptr;
+  const wire::JobSpec* spec = nullptr;
+  const wire::Share* share = nullptr;
+};
+
+// What jobs that wait for this host are to get.
+struct HeldBack {
+  int slots = 0;
+  affinity::IdSet cpus;
+  std::map<std::size_t, double> amounts;  // by resource
+};
+
+struct HostEntry {
+  HostRecord record;
+  config::HostSettings settings;
+  std::shared_ptr<const affinity::Machine> machine;
+  bool is_up = false;
+  bool was_lost = false;  // and not merely awaited since the dispatcher started
+  wire::Load load;
+  std::map<JobId, double> used_mb;
+  std::map<JobId, Tenant> tenants;
+  HeldBack held_back;
+  std::optional<placement::Host> unheld;  // as it would be but for `held_back`
+};
+
+class Hosts {
+ public:
+  Hosts(const config::Cluster& cluster, const Now& now) : cluster_(cluster), now_(now) {}
+
+  // After a change of configuration, or of who is in the table. Every host's place may change.
+  void rearrange();
+  // Changes with each rearrange().
+  [[nodiscard]] std::uint64_t arrangement() const { return arrangement_; }
+  void add(HostRecord record);
+  // Hosts that no file names, that are down and that nothing refers to. Call rearrange() next.
+  std::vector<std::string> drop_strays();
+
+  [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  const HostEntry& operator[](std::size_t host) const { return entries_[host]; }
+  HostRecord& record(std::size_t host) { return entries_[host].record; }
+
+  void set_facts(std::size_t host, wire::HostFacts facts);
+  // Empty: the host is down.
+  void set_load(std::size_t host, std::optional<wire::Load> load);
+  void move_in(const Job& job, const wire::JobSpec& spec);
+  void move_out(const Job& job);
+  void recount(std::size_t host);
+  void recount_all();
+
+  // Keeps a waiting job's place from the jobs behind it, until release_held_back().
+  void hold_back(const placement::Placement& place, bool whole_hosts);
+  void release_held_back();
+  [[nodiscard]] const placement::Host& unheld(std::size_t host) const {
+    const std::optional<placement::Host>& differing = entries_[host].unheld;
+    return differing ? *differing : live.hosts[host];
+  }
+
+  [[nodiscard]] placement::Snapshot without_held_back() const;
+
+  placement::Snapshot live;     // may be altered for a trial, and put back by recount()
+  placement::Snapshot emptied;  // as if every job had ended
+  placement::Snapshot ideal;    // and as if every host were up and open
+
+ private:
+  void describe(std::size_t host);
+  void read_load(std::size_t host, placement::Host& into);
+  [[nodiscard]] std::optional<placement::Cores> idle_cores(const HostEntry& entry) const;
+  void reserve_for(const Tenant& tenant, const HostEntry& entry, placement::Host& real) const;
+  void recount_job(const Job& job);
+  void recount_pools();
+  [[nodiscard]] std::string status_of(const HostEntry& entry, const placement::Host& host,
+                                      bool with_jobs) const;
+  [[nodiscard]] bool lies_in(const placement::Host& host, std::string_view unit) const;
+
+  const config::Cluster& cluster_;
+  const Now& now_;
+  std::vector<HostEntry> entries_;
+  std::vector<std::string> names_;
+  std::map<std::string, std::size_t, std::less<>> places_;
+  std::uint64_t arrangement_ = 0;
+  std::multiset<std::string> exclusive_units_;
+  std::set<const Job*> reservers_;
+  std::map<std::size_t, std::size_t> pool_reporters_;
+  std::set<std::size_t> holding_;
+  std::map<std::size_t, double> held_of_pools_;
+};
+
+}  // namespace nodeward::dispatcher

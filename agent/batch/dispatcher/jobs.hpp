@@ -1,0 +1,86 @@
+// The jobs, and the lines in which they wait. Pure.
+//
+// Jobs that ask for the same thing stand in one line, and only its first is ever tried. So the cost of
+// scheduling depends on how many kinds of job are waiting, and not on how many jobs.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "agent/batch/dispatcher/dependency.hpp"
+#include "agent/batch/placement/place.hpp"
+
+namespace nodeward::dispatcher {
+
+// A submission with its jobs: one, or an array's.
+struct Family {
+  enum class Wait { nothing, for_time, for_jobs, for_ever };
+
+  wire::Submission submission;
+  std::map<int, Job> jobs;
+  std::map<Job::State, std::size_t> tally;
+  std::optional<Condition> condition;  // dropped once it has held
+  Wait wait = Wait::nothing;
+  std::string line;
+
+  [[nodiscard]] std::size_t count(Job::State state) const {
+    return tally.contains(state) ? tally.at(state) : 0;
+  }
+  [[nodiscard]] bool is_finished() const {
+    return count(Job::State::pending) + count(Job::State::started) == 0;
+  }
+};
+
+struct Line {
+  std::set<JobId> jobs;  // never empty
+  // The scheduler's notes.
+  std::optional<Result<placement::Request>> request;
+  std::uint64_t arrangement = 0;       // of the hosts, when `request` was made
+  std::vector<std::string> waits_for;  // the hosts that are being emptied for its first job
+};
+
+class Jobs {
+ public:
+  // `saved` are those of its jobs that have changed since they were submitted.
+  void add(wire::Submission submission, std::vector<Job> saved, Time now);
+  // Every change to a job goes through here, which keeps the lines, tallies and dependents right.
+  void change(const JobId& id, Time now, const std::function<void(Job&)>& edit);
+  // Lets in jobs whose time has come, and forgets those that finished before `clean_before`.
+  std::vector<std::int64_t> pass_time(Time now, Time clean_before);
+  [[nodiscard]] std::optional<Time> next_begin() const;
+  [[nodiscard]] std::optional<Time> oldest_finish() const;
+
+  [[nodiscard]] const Family* family(std::int64_t number) const;
+  [[nodiscard]] const Job* find(const JobId& id) const;
+  [[nodiscard]] const std::map<std::int64_t, Family>& families() const { return families_; }
+  [[nodiscard]] std::size_t pending_count() const { return pending_count_; }
+  [[nodiscard]] const std::set<JobId>& started() const { return started_; }
+  [[nodiscard]] const std::set<JobId>& preempted() const { return preempted_; }
+
+  std::unordered_map<std::string, Line> lines;
+  std::vector<std::string> new_lines;  // for the scheduler to take
+
+ private:
+  void enter(Family& family, const Job& job);
+  void leave(Family& family, const Job& job);
+  void reconsider(Family& family, Time now);
+  void reconsider_dependents(const JobId& id, Time now);
+  void stop_depending(Family& family);
+  [[nodiscard]] bool is_awaited(std::int64_t number) const;
+  void note_if_finished(const Family& family);
+  [[nodiscard]] Truth test(const Condition& condition) const;
+
+  std::map<std::int64_t, Family> families_;
+  std::map<JobId, std::set<std::int64_t>> dependents_;  // index 0 stands for a whole array
+  std::set<std::pair<Time, std::int64_t>> beginnings_;
+  std::set<std::pair<Time, std::int64_t>> finishes_;
+  std::set<JobId> started_;
+  std::set<JobId> preempted_;
+  std::size_t pending_count_ = 0;
+};
+
+// Empty if there are more than `most`.
+std::optional<std::set<int>> indices_of(const wire::JobSpec& spec, std::size_t most);
+
+}  // namespace nodeward::dispatcher

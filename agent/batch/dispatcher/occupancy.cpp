@@ -1,0 +1,198 @@
+// What the jobs on a host, and those that wait for it, take of it.
+#include "agent/batch/dispatcher/hosts.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+using config::Resource;
+
+double reserved_now(const wire::Hold& hold, Time started, Time now) {
+  if (!hold.duration) return hold.amount;
+  if (now >= started + *hold.duration) return 0;
+  // Centuries would overflow a Duration.
+  const double spent = std::max(0.0, std::chrono::duration<double>{now - started} / *hold.duration);
+  return hold.decays ? hold.amount * (1 - spent) : hold.amount;
+}
+
+// A job's memory is spread evenly over its tasks, and a task's over its nodes.
+void charge_nodes(const wire::Share& share, double mb, affinity::HostState& state) {
+  for (const affinity::TaskPlan& task : share.tasks) {
+    const std::vector<int> nodes = task.nodes.ids();
+    for (const int node : nodes) {
+      if (const auto known = state.available_mb.find(node); known != state.available_mb.end())
+        known->second = std::max(0.0, known->second - mb / share.slots / static_cast<double>(nodes.size()));
+    }
+  }
+}
+
+bool is_past(const config::Threshold& threshold, const Resource& resource, const placement::Host& host) {
+  std::optional<double> value = host.levels[threshold.resource].for_scheduling(resource);
+  if (value && threshold.resource <= config::kR15m)
+    *value /= std::max(1.0, host.levels[config::kNcpus].measured.value_or(1));
+  return !value || (resource.increasing ? *value > threshold.limit : *value < threshold.limit);
+}
+
+}  // namespace
+
+void Hosts::move_in(const Job& job, const wire::JobSpec& spec) {
+  for (const wire::Share& share : job.shares) {
+    if (const auto host = find(share.host)) entries_[*host].tenants[job.id] = {&job, &spec, &share};
+  }
+  exclusive_units_.insert(job.exclusive_units.begin(), job.exclusive_units.end());
+  if (!job.holds.empty()) reservers_.insert(&job);
+  recount_job(job);
+}
+
+void Hosts::move_out(const Job& job) {
+  for (const wire::Share& share : job.shares) {
+    if (const auto host = find(share.host)) entries_[*host].tenants.erase(job.id);
+  }
+  for (const std::string& unit : job.exclusive_units) exclusive_units_.extract(unit);
+  reservers_.erase(&job);
+  recount_job(job);
+}
+
+void Hosts::recount_job(const Job& job) {
+  if (!job.exclusive_units.empty()) return recount_all();
+  for (const wire::Share& share : job.shares) {
+    if (const auto host = find(share.host)) recount(*host);
+  }
+  if (!job.holds.empty()) recount_pools();
+}
+
+void Hosts::recount_all() {
+  for (std::size_t host = 0; host < size(); ++host) recount(host);
+  recount_pools();
+}
+
+void Hosts::reserve_for(const Tenant& tenant, const HostEntry& entry, placement::Host& real) const {
+  for (const wire::Hold& hold : tenant.job->holds) {
+    const auto at = hold.host == real.name ? find_resource(cluster_.resources, hold.resource) : std::nullopt;
+    if (!at || cluster_.resources[*at].is_shared) continue;
+    const double amount = reserved_now(hold, tenant.job->started, now_.time);
+    // What a job already uses is gone from the measured memory, and must not count twice.
+    const auto used = *at == config::kMem ? entry.used_mb.find(tenant.job->id) : entry.used_mb.end();
+    real.levels[*at].reserved += std::max(0.0, amount - (used == entry.used_mb.end() ? 0 : used->second));
+    if (*at == config::kMem) real.promised_mb += amount;
+    if (*at == config::kMem && real.cores) charge_nodes(*tenant.share, amount, real.cores->state);
+  }
+}
+
+void Hosts::recount(std::size_t host) {
+  HostEntry& entry = entries_[host];
+  placement::Host& real = live.hosts[host];
+  placement::Host& empty = emptied.hosts[host];
+  for (placement::Host* each : {&real, &empty}) {
+    each->free = each->slots;
+    each->has_jobs = false;
+    each->promised_mb = 0;
+    each->cores = ideal.hosts[host].cores;
+    for (placement::Level& level : each->levels) level.reserved = 0;
+  }
+
+  for (const auto& [id, tenant] : entry.tenants) {
+    real.has_jobs = true;
+    if (!tenant.job->is_preempted) real.free = std::max(0, real.free - tenant.share->slots);
+    if (real.cores) real.cores->state.busy_cpus |= union_of(tenant.share->tasks).held();
+    reserve_for(tenant, entry, real);
+  }
+  real.status = status_of(entry, real, true);
+  empty.status = status_of(entry, empty, false);
+  entry.unheld.reset();
+  if (entry.held_back.slots == 0) return;
+  entry.unheld = real;
+  for (placement::Host* each : {&real, &empty}) {
+    each->free = std::max(0, each->free - entry.held_back.slots);
+    each->has_jobs = true;
+    for (const auto& [resource, amount] : entry.held_back.amounts) {
+      each->levels[resource].reserved += amount;
+      if (resource == config::kMem) each->promised_mb += amount;
+    }
+    if (each->cores) each->cores->state.busy_cpus |= entry.held_back.cpus;
+  }
+}
+
+void Hosts::recount_pools() {
+  if (live.pools.empty()) return;
+  for (std::size_t at = 0; at < live.pools.size(); ++at) {
+    const auto held = held_of_pools_.find(at);
+    live.pools[at].level.reserved = emptied.pools[at].level.reserved =
+        held == held_of_pools_.end() ? 0 : held->second;
+  }
+  for (const Job* job : reservers_) {
+    for (const wire::Hold& hold : job->holds) {
+      const auto host = find(hold.host);
+      if (!host) continue;
+      for (const std::size_t at : live.hosts[*host].pools) {
+        if (cluster_.resources[live.pools[at].resource].name == hold.resource)
+          live.pools[at].level.reserved += reserved_now(hold, job->started, now_.time);
+      }
+    }
+  }
+}
+
+bool Hosts::lies_in(const placement::Host& host, std::string_view unit) const {
+  for (auto at = host.unit; at; at = live.units[*at].parent) {
+    if (live.units[*at].name == unit) return true;
+  }
+  return false;
+}
+
+std::string Hosts::status_of(const HostEntry& entry, const placement::Host& host, bool with_jobs) const {
+  const auto is_exclusive = [](const auto& each) {
+    return each.second.spec->is_exclusive || each.second.spec->yields;
+  };
+  const auto is_its_unit = [&](const std::string& unit) { return lies_in(host, unit); };
+  const auto is_passed = [&](const config::Threshold& threshold) {
+    return is_past(threshold, cluster_.resources[threshold.resource], host);
+  };
+  if (!entry.is_up) return "unavail";
+  if (!entry.record.closes.empty()) return "closed_Adm";
+  if (!entry.settings.dispatch_window.is_open(now_.week_minute)) return "closed_Wind";
+  if (with_jobs && (std::ranges::any_of(entry.tenants, is_exclusive) ||
+                    std::ranges::any_of(exclusive_units_, is_its_unit)))
+    return "closed_Excl";
+  return std::ranges::any_of(entry.settings.thresholds, is_passed) ? "closed_Busy"
+                                                                   : std::string{placement::kOk};
+}
+
+void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
+  const auto keep = [&](std::size_t host, int slots, const affinity::Plan& tasks) {
+    entries_[host].held_back.slots += slots;
+    entries_[host].held_back.cpus |= union_of(tasks).held();
+    holding_.insert(host);
+    recount(host);
+  };
+  for (const placement::Hold& hold : place.holds) {
+    if (!cluster_.resources[hold.resource].is_shared)
+      entries_[hold.host].held_back.amounts[hold.resource] += hold.amount;
+    for (const std::size_t pool : live.hosts[hold.host].pools) {
+      if (live.pools[pool].resource == hold.resource) held_of_pools_[pool] += hold.amount;
+    }
+  }
+  recount_pools();
+  for (const placement::Share& share : place.shares)
+    keep(share.host, whole_hosts ? live.hosts[share.host].slots : share.slots, share.tasks);
+  for (const std::size_t unit : place.exclusive_units) {
+    for (std::size_t host = 0; host < size(); ++host) {
+      if (lies_in(live.hosts[host], live.units[unit].name)) keep(host, live.hosts[host].slots, {});
+    }
+  }
+}
+
+placement::Snapshot Hosts::without_held_back() const {
+  placement::Snapshot snapshot = live;
+  for (const std::size_t host : holding_) snapshot.hosts[host] = unheld(host);
+  for (const auto& [pool, amount] : held_of_pools_) snapshot.pools[pool].level.reserved -= amount;
+  return snapshot;
+}
+
+void Hosts::release_held_back() {
+  if (!std::exchange(held_of_pools_, {}).empty()) recount_pools();
+  for (const std::size_t host : std::exchange(holding_, {})) {
+    entries_[host].held_back = {};
+    recount(host);
+  }
+}
+
+}  // namespace nodeward::dispatcher

@@ -1,0 +1,133 @@
+#include "agent/batch/dispatcher/runs.hpp"
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+std::string start_event(const std::vector<wire::Share>& shares) {
+  int slots = 0;
+  std::vector<std::string> parts;
+  for (const wire::Share& share : shares) {
+    slots += share.slots;
+    parts.push_back(share.slots == 1 ? formatted("<{}>", share.host)
+                                     : formatted("<{}*{}>", share.slots, share.host));
+  }
+  return slots == 1 ? "Started on " + parts.front()
+                    : formatted("Started {} Task(s) on Host(s) {}", slots, join(parts, " "));
+}
+
+std::string end_event(const wire::RunEnd& end, bool is_done, const std::string& reason) {
+  if (is_done) return "Done successfully.";
+  const std::string code = end.exit_code ? formatted("Exited with exit code {}.", *end.exit_code) : "Exited.";
+  return reason.empty() ? code : formatted("{} Completed <exit>; {}.", code, reason);
+}
+
+// A job that ended by itself before word reached it keeps its own result. But one that fails after losing a
+// host has most likely failed for that.
+std::optional<wire::Ending> ending_of(const Core& core, const Job& job, const wire::RunEnd& end) {
+  if (end.was_told_to_end || end.was_lost) return job.ending;
+  if (end.exit_code == 0 || !end.reason.empty()) return std::nullopt;
+  if (job.ending) return job.ending->is_loss ? job.ending : std::nullopt;
+  for (const wire::Share& share : job.shares) {
+    if (const auto host = core.hosts.find(share.host); host && core.hosts[*host].was_lost)
+      return wire::Ending{
+          .reason = formatted("TERM_HOST_LOST: job failed while host {} was out of reach", share.host),
+          .is_loss = true};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void start_job(Core& core, const JobId& id, const placement::Placement& place, std::string requirement) {
+  std::vector<wire::Share> shares;
+  for (const placement::Share& share : place.shares) {
+    const HostRecord& host = core.hosts[share.host].record;
+    shares.push_back({host.name, share.slots, share.tasks, host.facts ? host.facts->incarnation() : ""});
+  }
+  core.change(id, start_event(shares), [&](Job& job) {
+    job.state = Job::State::started;
+    job.is_stopped = false;
+    // Unlike any earlier run's, even if the clock has been set back.
+    job.started = std::max(core.now.time, job.started + Time::duration{1});
+    job.shares = std::move(shares);
+    job.effective_requirement = std::move(requirement);
+    for (const placement::Hold& hold : place.holds) {
+      job.holds.push_back({core.hosts.names()[hold.host], core.cluster.resources[hold.resource].name,
+                           hold.amount, hold.duration, hold.decays});
+    }
+    for (const std::size_t unit : place.exclusive_units)
+      job.exclusive_units.push_back(core.cluster.units[unit].name);
+  });
+  const Job& job = *core.jobs.find(id);
+  for (const wire::Share& share : job.shares) send_start(core, job, share);
+}
+
+wire::Start start_message(const Core& core, const Job& job, const wire::Share& share,
+                          wire::Start::Role role) {
+  const wire::Submission& submission = core.submission_of(job.id);
+  const config::Queue* const queue = core.cluster.find_queue(submission.spec.queue);
+  return {.control = control_of(job),
+          .role = role,
+          .host = share.host,
+          .submission = submission,
+          .shares = role == wire::Start::Role::holder ? std::vector{share} : job.shares,
+          .effective_requirement = job.effective_requirement,
+          .starter = queue != nullptr && role == wire::Start::Role::job ? queue->job_starter : "",
+          .terminate_interval = core.cluster.parameters.terminate_interval};
+}
+
+void send_start(Core& core, const Job& job, const wire::Share& share) {
+  using Role = wire::Start::Role;
+  const Role role = &share == &job.shares.front() ? Role::job : Role::holder;
+  if (role == Role::job || !share.tasks.empty())
+    core.outbox.push_back({share.host, start_message(core, job, share, role)});
+}
+
+wire::Control control_of(const Job& job) {
+  using Wish = wire::Control::Wish;
+  Wish wish = job.is_stopped || job.is_preempted ? Wish::suspend : Wish::run;
+  if (job.ending) wish = job.ending->is_immediate ? Wish::kill : Wish::terminate;
+  return {.run = {job.id, job.started}, .wish = wish};
+}
+
+void send_control(Core& core, const JobId& id) {
+  const Job& job = *core.jobs.find(id);
+  wire::Control control = control_of(job);
+  if (!job.unsent_signals.empty() && core.is_up(job.shares.front().host))
+    core.change(id, "", [&](Job& edited) { control.signals = std::exchange(edited.unsent_signals, {}); });
+  for (const wire::Share& share : job.shares) {
+    if (core.is_up(share.host)) core.outbox.push_back({share.host, control});
+  }
+}
+
+void finish_job(Core& core, const JobId& id, const wire::RunEnd& end) {
+  const Job& before = *core.jobs.find(id);
+  const wire::JobSpec& spec = core.submission_of(id).spec;
+  for (const wire::Share& share : before.shares) {
+    if (core.is_up(share.host)) core.outbox.push_back({share.host, wire::Release{{id, before.started}}});
+  }
+  const std::optional<wire::Ending> ending = ending_of(core, before, end);
+  const std::string reason = ending ? ending->reason : end.reason;
+  if ((ending ? ending->is_loss : end.was_lost) && spec.is_rerunnable && !spec.yields) {
+    core.change(id, formatted("Requeued: {}.", reason), [](Job& job) {
+      job = {.id = job.id,
+             .is_stopped = job.is_stopped,
+             .started = job.started,
+             .history = std::move(job.history)};
+    });
+    return;
+  }
+  const bool is_done = ending ? ending->counts_as_done : end.exit_code == 0 && reason.empty();
+  core.change(id, end_event(end, is_done, reason), [&](Job& job) {
+    job.state = is_done ? Job::State::done : Job::State::exited;
+    job.is_stopped = job.is_preempted = false;
+    job.finished = std::clamp(end.time, std::min(job.started, core.now.time), core.now.time);
+    job.exit_code = end.exit_code;
+    job.exit_reason = reason;
+    job.holds.clear();
+  });
+}
+
+}  // namespace nodeward::dispatcher

@@ -1,0 +1,251 @@
+#include "agent/batch/dispatcher/scheduling.hpp"
+
+#include <queue>
+
+#include "agent/base/text.hpp"
+#include "agent/batch/dispatcher/admission.hpp"
+#include "agent/batch/dispatcher/runs.hpp"
+
+namespace nodeward::dispatcher {
+namespace {
+
+using placement::Placement;
+using placement::Request;
+
+// Holding back for the first is enough to end starvation; the others only get their turn sooner.
+constexpr int kMostHolders = 16;
+
+// A line's first job, or a preempted job that waits to go on.
+struct Turn {
+  int priority = 0;
+  bool resumes = false;
+  JobId job;
+
+  bool operator<(const Turn& other) const {
+    return std::tie(priority, resumes, other.job) < std::tie(other.priority, other.resumes, job);
+  }
+};
+
+bool is_wide(const Request& request) {
+  const auto& affinity = request.requirement.affinity;
+  const auto& units = request.requirement.compute_units;
+  return request.least_slots > 1 || request.is_exclusive || (units && units->exclusive) ||
+         (affinity && (affinity->units_per_group * std::int64_t{affinity->groups} > 1 ||
+                       affinity->exclusive || affinity->unit > resreq::Level::core));
+}
+
+class Pass {
+ public:
+  explicit Pass(Core& core) : core_(core), hosts_(core.hosts) {}
+
+  // True if it has suspended a job.
+  bool run() {
+    gather_turns();
+    while (!turns_.empty()) {
+      const Turn turn = turns_.top();
+      turns_.pop();
+      if (turn.resumes) resume(turn);
+      if (!turn.resumes) serve(turn);
+    }
+    return has_preempted_;
+  }
+
+ private:
+  void add_turn(const std::string& key) {
+    const auto line = core_.jobs.lines.find(key);
+    if (line == core_.jobs.lines.end()) return;
+    const JobId first = *line->second.jobs.begin();
+    turns_.push({.priority = core_.priority_of(first), .job = first});
+  }
+
+  [[nodiscard]] bool has_room() const {
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      if (hosts_.unheld(host).free > 0 && hosts_.unheld(host).status == placement::kOk) return true;
+    }
+    const auto preempts = [](const config::Queue& queue) { return !queue.preempts.empty(); };
+    return std::ranges::any_of(core_.cluster.queues, preempts);
+  }
+
+  // Where nothing has been freed, only the new lines can move; unless one outranks a holder.
+  void gather_turns() {
+    for (const std::string& key : std::exchange(core_.jobs.new_lines, {})) add_turn(key);
+    const bool outranks =
+        !turns_.empty() && core_.lowest_holder && turns_.top().priority > *core_.lowest_holder;
+    if (!core_.may_fit_now && !outranks) return;
+    turns_ = {};
+    hosts_.release_held_back();
+    core_.lowest_holder.reset();
+    for (const JobId& id : core_.jobs.preempted()) turns_.push({core_.priority_of(id), true, id});
+    if (!has_room()) return;
+    for (const auto& [key, line] : core_.jobs.lines) add_turn(key);
+  }
+
+  void resume(const Turn& turn) {
+    const Job& job = *core_.jobs.find(turn.job);
+    if (job.is_stopped || job.ending) return;
+    Placement place;
+    bool fits = true;
+    for (const wire::Share& share : job.shares) {
+      const std::size_t host = hosts_.find(share.host).value_or(0);
+      // It may take slots that are held back: the job that they are kept for may be waiting for it to end.
+      const placement::Host& now = hosts_.unheld(host);
+      fits &= now.free >= std::min(share.slots, now.slots);  // MXJ may have been lowered since
+      place.shares.push_back({host, share.slots});
+    }
+    if (!fits) return hold(place, false, turn.priority);
+    core_.change(turn.job, "Running.", [](Job& edited) { edited.is_preempted = false; });
+    send_control(core_, turn.job);
+  }
+
+  void serve(const Turn& turn) {
+    const Family& family = *core_.jobs.family(turn.job.number);
+    const auto found = core_.jobs.lines.find(family.line);
+    if (found == core_.jobs.lines.end() || *found->second.jobs.begin() != turn.job) return;
+    if (is_full_ || reason_not_tried(core_, *core_.jobs.find(turn.job))) return;
+    Line& line = found->second;
+    if (!line.request || line.arrangement != hosts_.arrangement()) {
+      line.request = request_of(core_, family.submission);
+      line.arrangement = hosts_.arrangement();
+    }
+    if (!*line.request) return;
+    const Request& request = **line.request;
+    const bool yields = family.submission.spec.yields;
+    std::optional<Placement> where = place(hosts_.live, request);
+    if (!where && helps_a_host_drain(family.submission)) where = place(hosts_.without_held_back(), request);
+    if (!where && !yields)
+      where = make_room(request, *core_.cluster.find_queue(family.submission.spec.queue));
+    if (!where) return yields || !is_wide(request) ? void() : wait_for_hosts(line, request, turn.priority);
+    line.waits_for.clear();
+    start_job(core_, turn.job, *where, to_string(request.requirement));
+    is_full_ = !has_room();
+    add_turn(family.line);
+  }
+
+  // A job that is being waited for may itself wait for jobs that it has submitted, so those may take what is
+  // held back. Theirs in turn may not, or a chain of them could go on for ever.
+  [[nodiscard]] bool helps_a_host_drain(const wire::Submission& child) const {
+    const Job* const parent = core_.lowest_holder ? core_.jobs.find(child.spec.parent) : nullptr;
+    if (parent == nullptr || parent->state != Job::State::started) return false;
+    const wire::Submission& its = core_.submission_of(parent->id);
+    const auto is_awaited = [&](const wire::Share& share) {
+      return hosts_[hosts_.find(share.host).value_or(0)].unheld.has_value();
+    };
+    return its.owner.account.uid == child.owner.account.uid && its.spec.parent.number == 0 &&
+           std::ranges::any_of(parent->shares, is_awaited);
+  }
+
+  // The running jobs that `queue` may suspend: the least important first, then the youngest.
+  [[nodiscard]] std::vector<const Job*> preemptable_by(const config::Queue& queue) const {
+    std::vector<const Job*> victims;
+    if (queue.preempts.empty()) return victims;
+    for (const JobId& id : core_.jobs.started()) {
+      const Job* const job = core_.jobs.find(id);
+      const wire::JobSpec& spec = core_.submission_of(id).spec;
+      if (!job->is_preempted && !spec.yields && !spec.is_exclusive && contains(queue.preempts, spec.queue))
+        victims.push_back(job);
+    }
+    std::ranges::sort(victims, {}, [&](const Job* job) {
+      return std::tuple{core_.priority_of(job->id), -job->started.time_since_epoch(), -job->id.number};
+    });
+    return victims;
+  }
+
+  std::optional<Placement> make_room(Request request, const config::Queue& queue) {
+    const std::vector<const Job*> victims = preemptable_by(queue);
+    if (victims.empty()) return std::nullopt;
+    std::set<std::size_t> altered;
+    for (const Job* victim : victims) {
+      for (const wire::Share& share : victim->shares) {
+        const std::size_t host = hosts_.find(share.host).value_or(0);
+        placement::Host& trial = hosts_.live.hosts[host];
+        trial.free =
+            std::max(trial.free, std::min(trial.free + share.slots, hosts_.emptied.hosts[host].free));
+        altered.insert(host);
+      }
+    }
+    request.most_slots = request.least_slots;
+    std::optional<Placement> where = place(hosts_.live, request);
+    for (const std::size_t host : altered) hosts_.recount(host);
+    if (!where) return where;
+    for (const Job* victim : victims) {
+      const auto needs_it = [&](const placement::Share& share) {
+        return hosts_.live.hosts[share.host].free < share.slots &&
+               hosts_[share.host].tenants.contains(victim->id);
+      };
+      if (std::ranges::none_of(where->shares, needs_it)) continue;
+      core_.change(victim->id, formatted("Suspended: preempted by a job of queue <{}>.", queue.name),
+                   [](Job& edited) { edited.is_preempted = true; });
+      send_control(core_, victim->id);
+      turns_.push({core_.priority_of(victim->id), true, victim->id});
+    }
+    has_preempted_ = true;
+    return where;
+  }
+
+  void wait_for_hosts(Line& line, Request request, int priority) {
+    if (holders_ >= kMostHolders) return;
+    request.most_slots = request.least_slots;
+    request.choices.resize(hosts_.size(), {.is_chosen = true});
+    // The emptiest hosts drain soonest.
+    for (std::size_t host = 0; host < hosts_.size(); ++host) {
+      const placement::Host& now = hosts_.live.hosts[host];
+      request.choices[host].preference =
+          request.is_exclusive ? config::kUnlimitedSlots - (now.slots - now.free) : now.free;
+    }
+    std::optional<Placement> where;
+    if (!line.waits_for.empty()) {
+      Request as_before = request;
+      std::vector<bool> is_awaited(hosts_.size());
+      for (const std::string& name : line.waits_for) {
+        if (const auto host = hosts_.find(name)) is_awaited[*host] = true;
+      }
+      for (std::size_t host = 0; host < hosts_.size(); ++host)
+        as_before.choices[host].is_chosen &= is_awaited[host];
+      where = place(hosts_.emptied, as_before);
+    }
+    if (!where) where = place(hosts_.emptied, request);
+    line.waits_for.clear();
+    if (!where) return;
+    for (const placement::Share& share : where->shares) line.waits_for.push_back(hosts_.names()[share.host]);
+    hold(*where, request.is_exclusive, priority);
+  }
+
+  void hold(const Placement& where, bool whole_hosts, int priority) {
+    hosts_.hold_back(where, whole_hosts);
+    core_.lowest_holder = std::min(priority, core_.lowest_holder.value_or(priority));
+    ++holders_;
+  }
+
+  Core& core_;
+  Hosts& hosts_;
+  std::priority_queue<Turn> turns_;
+  int holders_ = 0;
+  bool is_full_ = false;
+
+  bool has_preempted_ = false;
+};
+
+}  // namespace
+
+std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
+  const Family& family = *core.jobs.family(job.id.number);
+  const wire::JobSpec& spec = family.submission.spec;
+  const config::Queue* const queue = core.cluster.find_queue(spec.queue);
+  if (job.is_stopped) return "Job was suspended by the user while pending";
+  if (family.wait == Family::Wait::for_time) return "Job has a specified start time";
+  if (family.wait == Family::Wait::for_jobs) return "Job dependency condition not satisfied";
+  if (family.wait == Family::Wait::for_ever) return "Dependency condition invalid or never satisfied";
+  if (queue == nullptr) return "Job's queue is no longer configured";
+  if (!queue->dispatch_window.is_open(core.now.week_minute))
+    return "The queue is inactivated by its time windows";
+  if (spec.array_limit && std::cmp_greater_equal(family.count(Job::State::started), *spec.array_limit))
+    return "The job array has reached its running element limit";
+  return std::nullopt;
+}
+
+void schedule(Core& core) {
+  // A suspended job may have freed more than was needed, and a started one may have met a condition.
+  while (core.may_fit_now || !core.jobs.new_lines.empty()) core.may_fit_now = Pass{core}.run();
+}
+
+}  // namespace nodeward::dispatcher

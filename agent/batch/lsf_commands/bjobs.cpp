@@ -1,0 +1,193 @@
+#include <array>
+
+#include "agent/base/table.hpp"
+#include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/dispatchers_site.hpp"
+#include "agent/batch/lsf_commands/job_text.hpp"
+#include "agent/batch/lsf_commands/load_text.hpp"
+#include "agent/batch/net/client.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+using wire::JobView;
+
+constexpr auto kBjobsFlags = std::to_array<Flag>({
+    kAllFlag,
+    kFinishedFlag,
+    {"p", "", "pending jobs, and why they wait"},
+    kRunningFlag,
+    kSuspendedFlag,
+    kUserFlag,
+    kQueueFlag,
+    kHostFlag,
+    kNameFlag,
+    kProjectFlag,
+    kGroupFlag,
+    {"w", "", "cut nothing"},
+    {"l", "", "tell everything"},
+    {"UF", "", "the same as -l"},
+    {"aff", "", "as -l, with each task's cores and memory nodes"},
+    kFieldsFlag,
+    kJsonFlag,
+    kNoHeaderFlag,
+});
+
+// Started jobs, then pending ones in the order of their turns, then finished ones as they ended.
+void sort_jobs(std::vector<JobView>& jobs) {
+  std::ranges::stable_sort(jobs, {}, [](const JobView& view) {
+    const bool is_pending = view.job.state == wire::Job::State::pending;
+    return std::tuple{view.job.finished, is_pending, is_pending ? -std::int64_t{view.priority} : 0};
+  });
+}
+
+std::string job_table(const std::vector<JobView>& jobs, const Arguments& arguments, bool has_short_hosts) {
+  const bool is_wide = arguments.has("w");
+  const bool tells_why =
+      arguments.has("p") && !arguments.has("r") && !arguments.has("a") && !arguments.has("d");
+  const auto end = is_wide ? Column::Cut::never : Column::Cut::end;
+  const auto front = is_wide ? Column::Cut::never : Column::Cut::front;
+  std::vector<Column> columns{{"JOBID", 7},
+                              {"USER", 7, end},
+                              {"STAT", 5},
+                              {"QUEUE", 10, end},
+                              {"FROM_HOST", 11, end},
+                              {"EXEC_HOST", 11, end},
+                              {"JOB_NAME", 10, front},
+                              {"SUBMIT_TIME"}};
+  constexpr std::size_t kExecHost = 5;
+  if (tells_why) {
+    std::tie(columns[3].width, columns[4].width, columns[6].width) = std::tuple{11, 14, 18};
+    columns.erase(columns.begin() + kExecHost);
+  }
+  const Table table{columns};
+  std::string text = arguments.has("noheader") ? "" : table.header();
+  for (const JobView& view : jobs) {
+    const wire::Submission& submission = view.submission;
+    std::vector<std::string> hosts = execution_hosts(view.job, has_short_hosts);
+    if (is_wide) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
+    std::vector<std::string> cells{std::to_string(submission.number),
+                                   submission.owner.account.name,
+                                   view.status,
+                                   submission.spec.queue,
+                                   submission.owner.host,
+                                   hosts.empty() ? "" : hosts.front(),
+                                   job_name(submission.spec, view.job.id),
+                                   short_time(submission.time)};
+    if (tells_why) cells.erase(cells.begin() + kExecHost);
+    text += table.row(cells) + pending_reasons(view);
+    for (std::size_t at = 1; at < hosts.size() && !tells_why; ++at)
+      text += table.row({"", "", "", "", "", hosts[at]});
+  }
+  return text;
+}
+
+std::string affinity_text(const wire::Job& job) {
+  TextTable table{"llrlll"};
+  table.add({"", "HOST", "TASK", "CPUS", "MASK", "MEMORY"});
+  int rank = 0;
+  for (const wire::Share& share : job.shares) {
+    for (const affinity::TaskPlan& task : share.tasks)
+      table.add({"", share.host, std::to_string(rank++), task.allocated.ranges(), task.cpus.ranges(),
+                 memory_text(task)});
+  }
+  return rank == 0 ? "" : "\n AFFINITY:\n" + table.text();
+}
+
+// Those of its first host. A queue's thresholds show in the job's select[].
+std::string thresholds_of(const wire::Job& job, const wire::ClusterView& cluster) {
+  const auto host = std::ranges::find(cluster.hosts, job.shares.empty() ? "" : job.shares.front().host,
+                                      &wire::HostView::name);
+  if (host != cluster.hosts.end()) return threshold_rows(cluster, *host);
+  return threshold_rows(cluster, {.values = std::vector<wire::ValueView>(cluster.resources.size())});
+}
+
+std::string long_text(const JobView& view, const wire::ClusterView& cluster, bool shows_affinity) {
+  const wire::Job& job = view.job;
+  const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : printable(text); };
+  std::string text = story_of(view, false);
+  if (!view.reasons.empty()) text += " PENDING REASONS:\n" + pending_reasons(view);
+  if (view.status == "SSUSP")
+    text += " SUSPENDING REASONS:\n Job was preempted by a job of higher priority;\n";
+  if (view.status == "UNKWN") text += " One of its hosts is out of reach; the job may still be running.\n";
+  if (job.usage.cpu_seconds)
+    text += formatted("\n The CPU time used is {:.1f} seconds.\n", *job.usage.cpu_seconds);
+  if (job.usage.memory_mb)
+    text += formatted("\n MEMORY USAGE:\n {}MEM: {:.0f} Mbytes\n", job.is_finished() ? "MAX " : "",
+                      *job.usage.memory_mb);
+  if (!job.spooled_output.empty())
+    text += formatted("\n With no -o, any output is kept in {}\n", printable(job.spooled_output));
+  text += "\n SCHEDULING PARAMETERS:\n" + thresholds_of(job, cluster);
+  text += formatted(" RESOURCE REQUIREMENT DETAILS:\n Combined: {}\n Effective: {}\n",
+                    or_dash(view.combined_requirement), or_dash(job.effective_requirement));
+  return shows_affinity ? text + affinity_text(job) : text;
+}
+
+std::string nothing_found(const Arguments& arguments) {
+  if (const auto name = arguments.last("J")) return formatted("Job <{}> is not found\n", *name);
+  for (const auto& [flag, kind] : {std::pair{"a", ""},
+                                   {"d", "recently finished "},
+                                   {"p", "pending "},
+                                   {"r", "running "},
+                                   {"s", "suspended "}}) {
+    if (arguments.has(flag)) return formatted("No {}job found\n", kind);
+  }
+  return "No unfinished job found\n";
+}
+
+Result<Output> bjobs(const Arguments& arguments, const Environment& environment) {
+  const auto custom = NW_TRY(CustomOutput::from(arguments, record_of({}, {})));
+  const bool is_long = arguments.has("l") || arguments.has("UF") || arguments.has("aff");
+  wire::ListJobs request{
+      .filter = NW_TRY(filter_of(arguments)),
+      .wants_reasons = is_long || arguments.has("p") || (custom && custom->has("pend_reason")),
+      .wants_details = is_long || (custom && custom->has("combined_resreq"))};
+  request.filter.statuses = statuses_of(arguments);
+  std::vector<JobView> jobs = NW_TRY(wire::list_jobs(environment, request));
+
+  Output output;
+  std::vector<CustomOutput::Record> missing;
+  for (const wire::JobId& id : request.filter.ids) {
+    const auto next = std::ranges::lower_bound(jobs, id, {}, [](const JobView& view) { return view.job.id; });
+    if (next != jobs.end() && next->job.id.number == id.number && (id.index == 0 || next->job.id == id))
+      continue;
+    missing.push_back(
+        {{"jobid", to_string(id)}, {"error", formatted("Job <{}> is not found", to_string(id))}});
+    output.err += missing.back().back().second + "\n";
+  }
+  if (jobs.empty() && missing.empty()) output.err = nothing_found(arguments);
+  // Tools that poll several ids skip the whole update on a failure, so one cleaned job must not cause it.
+  if (jobs.empty() && !missing.empty()) output.status = kRefused;
+  if (arguments.has("json")) output = {};
+
+  sort_jobs(jobs);
+  if (custom) {
+    std::vector<CustomOutput::Record> records;
+    for (const JobView& view : jobs) records.push_back(record_of(view, wire::time_now()));
+    records.insert(records.end(), missing.begin(), missing.end());
+    output.out = custom->text("bjobs", "JOBS", records);
+  } else if (is_long) {
+    const wire::ClusterView cluster = NW_TRY(describe({}, environment));
+    std::vector<std::string> texts;
+    for (const JobView& view : jobs) texts.push_back(long_text(view, cluster, arguments.has("aff")));
+    output.out = join(texts, std::string(78, '-') + "\n");
+  } else if (!jobs.empty()) {
+    const Environment site = with_dispatchers_site(environment);
+    const std::string setting = lower(syntax::SiteFiles{site}.parameter("LSB_SHORT_HOSTLIST"));
+    output.out = job_table(jobs, arguments, setting == "1" || setting == "y");
+  }
+  return output;
+}
+
+}  // namespace
+
+constexpr LsfCommand kBjobs{
+    .name = "bjobs",
+    .operands = "[ID]...",
+    .summary = "Shows your unfinished jobs, or those chosen",
+    .flags = kBjobsFlags,
+    .run = bjobs,
+    .unsupported = "A app data G gpu hms Jd Lp N pe pei pi plan prio psum sla ss sum W WF WL WP X x"};
+
+}  // namespace nodeward::commands

@@ -1,0 +1,149 @@
+// The commands that only tell of the configuration: lshosts, lsinfo, lsid, bparams and bmgroup.
+#include <array>
+#include <set>
+
+#include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/load_text.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+constexpr Flag kWideFlag{"w", "", "accepted: nothing is cut"};
+constexpr auto kLshostsFlags = std::to_array<Flag>({kWideFlag, {"s", "", "shared resources instead"}});
+constexpr auto kLsinfoFlags = std::to_array<Flag>(
+    {{"r", "", "only resources"}, {"t", "", "only host types"}, {"m", "", "only host models"}, kWideFlag});
+constexpr auto kBparamsFlags = std::to_array<Flag>({{"a", "", "every parameter"}, {"l", "", "the same"}});
+constexpr auto kBmgroupFlags = std::to_array<Flag>(
+    {{"cu", "", "compute units instead"}, {"r", "", "list the hosts one by one"}, kWideFlag});
+
+// Booleans by name, and other static resources of the site's as name=value.
+std::string own_resources(const wire::ClusterView& cluster, const wire::HostView& host) {
+  std::vector<std::string> names;
+  for (std::size_t at = config::kBuiltInCount; at < cluster.resources.size(); ++at) {
+    const wire::ResourceView& resource = cluster.resources[at];
+    const wire::ValueView& value = host.values.at(at);
+    if (resource.is_dynamic) continue;
+    if (resource.type == "Boolean" && value.measured > 0) names.push_back(resource.name);
+    if (resource.type == "Numeric" && value.measured)
+      names.push_back(formatted("{}={}", resource.name, *value.measured));
+    if (!value.text.empty()) names.push_back(formatted("{}={}", resource.name, value.text));
+  }
+  return formatted("({})", join(names, " "));
+}
+
+Result<Output> lshosts(const Arguments& arguments, const Environment& environment) {
+  using namespace config;
+  const wire::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
+  if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, false)};
+  const Table table{{{"HOST_NAME", 11},
+                     {"type", -7},
+                     {"model", -8},
+                     {"cpuf", -5},
+                     {"ncpus", -5},
+                     {"maxmem", -6},
+                     {"maxswp", -6},
+                     {"server", -6},
+                     {"RESOURCES"}}};
+  std::string text = table.header();
+  for (const wire::HostView& host : cluster.hosts) {
+    const auto number = [&](std::size_t at) { return host.values.at(at).measured; };
+    const auto size = [&](std::size_t at) {
+      return size_text(number(at) > 0 ? number(at) : std::nullopt, 99999);
+    };
+    text +=
+        table.row({host.name, host.values.at(kType).text, host.values.at(kModel).text,
+                   index_text(kCpuf, number(kCpuf), 5), index_text(kSlots, number(kNcpus), 5), size(kMaxmem),
+                   size(kMaxswp), number(kServer) > 0 ? "Yes" : "No", own_resources(cluster, host)});
+  }
+  return Output{text};
+}
+
+Result<Output> lsinfo(const Arguments& arguments, const Environment& environment) {
+  wire::ClusterView cluster = NW_TRY(describe(arguments, environment, true));
+  const Table table{{{"RESOURCE_NAME", 13}, {"TYPE ", -7}, {" ORDER", 7}, {"DESCRIPTION"}}};
+  std::string resources = table.header();
+  std::ranges::stable_sort(cluster.resources, {}, [](const wire::ResourceView& resource) {
+    return std::pair{resource.type == "Numeric"   ? 0
+                     : resource.type == "Boolean" ? 1
+                                                  : 2,
+                     !resource.is_dynamic};
+  });
+  for (const std::string& name : arguments.operands) {
+    if (std::ranges::count(cluster.resources, name, &wire::ResourceView::name) == 0)
+      return fail("{}: No such resource", printable(name));
+  }
+  for (const wire::ResourceView& resource : cluster.resources) {
+    const char* const order = resource.type != "Numeric" || resource.name == "rexpri" ? "  N/A"
+                              : resource.increasing                                   ? "  Inc"
+                                                                                      : "  Dec";
+    if (arguments.operands.empty() || contains(arguments.operands, resource.name))
+      resources += table.row({resource.name, resource.type, order, resource.description});
+  }
+  std::set<std::string> types;
+  std::set<std::string> models;
+  const Table model_table{{{"MODEL_NAME", 15}, {"CPU_FACTOR", -10}}};
+  for (const wire::HostView& host : cluster.hosts) {
+    types.insert(printable(host.values.at(config::kType).text) + "\n");
+    models.insert(model_table.row({host.values.at(config::kModel).text,
+                                   formatted("{:.2f}", host.values.at(config::kCpuf).measured.value_or(1))}));
+  }
+  const bool wants_all =
+      !arguments.has("r") && !arguments.has("t") && !arguments.has("m") && arguments.operands.empty();
+  std::vector<std::string> parts;
+  if (wants_all || arguments.has("r") || !arguments.operands.empty()) parts.push_back(resources);
+  if (wants_all || arguments.has("t")) parts.push_back("TYPE_NAME\n" + join(types, ""));
+  if (wants_all || arguments.has("m")) parts.push_back(model_table.header() + join(models, ""));
+  return Output{join(parts, "\n")};
+}
+
+Result<Output> lsid(const Arguments& arguments, const Environment& environment) {
+  const wire::ClusterView cluster = NW_TRY(describe(arguments, environment));
+  return Output{formatted("nodeward {}\nMy cluster name is {}\nMy master name is {}\n", version(),
+                          printable(cluster.name), cluster.dispatcher)};
+}
+
+Result<Output> bparams(const Arguments& arguments, const Environment& environment) {
+  std::string text;
+  for (const auto& [name, value] : NW_TRY(describe(arguments, environment)).parameters) {
+    if (!arguments.options.empty()) text += formatted("\t{} = {}\n", name, printable(value));
+    if (arguments.options.empty() && name == "DEFAULT_QUEUE")
+      text += formatted(
+          "Default Queues:  {}\nJob Dispatch Interval:  0 seconds\nJob Accepting Interval:  0 seconds\n",
+          printable(value));
+  }
+  return Output{text};
+}
+
+Result<Output> bmgroup(const Arguments& arguments, const Environment& environment) {
+  const bool wants_units = arguments.has("cu");
+  std::vector<wire::GroupView> groups = NW_TRY(describe(arguments, environment, true)).groups;
+  std::erase_if(groups, [&](const wire::GroupView& group) { return group.type.empty() == wants_units; });
+  const char* const kind = wants_units ? "compute unit" : "host group";
+  for (const std::string& name : arguments.operands) {
+    if (std::ranges::count(groups, name, &wire::GroupView::name) == 0)
+      return fail("{}: No such {}", printable(name), kind);
+  }
+  if (groups.empty()) return fail("No {} is configured", kind);
+  const Table table{wants_units ? std::vector<Column>{{"NAME", 13}, {"TYPE", 13}, {"HOSTS"}}
+                                : std::vector<Column>{{"GROUP_NAME", 13}, {"HOSTS"}}};
+  std::string text = table.header();
+  for (const wire::GroupView& group : groups) {
+    const std::string members = arguments.has("r") ? join(group.hosts, " ") : group.members;
+    if (arguments.operands.empty() || contains(arguments.operands, group.name))
+      text += wants_units ? table.row({group.name, group.type, members}) : table.row({group.name, members});
+  }
+  return Output{text};
+}
+
+}  // namespace
+
+constexpr LsfCommand kLshosts{"lshosts",     "[HOST]...", "Shows what each host is",
+                              kLshostsFlags, lshosts,     "gpu l o R T"};
+constexpr LsfCommand kLsinfo{"lsinfo",     "[RESOURCE]...", "Lists the resources, host types and models",
+                             kLsinfoFlags, lsinfo,          "l M"};
+constexpr LsfCommand kLsid{"lsid", "", "Names the cluster and its dispatcher's host", {}, lsid};
+constexpr LsfCommand kBparams{"bparams", "", "Shows the parameters in force", kBparamsFlags, bparams};
+constexpr LsfCommand kBmgroup{"bmgroup",     "[NAME]...", "Lists host groups or compute units",
+                              kBmgroupFlags, bmgroup,     "l"};
+
+}  // namespace nodeward::commands

@@ -1,0 +1,212 @@
+#include "agent/batch/lsf_commands/job_options.hpp"
+
+#include <array>
+
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/document.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+constexpr std::size_t kLongestCommandShown = 4094;
+
+Error bad_argument(std::string_view option) { return fail("Bad argument for option -{}", option); }
+
+Result<> read_slots(std::string_view text, wire::JobSpec& spec) {
+  const bool has_range = contains(text, ',');
+  spec.least_slots = parse_integer<int>(trim(take_until(text, ','))).value_or(0);
+  spec.most_slots = has_range ? parse_integer<int>(trim(text)).value_or(0) : spec.least_slots;
+  if (spec.least_slots < 1 || spec.most_slots < spec.least_slots) return bad_argument("n");
+  return Ok{};
+}
+
+// "name", or "name[1-100:2,205]%10".
+Result<> read_name(std::string_view text, wire::JobSpec& spec) {
+  const Error bad = fail("{}: Bad job name; an array is written name[1-100:2,205]%10", printable(text));
+  const bool is_array = contains(text, '[');
+  spec.name = take_until(text, '[');
+  if (!is_array) return Ok{};
+  if (!contains(text, ']')) return bad;
+  for (std::string_view piece : split(take_until(text, ']'), ',')) {
+    const auto number = [](std::string_view digits) { return parse_integer<int>(trim(digits)).value_or(0); };
+    const bool has_step = contains(piece, ':');
+    std::string_view ends = take_until(piece, ':');
+    const bool has_end = contains(ends, '-');
+    const int first = number(take_until(ends, '-'));
+    const wire::IndexRange range{first, has_end ? number(ends) : first, has_step ? number(piece) : 1};
+    if (range.first < 1 || range.last < range.first || range.step < 1) return bad;
+    spec.array.push_back(range);
+  }
+  if (text.starts_with('%')) spec.array_limit = parse_integer<int>(text.substr(1)).value_or(0);
+  if (spec.array.empty() || (!text.empty() && spec.array_limit.value_or(0) < 1)) return bad;
+  return Ok{};
+}
+
+// From the smallest unit up.
+std::vector<int> colon_numbers(std::string_view text) {
+  std::vector<int> numbers;
+  for (const std::string_view piece : split(text, ':')) {
+    if (!is_digits(piece) || piece.size() > 6 || text.ends_with(':')) return {};
+    numbers.insert(numbers.begin(), parse_integer<int>(piece).value_or(0));
+  }
+  return numbers;
+}
+
+Result<std::chrono::seconds> read_run_limit(std::string_view text) {
+  const std::vector<int> numbers = colon_numbers(text);
+  const int minutes =
+      numbers.empty() || numbers.size() > 2 ? 0 : numbers[0] + (numbers.size() == 2 ? 60 * numbers[1] : 0);
+  if (minutes < 1) return fail("{}: expected minutes, or hours:minutes", bad_argument("W").message);
+  return std::chrono::seconds{std::chrono::minutes{minutes}};
+}
+
+// [[[year:]month:]day:]hour:minute, at its next occurrence.
+Result<wire::Time> read_begin(std::string_view text, wire::Time now) {
+  const std::vector<int> numbers = colon_numbers(text);
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
+  std::tm when{};
+  ::localtime_r(&seconds, &when);
+  const std::array fields{&when.tm_min, &when.tm_hour, &when.tm_mday, &when.tm_mon, &when.tm_year};
+  constexpr std::array kLeast{0, 0, 1, 1, 1970};
+  constexpr std::array kMost{59, 23, 31, 12, 2200};
+  constexpr std::array kOrigin{0, 0, 0, 1, 1900};
+  bool is_sane = numbers.size() >= 2 && numbers.size() <= fields.size();
+  for (std::size_t at = 0; is_sane && at < numbers.size(); ++at) {
+    is_sane = numbers[at] >= kLeast.at(at) && numbers[at] <= kMost.at(at);
+    *fields.at(at) = numbers[at] - kOrigin.at(at);
+  }
+  if (!is_sane) return fail("{}: expected [[[year:]month:]day:]hour:minute", bad_argument("b").message);
+  when.tm_sec = 0;
+  when.tm_isdst = -1;
+  if (std::tm trial = when; std::mktime(&trial) + 60 <= seconds && numbers.size() < fields.size())
+    ++*fields.at(numbers.size());
+  const int day = when.tm_mday;
+  const wire::Time time{std::chrono::seconds{std::max<std::time_t>(std::mktime(&when), 0)}};
+  if (numbers.size() > 2 && when.tm_mday != day)
+    return fail("{}: that month has no day {}", bad_argument("b").message, day);
+  return time;
+}
+
+Result<> read_host_file(const std::string& path, wire::JobSpec& spec) {
+  const syntax::Document document = NW_TRY(syntax::read_document(path));
+  if (!document.faults.empty()) return document.faults.front();
+  for (const syntax::Line& line : document.loose_lines) {
+    const std::vector<std::string_view> fields = words(line.text);
+    const int slots = fields.size() == 1 ? 1 : parse_integer<std::uint16_t>(fields[1]).value_or(0);
+    if (fields.size() > 2 || slots < 1)
+      return line.fault("expected a host's name and perhaps a number of slots");
+    if (!spec.host_file.empty() && spec.host_file.back().first == fields[0]) {
+      spec.host_file.back().second += slots;
+    } else {
+      spec.host_file.emplace_back(fields[0], slots);
+    }
+  }
+  if (spec.host_file.empty()) return fail("{} names no host", printable(path));
+  return Ok{};
+}
+
+// Split at commas outside quotes, which are dropped.
+std::vector<std::string> environment_items(std::string_view list) {
+  std::vector<std::string> items(1);
+  while (!list.empty()) {
+    const char c = list.front();
+    list.remove_prefix(1);
+    const bool is_quote = (c == '"' || c == '\'') && contains(list, c);
+    if (c == ',') items.emplace_back();
+    if (c != ',') items.back() += is_quote ? take_until(list, c) : std::string_view{&c, 1};
+  }
+  return items;
+}
+
+// "all", "none", or a list such as "all, ~SECRET, MODE=fast" or "PATH, HOME".
+Result<std::vector<std::string>> read_environment(std::string_view list, const Environment& own) {
+  Environment chosen;
+  for (const std::string& whole : environment_items(list)) {
+    std::string_view item = trim(whole);
+    const bool assigns = contains(item, '=');
+    const std::string_view name = take_until(item, '=');
+    if (name.empty() || name == "~") return bad_argument("env");
+    if (assigns) {
+      chosen.set(name, item);
+    } else if (equal_ignoring_case(name, "all")) {
+      chosen = own;
+    } else if (name.starts_with('~')) {
+      chosen.unset(name.substr(1));
+    } else if (const auto value = own.find(name)) {
+      chosen.set(name, *value);
+    }
+  }
+  return chosen.entries();
+}
+
+// The last of -o and -oo counts. A directory gets a file named after the job.
+wire::Stream read_stream(const Arguments& arguments, std::string_view appending, const wire::JobSpec& spec) {
+  wire::Stream stream;
+  for (const auto& [name, value] : arguments.options) {
+    if (name == appending || name == formatted("{}o", appending)) stream = {value, name != appending};
+  }
+  if (stream.path.ends_with('/'))
+    stream.path += formatted("%J{}.{}", spec.array.empty() ? "" : ".%I", appending == "o" ? "out" : "err");
+  return stream;
+}
+
+// A script is shown as its commands in a row.
+std::string shown_command(const wire::Payload& payload) {
+  std::vector<std::string_view> commands;
+  for (const std::string_view line : split(payload.text, '\n')) {
+    if (!trim(line).empty() && !trim(line).starts_with('#')) commands.push_back(trim(line));
+  }
+  return (payload.is_script ? join(commands, ";") : payload.text).substr(0, kLongestCommandShown);
+}
+
+Result<> read_placement(const Arguments& arguments, wire::JobSpec& spec) {
+  spec.requirements = arguments.all("R");
+  spec.hosts = join(arguments.all("m"), " ");
+  if (const auto slots = arguments.last("n")) NW_TRY(read_slots(*slots, spec));
+  const auto host_file = arguments.last("hostfile");
+  if (!host_file) return Ok{};
+  if (arguments.has("n") || arguments.has("m") || arguments.has("R"))
+    return fail("-hostfile cannot be used with -n, -m or -R");
+  NW_TRY(read_host_file(*host_file, spec));
+  std::int64_t slots = 0;
+  for (const auto& [host, count] : spec.host_file) slots += count;
+  spec.least_slots = spec.most_slots = static_cast<int>(std::min<std::int64_t>(slots, INT32_MAX));
+  return Ok{};
+}
+
+}  // namespace
+
+Result<wire::Submit> job_of(const Arguments& arguments, wire::Payload payload, const Environment& environment,
+                            std::string directory, wire::Time now) {
+  const auto text = [&](std::string_view option) { return arguments.last(option).value_or(""); };
+  std::string_view rerun;
+  for (const auto& [name, value] : arguments.options) rerun = name == "r" || name == "rn" ? name : rerun;
+  wire::JobSpec spec{.command = shown_command(payload),
+                     .queue = arguments.last("q").value_or(environment.get("LSB_DEFAULTQUEUE")),
+                     .dependency = text("w"),
+                     .memory_limit = text("M"),
+                     .is_exclusive = arguments.has("x"),
+                     .is_held = arguments.has("H"),
+                     .is_rerunnable = rerun == "r",
+                     .submit_directory = std::move(directory),
+                     .directory = text("cwd"),
+                     .input = text("i"),
+                     .wants_report = !arguments.has("N"),
+                     .project = arguments.last("P").value_or(environment.get("LSB_DEFAULTPROJECT")),
+                     .job_group = text("g"),
+                     .forbids_rerun = rerun == "rn",
+                     .is_script = payload.is_script,
+                     .parent = {parse_integer<std::int64_t>(environment.get("LSB_JOBID")).value_or(0),
+                                parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)}};
+  if (trim(spec.command).empty()) return fail("No command is specified");
+  NW_TRY(read_name(text("J"), spec));
+  NW_TRY(read_placement(arguments, spec));
+  if (arguments.has("W")) spec.run_limit = NW_TRY(read_run_limit(text("W")));
+  if (arguments.has("b")) spec.begin = NW_TRY(read_begin(text("b"), now));
+  spec.output = read_stream(arguments, "o", spec);
+  spec.errors = read_stream(arguments, "e", spec);
+  payload.environment = NW_TRY(read_environment(arguments.last("env").value_or("all"), environment));
+  return wire::Submit{std::move(spec), std::move(payload)};
+}
+
+}  // namespace nodeward::commands

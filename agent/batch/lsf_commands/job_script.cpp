@@ -1,0 +1,124 @@
+#include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/job_options.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+std::optional<std::string> leading_lookalike(std::string_view text) {
+  if (auto lookalike = describe_lookalike(text)) return lookalike;
+  const bool is_gbk = text.starts_with('\xa1') || text.starts_with('\xa3');
+  return is_gbk ? syntax::find_lookalike(text.substr(0, 2)) : std::nullopt;
+}
+
+// As the shell would, but with no expansion.
+Result<std::vector<std::string>> directive_words(std::string_view line) {
+  std::vector<std::string> found;
+  for (line = trim(line); !line.empty() && !line.starts_with('#'); line = trim(line)) {
+    std::string& word = found.emplace_back();
+    while (!line.empty() && !is_blank(line.front())) {
+      // Inside a word it may be meant, as in a Chinese file name; but not as the blank before an option.
+      const bool joins_words =
+          line.starts_with("\u3000-") || line.starts_with("\u00a0-") || line.starts_with("\xa1\xa1-");
+      if (const auto lookalike = word.empty() || joins_words ? leading_lookalike(line) : std::nullopt)
+        return fail("{}", *lookalike);
+      const char first = line.front();
+      line.remove_prefix(1);
+      const bool is_quote = first == '"' || first == '\'';
+      if (is_quote && !contains(line, first)) return fail("a quote is not closed");
+      word += is_quote ? take_until(line, first) : std::string_view{&first, 1};
+    }
+  }
+  return found;
+}
+
+// What follows "#BSUB" or "# BSUB". With a full-width # or blank before it, the whole line, to be refused.
+std::optional<std::string_view> directive_of(std::string_view line) {
+  constexpr std::string_view kKey = "BSUB";
+  const std::size_t at = line.find(kKey);
+  if (at == std::string_view::npos) return std::nullopt;
+  std::string_view lead = trim(line.substr(0, at));
+  const std::string_view options = trim(line.substr(at + kKey.size()));
+  if (!options.starts_with('-') && !leading_lookalike(options)) return std::nullopt;
+  if (lead == "#") return options;
+  if (lead.starts_with('#')) lead = trim(lead.substr(1));
+  const bool is_mistyped = leading_lookalike(lead) && std::ranges::none_of(lead, is_name_char);
+  return is_mistyped ? std::optional{line.substr(static_cast<std::size_t>(lead.data() - line.data()))}
+                     : std::nullopt;
+}
+
+// The word that ends the here-document which `line` begins, if it does.
+std::string_view here_document_end(std::string_view line) {
+  const std::size_t at = line.find("<<");
+  if (at == std::string_view::npos || trim(line).starts_with('#')) return {};
+  line.remove_prefix(std::min(line.find_first_not_of("- \t'\"\\", at + 2), line.size()));
+  const std::string_view word{line.begin(), std::ranges::find_if_not(line, is_name_char)};
+  return word.empty() || is_digit(word.front()) ? std::string_view{} : word;
+}
+
+Result<Arguments> read_directive(std::string_view directive) {
+  Arguments read = NW_TRY(read_flags(kBsub, NW_TRY(directive_words(directive))));
+  if (read.operands.empty()) return read;
+  return fail("unexpected {}; a value with blanks needs quotes", quote(read.operands.front()));
+}
+
+}  // namespace
+
+std::string clean_script(std::string script) {
+  if (script.starts_with("\xff\xfe") || script.starts_with("\xfe\xff"))
+    return syntax::normalise_text(script).value_or(script);
+  if (script.starts_with("\ufeff")) script.erase(0, 3);
+  // The first line tells how lines end. Any other CR may be data.
+  const std::string_view first_end =
+      std::string_view{script}.substr(std::min(script.find_first_of("\r\n"), script.size()));
+  const std::string_view ending = first_end.starts_with("\r\r\n") ? "\r\r\n"
+                                  : first_end.starts_with("\r\n") ? "\r\n"
+                                  : !contains(script, '\n')       ? "\r"
+                                                                  : "\n";
+  if (ending != "\n" && script.ends_with('\x1a')) script.pop_back();
+  return replace_all(script, ending, "\n");
+}
+
+Result<Arguments> with_directives(std::string_view script, Arguments given) {
+  Arguments merged;
+  int number = 0;
+  std::string_view document_end;  // a here-document may be another job's script
+  for (const std::string_view line : split(script, '\n')) {
+    ++number;
+    const auto directive = document_end.empty() ? directive_of(line) : std::nullopt;
+    document_end = document_end.empty()         ? here_document_end(line)
+                   : trim(line) == document_end ? ""
+                                                : document_end;
+    if (!directive) continue;
+    for (auto& option :
+         NW_TRY(read_directive(*directive).within(formatted("Line {} of the script", number))).options) {
+      if (!given.has(option.first)) merged.options.push_back(std::move(option));
+    }
+  }
+  std::ranges::move(given.options, std::back_inserter(merged.options));
+  return merged;
+}
+
+std::string shell_command(const std::vector<std::string>& operands) {
+  std::vector<std::string> quoted;
+  for (const std::string& word : operands) quoted.push_back(operands.size() == 1 ? word : shell_word(word));
+  return join(quoted, " ");
+}
+
+// shell_word() has put any word with a `$` in single quotes.
+std::string with_index_expanded(std::string_view command) {
+  std::string expanded;
+  while (!command.empty()) {
+    std::size_t size = 0;
+    for (const std::string_view form : {"${LSB_JOBINDEX}", "$LSB_JOBINDEX"}) {
+      const bool goes_on =
+          form.back() != '}' && command.size() > form.size() && is_name_char(command[form.size()]);
+      if (command.starts_with(form) && !goes_on) size = form.size();
+    }
+    expanded += size > 0 ? "'\"$LSB_JOBINDEX\"'" : command.substr(0, 1);
+    command.remove_prefix(std::max<std::size_t>(size, 1));
+  }
+  return expanded;
+}
+
+}  // namespace nodeward::commands

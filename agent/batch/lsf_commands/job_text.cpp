@@ -1,0 +1,178 @@
+#include "agent/batch/lsf_commands/job_text.hpp"
+
+#include "agent/base/clock.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+constexpr std::size_t kMostIds = 100'000;
+
+Result<> add_ids(std::string_view word, std::vector<wire::JobId>& ids) {
+  const Error illegal = fail("{}: Illegal job ID", printable(word));
+  std::string_view list = word;
+  const auto number = parse_integer<std::int64_t>(take_until(list, '['));
+  if (!number || *number < 0 || (contains(word, '[') && !list.ends_with(']'))) return illegal;
+  if (list.empty() && *number > 0) ids.push_back({*number});
+  for (std::string_view range : split(take_until(list, ']'), ',')) {
+    const bool has_end = contains(range, '-');
+    const int first = parse_integer<int>(take_until(range, '-')).value_or(0);
+    const int last = has_end ? parse_integer<int>(range).value_or(0) : first;
+    if (first < 1 || last < first) return illegal;
+    if (ids.size() + static_cast<std::size_t>(last - first) >= kMostIds)
+      return fail("At most {} ids may be given", kMostIds);
+    for (int offset = 0; offset <= last - first; ++offset) ids.push_back({*number, first + offset});
+  }
+  return word.ends_with("[]") ? Result<>{illegal} : Ok{};
+}
+
+std::string bracketed(std::string_view label, std::string_view value) {
+  return value.empty() ? "" : formatted(", {} <{}>", label, value);
+}
+
+std::string submission_text(const wire::JobView& view) {
+  const wire::JobSpec& spec = view.submission.spec;
+  const std::string slots = spec.most_slots == spec.least_slots
+                                ? std::to_string(spec.least_slots)
+                                : formatted("{}-{}", spec.least_slots, spec.most_slots);
+  const auto& memory_kb = view.submission.memory_limit_kb;
+  return formatted("Submitted from host <{}>{}", view.submission.owner.host,
+                   spec.is_held ? " with hold" : "") +
+         bracketed("CWD", spec.submit_directory) + bracketed("Specified CWD", spec.directory) +
+         bracketed("Input File", spec.input) + bracketed("Output File", spec.output.path) +
+         bracketed("Error File", spec.errors.path) +
+         (spec.is_exclusive || spec.yields ? ", Exclusive Execution" : "") +
+         (spec.is_rerunnable ? ", Re-runnable" : "") +
+         (spec.most_slots > 1 ? formatted(", {} Task(s)", slots) : "") +
+         bracketed("Requested Resources", join(spec.requirements, " ")) +
+         bracketed("Dependency Condition", spec.dependency) + bracketed("Specified Hosts", spec.hosts) +
+         bracketed("Specified Start Time", spec.begin ? short_time(*spec.begin) : "") +
+         bracketed("Run Limit", spec.run_limit ? formatted("{} min", spec.run_limit->count() / 60) : "") +
+         bracketed("Memory Limit", memory_kb ? formatted("{} KB", *memory_kb) : "") + ";";
+}
+
+}  // namespace
+
+Result<wire::JobFilter> filter_of(const Arguments& arguments) {
+  const auto text = [&](const Flag& flag) { return arguments.last(flag.name).value_or(""); };
+  wire::JobFilter filter{.user = text(kUserFlag),
+                         .queue = text(kQueueFlag),
+                         .hosts = text(kHostFlag),
+                         .name = text(kNameFlag),
+                         .project = text(kProjectFlag),
+                         .job_group = text(kGroupFlag)};
+  for (const std::string& operand : arguments.operands) {
+    // An empty variable in a script must not come to mean every job.
+    if (trim(operand).empty()) return fail("An empty argument: Illegal job ID");
+    for (const std::string_view word : words(operand)) NW_TRY(add_ids(word, filter.ids));
+  }
+  return filter;
+}
+
+std::vector<std::string> statuses_of(const Arguments& arguments) {
+  std::vector<std::string> statuses;
+  for (const auto& [flag, names] :
+       {std::pair{"d", "DONE EXIT"}, {"p", "PEND PSUSP"}, {"r", "RUN"}, {"s", "PSUSP USUSP SSUSP"}}) {
+    if (arguments.has(flag))
+      std::ranges::transform(words(names), std::back_inserter(statuses),
+                             [](auto name) { return std::string{name}; });
+  }
+  if (arguments.has("a")) return {};
+  if (!statuses.empty() || !arguments.operands.empty()) return statuses;
+  return {"PEND", "PSUSP", "RUN", "USUSP", "SSUSP", "UNKWN"};
+}
+
+std::vector<std::string> execution_hosts(const wire::Job& job, bool is_short) {
+  std::vector<std::string> names;
+  for (const wire::Share& share : job.shares) {
+    if (is_short)
+      names.push_back(share.slots == 1 ? share.host : formatted("{}*{}", share.slots, share.host));
+    if (!is_short) names.insert(names.end(), static_cast<std::size_t>(share.slots), share.host);
+  }
+  return names;
+}
+
+std::string pending_reasons(const wire::JobView& view) {
+  std::string text;
+  for (const wire::PendingReason& reason : view.reasons) {
+    const std::string hosts =
+        reason.hosts > 0 ? ": " + counted(static_cast<std::size_t>(reason.hosts), "host") : "";
+    text += formatted(" {}{};\n", printable(reason.summary), hosts);
+    for (const std::string& detail : reason.details) text += formatted("   {}\n", printable(detail));
+  }
+  return text;
+}
+
+std::string story_of(const wire::JobView& view, bool wraps) {
+  const wire::JobSpec& spec = view.submission.spec;
+  const bool has_name = !spec.name.empty() || !spec.array.empty();
+  const std::string head = formatted("Job <{}>", to_string(view.job.id)) +
+                           bracketed("Job Name", has_name ? job_name(spec, view.job.id) : "") +
+                           bracketed("User", view.submission.owner.account.name) +
+                           bracketed("Project", spec.project.empty() ? "default" : spec.project) +
+                           bracketed("Job Group", spec.job_group) + bracketed("Status", view.status) +
+                           bracketed("Queue", spec.queue) + bracketed("Command", spec.command);
+  std::string text =
+      formatted("\n{}\n{}", printable(head), dated_line(view.submission.time, submission_text(view), wraps));
+  for (const wire::Event& event : view.job.history)
+    text += dated_line(event.time, event.text + (event.text.ends_with('.') ? "" : ";"), wraps);
+  return text;
+}
+
+CustomOutput::Record record_of(const wire::JobView& view, wire::Time now) {
+  const wire::JobSpec& spec = view.submission.spec;
+  const wire::Job& job = view.job;
+  const bool has_started = !job.shares.empty();
+  const auto path = [&](const std::string& asked) {
+    return asked.empty() ? "" : job_path(asked, spec, job.id);
+  };
+  const std::string memory = job.usage.memory_mb ? formatted("{:.0f} Mbytes", *job.usage.memory_mb) : "";
+  const std::string slots = has_started ? std::to_string(execution_hosts(job, false).size()) : "";
+  const double run_seconds =
+      has_started ? to_seconds((job.is_finished() ? job.finished : now) - job.started) : 0;
+  std::vector<std::string> reasons;
+  for (const wire::PendingReason& reason : view.reasons) reasons.push_back(reason.summary + ";");
+  return {{"jobid", std::to_string(job.id.number)},
+          {"id", std::to_string(job.id.number)},
+          {"jobindex", std::to_string(job.id.index)},
+          {"stat", view.status},
+          {"user", view.submission.owner.account.name},
+          {"queue", spec.queue},
+          {"job_name", job_name(spec, job.id)},
+          {"name", job_name(spec, job.id)},
+          {"proj_name", spec.project.empty() ? "default" : spec.project},
+          {"job_group", spec.job_group},
+          {"command", spec.command},
+          {"dependency", spec.dependency},
+          {"exit_code", job.exit_code.value_or(0) != 0 ? std::to_string(job.exit_code.value_or(0)) : ""},
+          {"exit_reason", job.exit_reason},
+          {"pend_reason", join(reasons, " ")},
+          {"from_host", view.submission.owner.host},
+          {"first_host", has_started ? job.shares.front().host : ""},
+          {"exec_host", join(execution_hosts(job, true), ":")},
+          {"nexec_host", has_started ? std::to_string(job.shares.size()) : ""},
+          {"slots", slots},
+          {"nalloc_slot", slots},
+          {"min_req_proc", std::to_string(spec.least_slots)},
+          {"max_req_proc", std::to_string(spec.most_slots)},
+          {"submit_time", short_time(view.submission.time)},
+          {"start_time", has_started ? short_time(job.started) : ""},
+          {"finish_time", job.is_finished() ? short_time(job.finished) : ""},
+          {"run_time", formatted("{:.0f} second(s)", run_seconds)},
+          {"cpu_used", job.usage.cpu_seconds ? formatted("{:.1f} second(s)", *job.usage.cpu_seconds) : ""},
+          {"mem", job.is_finished() ? "" : memory},
+          {"max_mem", job.is_finished() ? memory : ""},
+          {"memlimit",
+           view.submission.memory_limit_kb ? formatted("{} K", *view.submission.memory_limit_kb) : ""},
+          {"runtimelimit", spec.run_limit ? formatted("{}.0", spec.run_limit->count() / 60) : ""},
+          {"pids", job.usage.pid > 0 && !job.is_finished() ? std::to_string(job.usage.pid) : ""},
+          {"sub_cwd", spec.submit_directory},
+          {"exec_cwd", has_started ? job_directory(spec, job.id) : ""},
+          {"input_file", path(spec.input)},
+          {"output_file", path(spec.output.path)},
+          {"error_file", path(spec.errors.path)},
+          {"combined_resreq", view.combined_requirement},
+          {"effective_resreq", job.effective_requirement}};
+}
+
+}  // namespace nodeward::commands

@@ -1,0 +1,116 @@
+#include "agent/batch/lsf_commands/tasks.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "agent/base/fd.hpp"
+#include "agent/base/random_number.hpp"
+#include "agent/batch/net/client.hpp"
+
+namespace nodeward::commands {
+namespace {
+
+// Each request says all that the agent needs, so tasks outlast a broken link or a restarted daemon.
+constexpr Duration kTimeToReturn = std::chrono::minutes{10};
+constexpr Duration kShortestPause = std::chrono::milliseconds{2};
+constexpr Duration kLongestPause = std::chrono::milliseconds{500};
+
+class TaskGroup {
+ public:
+  explicit TaskGroup(const Environment& environment) : environment_(environment) {
+    ::sigemptyset(&interruptions_);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) ::sigaddset(&interruptions_, signal);
+    ::sigprocmask(SIG_BLOCK, &interruptions_, nullptr);
+  }
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+  ~TaskGroup() {
+    for (const Task& task : running_) release(task.next);
+  }
+
+  Result<> start(const wire::StartTask& request) {
+    running_.push_back({{request.task}, Clock::now()});
+    NW_TRY(wire::ask_patiently<wire::TaskOutput>(environment_, request, kTimeToReturn, &interruptions_));
+    return Ok{};
+  }
+
+  // An interruption is passed on, and the tasks get their time to end; bkill sends two, so the third insists.
+  Result<int> follow() {
+    for (Duration pause = kShortestPause; !running_.empty(); pause = std::min(2 * pause, kLongestPause)) {
+      for (Task& task : running_) {
+        if (NW_TRY(read(task).within(task.next.task.host))) pause = kShortestPause / 2;
+      }
+      std::erase_if(running_, [](const Task& task) { return task.has_ended; });
+      const timespec interval = to_timespec(running_.empty() ? Duration{} : pause);
+      if (const int signal = ::sigtimedwait(&interruptions_, nullptr, &interval); signal > 0) {
+        if (signal == SIGPIPE || ++interruptions_seen_ > 2) return 128 + signal;
+        for (Task& task : running_) task.next.interrupts = true;
+        status_ = 128 + signal;
+      }
+    }
+    return status_;
+  }
+
+ private:
+  struct Task {
+    wire::ReadTask next;
+    TimePoint last_reached;
+    bool has_ended = false;
+  };
+
+  // True if there was news.
+  Result<bool> read(Task& task) {
+    const auto news = wire::ask<wire::TaskOutput>(environment_, task.next);
+    if (!news && wire::may_pass(news.error()) && Clock::now() < task.last_reached + kTimeToReturn)
+      return false;
+    if (!news) return news.error();
+    task.last_reached = Clock::now();
+    NW_TRY(print(news->output));
+    static_cast<void>(write_all(STDERR_FILENO, news->errors));
+    task.next.output_offset += news->output.size();
+    task.next.errors_offset += news->errors.size();
+    task.has_ended = news->exit_code.has_value();
+    if (status_ == 0) status_ = news->exit_code.value_or(0);
+    if (task.has_ended) release(task.next);
+    return task.has_ended || !news->output.empty() || !news->errors.empty();
+  }
+
+  // What this misses goes when the job ends.
+  void release(wire::ReadTask task) const {
+    task.releases = true;
+    static_cast<void>(wire::exchange(environment_, task));
+  }
+
+  const Environment& environment_;
+  sigset_t interruptions_{};
+  int interruptions_seen_ = 0;
+  std::vector<Task> running_;
+  int status_ = 0;
+};
+
+}  // namespace
+
+Result<int> run_tasks(const wire::JobId& job, const std::vector<std::string>& hosts,
+                      const std::string& command, const std::string& directory,
+                      const Environment& environment) {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  TaskGroup group{environment};
+  std::map<std::string, std::size_t> ranks;
+  for (std::size_t at = 0; at < hosts.size(); ++at) {
+    Environment its = environment;
+    its.set("LSF_PM_TASKID", std::to_string(at + 1));
+    wire::StartTask request{.task = {job, hosts[at], binding::random_number()},
+                            .payload = {.text = command, .environment = its.entries(), .umask = mask},
+                            .directory = directory};
+    if (std::ranges::count(hosts, hosts[at]) > 1) request.rank = ranks[hosts[at]]++;
+    NW_TRY(group.start(request));
+  }
+  return group.follow();
+}
+
+}  // namespace nodeward::commands

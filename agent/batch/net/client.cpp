@@ -1,0 +1,113 @@
+#include "agent/batch/net/client.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "agent/base/text.hpp"
+#include "agent/batch/net/sockets.hpp"
+#include "agent/batch/protocol/frame.hpp"
+
+namespace nodeward::wire {
+namespace {
+
+Result<Fd> find_agent(const Environment& environment) {
+  if (const std::string chosen = environment.get(kDirectoryVariable); !chosen.empty())
+    return connect_to_path(chosen + "/socket");
+  if (const std::string own = users_own_directory(environment); !own.empty() && ::geteuid() != 0) {
+    if (auto socket = connect_to_path(own + "/socket")) return socket;
+  }
+  return connect_to_path(std::string{kSharedSocket});
+}
+
+Result<std::string> receive(int socket, std::size_t size, const timeval& patience) {
+  std::string bytes(size, '\0');
+  for (std::size_t got = 0; got < size;) {
+    const ssize_t count = ::recv(socket, &bytes[got], size - got, 0);
+    if (count > 0) got += static_cast<std::size_t>(count);
+    if (count > 0 || (count < 0 && errno == EINTR)) continue;
+    const bool is_late = count < 0 && errno == EAGAIN;
+    return Error{is_late ? formatted("nodewardd has not answered in {} s", patience.tv_sec)
+                         : "nodewardd closed the connection before it answered",
+                 ECONNRESET};
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::string users_state_directory(const Environment& environment) {
+  const std::string home = environment.get("HOME");
+  std::string state = environment.get("XDG_STATE_HOME");
+  if (state.empty() && !home.empty()) state = home + "/.local/state";
+  return state.empty() ? "" : state + "/nodeward";
+}
+
+std::string users_own_directory(const Environment& environment) {
+  const std::string state = users_state_directory(environment);
+  // Hosts often share homes.
+  return state.empty() ? "" : formatted("{}/{}", state, this_host_name());
+}
+
+Result<Reply> exchange(const Environment& environment, const Request& request,
+                       std::chrono::seconds patience) {
+  const std::string frame = to_frame(request);
+  if (frame.size() > kLargestRequestBytes)
+    return fail("The request has {} KiB; the limit is {} KiB", frame.size() / 1024,
+                kLargestRequestBytes / 1024);
+  const Result<Fd> connected = find_agent(environment);
+  if (!connected) {
+    return Error{
+        formatted("Cannot reach nodewardd at {}{}", connected.error().message,
+                  connected.error().code == EACCES ? "" : "; start it, or set NODEWARD_DIR to its --dir"),
+        EAGAIN};
+  }
+  const int socket = connected->get();
+  // The request holds the caller's environment, so it goes to nobody else.
+  if (const uid_t server = NW_TRY(peer_of(socket)).uid; server != 0 && server != ::geteuid())
+    return fail("That nodewardd is run by uid {}, and serves only that user", server);
+  const timeval limit{.tv_sec = patience.count()};
+  ::setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+  if (!std::holds_alternative<AwaitJob>(request))
+    ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+  // If this fails the agent has hung up, and its reason may be waiting to be read.
+  for (std::string_view rest = frame; !rest.empty();) {
+    const ssize_t count = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) break;
+    rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  }
+  const std::size_t size = body_size(NW_TRY(receive(socket, kLengthBytes, limit)));
+  if (size > kLargestMessageBytes) return fail("nodewardd's reply is too large");
+  Reply reply = NW_TRY(from_frame<Reply>(NW_TRY(receive(socket, size, limit))).within("nodewardd's reply"));
+  if (const auto* refusal = std::get_if<Refusal>(&reply))
+    return Error{refusal->reason, refusal->may_have_worked ? ECONNRESET : refusal->may_pass ? EAGAIN : 0};
+  return reply;
+}
+
+Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,
+                                 const sigset_t* interruptions) {
+  constexpr timespec kPause{.tv_nsec = 200'000'000};
+  sigset_t none;
+  ::sigemptyset(&none);
+  Result<Reply> reply = exchange(environment, request);
+  for (TimePoint limit = Clock::now() + patience; !reply && Clock::now() < limit;) {
+    if (!may_pass(reply.error())) break;
+    if (::sigtimedwait(interruptions != nullptr ? interruptions : &none, nullptr, &kPause) > 0)
+      return fail("interrupted");
+    const TimePoint asked = Clock::now();
+    reply = exchange(environment, request);
+    limit += Clock::now() - asked;  // waiting for a job to end is not being out of reach
+  }
+  return reply;
+}
+
+Result<std::vector<JobView>> list_jobs(const Environment& environment, ListJobs request) {
+  std::vector<JobView> jobs;
+  while (true) {
+    JobList page = NW_TRY(ask<JobList>(environment, request));
+    std::ranges::move(page.jobs, std::back_inserter(jobs));
+    if (!page.has_more || page.jobs.empty()) return jobs;
+    request.after = jobs.back().job.id;
+  }
+}
+
+}  // namespace nodeward::wire

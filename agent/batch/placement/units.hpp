@@ -1,0 +1,16 @@
+// cu[]: counts what each compute unit could give, lets the policy choose among them, and fills their hosts.
+#pragma once
+
+#include "agent/batch/placement/filler.hpp"
+
+namespace nodeward::placement {
+
+struct Filling {
+  std::vector<Share> shares;  // none: the job does not fit
+  // Under same[], each kind of host has a filling. The policy prefers the lowest of these, from the left.
+  std::vector<std::int64_t> cost;
+};
+
+Filling fill_units(const Job& job, std::span<const Offer> offers);
+
+}  // namespace nodeward::placement

@@ -1,0 +1,2 @@
+nodeward_library(protocol placement)
+target_link_libraries(nodeward_protocol PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,140 @@
+#include "agent/batch/protocol/cores_json.hpp"
+
+#include <array>
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::placement {
+namespace {
+
+using affinity::IdSet;
+using affinity::Machine;
+
+constexpr int kLastId = affinity::kMostIds - 1;
+
+std::string ids_to_json(std::span<const int> ids) {
+  std::vector<std::string> texts;
+  for (const int id : ids) texts.push_back(std::to_string(id));
+  return json_array(texts);
+}
+
+Result<std::vector<int>> read_ids(const Json& object, std::string_view name, int least = 0,
+                                  int most = kLastId) {
+  std::vector<int> ids;
+  const auto add_id = [&](const Json& id) -> Result<> {
+    ids.push_back(static_cast<int>(NW_TRY(id.integer(least, most))));
+    return Ok{};
+  };
+  NW_TRY(object.for_each(name, Json::Kind::array, add_id));
+  return ids;
+}
+
+// "0-3,8" or [0, 1, 2, 3, 8].
+Result<IdSet> read_id_set(const Json& object, std::string_view name, IdSet fallback) {
+  if (!object[name]) return fallback;
+  if (object[name].kind == Json::Kind::string) return IdSet::parse(object[name].text).within(name);
+  IdSet set;
+  for (const int id : NW_TRY(read_ids(object, name))) set.add(id);
+  return set;
+}
+
+Result<affinity::Cpu> read_cpu(const Json& row) {
+  std::array<std::size_t, 5> fields{};
+  if (row.kind != Json::Kind::array || row.items.size() != fields.size())
+    return fail("expected [id, core, l3, socket, numa]");
+  for (std::size_t i = 0; i < fields.size(); ++i)
+    fields.at(i) = static_cast<std::size_t>(NW_TRY(row.items[i].integer(0, kLastId)));
+  return affinity::Cpu{static_cast<int>(fields[0]), fields[1], fields[2], fields[3], fields[4]};
+}
+
+Result<> check_no_gaps(const Machine& machine) {
+  for (const auto level : {resreq::Level::core, resreq::Level::socket, resreq::Level::numa}) {
+    if (contains(machine.members(level), std::vector<std::size_t>{}))
+      return fail("cpus: the {} numbers leave a gap", to_string(level));
+  }
+  return Ok{};
+}
+
+}  // namespace
+
+std::string machine_to_json(const Machine& machine) {
+  std::vector<std::string> cpus;
+  for (const affinity::Cpu& cpu : machine.cpus)
+    cpus.push_back(formatted("[{},{},{},{},{}]", cpu.id, cpu.core, cpu.l3, cpu.socket, cpu.numa));
+  std::vector<std::string> domains;
+  for (const affinity::NumaDomain& domain : machine.domains) {
+    domains.push_back(formatted(R"({{"id": {}, "local": {}, "nearest": {}}})", domain.id,
+                                ids_to_json(domain.local), ids_to_json(domain.nearest)));
+  }
+  std::vector<std::string> nodes;
+  for (const affinity::MemoryNode& node : machine.nodes)
+    nodes.push_back(formatted(R"({{"id": {}, "mb": {}}})", node.id, node.mb));
+  return formatted(R"({{"cpus": {}, "sockets": {}, "domains": {}, "nodes": {}}})", json_array(cpus),
+                   ids_to_json(machine.socket_ids), json_array(domains), json_array(nodes));
+}
+
+Result<Machine> read_machine(const Json& json) {
+  constexpr int kMostInt = std::numeric_limits<int>::max();
+  Machine machine{.socket_ids = NW_TRY(read_ids(json, "sockets", -1, kMostInt))};
+  const auto add_cpu = [&](const Json& row) -> Result<> {
+    machine.cpus.push_back(NW_TRY(read_cpu(row)));
+    return Ok{};
+  };
+  NW_TRY(json.for_each("cpus", Json::Kind::array, add_cpu));
+  const auto add_domain = [&](const Json& each) -> Result<> {
+    affinity::NumaDomain& domain = machine.domains.emplace_back();
+    domain.id = NW_TRY(each.integer("id", -1, kLastId));
+    domain.local = NW_TRY(read_ids(each, "local"));
+    domain.nearest = NW_TRY(read_ids(each, "nearest"));
+    return Ok{};
+  };
+  NW_TRY(json.for_each("domains", Json::Kind::array, add_domain));
+  const auto add_node = [&](const Json& node) -> Result<> {
+    machine.nodes.push_back({NW_TRY(node.integer("id", 0, kLastId)),
+                             static_cast<std::uint64_t>(NW_TRY(node.integer("mb", 0, kMostInt, 0)))});
+    return Ok{};
+  };
+  NW_TRY(json.for_each("nodes", Json::Kind::array, add_node));
+  NW_TRY(check_numbering(machine));
+  NW_TRY(check_no_gaps(machine));
+  return machine;
+}
+
+void add_cores(const Cores& cores, JsonObject& host) {
+  const affinity::HostState idle = idle_state(*cores.machine);
+  const auto add = [&](std::string_view name, const IdSet& ids, const IdSet& usual) {
+    if (ids != usual) host.add(name, json_string(ids.ranges()));
+  };
+  add("busy", cores.state.busy_cpus, {});
+  add("claimed", cores.claimed, {});
+  add("allowed_cpus", cores.state.allowed_cpus, idle.allowed_cpus);
+  add("allowed_nodes", cores.state.allowed_nodes, idle.allowed_nodes);
+  if (cores.state.available_mb != idle.available_mb) {
+    JsonObject memory;
+    for (const auto& [node, mb] : cores.state.available_mb) memory.add(std::to_string(node), json_number(mb));
+    host.add("node_mb", memory.text());
+  }
+  if (const auto between = cores.state.between_jobs; between != resreq::Distribution::any)
+    host.add("distribute", json_string(between == resreq::Distribution::pack ? "pack" : "balance"));
+}
+
+Result<Cores> read_cores(const Json& host, std::shared_ptr<const Machine> machine) {
+  affinity::HostState state = idle_state(*machine);
+  state.busy_cpus = NW_TRY(read_id_set(host, "busy", {}));
+  state.allowed_cpus = NW_TRY(read_id_set(host, "allowed_cpus", state.allowed_cpus));
+  state.allowed_nodes = NW_TRY(read_id_set(host, "allowed_nodes", state.allowed_nodes));
+  const std::string between_jobs = NW_TRY(host.string("distribute", "any"));
+  state.between_jobs = NW_TRY(resreq::parse_distribution(between_jobs).within("distribute"));
+  if (host["node_mb"]) state.available_mb.clear();
+  const auto add_memory = [&](const Json& mb) -> Result<> {
+    const auto node = parse_integer<int>(mb.key);
+    if (!node || mb.kind != Json::Kind::number) return fail("expected a node's number and its free MB");
+    state.available_mb[*node] = std::max(0.0, mb.value);
+    return Ok{};
+  };
+  NW_TRY(host.for_each("node_mb", Json::Kind::object, add_memory));
+  IdSet claimed = NW_TRY(read_id_set(host, "claimed", {}));
+  return Cores{std::move(machine), std::move(state), std::move(claimed)};
+}
+
+}  // namespace nodeward::placement

@@ -1,0 +1,16 @@
+// The part of a snapshot's text that affinity[] needs: machines, and what is taken of each host's.
+#pragma once
+
+#include "agent/batch/placement/snapshot.hpp"
+#include "agent/batch/protocol/json.hpp"
+
+namespace nodeward::placement {
+
+std::string machine_to_json(const affinity::Machine& machine);
+Result<affinity::Machine> read_machine(const Json& json);
+
+// Adds to a host what differs from an idle machine.
+void add_cores(const Cores& cores, JsonObject& host);
+Result<Cores> read_cores(const Json& host, std::shared_ptr<const affinity::Machine> machine);
+
+}  // namespace nodeward::placement

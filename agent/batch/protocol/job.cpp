@@ -1,0 +1,43 @@
+#include "agent/batch/protocol/job.hpp"
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::wire {
+namespace {
+
+// Not folded, for ".." may follow a symbolic link.
+std::string below(const std::string& directory, std::string_view path, const JobId& id) {
+  const std::string filled =
+      replace_all(replace_all(path, "%J", std::to_string(id.number)), "%I", std::to_string(id.index));
+  if (filled.empty() || filled == ".") return directory;
+  return filled.starts_with('/') ? filled : formatted("{}/{}", directory == "/" ? "" : directory, filled);
+}
+
+}  // namespace
+
+std::string to_string(const JobId& id) {
+  return id.index == 0 ? std::to_string(id.number) : formatted("{}[{}]", id.number, id.index);
+}
+
+Result<JobId> parse_job_id(std::string_view text) {
+  std::string_view rest = text;
+  JobId id{parse_integer<std::int64_t>(take_until(rest, '[')).value_or(-1)};
+  if (rest.ends_with(']')) id.index = parse_integer<int>(rest.substr(0, rest.size() - 1)).value_or(0);
+  if (contains(text, '[') ? id.number > 0 && id.index > 0 : id.number >= 0) return id;
+  return fail("{}: Illegal job ID", printable(text));
+}
+
+std::string job_directory(const JobSpec& spec, const JobId& id) {
+  return below(spec.submit_directory, spec.directory, id);
+}
+
+std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id) {
+  return below(job_directory(spec, id), path, id);
+}
+
+std::string job_name(const JobSpec& spec, const JobId& id) {
+  const std::string& name = spec.name.empty() && id.index == 0 ? spec.command : spec.name;
+  return id.index == 0 ? name : formatted("{}[{}]", name, id.index);
+}
+
+}  // namespace nodeward::wire

@@ -1,0 +1,183 @@
+// Jobs, as they are submitted, stored and shown. These are stored formats: only append to them.
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/batch/protocol/codec.hpp"
+
+namespace nodeward::wire {
+
+using Time = std::chrono::sys_time<std::chrono::milliseconds>;
+inline Time time_now() { return std::chrono::floor<Time::duration>(std::chrono::system_clock::now()); }
+
+struct JobId {
+  std::int64_t number = 0;
+  int index = 0;  // 0 outside arrays
+  NW_FIELDS(number, index)
+  auto operator<=>(const JobId&) const = default;
+};
+// "12", or "12[3]".
+std::string to_string(const JobId& id);
+Result<JobId> parse_job_id(std::string_view text);
+
+struct Account {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  std::string name;
+  NW_FIELDS(uid, gid, groups, name)
+};
+
+// Who asks, as the kernel of their host says.
+struct Caller {
+  Account account;
+  std::string host;
+  NW_FIELDS(account, host)
+};
+
+struct IndexRange {
+  int first = 1;
+  int last = 1;
+  int step = 1;
+  NW_FIELDS(first, last, step)
+};
+
+struct Stream {
+  std::string path;  // may hold %J and %I; empty: none was asked for
+  bool overwrites = false;
+  NW_FIELDS(path, overwrites)
+};
+
+// What bsub's options say. Every user may read it.
+struct JobSpec {
+  std::string name;     // without an array's brackets; empty: none was given
+  std::string command;  // for display: cut if it is long
+  std::string queue;
+  std::vector<std::string> requirements;
+  int least_slots = 1;
+  int most_slots = 1;
+  std::string hosts;
+  std::vector<std::pair<std::string, int>> host_file;
+  std::vector<IndexRange> array;
+  std::optional<int> array_limit;
+  std::string dependency;
+  std::optional<Time> begin;
+  std::optional<std::chrono::seconds> run_limit;
+  std::string memory_limit;  // as written; its unit is the cluster's
+  bool is_exclusive = false;
+  bool is_held = false;
+  bool is_rerunnable = false;
+  // An administrator's job that takes a host whole in any queue. It preempts nobody, holds nothing back
+  // while it waits, and is never requeued.
+  bool yields = false;
+  std::string submit_directory;
+  std::string directory;
+  std::string input;
+  Stream output;
+  Stream errors;
+  bool wants_report = true;  // LSF's summary, at the end of the output file
+  std::string project;
+  std::string job_group;
+  bool forbids_rerun = false;  // whatever its queue says
+  bool is_script = false;
+  JobId parent;  // the job that submitted it, if any
+  NW_FIELDS(name, command, queue, requirements, least_slots, most_slots, hosts, host_file, array, array_limit,
+            dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
+            submit_directory, directory, input, output, errors, wants_report, project, job_group,
+            forbids_rerun, is_script, parent)
+};
+
+// What only the owner may read. It stays on disk until the job starts.
+struct Payload {
+  std::string text;  // for the shell, or a whole script
+  bool is_script = false;
+  std::vector<std::string> environment;
+  mode_t umask = 022;
+  NW_FIELDS(text, is_script, environment, umask)
+};
+
+struct Submission {
+  std::int64_t number = 0;
+  Caller owner;
+  Time time;
+  JobSpec spec;           // with its queue filled in
+  std::string condition;  // the dependency, with job names turned into numbers
+  std::optional<std::uint64_t> memory_limit_kb;
+  NW_FIELDS(number, owner, time, spec, condition, memory_limit_kb)
+};
+
+// A job's part of one host.
+struct Share {
+  std::string host;
+  int slots = 0;
+  affinity::Plan tasks;
+  std::string incarnation;  // the host's when the job started
+  NW_FIELDS(host, slots, tasks, incarnation)
+};
+
+struct Hold {
+  std::string host;
+  std::string resource;
+  double amount = 0;
+  std::optional<std::chrono::seconds> duration;
+  bool decays = false;
+  NW_FIELDS(host, resource, amount, duration, decays)
+};
+
+// Why a job is being ended.
+struct Ending {
+  std::string reason;
+  bool is_immediate = false;
+  bool counts_as_done = false;
+  bool is_loss = false;  // of one of its other hosts
+  NW_FIELDS(reason, is_immediate, counts_as_done, is_loss)
+};
+
+struct Usage {
+  pid_t pid = 0;
+  std::optional<double> cpu_seconds;
+  std::optional<double> memory_mb;  // now or, once it has ended, at most
+  NW_FIELDS(pid, cpu_seconds, memory_mb)
+};
+
+struct Event {
+  Time time;
+  std::string text;
+  std::string status;  // the job's from then on
+  NW_FIELDS(time, text, status)
+};
+
+struct Job {
+  enum class State { pending, started, done, exited, last = exited };
+
+  JobId id;
+  State state = State::pending;
+  bool is_stopped = false;  // by a person: held, if it is pending
+  bool is_preempted = false;
+  Time started;  // with the id, it names one run
+  Time finished;
+  std::vector<Share> shares;
+  std::vector<Hold> holds;
+  std::vector<std::string> exclusive_units;
+  std::string effective_requirement;
+  std::optional<Ending> ending;
+  std::vector<int> unsent_signals;  // while its host is out of reach
+  std::optional<int> exit_code;
+  std::string exit_reason;
+  Usage usage;
+  std::string spooled_output;  // where output goes without -o
+  std::vector<Event> history;
+  NW_FIELDS(id, state, is_stopped, is_preempted, started, finished, shares, holds, exclusive_units,
+            effective_requirement, ending, unsent_signals, exit_code, exit_reason, usage, spooled_output,
+            history)
+
+  [[nodiscard]] bool is_finished() const { return state == State::done || state == State::exited; }
+};
+
+// A path of `spec` as the job sees it: %J and %I filled in, and absolute.
+std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id);
+std::string job_directory(const JobSpec& spec, const JobId& id);
+// The name given, or else the command; with the index of an array's element.
+std::string job_name(const JobSpec& spec, const JobId& id);
+
+}  // namespace nodeward::wire

@@ -1,0 +1,139 @@
+// What agents and their dispatcher tell each other. Each message states how things are or should be, so that
+// it may be repeated, and a Hello puts right whatever a broken link has lost. Only a Control's signals, and a
+// command's Question, are sent at most once.
+#pragma once
+
+#include "agent/batch/protocol/requests.hpp"
+
+namespace nodeward::wire {
+
+// One start of a job. A requeued job has another.
+struct RunId {
+  JobId job;
+  Time started;
+  NW_FIELDS(job, started)
+  auto operator<=>(const RunId&) const = default;
+};
+
+struct RunEnd {
+  std::optional<int> exit_code;  // 128 + N for signal N; empty if nobody saw it end
+  std::string reason;            // a limit, or why it could not start
+  bool was_told_to_end = false;
+  bool was_lost = false;  // to a shutdown, a power cut or the death of its shepherd
+  Time time;
+  NW_FIELDS(exit_code, reason, was_told_to_end, was_lost, time)
+};
+
+struct RunReport {
+  RunId run;
+  Usage usage;
+  std::optional<RunEnd> end;  // from a job's other hosts, only a loss
+  std::string spooled_output;
+  NW_FIELDS(run, usage, end, spooled_output)
+};
+
+using Numbers = std::vector<std::pair<std::string, double>>;
+
+// Stored by the dispatcher: only append to it.
+struct HostFacts {
+  std::string boot_id;
+  std::string spool_id;  // changes if the agent's directory is lost
+  Numbers numbers;       // ncpus, maxmem, ...
+  std::string machine;   // from binding::encode_machine(), with an empty stamp
+  affinity::IdSet allowed_cpus;
+  affinity::IdSet allowed_nodes;
+  std::optional<uid_t> only_user;
+  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user)
+
+  // While this lasts, the agent remembers every job that it has started.
+  [[nodiscard]] std::string incarnation() const { return boot_id + " " + spool_id; }
+};
+
+struct Load {
+  Numbers numbers;  // an index that is not here is unknown
+  std::vector<std::pair<std::string, std::string>> texts;
+  affinity::IdSet claimed_cpus;  // by launches that are no job's
+  std::vector<RunReport> runs;   // all that the agent holds
+  NW_FIELDS(numbers, texts, claimed_cpus, runs)
+};
+
+struct Hello {
+  std::string host;
+  HostFacts facts;
+  Load load;
+  std::uint64_t process = 0;  // random: tells an agent that connects again from a copy of it
+  NW_FIELDS(host, facts, load, process)
+};
+
+struct Welcome {
+  std::vector<ResourceView> measured;  // the site's resources that this host is to report
+  std::optional<std::chrono::seconds> interval;
+  bool restarts_elims = false;
+  NW_FIELDS(measured, interval, restarts_elims)
+};
+
+struct Control {
+  enum class Wish { run, suspend, terminate, kill, last = kill };
+
+  RunId run;
+  Wish wish = Wish::run;
+  std::vector<int> signals;
+  NW_FIELDS(run, wish, signals)
+};
+
+// Stored in the agent's spool: only append to it.
+struct Start {
+  enum class Role { job, holder, task, last = task };  // a holder keeps cores on a job's other hosts
+
+  Control control;
+  Role role = Role::job;
+  std::uint64_t task = 0;
+  std::string host;  // the dispatcher's name for the one that this goes to
+  Submission submission;
+  Payload payload;
+  std::vector<Share> shares;
+  std::string effective_requirement;
+  std::string starter;
+  std::chrono::seconds terminate_interval{};
+  std::optional<std::size_t> rank;  // of a task, among this host's
+  NW_FIELDS(control, role, task, host, submission, payload, shares, effective_requirement, starter,
+            terminate_interval, rank)
+};
+
+// The dispatcher needs no more of this run: end what is left of it, and forget it.
+struct Release {
+  RunId run;
+  NW_FIELDS(run)
+};
+
+// A command's request: on its way to the dispatcher or, checked, from there to the host that it concerns.
+struct Question {
+  std::uint64_t ticket = 0;
+  Caller caller;
+  Request request;
+  std::optional<Start> task;
+  NW_FIELDS(ticket, caller, request, task)
+};
+
+struct Answer {
+  std::uint64_t ticket = 0;
+  Reply reply;
+  NW_FIELDS(ticket, reply)
+};
+
+// The command that asked has gone.
+struct Withdrawal {
+  std::uint64_t ticket = 0;
+  NW_FIELDS(ticket)
+};
+
+// Promises another within a third of `timeout`.
+struct Heartbeat {
+  std::chrono::milliseconds timeout{};
+  NW_FIELDS(timeout)
+};
+
+using Message = std::variant<Refusal, Heartbeat, Hello, Welcome, Load, RunReport, Start, Control, Release,
+                             Question, Answer, Withdrawal>;
+
+}  // namespace nodeward::wire

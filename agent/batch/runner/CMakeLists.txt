@@ -1,0 +1,2 @@
+nodeward_library(runner net bind elim)
+target_link_libraries(nodeward_runner PRIVATE PkgConfig::systemd)

@@ -1,0 +1,153 @@
+#include "agent/batch/runner/job_process.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/base/clock.hpp"
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/batch/runner/cgroup.hpp"
+#include "agent/batch/runner/job_setup.hpp"
+#include "agent/cores/bind/launch.hpp"
+
+namespace nodeward::node {
+namespace {
+
+using Role = wire::Start::Role;
+
+constexpr unsigned kSecondsToWindUp = 30;
+
+Result<> become_user(const wire::Account& account) {
+  if (::geteuid() != 0) return Ok{};  // then the agent serves only its own user
+  // Root in a user namespace may be unable to set groups, and has no other user to become.
+  const bool has_groups = ::setgroups(account.groups.size(), account.groups.data()) == 0 || account.uid == 0;
+  if (has_groups && ::setgid(account.gid) == 0 && ::setuid(account.uid) == 0) return Ok{};
+  return fail_errno("cannot become uid {}", account.uid);
+}
+
+Result<> redirect(int stream, const std::string& path, int flags) {
+  const Fd file{::open(path.c_str(), flags | O_NOCTTY | O_CLOEXEC, 0666)};
+  if (!file || ::dup2(file.get(), stream) < 0) return fail_errno("cannot open {}", printable(path));
+  return Ok{};
+}
+
+Result<> redirect_output(int stream, const wire::Stream& wanted, const wire::Start& start) {
+  const std::string path = job_path(wanted.path, start.submission.spec, start.control.run.job);
+  make_parents(path, 0777);
+  return redirect(stream, path, O_WRONLY | O_CREAT | O_APPEND | (wanted.overwrites ? O_TRUNC : 0));
+}
+
+Result<> open_job_streams(const Assignment& assignment) {
+  const wire::Start& start = assignment.start;
+  const wire::JobSpec& spec = start.submission.spec;
+  if (!spec.output.path.empty()) NW_TRY(redirect_output(STDOUT_FILENO, spec.output, start));
+  if (!assignment.spooled_output.empty()) {
+    // Nobody asked for this file, so the job runs without it if need be.
+    make_parents(assignment.spooled_output, 0700);
+    static_cast<void>(redirect(STDOUT_FILENO, assignment.spooled_output, O_WRONLY | O_CREAT | O_APPEND));
+  }
+  ::dup2(STDOUT_FILENO, STDERR_FILENO);
+  if (!spec.errors.path.empty()) NW_TRY(redirect_output(STDERR_FILENO, spec.errors, start));
+  return spec.input.empty()
+             ? Ok{}
+             : redirect(STDIN_FILENO, job_path(spec.input, spec, start.control.run.job), O_RDONLY);
+}
+
+void reset_signals() {
+  for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+Result<> run_job(const Assignment& assignment, const Spool& spool) {
+  const wire::Start& start = assignment.start;
+  const wire::JobSpec& spec = start.submission.spec;
+  const RunKey key{start.control.run, start.role, start.task};
+  ::setsid();
+  reset_signals();
+  if (!assignment.cgroup.empty()) NW_TRY(write_control_file(assignment.cgroup + "/cgroup.procs", "0"));
+  if (start.role == Role::task) {
+    NW_TRY(redirect(STDOUT_FILENO, spool.run_path(key, ".out"), O_WRONLY | O_APPEND));
+    NW_TRY(redirect(STDERR_FILENO, spool.run_path(key, ".err"), O_WRONLY | O_APPEND));
+  }
+  NW_TRY(become_user(start.submission.owner.account));
+
+  ::umask(start.payload.umask & 0777);
+  const std::string directory = start.role == Role::holder ? "/" : job_directory(spec, key.run.job);
+  if (start.role == Role::job && spec.directory.find("%J") != std::string::npos)
+    make_parents(directory + "/", 0777);
+  if (::chdir(directory.c_str()) != 0) return fail_errno("cannot enter {}", printable(directory));
+  if (start.role == Role::job) NW_TRY(open_job_streams(assignment));
+
+  Environment environment{start.payload.environment};
+  environment.set("LS_JOBPID", std::to_string(::getpid()));
+  if (const affinity::Plan tasks = tasks_here(start); !tasks.empty()) {
+    const Warn warn = [](std::string_view message) { complain("nodewardd", message); };
+    NW_TRY(binding::bind_as_job(to_string(key.run.job), tasks, start.rank, environment, warn));
+    if (!start.starter.empty()) binding::mark_as_bound(environment, ::getpid());
+  }
+  while (start.role == Role::holder) ::pause();
+  const std::vector<std::string> argv{"sh", "-c", assignment.command};
+  ::execve("/bin/sh", c_strings(argv).data(), c_strings(environment.entries()).data());
+  return fail_errno("cannot run /bin/sh");
+}
+
+std::string report_of(const wire::Start& start, const Progress& progress, wire::Time began) {
+  const wire::RunEnd end = progress.end.value_or(wire::RunEnd{});
+  const bool is_done = end.exit_code == 0 && end.reason.empty() && !end.was_told_to_end;
+  const std::string outcome = is_done         ? "Successfully completed."
+                              : end.exit_code ? formatted("Exited with exit code {}.", *end.exit_code)
+                                              : "Exited.";
+  return formatted(
+      "\n{:-<60}\nJob <{}> was executed on host <{}>, in queue <{}>, as user <{}>.\n\n{}{}\n\n"
+      "Resource usage summary:\n\n    CPU time :    {:.2f} sec.\n    Max Memory :  {:.0f} MB\n    Run time : "
+      "   {:.0f} sec.\n",
+      "", to_string(start.control.run.job), start.host, start.submission.spec.queue,
+      start.submission.owner.account.name, end.reason.empty() ? "" : end.reason + ".\n", outcome,
+      progress.usage.cpu_seconds.value_or(0), progress.usage.memory_mb.value_or(0),
+      to_seconds(end.time - began));
+}
+
+}  // namespace
+
+Error become_job(const Assignment& assignment, const Spool& spool) {
+  return run_job(assignment, spool).error();
+}
+
+void wind_up_output(const Assignment& assignment, const Progress& progress, wire::Time began) {
+  const wire::Start& start = assignment.start;
+  const wire::JobSpec& spec = start.submission.spec;
+  const bool reports = spec.wants_report && !spec.output.path.empty() && spec.output.path != "/dev/null";
+  if (start.role != Role::job || (!reports && assignment.spooled_output.empty())) return;
+  const auto wind_up = [&] {
+    if (struct stat status{}; ::lstat(assignment.spooled_output.c_str(), &status) == 0 && status.st_size == 0)
+      ::unlink(assignment.spooled_output.c_str());
+    if (!reports) return;
+    const std::string path = job_path(spec.output.path, spec, start.control.run.job);
+    const Fd file{::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)};
+    static_cast<void>(write_all(file.get(), report_of(start, progress, began)));
+  };
+  if (start.submission.owner.account.uid == ::geteuid()) return wind_up();
+  const pid_t child = ::fork();
+  if (child == 0) {
+    if (become_user(start.submission.owner.account)) wind_up();
+    ::_exit(0);
+  }
+  // Its owner could stop it, and a mount could hang it.
+  sigset_t ended;
+  ::sigemptyset(&ended);
+  ::sigaddset(&ended, SIGCHLD);
+  const timespec second{.tv_sec = 1};
+  for (unsigned waits = 0; child > 0 && ::waitpid(child, nullptr, WNOHANG) == 0; ++waits) {
+    if (waits == kSecondsToWindUp) return static_cast<void>(::kill(child, SIGKILL));
+    ::sigtimedwait(&ended, nullptr, &second);
+  }
+}
+
+}  // namespace nodeward::node

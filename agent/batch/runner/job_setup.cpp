@@ -1,0 +1,175 @@
+#include "agent/batch/runner/job_setup.hpp"
+
+#include "agent/base/environment.hpp"
+#include "agent/base/text.hpp"
+#include "agent/cores/bind/lsf_job.hpp"
+#include "agent/cores/bind/task_environment.hpp"
+
+namespace nodeward::node {
+namespace {
+
+// Linux takes no argument or variable longer than 128 KiB.
+constexpr std::size_t kLongestString = 100'000;
+
+// Errs towards no.
+bool runs_one_program(std::string_view text) {
+  constexpr std::string_view kShellWords =
+      ". : alias bg break case cd command continue eval exec exit export fg for getopts hash if jobs kill "
+      "local read "
+      "readonly return set shift source time times trap type ulimit umask unalias unset until wait while";
+  std::string_view rest = text;
+  const std::string_view first = take_word(rest);
+  if (first.find_first_of("=$!{<>#\\") != std::string_view::npos || contains(words(kShellWords), first))
+    return false;
+  for (char quote = 0; !text.empty(); text.remove_prefix(1)) {
+    const char c = text.front();
+    if (c == '\\' && quote != '\'' && text.size() > 1) {
+      text.remove_prefix(1);
+    } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = c == quote ? '\0' : c;
+    } else if (quote == 0 && contains(std::string_view{";&|()`#\n"}, c)) {
+      return false;
+    }
+  }
+  return !first.empty();
+}
+
+// A shell left waiting would die of signals that the program is ready for, and so end the job.
+std::string with_exec(const std::string& text) { return runs_one_program(text) ? "exec " + text : text; }
+
+class SetupMaker {
+ public:
+  SetupMaker(wire::Start start, const Spool& spool)
+      : start_(std::move(start)),
+        key_{start_.control.run, start_.role, start_.task},
+        spool_(spool),
+        environment_(std::move(start_.payload.environment)) {}
+
+  JobSetup make(const Premises& premises) {
+    name_the_job();
+    name_its_hosts();
+    for (const auto& [name, value] : premises.variables) set(name, value);
+    Assignment& assignment = setup_.assignment;
+    assignment.command = command();
+    assignment.boot_id = premises.boot_id;
+    if (!premises.cgroups.empty()) assignment.cgroup = formatted("{}/job.{}", premises.cgroups, key_.name());
+    if (start_.role == wire::Start::Role::job && start_.submission.spec.output.path.empty())
+      assignment.spooled_output = spooled_output(premises);
+    start_.payload.text.clear();
+    start_.payload.environment = environment_.entries();
+    assignment.start = std::move(start_);
+    return std::move(setup_);
+  }
+
+ private:
+  // What a job inherits may be another job's, so a variable that does not apply is removed.
+  void set(std::string_view name, std::string_view value) {
+    if (value.empty() || value.size() > kLongestString) return environment_.unset(name);
+    environment_.set(name, value);
+  }
+
+  std::string add_file(std::string_view suffix, std::string text) {
+    if (text.empty()) return "";
+    return setup_.files.emplace_back(spool_.job_path(key_, suffix), std::move(text)).first;
+  }
+
+  void name_the_job() {
+    const wire::JobSpec& spec = start_.submission.spec;
+    const wire::JobId& id = key_.run.job;
+    const auto path_of = [&](const wire::Stream& stream) {
+      return stream.path.empty() ? "" : job_path(stream.path, spec, id);
+    };
+    binding::withdraw_binding(environment_);
+    binding::withdraw_submitters_binding(environment_);
+    set(binding::kHostVariable, start_.host);
+    set("LSB_JOBID", std::to_string(id.number));
+    set("LSB_JOBINDEX", std::to_string(id.index));
+    set("LSB_JOBINDEX_END", spec.array.empty() ? "" : std::to_string(spec.array.back().last));
+    set("LSB_JOBINDEX_STEP", spec.array.empty() ? "" : std::to_string(spec.array.back().step));
+    set("LSB_BATCH_JID", to_string(id));
+    set("LSB_JOBNAME", job_name(spec, id));
+    set("LSB_QUEUE", spec.queue);
+    set("LSB_PROJECT_NAME", spec.project);
+    set("LSB_OUTPUTFILE", path_of(spec.output));
+    set("LSB_ERRORFILE", path_of(spec.errors));
+    set("LSB_SUB_HOST", start_.submission.owner.host);
+    set("LS_SUBCWD", spec.submit_directory);
+    set("LSB_EFFECTIVE_RSRCREQ", start_.effective_requirement);
+    set("PWD", job_directory(spec, id));
+  }
+
+  void name_its_hosts() {
+    std::vector<std::string> counted_hosts;
+    std::string cores;
+    std::vector<std::pair<std::string, int>> ranks = start_.submission.spec.host_file;
+    const bool has_own_order = !ranks.empty();
+    for (const wire::Share& share : start_.shares) {
+      counted_hosts.push_back(formatted("{} {}", share.host, share.slots));
+      if (!has_own_order) ranks.emplace_back(share.host, share.slots);
+      for (const affinity::TaskPlan& task : share.tasks)
+        cores += binding::affinity_file_line(share.host, task);
+    }
+    std::vector<std::string_view> slots;
+    for (const auto& [host, count] : ranks) slots.insert(slots.end(), static_cast<std::size_t>(count), host);
+    set("LSB_HOSTS", join(slots, " "));
+    set("LSB_MCPU_HOSTS", join(counted_hosts, " "));
+    set("LSB_DJOB_NUMPROC", std::to_string(slots.size()));
+    set("LSB_MAX_NUM_PROCESSORS", std::to_string(start_.submission.spec.most_slots));
+    const std::string host_file = add_file(".hosts", join(slots, "\n") + "\n");
+    set("LSB_DJOB_HOSTFILE", host_file);
+    set("LSB_DJOB_RANKFILE", host_file);
+    set("LSB_AFFINITY_HOSTFILE", add_file(".affinity", cores));
+  }
+
+  // The script is handed to its interpreter, so the spool may be mounted noexec. As in LSF, the starter is
+  // pasted in front of the text, or round it where it has %USRCMD.
+  std::string command() {
+    std::string text = start_.payload.text;
+    const bool needs_file = start_.payload.is_script || text.size() > kLongestString;
+    const std::string file = needs_file ? add_file(".sh", text + "\n") : "";
+    if (start_.role == wire::Start::Role::job) set("LSB_JOBFILENAME", file);
+    if (needs_file) {
+      std::string_view first_line =
+          std::string_view{text}.substr(0, std::min(text.find('\n'), kLongestString / 2));
+      first_line = first_line.starts_with("#!") ? first_line.substr(2) : "";
+      const std::string_view interpreter = take_word(first_line);
+      const std::string argument = trim(first_line).empty() ? "" : shell_word(trim(first_line)) + " ";
+      text = formatted("{} {}{}", shell_word(interpreter.empty() ? "/bin/sh" : interpreter), argument,
+                       shell_word(file));
+    }
+    if (start_.starter.find("%USRCMD") != std::string::npos)
+      return replace_all(start_.starter, "%USRCMD", text);
+    if (start_.starter.empty()) return with_exec(text);
+    if (start_.starter.ends_with(';')) return formatted("{} {}", start_.starter, with_exec(text));
+    return with_exec(formatted("{} {}", start_.starter, text));
+  }
+
+  // LSF would mail it.
+  [[nodiscard]] std::string spooled_output(const Premises& premises) const {
+    const wire::JobId& id = key_.run.job;
+    const std::string name =
+        id.index == 0 ? formatted("{}.out", id.number) : formatted("{}.{}.out", id.number, id.index);
+    if (premises.only_user) return formatted("{}/output/{}", spool_.directory(), name);
+    const std::string home = environment_.get("HOME");
+    return home.starts_with('/') ? formatted("{}/.lsbatch/{}", home, name) : "";
+  }
+
+  wire::Start start_;
+  RunKey key_;
+  const Spool& spool_;
+  Environment environment_;
+  JobSetup setup_;
+};
+
+}  // namespace
+
+JobSetup set_up(wire::Start start, const Spool& spool, const Premises& premises) {
+  return SetupMaker{std::move(start), spool}.make(premises);
+}
+
+affinity::Plan tasks_here(const wire::Start& start) {
+  const auto share = std::ranges::find(start.shares, start.host, &wire::Share::host);
+  return share == start.shares.end() ? affinity::Plan{} : share->tasks;
+}
+
+}  // namespace nodeward::node

@@ -1,0 +1,26 @@
+// From the dispatcher's Start to what a job needs on this host: its variables, files and command. Pure.
+#pragma once
+
+#include "agent/batch/runner/spool.hpp"
+
+namespace nodeward::node {
+
+// What is the same for all of an agent's jobs.
+struct Premises {
+  std::string boot_id;
+  std::optional<uid_t> only_user;
+  std::string cgroups;  // the directory that holds the jobs' cgroups; empty: none
+  std::vector<std::pair<std::string, std::string>> variables;  // an empty value unsets
+};
+
+struct JobSetup {
+  Assignment assignment;
+  std::vector<std::pair<std::string, std::string>> files;  // path and text, for the job's owner
+};
+
+JobSetup set_up(wire::Start start, const Spool& spool, const Premises& premises);
+
+// This host's part of the job's plan.
+affinity::Plan tasks_here(const wire::Start& start);
+
+}  // namespace nodeward::node

@@ -1,0 +1,48 @@
+// This host's load: LSF's built-in indices, ours, and whatever the site's own elim.* programs report.
+#pragma once
+
+#include "agent/batch/net/loop.hpp"
+#include "agent/batch/protocol/messages.hpp"
+#include "collectors/collector_set.hpp"
+#include "elim/config.hpp"
+#include "elim/indices.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::node {
+
+class Sampler {
+ public:
+  struct Plan {
+    std::vector<wire::ResourceView> measured;
+    Duration interval{};
+    elim::Config config;
+    std::vector<std::string> elims;
+    elim::SiblingRules rules;
+  };
+
+  // `on_change` follows each sample, and each change in what an ELIM reports; but not the first figures.
+  Sampler(Plan plan, std::function<void()> on_change);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
+
+  // Only the numbers and texts.
+  [[nodiscard]] wire::Load load() const;
+  [[nodiscard]] Duration interval() const { return plan_.interval; }
+
+ private:
+  void sample(TimePoint now);
+  void tend_elims();
+
+  Plan plan_;
+  std::function<void()> on_change_;
+  collectors::CollectorSet collectors_;
+  std::vector<const elim::Index*> indices_;
+  std::map<std::string, double> own_;
+
+  std::optional<elim::Supervisor> elims_;
+  wire::Source next_sample_;
+  wire::Source elim_deadline_;
+  std::vector<wire::Source> elim_outputs_;
+};
+
+}  // namespace nodeward::node

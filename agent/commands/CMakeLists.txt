@@ -1,1 +1,0 @@
-nodeward_library(commands wire binding elim placement)

@@ -1,0 +1,22 @@
+// The kernel's side of a binding: masks and memory policies.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "agent/cores/planner/planner.hpp"
+
+namespace nodeward::binding {
+
+// A thread's mask; 0 means the caller.
+Result<affinity::IdSet> cpu_mask_of(pid_t thread);
+
+// The nodes that the caller's cpuset allows. Empty where the kernel does not say.
+std::optional<affinity::IdSet> allowed_nodes();
+
+// The kernel cuts a partly forbidden set down without a word, so both of these read the result back.
+Result<> bind_cpus(const affinity::IdSet& cpus, pid_t thread = 0);
+Result<> bind_memory(resreq::MemoryPolicy policy, const affinity::IdSet& nodes);
+
+}  // namespace nodeward::binding

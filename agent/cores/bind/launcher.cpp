@@ -1,0 +1,100 @@
+#include "agent/cores/bind/launcher.hpp"
+
+#include <array>
+
+#include "agent/base/text.hpp"
+#include "agent/cores/bind/claim.hpp"
+#include "agent/cores/bind/processes.hpp"
+
+namespace nodeward::binding {
+namespace {
+
+struct Family {
+  std::string_view name;
+  std::string_view rank;
+  std::string_view count;
+  std::string_view ids;  // variables that tell one launch from another
+  std::string_view remedy;
+};
+
+constexpr std::string_view kSlurmCounts = "SLURM_STEP_TASKS_PER_NODE";
+
+// In the order that they usually nest, innermost first.
+constexpr auto kFamilies = std::to_array<Family>({
+    {"torchrun", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "", "start torchrun without --numa-binding"},
+    {"Open MPI", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
+     "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid", "give mpirun --bind-to none"},
+    {"MVAPICH", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE", "", "set MV2_ENABLE_AFFINITY=0"},
+    {"Hydra", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "",
+     "give mpiexec -bind-to none, or set I_MPI_PIN=0 for Intel MPI"},
+    {"Slurm", "SLURM_LOCALID", kSlurmCounts, "SLURM_JOB_ID SLURM_STEP_ID", "give srun --cpu-bind=none"},
+});
+
+// Slurm lists every node's count, as in "2(x3),1".
+std::optional<int> slurm_count(std::string_view list, std::string_view node_id) {
+  auto skip = parse_integer<std::size_t>(node_id.empty() ? "0" : node_id);
+  for (std::string_view repeats : split(list, ',')) {
+    const auto count = parse_integer<int>(take_until(repeats, '('));
+    const bool is_repeated = repeats.starts_with('x') && repeats.ends_with(')');
+    const auto nodes = parse_integer<std::size_t>(is_repeated ? repeats.substr(1, repeats.size() - 2) : "1");
+    if (!skip || !nodes || (!is_repeated && !repeats.empty())) return std::nullopt;
+    if (*skip < *nodes) return count;
+    *skip -= *nodes;
+  }
+  return std::nullopt;
+}
+
+// The launcher is the first ancestor that was not itself started as this rank.
+std::size_t generations_to_launcher(const Family& family, const Environment& environment,
+                                    const std::vector<Ancestor>& ancestors) {
+  const auto differs = [&](const Ancestor& ancestor) {
+    return std::ranges::any_of(std::array{family.rank, family.count}, [&](std::string_view name) {
+      return ancestor.environment.find(name) != environment.find(name);
+    });
+  };
+  return static_cast<std::size_t>(std::ranges::find_if(ancestors, differs) - ancestors.begin());
+}
+
+}  // namespace
+
+Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
+                                                const std::function<std::vector<Ancestor>()>& ancestors) {
+  // A batch script has SLURM_LOCALID, and many scripts set LOCAL_RANK; it takes both variables to be a rank.
+  std::vector<Family> present;
+  std::ranges::copy_if(kFamilies, std::back_inserter(present), [&](const Family& family) {
+    return !environment.get(family.rank).empty() && !environment.get(family.count).empty();
+  });
+  if (present.empty()) return std::optional<Launcher>{};
+
+  const std::vector<Ancestor> line =
+      present.size() > 1 || present.front().ids.empty() ? ancestors() : std::vector<Ancestor>{};
+  const auto distance = [&](const Family& each) { return generations_to_launcher(each, environment, line); };
+  const Family& family = *std::ranges::min_element(present, {}, distance);
+
+  const std::string rank_text = environment.get(family.rank);
+  const std::string count_text = environment.get(family.count);
+  const auto rank = parse_integer<std::size_t>(rank_text);
+  const auto count = family.count == kSlurmCounts ? slurm_count(count_text, environment.get("SLURM_NODEID"))
+                                                  : parse_integer<int>(count_text);
+  if (!rank || !count || *count < 1 || *count > kMostTasks || *rank >= static_cast<std::size_t>(*count)) {
+    return fail("{}={} and {}={} do not make a rank on this host", family.rank, quote(rank_text),
+                family.count, quote(count_text));
+  }
+
+  Launcher launcher{family.name, family.remedy, *rank, *count, std::string{family.name}};
+  for (const std::string_view name : words(family.ids)) {
+    launcher.id += " " + environment.get(name);
+    launcher.id_is_unique |= environment.find(name).has_value();
+  }
+  if (family.ids.empty() && distance(family) < line.size()) launcher.id += " " + line[distance(family)].id;
+  return std::optional{std::move(launcher)};
+}
+
+std::vector<Ancestor> ancestors_of_this_process() {
+  std::vector<Ancestor> line;
+  for (const ProcessStat& process : ancestors())
+    line.push_back({formatted("{}@{}", process.pid, process.start_ticks), environment_of(process.pid)});
+  return line;
+}
+
+}  // namespace nodeward::binding

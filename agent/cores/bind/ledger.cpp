@@ -1,0 +1,155 @@
+#include "agent/cores/bind/ledger.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "agent/base/files.hpp"
+#include "agent/base/handle.hpp"
+#include "agent/base/random_number.hpp"
+#include "agent/base/text.hpp"
+#include "agent/cores/bind/shared_directory.hpp"
+#include "agent/cores/bind/topology_cache.hpp"
+
+namespace nodeward::binding {
+namespace {
+
+constexpr std::string_view kEntryPrefix = "claim.";
+constexpr mode_t kShared = 01777;
+constexpr mode_t kPrivate = 0700;
+constexpr std::size_t kLargestEntryBytes = 4 * kMiB;
+constexpr std::time_t kLateRankSeconds = 60;
+
+Fd open_directory(int parent, const std::string& path, int flags = 0) {
+  return Fd{::openat(parent, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags)};
+}
+
+Fd open_or_make(const std::string& path, mode_t mode, int flags = 0) {
+  if (Fd directory = open_directory(AT_FDCWD, path, flags); directory || errno != ENOENT) return directory;
+  // With no umask the directory has its mode from the start, so a racing user never finds it closed.
+  const mode_t old_mask = ::umask(0);
+  const bool made = ::mkdir(path.c_str(), mode) == 0 || errno == EEXIST;
+  ::umask(old_mask);
+  return made ? open_directory(AT_FDCWD, path, flags) : Fd{};
+}
+
+bool is_entry_name(std::string_view name) {
+  return name.starts_with(kEntryPrefix) &&
+         std::ranges::all_of(name.substr(kEntryPrefix.size()), is_name_char);
+}
+
+}  // namespace
+
+Ledger::Ledger(Fd directory, std::string path)
+    : directory_(std::move(directory)),
+      path_(std::move(path)),
+      boot_id_(read_attribute("/proc/sys/kernel/random/boot_id")) {}
+
+Result<Ledger> Ledger::open(const Environment& environment) {
+  const uid_t user = ::geteuid();
+  if (const std::string chosen = environment.get("NODEWARD_LEDGER"); !chosen.empty()) {
+    Fd directory = open_or_make(chosen, user == 0 ? kShared : kPrivate);
+    if (!directory) return fail_errno("cannot open the ledger {}", printable(chosen));
+    return Ledger{std::move(directory), chosen};
+  }
+
+  const std::string shared{kNodeLedger};
+  Fd directory = open_directory(AT_FDCWD, shared);
+  if (!directory && user == 0 && open_or_make(directory_name(shared), 0755))
+    directory = open_or_make(shared, kShared);
+  if (directory && ::faccessat(directory.get(), ".", W_OK, 0) == 0)
+    return Ledger{std::move(directory), shared};
+
+  // Not $XDG_RUNTIME_DIR: a user's batch jobs and logins must find the same place.
+  const std::string own = formatted("/tmp/nodeward-ledger.{}", user);
+  directory = open_or_make(own, kPrivate, O_NOFOLLOW);
+  struct stat status {};
+  if (!directory || ::fstat(directory.get(), &status) != 0)
+    return fail_errno("cannot open the ledger {}", own);
+  if (status.st_uid != user)
+    return fail("the ledger {} belongs to uid {}; have it removed, or set NODEWARD_LEDGER", own,
+                status.st_uid);
+  return Ledger{std::move(directory), own};
+}
+
+Result<affinity::Machine> Ledger::machine() const { return this_machine(directory_.get(), boot_id_); }
+
+Result<Fd> Ledger::lock(TimePoint deadline) const {
+  // The directory itself is locked, so there is no lock file to plant or replace.
+  Fd lock = open_directory(directory_.get(), ".");
+  if (lock && lock_by(lock.get(), deadline)) return lock;
+  if (errno != EWOULDBLOCK) return fail_errno("cannot lock the ledger {}", printable(path_));
+  return Error{
+      formatted("another process keeps the ledger {} locked; `lslocks` shows which", printable(path_)),
+      EAGAIN};
+}
+
+Result<std::vector<Claim>> Ledger::read(const Witness& witness, TimePoint deadline, bool tidy) const {
+  const Handle<DIR, ::closedir> listing{
+      ::fdopendir(::openat(directory_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC))};
+  if (!listing) return fail_errno("cannot read the ledger {}", printable(path_));
+  std::vector<Claim> claims;
+  while (const dirent* entry = ::readdir(listing.get())) {
+    auto [claim, is_litter] = read_entry(entry->d_name, witness, deadline);
+    if (Clock::now() >= deadline)
+      return Error{formatted("the ledger {} is too large to read in time", printable(path_)), EAGAIN};
+    if (claim) claims.push_back(std::move(*claim));
+    // The directory is sticky: another user's litter waits for that user, or for root.
+    if (is_litter && tidy) ::unlinkat(directory_.get(), entry->d_name, 0);
+  }
+  std::ranges::sort(claims, {}, [](const Claim& claim) {
+    return std::pair{claim.holders.front().identity.start_ticks, claim.holders.front().identity.pid};
+  });
+  return claims;
+}
+
+std::optional<Claim> Ledger::find(const std::string& name, const Witness& witness) const {
+  auto claim = read_entry(name, witness, Clock::now() + std::chrono::milliseconds{100}).claim;
+  return claim && claim->is_alive() ? claim : std::nullopt;
+}
+
+Ledger::Reading Ledger::read_entry(const std::string& name, const Witness& witness,
+                                   TimePoint deadline) const {
+  if (!is_entry_name(name)) return {};
+  const auto entry = open_entry(directory_.get(), name, O_RDONLY);
+  if (!entry) return {};
+  const bool is_too_large = static_cast<std::size_t>(entry->status.st_size) > kLargestEntryBytes;
+  const auto text =
+      is_too_large ? std::string{} : read_all(entry->file.get(), kLargestEntryBytes).value_or("");
+  auto claim = parse_claim(text);
+  if (!claim || claim->boot_id != boot_id_) return {.is_litter = !is_other_version(text)};
+
+  claim->name = name;
+  claim->owner = entry->status.st_uid;
+  for (Holder& holder : claim->holders) {
+    if (Clock::now() >= deadline) return {};
+    holder.is_alive = witness.is_alive(holder.identity);
+  }
+  if (claim->is_alive()) return {std::move(claim)};
+  const bool awaits_ranks =
+      std::time(nullptr) - entry->status.st_mtime < kLateRankSeconds && !claim->unstarted_tasks().empty();
+  return awaits_ranks ? Reading{std::move(claim)} : Reading{.is_litter = true};
+}
+
+Result<std::string> Ledger::add(const Claim& claim) const {
+  const std::string name = formatted("{}{:016x}", kEntryPrefix, random_number());
+  const std::string context = "ledger " + printable(path_);
+  const Entry entry = NW_TRY(open_entry(directory_.get(), name, O_WRONLY | O_CREAT | O_EXCL).within(context));
+  // Everyone must be able to read it, whatever the job's umask.
+  const Result<> written = ::fchmod(entry.file.get(), 0644) == 0 ? write_all(entry.file.get(), to_text(claim))
+                                                                 : fail_errno("cannot share an entry");
+  if (written) return name;
+  ::unlinkat(directory_.get(), name.c_str(), 0);
+  return written.error().within(context);
+}
+
+Result<> Ledger::join(const std::string& name, const Holder& holder) const {
+  const std::string context = "ledger " + printable(path_);
+  const Entry entry = NW_TRY(open_entry(directory_.get(), name, O_WRONLY | O_APPEND).within(context));
+  if (entry.status.st_uid != ::geteuid()) return fail("{}: the entry {} is another user's", context, name);
+  return write_all(entry.file.get(), to_text(holder)).within(context);
+}
+
+}  // namespace nodeward::binding

@@ -1,0 +1,58 @@
+// The core ledger: a directory with one file for each launch. A unit has at most one holder, and a claim
+// ends when its holders do. There is no daemon: each launch locks the directory, reads every entry, plans
+// round them and adds its own.
+//
+// The ledger is cooperative. Any user can write to it, so nothing in it is trusted: an entry can keep cores
+// from others, but cannot crash a launch, make it write elsewhere, or delay it past the deadline.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/base/clock.hpp"
+#include "agent/base/environment.hpp"
+#include "agent/base/fd.hpp"
+#include "agent/cores/bind/claim.hpp"
+
+namespace nodeward::binding {
+
+inline constexpr std::string_view kNodeLedger = "/run/nodeward/ledger";
+
+class Ledger {
+ public:
+  // $NODEWARD_LEDGER; else the node's, which root makes on first use; else one of the caller's own.
+  static Result<Ledger> open(const Environment& environment);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& boot_id() const { return boot_id_; }
+  [[nodiscard]] Result<affinity::Machine> machine() const;
+
+  // The lock lasts as long as the descriptor returned. Running out of time is EAGAIN, here and below.
+  [[nodiscard]] Result<Fd> lock(TimePoint deadline) const;
+
+  // The live claims, and ended ones that a late rank may yet join. Deletes the rest, where the caller may;
+  // so only the lock's holder may ask for `tidy`, or it could delete an entry that is being written.
+  [[nodiscard]] Result<std::vector<Claim>> read(const Witness& witness, TimePoint deadline, bool tidy) const;
+  // One claim, if it is alive.
+  [[nodiscard]] std::optional<Claim> find(const std::string& name, const Witness& witness) const;
+
+  // Returns the new entry's name.
+  [[nodiscard]] Result<std::string> add(const Claim& claim) const;
+  [[nodiscard]] Result<> join(const std::string& name, const Holder& holder) const;
+
+ private:
+  struct Reading {
+    std::optional<Claim> claim;
+    bool is_litter = false;
+  };
+
+  Ledger(Fd directory, std::string path);
+  [[nodiscard]] Reading read_entry(const std::string& name, const Witness& witness, TimePoint deadline) const;
+
+  Fd directory_;
+  std::string path_;
+  std::string boot_id_;
+};
+
+}  // namespace nodeward::binding

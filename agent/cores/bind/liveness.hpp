@@ -1,0 +1,53 @@
+// Whether the process that made a claim still runs, as judged by any other user's process.
+//
+// A lock would not do: the task may close every descriptor. A pid and its start time would, but hidepid and
+// PID namespaces can hide them. So a holder also raises a System V semaphore with SEM_UNDO, the one thing
+// that survives exec, is not passed to children, and is put back by the kernel however the process ends.
+// Where neither witness can be heard, the claim stands.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "agent/base/result.hpp"
+#include "agent/cores/bind/processes.hpp"
+
+namespace nodeward::binding {
+
+struct Identity {
+  pid_t pid = 0;  // in its own namespace
+  std::uint64_t start_ticks = 0;
+  std::uint64_t pid_namespace = 0;
+  std::uint64_t ipc_namespace = 0;
+  int semaphore_set = -1;  // -1: it has no semaphore
+  int semaphore = 0;
+  int semaphore_value = 0;  // random, so that the semaphore's next user is not mistaken for this one
+  bool operator==(const Identity&) const = default;
+};
+
+class Witness {
+ public:
+  Witness();
+
+  // The caller's identity, with a semaphore raised for the rest of its life if one can be had.
+  [[nodiscard]] Identity enlist() const;
+  // The identity of a process in the caller's namespaces. Only a process itself can raise its semaphore.
+  [[nodiscard]] Result<Identity> identify(pid_t pid) const;
+
+  [[nodiscard]] bool is_alive(const Identity& holder) const;
+
+  // The holder's number in the caller's /proc, if it shows there.
+  [[nodiscard]] std::optional<pid_t> locate(const Identity& holder) const;
+
+ private:
+  [[nodiscard]] std::optional<bool> semaphore_is_raised(const Identity& holder) const;
+
+  Identity self_;
+  bool proc_is_ours_ = false;  // /proc may have been mounted for another PID namespace
+  mutable std::optional<std::vector<ProcessStat>> processes_;
+};
+
+}  // namespace nodeward::binding

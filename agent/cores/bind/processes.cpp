@@ -1,0 +1,63 @@
+#include "agent/cores/bind/processes.hpp"
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::binding {
+
+std::optional<ProcessStat> parse_process_stat(std::string_view text) {
+  // The name may hold anything, parentheses and blanks too, so the fields start after the last ")".
+  const std::size_t open = text.find(" (");
+  const std::size_t close = text.rfind(')');
+  if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
+  const std::vector<std::string_view> fields = words(text.substr(close + 1));
+  constexpr std::size_t kState = 0, kParent = 1, kSession = 3, kThreads = 17, kStart = 19;
+  if (fields.size() <= kStart) return std::nullopt;
+  return ProcessStat{.pid = parse_integer<pid_t>(text.substr(0, open)).value_or(0),
+                     .parent = parse_integer<pid_t>(fields[kParent]).value_or(0),
+                     .name = std::string{text.substr(open + 2, close - open - 2)},
+                     .start_ticks = parse_integer<std::uint64_t>(fields[kStart]).value_or(0),
+                     // A process whose first thread has exited shows as a zombie while the others run on.
+                     .has_ended = (fields[kState] == "Z" || fields[kState] == "X") &&
+                                  parse_integer<int>(fields[kThreads]) <= 1,
+                     .session = parse_integer<pid_t>(fields[kSession]).value_or(0)};
+}
+
+std::optional<ProcessStat> process_stat(std::string_view pid) {
+  return parse_process_stat(read_attribute(formatted("/proc/{}/stat", pid)));
+}
+
+std::vector<ProcessStat> visible_processes() {
+  std::vector<ProcessStat> processes;
+  for (const std::string& name : list_directory("/proc")) {
+    if (auto process = is_digits(name) ? process_stat(name) : std::nullopt)
+      processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+std::vector<ProcessStat> ancestors() {
+  constexpr std::size_t kMostGenerations = 64;
+  std::vector<ProcessStat> line;
+  for (auto process = process_stat("self"); process && line.size() < kMostGenerations;) {
+    process = process_stat(std::to_string(process->parent));
+    if (process) line.push_back(*process);
+  }
+  return line;
+}
+
+std::string status_field(std::string_view pid, std::string_view key, std::string_view file) {
+  const std::string status = read_file(formatted("/proc/{}/{}", pid, file)).value_or("");
+  for (std::string_view line : split(status, '\n')) {
+    if (take_until(line, ':') == key) return std::string{trim(line)};
+  }
+  return {};
+}
+
+Environment environment_of(pid_t pid) {
+  const std::string bytes = read_file(formatted("/proc/{}/environ", pid)).value_or("");
+  const std::vector<std::string_view> entries = split(bytes, '\0');
+  return Environment{{entries.begin(), entries.end()}};
+}
+
+}  // namespace nodeward::binding

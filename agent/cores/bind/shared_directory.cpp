@@ -1,0 +1,31 @@
+#include "agent/cores/bind/shared_directory.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+namespace nodeward::binding {
+
+Result<Entry> open_entry(int directory, const std::string& name, int flags) {
+  Entry entry{Fd{::openat(directory, name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                          S_IRUSR | S_IWUSR)}};
+  if (!entry.file || ::fstat(entry.file.get(), &entry.status) != 0) return fail_errno("cannot open an entry");
+  if (!S_ISREG(entry.status.st_mode) || entry.status.st_nlink != 1)
+    return fail("an entry is not a plain file");
+  return entry;
+}
+
+bool lock_by(int fd, TimePoint deadline) {
+  using namespace std::chrono_literals;
+  // Polling, because a blocking flock can be timed out only by a signal, and signals are the task's.
+  for (Duration pause = 50us; ::flock(fd, LOCK_EX | LOCK_NB) != 0;
+       pause = std::min<Duration>(2 * pause, 10ms)) {
+    if (errno != EWOULDBLOCK || Clock::now() >= deadline) return false;
+    const timespec interval = to_timespec(pause);
+    ::nanosleep(&interval, nullptr);
+  }
+  return true;
+}
+
+}  // namespace nodeward::binding

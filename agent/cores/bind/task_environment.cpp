@@ -1,0 +1,95 @@
+#include "agent/cores/bind/task_environment.hpp"
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::binding {
+namespace {
+
+constexpr std::string_view kCpus = "LSB_BIND_CPU_LIST";
+constexpr std::string_view kNodes = "LSB_BIND_MEM_LIST";
+constexpr std::string_view kPolicy = "LSB_BIND_MEM_POLICY";
+constexpr std::string_view kOurs = "NODEWARD_OMP";  // a mark for each value that a wrapper set
+
+std::string mark(std::string_view name, std::string_view value) {
+  return formatted("{:x}", std::hash<std::string>{}(formatted("{}={}", name, value)));
+}
+
+void withdraw_openmp(Environment& environment) {
+  const std::string earlier = environment.get(kOurs);
+  for (const char* name : {"OMP_NUM_THREADS", "OMP_PLACES"}) {
+    if (contains(words(earlier), mark(name, environment.get(name)))) environment.unset(name);
+  }
+  environment.unset(kOurs);
+}
+
+}  // namespace
+
+void export_binding(Environment& environment, const affinity::TaskPlan& task, bool policy_is_inherited) {
+  if (!policy_is_inherited) withdraw_binding(environment);
+  environment.set(kCpus, task.cpus.list());
+  if (task.policy == resreq::MemoryPolicy::none) return;
+  environment.set(kNodes, task.nodes.list());
+  environment.set(kPolicy, to_string(task.policy));
+}
+
+std::optional<affinity::TaskPlan> exported_memory_policy(const Environment& environment) {
+  const auto policy = resreq::parse_memory_policy(environment.get(kPolicy));
+  const auto nodes = affinity::IdSet::parse(environment.get(kNodes));
+  if (!policy || !nodes || nodes->empty()) return std::nullopt;
+  return affinity::TaskPlan{.nodes = *nodes, .policy = *policy};
+}
+
+void withdraw_memory_policy(Environment& environment) {
+  environment.unset(kNodes);
+  environment.unset(kPolicy);
+}
+
+void withdraw_binding(Environment& environment) {
+  environment.unset(kCpus);
+  withdraw_memory_policy(environment);
+  withdraw_openmp(environment);
+}
+
+void withdraw_submitters_binding(Environment& environment) {
+  // Without a claim, LSB_BIND_CPU_LIST and its like are the scheduler's own.
+  if (environment.find(kClaimVariable)) withdraw_binding(environment);
+  for (const auto& [name, copy] :
+       {std::pair{kAffinityVariable, kJobAffinityVariable}, {kHostFileVariable, kJobHostFileVariable}}) {
+    if (environment.find(name) == environment.find(copy)) environment.unset(name);
+    environment.unset(copy);
+  }
+  environment.unset(kClaimVariable);
+  environment.unset(kLauncherVariable);
+}
+
+void mark_as_bound(Environment& environment, pid_t shell) {
+  environment.set("NODEWARD_BOUND", formatted("{} {}", shell, environment.get("LSB_JOBID")));
+}
+
+void export_openmp(Environment& environment, const affinity::Machine& machine, const affinity::TaskPlan& task,
+                   resreq::Level unit, OpenMpPlaces wanted) {
+  std::vector<std::string> places;
+  for (const std::vector<std::size_t>& members : machine.members(unit)) {
+    affinity::IdSet cpus;
+    for (const std::size_t cpu : members) {
+      if (task.allocated.has(machine.cpus[cpu].id)) cpus.add(machine.cpus[cpu].id);
+    }
+    if (!cpus.empty()) places.push_back(formatted("{{{}}}", cpus.list()));
+  }
+  const std::size_t threads = places.size();
+  if (threads == 0) return;
+  if (wanted == OpenMpPlaces::one_for_all) places = {formatted("{{{}}}", task.allocated.list())};
+  if (wanted == OpenMpPlaces::none) places.clear();
+
+  withdraw_openmp(environment);
+  std::vector<std::string> marks;
+  for (const auto& [name, value] :
+       {std::pair{"OMP_NUM_THREADS", std::to_string(threads)}, {"OMP_PLACES", join(places, ",")}}) {
+    if (value.empty() || environment.find(name)) continue;
+    environment.set(name, value);
+    marks.push_back(mark(name, value));
+  }
+  environment.set(kOurs, join(marks, " "));
+}
+
+}  // namespace nodeward::binding

@@ -1,0 +1,20 @@
+// Discovery takes up to seconds on a large machine, so each user does it once per boot and keeps the result.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "agent/cores/planner/machine.hpp"
+
+namespace nodeward::binding {
+
+// `stamp` describes the machine's present state; a cache made under another is stale.
+std::string encode_machine(const affinity::Machine& machine, std::string_view stamp);
+// Empty for a stale, cut or damaged cache.
+std::optional<affinity::Machine> decode_machine(std::string_view text, std::string_view stamp);
+
+// This machine, through the caller's own cache file in `directory`. With no usable cache it is discovered.
+Result<affinity::Machine> this_machine(int directory, std::string_view boot_id);
+
+}  // namespace nodeward::binding

@@ -1,0 +1,57 @@
+#include "agent/cores/planner/machine.hpp"
+
+#include <algorithm>
+
+namespace nodeward::affinity {
+
+IdSet Machine::cpu_ids() const {
+  IdSet ids;
+  for (const Cpu& cpu : cpus) ids.add(cpu.id);
+  return ids;
+}
+
+IdSet Machine::node_ids() const {
+  IdSet ids;
+  for (const MemoryNode& node : nodes) ids.add(node.id);
+  return ids;
+}
+
+std::size_t Machine::owner(std::size_t cpu, Level level) const {
+  if (level == Level::thread) return cpu;
+  if (level == Level::core) return cpus[cpu].core;
+  return level == Level::socket ? cpus[cpu].socket : cpus[cpu].numa;
+}
+
+std::vector<std::vector<std::size_t>> Machine::members(Level level) const {
+  std::vector<std::vector<std::size_t>> members;
+  for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+    const std::size_t place = owner(cpu, level);
+    if (members.size() <= place) members.resize(place + 1);
+    members[place].push_back(cpu);
+  }
+  return members;
+}
+
+Result<> check_numbering(const Machine& machine) {
+  const auto is_id = [](int id) { return id >= 0 && id < kMostIds; };
+  const std::size_t count = machine.cpus.size();
+  if (count == 0 || !std::ranges::all_of(machine.cpus, is_id, &Cpu::id) ||
+      machine.cpu_ids().ids().size() != count)
+    return fail("cpus: expected at least one, and each id once");
+  for (const Cpu& cpu : machine.cpus) {
+    if (cpu.core >= count || cpu.l3 >= count || cpu.socket >= machine.socket_ids.size() ||
+        cpu.numa >= machine.domains.size())
+      return fail("cpus: CPU {} is in a core, cache, socket or domain that the machine lacks", cpu.id);
+  }
+  if (machine.socket_ids.size() > count || machine.domains.size() > count)
+    return fail("more sockets or domains than CPUs");
+  const auto names_nodes = [&](const NumaDomain& domain) {
+    return std::ranges::all_of(domain.local, is_id) && std::ranges::all_of(domain.nearest, is_id);
+  };
+  if (!std::ranges::all_of(machine.domains, names_nodes) ||
+      !std::ranges::all_of(machine.nodes, is_id, &MemoryNode::id))
+    return fail("a node is not numbered from 0 to {}", kMostIds - 1);
+  return Ok{};
+}
+
+}  // namespace nodeward::affinity

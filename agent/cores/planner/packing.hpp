@@ -1,0 +1,12 @@
+// distribute=pack: the part of a pool that keeps a job closest together.
+#pragma once
+
+#include "agent/cores/planner/problem.hpp"
+
+namespace nodeward::affinity {
+
+// The fewest NUMA domains; among those, ones in which no task straddles two; then, greedily, few sockets
+// and few L3 caches. The demand must fit `pool`, and fits what is returned.
+Pool pack(const Pool& pool, const Demand& demand);
+
+}  // namespace nodeward::affinity

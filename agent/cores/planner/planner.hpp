@@ -1,0 +1,54 @@
+// Request + machine + what is taken -> each task's CPUs and memory nodes, or the reason why not. Pure.
+//
+// The steps: problem.hpp turns the request into interchangeable units and counting rules; packing.hpp
+// narrows them for distribute=pack; assignment.hpp hands them out, falling back on the exhaustive
+// search.hpp; refusal.hpp finds the clause to blame.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "agent/cores/planner/machine.hpp"
+
+namespace nodeward::affinity {
+
+struct Request {
+  resreq::Affinity affinity;
+  int tasks = 1;
+  double memory_mb_per_task = 0;  // matters under membind=localonly
+};
+
+struct HostState {
+  IdSet allowed_cpus;
+  IdSet allowed_nodes;
+  IdSet busy_cpus;
+  std::map<int, double> available_mb;  // by node id; a node that is not here has enough
+  resreq::Distribution between_jobs = resreq::Distribution::any;  // JOB_DISTRIBUTE_ON_HOST
+};
+
+// All of `machine`, idle, with all of its memory.
+HostState idle_state(const Machine& machine);
+
+struct TaskPlan {
+  IdSet allocated;
+  IdSet cpus;      // its mask: `allocated`, widened by cpubind
+  IdSet reserved;  // closed to other jobs by exclusive=(...,alljobs)
+  IdSet nodes;     // empty without membind
+  resreq::MemoryPolicy policy = resreq::MemoryPolicy::none;
+  bool operator==(const TaskPlan&) const = default;
+
+  [[nodiscard]] IdSet held() const { return allocated | reserved; }
+};
+
+using Plan = std::vector<TaskPlan>;  // by rank
+
+Result<Plan> plan(const Machine& machine, const Request& request, const HostState& state);
+
+// "localonly 0-1", or "-" without a policy.
+std::string memory_text(const TaskPlan& task);
+
+// What one process gets that stands for all the tasks.
+TaskPlan union_of(const Plan& plan);
+
+}  // namespace nodeward::affinity

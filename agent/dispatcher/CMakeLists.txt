@@ -1,2 +1,0 @@
-nodeward_library(dispatcher wire placement binding)
-target_link_libraries(nodeward_dispatcher PRIVATE SQLite::SQLite3)

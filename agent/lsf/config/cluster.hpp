@@ -1,0 +1,175 @@
+// A cluster's configuration, as typed values. Agents join without being listed, so what holds for a host is
+// a function of its name.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "agent/base/id_set.hpp"
+#include "agent/lsf/config/host_set.hpp"
+#include "agent/lsf/config/resource.hpp"
+#include "agent/lsf/config/window.hpp"
+#include "agent/lsf/resreq/requirement.hpp"
+
+namespace nodeward::config {
+
+inline constexpr int kUnlimitedSlots = 1'000'000;
+inline constexpr std::size_t kMostChoiceWords = 512;
+
+// Jobs start only while the index is on the idle side of `limit`: MB for a size, a fraction for ut.
+struct Threshold {
+  std::size_t resource = 0;
+  double limit = 0;
+};
+
+struct HostSettings {
+  std::string type = "LINUX";
+  std::string model = "DEFAULT";
+  double cpu_factor = 1;
+  bool is_server = true;                      // if not, `slots` is 0
+  std::optional<int> slots;                   // MXJ; empty: one for each CPU
+  std::map<std::size_t, std::string> values;  // of its own static resources; "1" for a Boolean
+  std::vector<std::size_t> measured;          // the site's dynamic resources that it reports, shared ones too
+  std::vector<std::size_t> pools;             // places in Cluster::pools
+  std::vector<Threshold> thresholds;
+  Window dispatch_window;
+  bool has_affinity = true;
+  std::optional<affinity::IdSet> cpu_list;
+  std::optional<std::size_t> unit;  // its finest compute unit
+};
+
+// One instance of a shared resource.
+struct Pool {
+  std::size_t resource = 0;
+  std::optional<std::string> value;  // empty: an ELIM reports it
+  std::string hosts;                 // as written
+};
+
+struct HostGroup {
+  std::string name;
+  std::string members;
+};
+
+struct ComputeUnit {
+  std::string name;
+  std::size_t level = 0;  // a place in Cluster::unit_types
+  std::optional<std::size_t> parent;
+  std::string members;  // hosts and groups at level 0, else units
+};
+
+struct Queue {
+  std::string name;
+  std::string description;
+  int priority = 1;
+  std::string hosts;  // for choose_hosts(); empty: all
+  resreq::Requirement requirement;
+  std::string refusal;  // why it takes no jobs, if its RES_REQ is not supported
+  std::vector<Threshold> thresholds;
+  Window dispatch_window;
+  bool allows_exclusive = false;
+  std::optional<std::size_t> exclusive_unit_level;  // the coarsest at which cu[excl] is allowed
+  std::vector<std::string> preempts;                // queues of lower priority, whichever side declared it
+  std::string job_starter;
+  bool is_rerunnable = false;
+};
+
+struct Parameters {
+  std::string default_queue;  // always one of the queues
+  std::chrono::seconds clean_period{3600};
+  std::chrono::seconds terminate_interval{10};
+  int largest_array = 100'000;  // MAX_JOB_ARRAY_SIZE
+  int most_pending = 500'000;   // MAX_PEND_JOBS
+  bool reserves_per_task = false;
+  resreq::Distribution between_jobs = resreq::Distribution::any;  // JOB_DISTRIBUTE_ON_HOST
+  std::optional<char> size_unit;                                  // LSF_UNIT_FOR_LIMITS
+  bool allows_root_jobs = false;
+};
+
+// A host's place in a list such as "hostA groupB+2 hostC! others ~hostD".
+struct HostChoice {
+  bool is_chosen = false;
+  int preference = 0;  // higher is better
+  bool is_first = false;
+};
+
+// One word of a list of hosts, such as `name+2`, `name!` or `~name`.
+struct ChoiceWord {
+  std::string name;
+  bool excludes = false;
+  HostChoice choice{.is_chosen = true};
+};
+
+Result<ChoiceWord> parse_choice_word(std::string_view text);
+
+// What the files say of hosts, in the form in which settings_of() looks it up.
+struct HostRules {
+  // A row of the cluster file's Host section.
+  struct Description {
+    std::string type;  // empty: the default; so too for the model
+    std::string model;
+    bool is_server = true;
+    std::map<std::size_t, std::string> values;
+  };
+  // Where a resource is found. A host is in the instance that names it, else in `others`.
+  struct Location {
+    struct Instance {
+      std::optional<std::size_t> pool;
+      std::optional<std::string> value;  // each host's own
+    };
+    std::size_t resource = 0;
+    std::vector<Instance> instances;
+    HostPartition instance_of;
+    std::optional<std::size_t> others;
+  };
+  // A row of the Host section of lsb.hosts.
+  struct BatchRow {
+    std::optional<int> slots;
+    std::vector<Threshold> thresholds;
+    Window dispatch_window;
+    bool has_affinity = true;
+    std::optional<affinity::IdSet> cpu_list;
+  };
+
+  std::vector<std::string> types;             // in lower case
+  std::map<std::string, double> cpu_factors;  // by model, in lower case
+  std::vector<Description> descriptions;
+  HostIndex description_of;
+  std::vector<Location> locations;
+  std::vector<BatchRow> rows;
+  HostIndex row_of_host;
+  std::vector<std::pair<SharedHostSet, std::size_t>> row_of_set;  // ranges, wildcards and groups
+  std::map<std::string, std::size_t> row_of_kind;  // models, types and "default", in lower case
+  NamedHostSets named;                             // groups and units
+  HostPartition unit_of;
+};
+
+struct Cluster {
+  std::string name = "nodeward";
+  std::vector<std::string> administrators;  // user names
+  std::vector<std::string> hosts;           // the servers that the files name one by one, in their order
+  std::vector<Resource> resources;          // the built-in ones first
+  std::vector<Pool> pools;
+  std::vector<HostGroup> groups;
+  std::vector<std::string> unit_types;  // finest first
+  std::size_t default_unit_level = 0;
+  std::vector<ComputeUnit> units;  // in the file's order
+  std::vector<Queue> queues;       // never empty; highest priority first
+  Parameters parameters;
+  HostRules rules;
+
+  [[nodiscard]] const Queue* find_queue(std::string_view queue) const;
+  // The place of `type` in unit_types.
+  [[nodiscard]] Result<std::size_t> unit_level(std::string_view type) const;
+  [[nodiscard]] HostSettings settings_of(std::string_view host) const;
+  // One answer for each of `known`. The list may name hosts, ranges, wildcards, groups and compute units.
+  // With `strict`, a word that means none of `known`, no group and no unit is an error that starts with it.
+  [[nodiscard]] Result<std::vector<HostChoice>> choose_hosts(std::string_view list,
+                                                             std::span<const std::string> known,
+                                                             bool strict) const;
+};
+
+}  // namespace nodeward::config

@@ -1,0 +1,140 @@
+#include "agent/lsf/config/host_set.hpp"
+
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/host_pattern.hpp"
+
+namespace nodeward::config {
+namespace {
+
+constexpr std::size_t kMostNestedSets = 4096;
+
+bool matches_wildcard(const HostName& pattern, const HostName& host) {
+  if (matches_glob(pattern.full, host.full)) return true;
+  if (host.brief != host.full) return matches_glob(pattern.full, host.brief);
+  // "*.a.org" without its domain would match every host.
+  return pattern.brief != pattern.full && pattern.brief != "*" && matches_glob(pattern.brief, host.full);
+}
+
+}  // namespace
+
+HostName::HostName(std::string_view name) : full(lower(name)), brief(full.substr(0, full.find('.'))) {}
+
+std::optional<std::size_t> HostIndex::find(const HostName& host) const {
+  auto found = values_.lower_bound(host.full);
+  if (found != values_.end() && found->first == host.full) return found->second;
+  if (host.brief.size() != host.full.size()) {
+    found = values_.find(host.brief);
+    return found != values_.end() ? std::optional{found->second} : std::nullopt;
+  }
+  // Only "name-..." sorts between "name" and "name.domain".
+  for (; found != values_.end() && found->first.starts_with(host.full); ++found) {
+    const char next = found->first[host.full.size()];
+    if (next == '.') return found->second;
+    if (next != '-') break;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> HostIndex::names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : values_) names.push_back(name);
+  return names;
+}
+
+Result<> HostSet::Side::add(std::string_view word, const NamedHostSets& named, HostBudget& budget) {
+  if (word.empty()) return fail("expected a host name");
+  for (const std::string& text : NW_TRY(expand_names(word, budget))) {
+    HostName name{text};
+    if (name.full == "all") {
+      is_all = true;
+    } else if (const auto found = named.find(name.full); found != named.end()) {
+      if (!found->second) return fail("it must be defined above the row that uses it");
+      sets.push_back(found->second);
+    } else if (!has_wildcard(text)) {
+      names.set(name, 0);
+    } else if (budget.wildcards == 0) {
+      return fail("too many wildcards");
+    } else {
+      --budget.wildcards;
+      wildcards.push_back(std::move(name));
+    }
+  }
+  return Ok{};
+}
+
+bool HostSet::Side::has(const HostName& host) const {
+  return is_all || names.find(host) ||
+         std::ranges::any_of(wildcards, [&](const HostName& each) { return matches_wildcard(each, host); }) ||
+         std::ranges::any_of(sets, [&](const SharedHostSet& each) { return each->has(host); });
+}
+
+Result<SharedHostSet> HostSet::parse(std::string_view list, const NamedHostSets& named, HostBudget& budget) {
+  auto set = std::make_shared<HostSet>();
+  const std::vector<std::string_view> all_words = words(list);
+  bool only_excludes = !all_words.empty();
+  for (const std::string_view word : all_words) {
+    const bool excludes = word.starts_with('~');
+    Side& side = excludes ? set->excluded_ : set->included_;
+    NW_TRY(side.add(word.substr(excludes ? 1 : 0), named, budget).within(quote(word)));
+    only_excludes &= excludes;
+  }
+  set->included_.is_all |= only_excludes;
+  for (const Side* side : {&set->included_, &set->excluded_}) {
+    for (const SharedHostSet& inner : side->sets) set->visits_ += inner->visits_;
+  }
+  if (set->visits_ > kMostNestedSets) return fail("more than {} groups or units inside", kMostNestedSets);
+  return SharedHostSet{std::move(set)};
+}
+
+bool HostSet::has(const HostName& host) const { return included_.has(host) && !excluded_.has(host); }
+
+bool HostSet::is_open_ended() const {
+  return included_.is_all || !included_.wildcards.empty() ||
+         std::ranges::any_of(included_.sets, &HostSet::is_open_ended);
+}
+
+std::vector<std::string> HostSet::named_hosts() const {
+  std::vector<std::string> names = included_.names.names();
+  for (const SharedHostSet& inner : included_.sets)
+    std::ranges::move(inner->named_hosts(), std::back_inserter(names));
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  std::erase_if(names, [&](const std::string& name) { return excluded_.has(HostName{name}); });
+  return names;
+}
+
+std::optional<HostPartition::Clash> HostPartition::add(const SharedHostSet& set, std::size_t part,
+                                                       std::span<const std::string> known) {
+  std::vector<std::string> candidates = set->named_hosts();
+  if (set->is_open_ended()) {
+    std::ranges::move(named_.names(), std::back_inserter(candidates));
+    candidates.insert(candidates.end(), known.begin(), known.end());
+    open_ended_.emplace_back(set, part);
+  }
+  for (const std::string& name : candidates) {
+    const HostName host{name};
+    if (!set->has(host)) continue;
+    if (const std::size_t holder = find(host).value_or(part); holder != part) return Clash{name, holder};
+    named_.set(host, part);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> HostPartition::find(const HostName& host) const {
+  if (const auto part = named_.find(host)) return part;
+  for (const auto& [set, part] : open_ended_) {
+    if (set->has(host)) return part;
+  }
+  return std::nullopt;
+}
+
+Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget) {
+  std::vector<std::string> names = NW_TRY(syntax::expand_ranges(word, kMostNamesInList));
+  if (names.size() > budget.names) return fail("too many host names in all");
+  budget.names -= names.size();
+  return names;
+}
+
+bool has_wildcard(std::string_view word) { return word.find_first_of("*?") != std::string_view::npos; }
+
+}  // namespace nodeward::config

@@ -1,0 +1,83 @@
+// What the readers of LSF's files share. Each goes on past a fault, so that one run lists them all.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/base/warn.hpp"
+#include "agent/lsf/config/cluster.hpp"
+#include "agent/lsf/syntax/document.hpp"
+#include "agent/lsf/syntax/values.hpp"
+
+namespace nodeward::config {
+
+using syntax::parse_yes_or_no;
+
+// A KEY=value line.
+struct Setting {
+  syntax::Line line;
+  std::string key;  // as written
+  std::string value;
+
+  [[nodiscard]] bool is(std::string_view name) const;
+};
+
+// Lists of sections and columns are blank-separated, and match in any letter case.
+class Reading {
+ public:
+  explicit Reading(Warn warn) : warn_(std::move(warn)) {}
+
+  Cluster cluster;
+  HostBudget budget{.names = 1'000'000, .wildcards = 4096};
+
+  void fault(const Error& error) { faults_.push_back(error.message); }
+  // A failure becomes a fault of that line.
+  void check(const syntax::Line& line, const Result<>& outcome);
+  // Silent if the same has been said of another place.
+  void warn(std::string_view where, const std::string& message);
+  void ignore(std::string_view where, std::string_view what);
+
+  // Takes the document's faults, and warns of all that it holds but `sections`.
+  void open(const syntax::Document& document, std::string_view sections);
+  // The first of `columns` must be there, and hold a value in each row. Other columns get a warning; but with
+  // `has_thresholds`, not those of load indices.
+  std::vector<syntax::Row> rows(const syntax::Document& document, std::string_view section,
+                                std::string_view columns, bool has_thresholds = false);
+  // The last line for each key.
+  std::vector<Setting> settings(const std::vector<syntax::Line>& lines);
+
+  // The load index that a column or a key names.
+  [[nodiscard]] std::optional<std::size_t> find_load_index(std::string_view name) const;
+  // "sched/stop", either of which may be missing.
+  Result<> add_threshold(const syntax::Line& line, std::size_t index, std::string_view text,
+                         std::vector<Threshold>& thresholds);
+
+  Result<Cluster> finish() &&;
+
+ private:
+  Warn warn_;
+  std::vector<std::string> faults_;
+  std::set<std::string> said_;
+};
+
+bool is_one_of(std::string_view word, std::string_view list);
+bool has_section(const syntax::Document& document, std::string_view name);
+
+Result<int> parse_count(std::string_view text, int least);
+// For queues, groups and units.
+Result<> check_plain_name(std::string_view name);
+
+// The readers, in the order in which they must run.
+void read_lsf_conf(const syntax::Document& document, Reading& reading);
+void read_lsf_shared(const syntax::Document& document, Reading& reading);
+void read_cluster_file(const syntax::Document& document, const syntax::Document& lsf_shared,
+                       Reading& reading);
+// Returns DEFAULT_QUEUE, which only the queues can make sense of.
+std::optional<Setting> read_lsb_params(const syntax::Document& document, Reading& reading);
+void read_groups_and_units(const syntax::Document& lsb_hosts, Reading& reading);
+void read_lsb_hosts(const syntax::Document& document, Reading& reading);
+void read_lsb_queues(const syntax::Document& document, const std::optional<Setting>& default_queue,
+                     Reading& reading);
+
+}  // namespace nodeward::config

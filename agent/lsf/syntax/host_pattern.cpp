@@ -1,0 +1,138 @@
+#include "agent/lsf/syntax/host_pattern.hpp"
+
+#include <cstdint>
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::syntax {
+namespace {
+
+std::string_view short_name(std::string_view host) { return take_until(host, '.'); }
+
+struct Range {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  std::size_t width = 0;  // zeros are kept: [01-16] means two digits
+
+  [[nodiscard]] bool holds(std::string_view digits) const {
+    const auto number = parse_integer<std::uint64_t>(digits);
+    if (!number || *number < first || *number > last) return false;
+    return digits.size() == width || (digits.size() > width && digits.front() != '0');
+  }
+};
+
+Result<std::vector<Range>> parse_ranges(std::string_view text) {
+  std::vector<Range> ranges;
+  for (const std::string_view piece : split(text, ',')) {
+    const std::size_t dash = piece.find_first_of("-:");
+    const std::string_view start = piece.substr(0, dash);
+    const auto first = parse_integer<std::uint64_t>(start);
+    const auto last =
+        dash == std::string_view::npos ? first : parse_integer<std::uint64_t>(piece.substr(dash + 1));
+    if (!first || !last) return fail("{} is not a number or a range such as 01-16", quote(piece));
+    if (*first > *last) return fail("the range {} runs backwards", quote(piece));
+    ranges.push_back({*first, *last, start.size()});
+  }
+  if (ranges.empty()) return fail("`[]` holds no range");
+  return ranges;
+}
+
+Result<> check_symbol(char symbol) {
+  if (is_name_char(symbol) || contains(std::string_view{"-.*?"}, symbol)) return Ok{};
+  return fail("a host name holds only letters, digits, `-`, `_` and `.`; separate names with blanks");
+}
+
+Result<std::vector<std::string>> append_ranges(const std::vector<std::string>& stems,
+                                               const std::vector<Range>& ranges, std::size_t most) {
+  std::vector<std::string> names;
+  for (const std::string& stem : stems) {
+    for (const Range& range : ranges) {
+      if (range.last - range.first >= most - names.size()) return fail("more than {} names", most);
+      for (std::uint64_t step = 0; step <= range.last - range.first; ++step)
+        names.push_back(formatted("{}{:0{}}", stem, range.first + step, range.width));
+    }
+  }
+  return names;
+}
+
+// Follows every way of matching at once, so that no pattern takes exponential time.
+Result<bool> matches(std::string_view pattern, std::string_view host) {
+  std::vector<bool> reached(host.size() + 1);  // [i]: the pattern so far matches i characters
+  reached[0] = true;
+  while (!pattern.empty()) {
+    const char symbol = pattern.front();
+    pattern.remove_prefix(1);
+    std::vector<Range> ranges;
+    if (symbol == '[') {
+      if (pattern.find(']') == std::string_view::npos) return fail("`[` has no `]`");
+      ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
+    } else {
+      NW_TRY(check_symbol(symbol));
+    }
+    const auto fits = [&](std::string_view piece) {
+      if (symbol == '[')
+        return std::ranges::any_of(ranges, [&](const Range& each) { return each.holds(piece); });
+      return symbol == '*' ||
+             (piece.size() == 1 && (symbol == '?' || equal_ignoring_case(piece, {&symbol, 1})));
+    };
+    std::vector<bool> next(reached.size());
+    for (std::size_t from = 0; from < reached.size(); ++from) {
+      for (std::size_t to = from; reached[from] && to < reached.size(); ++to) {
+        if (fits(host.substr(from, to - from))) next[to] = true;
+      }
+    }
+    reached = std::move(next);
+  }
+  return static_cast<bool>(reached.back());
+}
+
+Result<bool> names_host(std::string_view pattern, std::string_view host) {
+  if (pattern.empty()) return fail("`~` needs a host name after it");
+  if (equal_ignoring_case(pattern, "all") || equal_ignoring_case(pattern, "default")) return true;
+  if (NW_TRY(matches(pattern, host))) return true;
+  // One side may lack the domain; but "*.a.org" without its domain would match every host.
+  if (short_name(host) != host) return matches(pattern, short_name(host));
+  return short_name(pattern) == "*" ? false : matches(short_name(pattern), host);
+}
+
+}  // namespace
+
+Result<bool> host_list_includes(std::string_view list, std::string_view host) {
+  bool included = false;
+  bool excluded = false;
+  bool only_exclusions = true;
+  for (const std::string_view word : words(list)) {
+    const bool excludes = word.starts_with('~');
+    const bool named = NW_TRY(names_host(word.substr(excludes ? 1 : 0), host).within(quote(word)));
+    (excludes ? excluded : included) |= named;
+    only_exclusions &= excludes;
+  }
+  return (included || only_exclusions) && !excluded;
+}
+
+Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t most) {
+  constexpr std::size_t kLongestName = 255;
+  std::vector<std::string> names(1);
+  while (!pattern.empty()) {
+    const bool has_range = contains(pattern, '[');
+    const std::string_view literal = take_until(pattern, '[');
+    for (const char symbol : literal) NW_TRY(check_symbol(symbol));
+    if (names.back().size() + literal.size() > kLongestName)
+      return fail("a name of more than {} characters", kLongestName);
+    for (std::string& name : names) name += literal;
+    if (!has_range) break;
+    if (!contains(pattern, ']')) return fail("`[` has no `]`");
+    const std::vector<Range> ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
+    if (std::ranges::any_of(ranges, [](const Range& range) { return range.width > 20; }))
+      return fail("a number of more than 20 digits");
+    names = NW_TRY(append_ranges(names, ranges, most));
+  }
+  return names;
+}
+
+bool same_host(std::string_view a, std::string_view b) {
+  return equal_ignoring_case(a, b) || equal_ignoring_case(short_name(a), b) ||
+         equal_ignoring_case(a, short_name(b));
+}
+
+}  // namespace nodeward::syntax

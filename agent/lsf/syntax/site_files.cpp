@@ -1,0 +1,130 @@
+#include "agent/lsf/syntax/site_files.hpp"
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::syntax {
+namespace {
+
+constexpr const char* kOwnDirectory = "/etc/nodeward";
+
+std::optional<std::string> first_existing(const std::vector<std::string>& directories,
+                                          std::string_view name) {
+  for (const std::string& directory : directories) {
+    std::string path = formatted("{}/{}", directory, name);
+    if (!directory.empty() && exists(path)) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+SiteFiles::SiteFiles(const Environment& environment)
+    : environment_(environment), env_directory_(environment.get("LSF_ENVDIR")) {
+  // The open LIMs do not pass LSF_ENVDIR on; these are the places that LSF and volclava fall back to.
+  lsf_conf_path_ =
+      first_existing(env_directory_.empty() ? std::vector<std::string>{"/etc", "/opt/volclava/etc"}
+                                            : std::vector{env_directory_},
+                     "lsf.conf");
+  if (!lsf_conf_path_) return;
+  lsf_conf_ = read_document(*lsf_conf_path_).value_or({}).loose_lines;
+  if (env_directory_.empty())
+    env_directory_ = find_value(lsf_conf_, "LSF_ENVDIR").value_or(directory_name(*lsf_conf_path_));
+}
+
+SiteFiles::SiteFiles(const Environment& environment, std::string directory)
+    : environment_(environment),
+      env_directory_(std::move(directory)),
+      lsf_conf_path_(first_existing({env_directory_}, "lsf.conf")),
+      lsf_conf_(read_document(env_directory_ + "/lsf.conf").value_or({}).loose_lines),
+      env_directory_wins_(true) {}
+
+SiteFiles SiteFiles::in_directory(const std::string& directory) {
+  static const Environment no_variables;
+  return {no_variables, directory};
+}
+
+std::string SiteFiles::parameter(std::string_view name) const {
+  if (const auto value = environment_.find(name)) return std::string{*value};
+  return find_value(lsf_conf_, name).value_or("");
+}
+
+std::optional<std::string> SiteFiles::nodeward_conf() const {
+  return first_existing({env_directory_, kOwnDirectory}, "nodeward.conf");
+}
+
+Result<> SiteFiles::check_no_settings_are_hidden() const {
+  const std::string used = nodeward_conf().value_or("");
+  const std::string other = formatted("{}/nodeward.conf", kOwnDirectory);
+  const Document document = read_document(other).value_or({});
+  std::vector<std::string> names;
+  for (const Line& line : document.loose_lines)
+    names.emplace_back(trim(line.text.substr(0, line.text.find('='))));
+  for (const Section& section : document.sections) names.push_back("the section " + section.name);
+  std::erase(names, "CONF_VERSION");  // all that the packaged file has
+  if (names.empty() || real_path(used) == real_path(other)) return Ok{};
+  return fail("{} hides {}, whose settings have no effect: {}", printable(used), other,
+              printable(join(names, ", ")));
+}
+
+std::optional<std::string> SiteFiles::lsf_shared() const {
+  return first_existing(configuration_directories(), "lsf.shared");
+}
+
+std::optional<std::string> SiteFiles::cluster_file(const Document& lsf_shared) const {
+  for (const Line& line : lsf_shared.lines_of("Cluster")) {
+    const std::string name = formatted("lsf.cluster.{}", words(line.text).front());
+    if (auto path = first_existing(configuration_directories(), name)) return path;
+  }
+  // With no Cluster section to go by, take the file whose name has no backup suffix.
+  for (const std::string& directory : configuration_directories()) {
+    for (const std::string& name : list_directory(directory)) {
+      if (name.starts_with("lsf.cluster.") && split(name, '.').size() == 3)
+        return formatted("{}/{}", directory, name);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> SiteFiles::batch_file(std::string_view name, std::string_view cluster) const {
+  const std::vector<std::string> directories = batch_directories(cluster);
+  const auto has_it = [&](const std::string& each) { return exists(formatted("{}/{}", each, name)); };
+  // lsf.shared is read only where there is a choice.
+  if (cluster.empty() && std::ranges::count_if(directories, has_it) > 1) {
+    const auto clusters = read_document(lsf_shared().value_or("")).value_or({}).lines_of("Cluster");
+    if (clusters.size() > 1) return first_existing(batch_directories(words(clusters[1].text).front()), name);
+  }
+  return first_existing(directories, name);
+}
+
+std::vector<std::string> SiteFiles::batch_directories(std::string_view cluster) const {
+  std::vector<std::string> directories;
+  const auto add_tree = [&](const std::string& tree) {
+    const std::vector<std::string> clusters = list_directory(tree);
+    for (const std::string& each : clusters) {
+      if (each == cluster || !contains(clusters, cluster))
+        directories.push_back(formatted("{}/{}/configdir", tree, each));
+    }
+  };
+  // Where a site changes its files with bconf, these copies are the ones in force.
+  if (const std::string live = parameter("LSF_LIVE_CONFDIR"); !live.empty()) add_tree(live + "/lsbatch");
+  if (env_directory_wins_) {
+    add_tree(env_directory_ + "/lsbatch");
+    directories.push_back(env_directory_);
+  }
+  add_tree(parameter("LSB_CONFDIR"));
+  for (const std::string& directory : configuration_directories()) add_tree(directory + "/lsbatch");
+  directories.push_back(parameter("LSB_CONFDIR"));
+  std::ranges::move(configuration_directories(), std::back_inserter(directories));
+  return directories;
+}
+
+std::vector<std::string> SiteFiles::configuration_directories() const {
+  std::vector<std::string> directories{parameter("LSF_LIVE_CONFDIR"), parameter("LSF_CONFDIR"),
+                                       env_directory_};
+  if (env_directory_wins_) std::ranges::rotate(directories, directories.end() - 1);
+  std::erase(directories, "");
+  return directories;
+}
+
+}  // namespace nodeward::syntax

@@ -1,0 +1,33 @@
+#include "agent/lsf/syntax/values.hpp"
+
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
+
+namespace nodeward::syntax {
+
+Result<bool> parse_yes_or_no(std::string_view text) {
+  const std::string word = lower(text);
+  if (word == "y" || word == "yes" || word == "1") return true;
+  if (word == "n" || word == "no" || word == "0") return false;
+  return fail("expected Y or N, found {}", quote(text));
+}
+
+Result<std::vector<std::string>> parse_administrators(const Line& line) {
+  constexpr std::string_view kKey = "Administrators";
+  if (const Result<> typed = check_typing(line.text); !typed) return line.fault("{}", typed.error().message);
+  std::string list = line.text;
+  std::vector<std::string> names;
+  if (contains(list, '=')) {
+    const Assignment assignment = NW_TRY(parse_assignment(line));
+    if (!equal_ignoring_case(assignment.key, kKey)) return names;
+    list = assignment.value;
+  }
+  std::ranges::replace_if(
+      list, [](char c) { return c == '(' || c == ')'; }, ' ');
+  for (const std::string_view name : words(list)) {
+    if (!equal_ignoring_case(name, kKey)) names.emplace_back(name);
+  }
+  return names;
+}
+
+}  // namespace nodeward::syntax

@@ -1,0 +1,17 @@
+// Values of LSF's files that several programs read, and must read alike.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/lsf/syntax/document.hpp"
+
+namespace nodeward::syntax {
+
+Result<bool> parse_yes_or_no(std::string_view text);
+
+// The names on one line of ClusterAdmins: "Administrators = a b", or a row below that word.
+Result<std::vector<std::string>> parse_administrators(const Line& line);
+
+}  // namespace nodeward::syntax

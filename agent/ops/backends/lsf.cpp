@@ -1,0 +1,245 @@
+// LSF, volclava and OpenLava, through the commands and options that all of them have.
+#include <unistd.h>
+
+#include <ctime>
+#include <set>
+
+#include "agent/base/accounts.hpp"
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/ops/backends/lsf_output.hpp"
+#include "agent/ops/backends/lsf_queue_choice.hpp"
+#include "agent/ops/backends/scheduler.hpp"
+#include "agent/ops/backends/snapshots.hpp"
+
+namespace nodeward::schedulers {
+namespace {
+
+// A pending job's host is not listed, so its name says it: TAG.hold.HOST or TAG.errand.HOST.
+constexpr std::string_view kHoldWord = "hold";
+constexpr std::string_view kErrandWord = "errand";
+constexpr std::chrono::seconds kTimeToShowStart{20};
+
+// With LSB_QUERY_PORT, a child of mbatchd answers queries from a copy of its state, for MBD_REFRESH_TIME.
+Duration read_staleness(const Runner& runner) {
+  constexpr double kDefaultRefreshSeconds = 10;  // the longer of the defaults that LSF's releases have had
+  constexpr double kMargin = 1.1;                // the next child needs a moment to take over
+  const syntax::SiteFiles files{runner.environment};
+  if (files.parameter("LSB_QUERY_PORT").empty()) return {};
+  // Several clusters may share one tree, and a second number is the least time between two copies. The
+  // longest time of them all is safe.
+  std::vector<std::vector<syntax::Line>> candidates;
+  for (const std::string& directory : files.batch_directories("")) {
+    if (const auto file = syntax::read_document(directory + "/lsb.params"))
+      candidates.push_back(file->lines_of("Parameters"));
+  }
+  if (candidates.empty()) {
+    const std::string printed = runner.output_of({"bparams", "-a"}).value_or("");
+    candidates.push_back(syntax::parse_document(printed, "bparams").value_or({}).loose_lines);
+  }
+  double seconds = 0;
+  for (const std::vector<syntax::Line>& lines : candidates) {
+    const std::string value = syntax::find_value(lines, "MBD_REFRESH_TIME").value_or("");
+    if (value.empty()) seconds = std::max(seconds, kDefaultRefreshSeconds);
+    for (const std::string_view word : words(value))
+      seconds = std::max(seconds, parse_number(word).value_or(kDefaultRefreshSeconds));
+  }
+  return from_seconds(kMargin * seconds);
+}
+
+// As bsub -b takes it, with no year.
+std::string distant_start_time() {
+  constexpr std::time_t kSecondsAhead = std::time_t{300} * 24 * 3600;
+  const std::time_t then = std::time(nullptr) + kSecondsAhead;
+  std::tm parts{};
+  ::localtime_r(&then, &parts);
+  return formatted("{}:{}:0:0", parts.tm_mon + 1, parts.tm_mday);
+}
+
+HostView view_of(const lsf::BatchHost& host, const std::string& tag) {
+  HostView view{.slots = host.slots.value_or(0)};
+  view.is_up = (host.status == "ok" || host.status.starts_with("closed_")) && host.status != "closed_LIM";
+  if (host.status != "closed_Adm") return view;
+  view.has_our_close = host.comment.find(tag) != std::string::npos;
+  if (!view.has_our_close) view.other_close = host.comment;
+  return view;
+}
+
+void enter_job(const lsf::ListedJob& job, const std::string& tag, const std::string& user, Survey& survey) {
+  std::string_view name = job.name;
+  const bool has_tag = take_until(name, '.') == tag;
+  const bool is_hold = take_until(name, '.') == kHoldWord;
+  // Anybody can give a job that name.
+  const auto own_host = has_tag && job.user == user ? survey.find(name) : survey.end();
+  if (own_host != survey.end()) {
+    own_host->second.tagged.push_back({job.id, is_hold, !job.slots.empty()});
+    return;
+  }
+  for (const auto& [host, slots] : job.slots) {
+    if (const auto found = survey.find(host); found != survey.end())
+      found->second.jobs.push_back({job.id, job.user, job.state, job.state.ends_with("SUSP")});
+  }
+}
+
+class LsfErrand final : public Errand {
+ public:
+  LsfErrand(Runner runner, std::string job, std::string reply_path)
+      : runner_(std::move(runner)), job_(std::move(job)), reply_path_(std::move(reply_path)) {}
+
+  std::optional<Reply> poll() override {
+    const Result<lsf::Fate> fate = runner_.read({"bjobs", "-l", job_}, lsf::parse_fate);
+    // brun has said that it started. An answer that does not show that yet may be stale, whatever the site's
+    // files say.
+    const bool shows_start = fate && fate->state != "PEND";
+    if (!shows_start && !has_shown_start_ && Clock::now() - started_ < kTimeToShowStart) return std::nullopt;
+    has_shown_start_ = true;
+    if (!fate) return Reply{.output = fate.error().message};
+    if (fate->exit_status) return Reply{fate->exit_status, read_file(reply_path_).value_or("")};
+    if (fate->state == "RUN" || fate->state.ends_with("SUSP")) return std::nullopt;
+    return Reply{.output = formatted("job {} is {}", job_, fate->state)};
+  }
+
+ private:
+  Runner runner_;
+  std::string job_;
+  std::string reply_path_;
+  TimePoint started_ = Clock::now();
+  bool has_shown_start_ = false;
+};
+
+class Lsf final : public Scheduler {
+ public:
+  explicit Lsf(const Access& access) : access_(access), runner_(access.runner) {}
+
+  Result<placement::Snapshot> snapshot() override { return lsf_snapshot(runner_); }
+
+  // Hosts come first: once a host is seen closed, a later list of jobs can lack none of its own.
+  Result<Survey> survey(const std::string& tag) override {
+    const auto hosts = NW_TRY(runner_.read({"bhosts", "-l"}, lsf::parse_hosts));
+    Survey survey;
+    for (const lsf::BatchHost& host : hosts) survey[host.name] = view_of(host, tag);
+    std::map<std::string, int> listed_slots;
+    for (const lsf::ListedJob& job : NW_TRY(list_jobs(survey))) {
+      enter_job(job, tag, user_, survey);
+      for (const auto& [host, slots] : job.slots) listed_slots[host] += slots;
+    }
+    for (const lsf::BatchHost& host : hosts) {
+      if (host.running_slots + host.suspended_slots > listed_slots[host.name])
+        survey[host.name].jobs.push_back({.is_suspended = host.suspended_slots > 0});
+    }
+    return survey;
+  }
+
+  Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
+                      bool waits_for_gaps) override {
+    lsf::QueueNeeds needs{user_, NW_TRY(runner_.read({"bhosts", "-l"}, lsf::parse_hosts)), waits_for_gaps};
+    const std::set<std::string> wanted{hosts.begin(), hosts.end()};
+    std::erase_if(needs.hosts, [&](const lsf::BatchHost& host) { return !wanted.contains(host.name); });
+    return Terms{.queue = NW_TRY(lsf::choose_queue(NW_TRY(describe_queues(queue)), needs, access_))};
+  }
+
+  Duration staleness() override {
+    if (!staleness_) staleness_ = read_staleness(runner_);
+    return *staleness_;
+  }
+
+  Result<> hold(const Target& target, int slots, std::chrono::seconds time) override {
+    const bool is_exclusive = NW_TRY(describe_queues(target.queue)).front().allows_exclusive;
+    if (!is_exclusive && slots == 0)
+      return fail("a host with no MXJ can be taken whole only in a queue with EXCLUSIVE=Y");
+    Argv options{"-n", std::to_string(std::max(slots, 1)), "-R", "select[type==any]"};
+    if (is_exclusive) options.emplace_back("-x");
+    NW_TRY(submit(target, kHoldWord, options, formatted("sleep {}", time.count())));
+    return Ok{};
+  }
+
+  Result<> withdraw(const std::string& job) override { return runner_.order({"bkill", job}); }
+
+  Result<> close(const Target& target, const std::string& reason) override {
+    return runner_.order({"badmin", "hclose", "-C", formatted("{}: {}", target.tag, reason), target.host});
+  }
+
+  Result<> open(const Target& target) override { return runner_.order({"badmin", "hopen", target.host}); }
+
+  Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
+                                       const std::string& reply_path) override {
+    ::unlink(reply_path.c_str());
+    const std::string script = formatted("[ -O {} ] && true 2>/dev/null >{} && exec >{} 2>&1\n{}",
+                                         shell_word(directory_name(reply_path)), shell_word(reply_path),
+                                         shell_word(reply_path), program);
+    // No host meets this requirement, so only brun can start the job, even if we die before that.
+    Result<std::string> job = submit(target, kErrandWord, {"-R", "select[type==any && ncpus<0]"}, script);
+    // A site may refuse a job that no host can run. A start time that is months away serves as well.
+    if (!job)
+      job = submit(target, kErrandWord, {"-R", "select[type==any]", "-b", distant_start_time()}, script);
+    if (!job) return job.error();
+    NW_TRY(runner_.order({"brun", "-f", "-m", target.host, *job}));
+    return std::unique_ptr<Errand>{std::make_unique<LsfErrand>(runner_, *job, reply_path)};
+  }
+
+  // volclava's lsrun hangs on standard input and always exits with 0. Without POSIXLY_CORRECT it also takes
+  // the remote command's options for its own.
+  Result<Exit> run_now(const std::string& host, const std::string& program) override {
+    constexpr std::string_view kStatusLabel = "nodeward-status=";
+    Runner runner{runner_.environment, kRunNowLimit};
+    runner.environment.set("POSIXLY_CORRECT", "1");
+    const std::string wrapped = formatted("({}) </dev/null; echo {}$?", trim(program), kStatusLabel);
+    Exit exit = NW_TRY(runner.run({"lsrun", "-m", host, "/bin/sh", "-c", wrapped}));
+    const std::size_t label = exit.output.rfind(kStatusLabel);
+    if (label == std::string::npos) return fail("lsrun: {}", exit.complaint());
+    exit.status = parse_integer<int>(trim(exit.output.substr(label + kStatusLabel.size()))).value_or(1);
+    exit.output.resize(label);
+    return exit;
+  }
+
+ private:
+  Result<std::vector<lsf::ListedJob>> run_bjobs(const Argv& argv) const {
+    const Exit exit = NW_TRY(runner_.run(argv));
+    if (lsf::lists_no_job(exit.output + exit.errors)) return std::vector<lsf::ListedJob>{};
+    if (exit.status != 0) return fail("bjobs: {}", exit.complaint());
+    return lsf::parse_jobs(exit.output).within("bjobs -w");
+  }
+
+  // For a group with CONDENSE=Y, IBM's bjobs names the group and not the host, unless it is given -X. The
+  // open schedulers have neither.
+  Result<std::vector<lsf::ListedJob>> list_jobs(const Survey& hosts) {
+    const Argv expanding{"bjobs", "-w", "-X", "-u", "all"};
+    if (needs_expanding_) return run_bjobs(expanding);
+    std::vector<lsf::ListedJob> jobs = NW_TRY(run_bjobs({"bjobs", "-w", "-u", "all"}));
+    const auto names_a_group = [&](const lsf::ListedJob& job) {
+      return std::ranges::any_of(job.slots, [&](const auto& share) { return !hosts.contains(share.first); });
+    };
+    if (std::ranges::none_of(jobs, names_a_group)) return jobs;
+    Result<std::vector<lsf::ListedJob>> expanded = run_bjobs(expanding);
+    needs_expanding_ = static_cast<bool>(expanded);
+    return std::move(expanded).value_or(std::move(jobs));
+  }
+
+  // All of them, where `queue` is empty.
+  Result<std::vector<lsf::QueuePolicy>> describe_queues(const std::string& queue) const {
+    Argv argv{"bqueues", "-l"};
+    if (!queue.empty()) argv.push_back(queue);
+    return runner_.read(argv, lsf::parse_queues);
+  }
+
+  Result<std::string> submit(const Target& target, std::string_view kind, const Argv& options,
+                             std::string_view script) const {
+    Argv argv{"bsub", "-q", target.queue, "-m", target.host, "-o", "/dev/null"};
+    argv.insert(argv.end(), {"-J", formatted("{}.{}.{}", target.tag, kind, target.host)});
+    argv.insert(argv.end(), options.begin(), options.end());
+    return runner_.read(argv, lsf::parse_submission, formatted("#!/bin/sh\n{}\n", script));
+  }
+
+  Access access_;
+  Runner runner_;
+  std::string user_ = user_name(::geteuid());
+  std::optional<Duration> staleness_;
+  bool needs_expanding_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_lsf(const Access& access) { return std::make_unique<Lsf>(access); }
+
+}  // namespace nodeward::schedulers

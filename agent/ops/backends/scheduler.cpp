@@ -1,0 +1,65 @@
+#include "agent/ops/backends/scheduler.hpp"
+
+#include <array>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+
+namespace nodeward::schedulers {
+namespace {
+
+constexpr auto kSchedulerNames = std::to_array<std::string_view>({"nodeward", "lsf", "volclava", "slurm"});
+constexpr auto kKeptVariables = std::to_array<std::string_view>(
+    {"PATH=", "HOME=", "USER=", "LOGNAME=", "TZ=", "LD_LIBRARY_PATH=", "XDG_RUNTIME_DIR=", "XDG_STATE_HOME=",
+     "SSH_AUTH_SOCK=", "KRB5CCNAME=", "LSF_", "EGO_",
+     "SLURM_CONF=", "SLURM_CONF_SERVER=", "NODEWARD_DIR=", "MAINTAIN_"});
+
+// Ours are symbolic links to `nodeward`.
+bool has_foreign_command(const std::string& name, const Environment& environment) {
+  const auto path = find_program(name, environment);
+  return path && base_name(read_link(*path).value_or("")) != "nodeward";
+}
+
+}  // namespace
+
+Result<std::string> Scheduler::deliver(const Target& /*target*/, const std::string& /*path*/) {
+  return fail("this scheduler does not deliver files");
+}
+
+Result<Exit> Scheduler::run_now(const std::string& /*host*/, const std::string& /*program*/) {
+  return fail("this scheduler runs only jobs");
+}
+
+Result<std::string> choose_scheduler(const std::optional<std::string>& name, const Environment& environment) {
+  if (name) {
+    const std::string chosen = lower(*name);
+    if (!contains(kSchedulerNames, chosen))
+      return fail("unknown scheduler {}{}", quote(*name), suggest(chosen, kSchedulerNames));
+    return chosen == "volclava" ? "lsf" : chosen;
+  }
+  if (!environment.get("NODEWARD_DIR").empty()) return std::string{"nodeward"};
+  // Some Slurm sites ship scripts with LSF's names, but none called badmin.
+  const bool has_lsf = has_foreign_command("badmin", environment);
+  const bool has_slurm = has_foreign_command("scontrol", environment) &&
+                         (environment.find("SLURM_CONF") || environment.find("SLURM_CONF_SERVER") ||
+                          exists("/etc/slurm/slurm.conf") || exists("/run/slurm/conf/slurm.conf"));
+  if (has_lsf && has_slurm) return fail("both LSF and Slurm are here; choose one with --scheduler");
+  if (has_lsf) return std::string{"lsf"};
+  return std::string{has_slurm ? "slurm" : "nodeward"};
+}
+
+Environment scheduler_environment(const Environment& environment) {
+  std::vector<std::string> kept{"LC_ALL=C"};
+  for (const std::string& entry : environment.entries()) {
+    if (std::ranges::any_of(kKeptVariables, [&](std::string_view start) { return entry.starts_with(start); }))
+      kept.push_back(entry);
+  }
+  return Environment{std::move(kept)};
+}
+
+std::unique_ptr<Scheduler> make_scheduler(std::string_view name, const Access& access) {
+  if (name == "lsf") return make_lsf(access);
+  return name == "slurm" ? make_slurm(access) : make_own(access);
+}
+
+}  // namespace nodeward::schedulers

@@ -1,0 +1,175 @@
+// Slurm, through its commands. It starts no job on a drained node, so errands go by a remote command.
+#include <unistd.h>
+
+#include "agent/base/text.hpp"
+#include "agent/ops/backends/scheduler.hpp"
+#include "agent/ops/backends/slurm_output.hpp"
+#include "agent/ops/backends/snapshots.hpp"
+
+namespace nodeward::schedulers {
+namespace {
+
+constexpr double kClockSlackSeconds = 30;
+constexpr int kProbeAnswer = 42;
+constexpr std::size_t kProbedHosts = 3;
+
+class RemoteErrand final : public Errand {
+ public:
+  explicit RemoteErrand(std::unique_ptr<Process> process) : process_(std::move(process)) {}
+
+  std::optional<Reply> poll() override {
+    const auto exit = process_->poll();
+    if (!exit) return Reply{.output = exit.error().message};
+    if (!*exit) return std::nullopt;
+    // ssh's own remarks, such as a banner, must not follow the program's last line.
+    return Reply{(*exit)->status, (*exit)->errors + (*exit)->output};
+  }
+
+ private:
+  std::unique_ptr<Process> process_;
+};
+
+class Slurm final : public Scheduler {
+ public:
+  explicit Slurm(const Access& access)
+      : runner_(access.runner), remote_command_(access.remote_command), warn_(access.warn) {}
+
+  Result<placement::Snapshot> snapshot() override { return slurm_snapshot(runner_, warn_); }
+
+  // Nodes come first: once a node is seen drained, a later list of jobs can lack none of its own.
+  Result<Survey> survey(const std::string& tag) override {
+    nodes_ = NW_TRY(slurm::list_nodes(runner_));
+    const auto jobs = NW_TRY(slurm::list_jobs(runner_, {"--states=R,S,ST,CG,CF,RS,SI,SO"}));
+    const auto holds =
+        NW_TRY(slurm::list_jobs(runner_, {formatted("--user={}", ::geteuid()), "--name=" + tag}));
+    Survey survey;
+    for (const slurm::Node& node : nodes_) {
+      HostView& view = survey[node.name] = {.is_up = node.responds, .slots = node.cpus};
+      view.has_our_close = node.is_closed && node.reason.find(tag) != std::string::npos;
+      if (node.is_closed && !view.has_our_close) view.other_close = node.reason;
+    }
+    for (const slurm::ListedJob& hold : holds) {
+      for (const std::string& node : hold.nodes)
+        survey[node].tagged.push_back({hold.id, true, hold.state != "PENDING"});
+    }
+    for (const slurm::ListedJob& job : jobs) {
+      if (std::ranges::find(holds, job.id, &slurm::ListedJob::id) != holds.end()) continue;
+      for (const std::string& node : job.nodes)
+        survey[node].jobs.push_back({job.id, job.user, job.state, job.state == "SUSPENDED"});
+    }
+    for (const slurm::Node& node : nodes_) {
+      HostView& view = survey[node.name];
+      if (node.allocated_cpus > 0 && view.jobs.empty() && view.tagged.empty()) view.jobs.emplace_back();
+    }
+    return survey;
+  }
+
+  Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
+                      bool /*waits_for_gaps*/) override {
+    nodes_ = NW_TRY(slurm::list_nodes(runner_));
+    for (const std::string& host : hosts) NW_TRY(partition_for(host, queue));
+    NW_TRY(probe(hosts));
+    // Which QOS may preempt which is more than we can see from here.
+    const bool by_qos = NW_TRY(slurm::read_parameter(runner_, "PreemptType")) == "preempt/qos";
+    return Terms{.queue = queue, .holds_may_preempt = by_qos};
+  }
+
+  // Behind every other job, it can keep no node from one.
+  Result<> hold(const Target& target, int /*slots*/, std::chrono::seconds time) override {
+    const std::string partition = NW_TRY(partition_for(target.host, target.queue));
+    const Argv argv{"sbatch",
+                    "--parsable",
+                    "--exclusive",
+                    "--nodes=1",
+                    "--no-requeue",
+                    "--priority=1",
+                    "--output=/dev/null",
+                    formatted("--time={}", time.count() / 60 + 1),
+                    "--job-name=" + target.tag,
+                    "--partition=" + partition,
+                    "--nodelist=" + target.host};
+    const std::string reply =
+        NW_TRY(runner_.output_of(argv, formatted("#!/bin/sh\nsleep {}\n", time.count())));
+    if (reply.empty() || !is_digit(reply.front())) return fail("sbatch: cannot understand {}", quote(reply));
+    return Ok{};
+  }
+
+  Result<> withdraw(const std::string& job) override { return runner_.order({"scancel", job}); }
+
+  Result<> close(const Target& target, const std::string& reason) override {
+    return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=drain",
+                          formatted("reason={}: {}", target.tag, reason)});
+  }
+
+  Result<> open(const Target& target) override {
+    NW_TRY(check_registered(target.host));
+    return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=resume"});
+  }
+
+  Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
+                                       const std::string& /*reply_path*/) override {
+    auto process = NW_TRY(Process::start(shell_on(target.host), runner_.environment, program));
+    return std::unique_ptr<Errand>{std::make_unique<RemoteErrand>(std::move(process))};
+  }
+
+  Result<Exit> run_now(const std::string& host, const std::string& program) override {
+    return Runner{runner_.environment, kRunNowLimit}.run(shell_on(host), program);
+  }
+
+ private:
+  [[nodiscard]] Argv shell_on(const std::string& host) const {
+    Argv argv;
+    for (const std::string& word : remote_command_) argv.push_back(replace_all(word, "%h", host));
+    if (argv == remote_command_) argv.push_back(host);
+    argv.emplace_back("/bin/sh");
+    return argv;
+  }
+
+  // Slurm takes a late report of a reboot for a crash: it sets the node down and ends its jobs.
+  Result<> check_registered(const std::string& host) const {
+    const std::string text = runner_.output_of(shell_on(host), "cat /proc/uptime\n").value_or("");
+    const auto uptime = parse_number(text.substr(0, text.find(' ')));
+    const auto known_boot = NW_TRY(slurm::read_boot_time(runner_, host));
+    if (!uptime || !known_boot ||
+        static_cast<double>(std::time(nullptr) - *known_boot) < *uptime + kClockSlackSeconds)
+      return Ok{};
+    return Error{"slurmd has not reported since the reboot", EAGAIN};
+  }
+
+  // So that a remote command that cannot work is found before any node is drained.
+  Result<> probe(std::span<const std::string> hosts) const {
+    Result<> outcome = Ok{};
+    for (const std::string& host : hosts.first(std::min(hosts.size(), kProbedHosts))) {
+      const Argv argv = shell_on(host);
+      const Result<Exit> exit = runner_.run(argv, formatted("exit {}\n", kProbeAnswer));
+      if (exit && exit->status == kProbeAnswer) return Ok{};
+      outcome = fail("cannot run a shell by {}: {}; MAINTAIN_REMOTE_COMMAND sets another way",
+                     printable(join(argv, " ")), exit ? exit->complaint() : exit.error().message);
+    }
+    return outcome;
+  }
+
+  // A pending job in a higher tier keeps the node from the lower ones, and may preempt their jobs.
+  Result<std::string> partition_for(const std::string& host, const std::string& queue) const {
+    const auto node = std::ranges::find(nodes_, host, &slurm::Node::name);
+    if (node == nodes_.end()) return fail("Slurm has no node {}", quote(host));
+    const auto& [lowest_tier, lowest] = node->partitions.front();
+    if (queue.empty()) return lowest;
+    const auto chosen = std::ranges::find(node->partitions, queue, &std::pair<int, std::string>::second);
+    if (chosen == node->partitions.end()) return fail("{} is not in partition {}", host, quote(queue));
+    if (chosen->first == lowest_tier) return queue;
+    return fail("partition {} outranks {} on {}, and could preempt its jobs", quote(queue), quote(lowest),
+                host);
+  }
+
+  Runner runner_;
+  Argv remote_command_;
+  Warn warn_;
+  std::vector<slurm::Node> nodes_;  // as last seen
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_slurm(const Access& access) { return std::make_unique<Slurm>(access); }
+
+}  // namespace nodeward::schedulers

@@ -1,0 +1,1 @@
+nodeward_library(setup bind elim maintenance net)

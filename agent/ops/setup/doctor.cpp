@@ -1,0 +1,60 @@
+#include "agent/ops/setup/doctor.hpp"
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/ops/maintenance/site.hpp"
+#include "elim/site.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+// Says nothing where this user has no rollout under way.
+void examine_rollout(const Environment& environment, const Hints& hints, const Examination& report) {
+  Environment variables = environment;
+  if (!hints.conf_directory.empty()) variables.set("LSF_ENVDIR", absolute_path(hints.conf_directory));
+  const Result<maintenance::Site> site = maintenance::Site::read(variables);
+  if (!site || !site->store.has_rollout()) return;
+  // In this order, because a controller's last act is to record the end.
+  const bool has_controller = site->store.has_controller();
+  const Result<maintenance::Rollout> rollout = site->store.load();
+  if (!rollout)
+    return report.doubt(rollout.error().message, "nodeward maintain status, as the user who started it");
+  const std::string name = "rollout " + rollout->plan.id;
+  if (!rollout->is_settled() && !has_controller) {
+    report.fault(formatted("{} has no controller, so it stands still with {} out of service", name,
+                           counted(static_cast<std::size_t>(rollout->count_out()), "host")),
+                 "nodeward maintain resume");
+  }
+  if (!rollout->is_over()) report.otherwise_ok(formatted("{} is {}", name, rollout->state()));
+}
+
+}  // namespace
+
+Diagnoses examine(const Hints& hints, const Environment& environment, const std::string& root) {
+  const Environment variables = site_environment(hints, environment);
+  const syntax::SiteFiles files{variables};
+  const auto path = files.nodeward_conf();
+  Patient patient{environment, root, path.value_or("/etc/nodeward/nodeward.conf")};
+  Diagnoses diagnoses;
+  const Examination settings{diagnoses, "settings"};
+  if (path) {
+    const auto document = syntax::read_document(*path);
+    auto config = document ? elim::parse_config(*document, elim::host_name_below(root)) : document.error();
+    if (config) patient.config = std::move(*config);
+    for (const std::string_view line : split(config ? std::string_view{} : config.error().message, '\n'))
+      settings.fault(std::string{line},
+                     "correct it; until then the ELIM uses its defaults and nodewardd does not start");
+  }
+  if (const Result<> alone = files.check_no_settings_are_hidden(); !alone)
+    settings.doubt(alone.error().message,
+                   "put all the settings in one of the two files, and remove the other");
+  settings.otherwise_ok(path ? printable(*path) : "no nodeward.conf, so the defaults");
+  examine_lsf(patient, hints, diagnoses);
+  examine_disks(patient, diagnoses);
+  examine_node(patient, diagnoses);
+  examine_rollout(environment, hints, {diagnoses, "rollout"});
+  return diagnoses;
+}
+
+}  // namespace nodeward::admin

@@ -1,0 +1,65 @@
+// The checks of `nodeward doctor`. None changes anything, and each finding says how to mend it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/ops/setup/installation.hpp"
+#include "elim/config.hpp"
+
+namespace nodeward::admin {
+
+struct Diagnosis {
+  enum class Level { ok, doubt, fault };
+
+  std::string_view subject;
+  Level level;
+  std::string finding;
+  std::string remedy;  // empty only for ok
+};
+
+using Diagnoses = std::vector<Diagnosis>;
+
+// What is being examined.
+struct Patient {
+  const Environment& environment;
+  std::string root;           // of /proc, /sys and /run; empty for this machine
+  std::string nodeward_conf;  // need not exist
+  elim::Config config;
+
+  [[nodiscard]] bool runs_jobs() const {
+    return !config.agent.dispatcher.empty() || !config.agent.join.empty();
+  }
+};
+
+// Adds the findings on one subject.
+class Examination {
+ public:
+  Examination(Diagnoses& all, std::string_view subject) : all_(all), subject_(subject), first_(all.size()) {}
+
+  void doubt(std::string finding, std::string remedy) const {
+    all_.push_back({subject_, Diagnosis::Level::doubt, std::move(finding), std::move(remedy)});
+  }
+  void fault(std::string finding, std::string remedy) const {
+    all_.push_back({subject_, Diagnosis::Level::fault, std::move(finding), std::move(remedy)});
+  }
+  // Said only if nothing else has been.
+  void otherwise_ok(std::string finding) const {
+    if (all_.size() == first_) all_.push_back({subject_, Diagnosis::Level::ok, std::move(finding), ""});
+  }
+
+ private:
+  Diagnoses& all_;
+  std::string_view subject_;
+  std::size_t first_;
+};
+
+Diagnoses examine(const Hints& hints, const Environment& environment, const std::string& root);
+
+// The parts of examine().
+void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnoses);
+void examine_running_elim(const Installation& site, const std::string& path, const Examination& report);
+void examine_disks(const Patient& patient, Diagnoses& diagnoses);
+void examine_node(const Patient& patient, Diagnoses& diagnoses);
+
+}  // namespace nodeward::admin

@@ -1,0 +1,174 @@
+// Whether the site's LSF starts our ELIM, and takes what it reports.
+#include <unistd.h>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/lsf/config/load.hpp"
+#include "agent/ops/setup/doctor.hpp"
+#include "agent/ops/setup/index_rows.hpp"
+#include "agent/ops/setup/job_starter.hpp"
+#include "agent/ops/setup/site_programs.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+constexpr const char* kRunSetup = "nodeward setup lsf --apply";
+constexpr const char* kCorrectAndRestart = "correct that line; then restart the LIMs and mbatchd";
+
+void examine_indices(const Patient& patient, const Installation& site, const Examination& report) {
+  if (!site.shared || !site.cluster)
+    return report.fault((site.shared ? site.cluster : site.shared).error().message,
+                        "mend that, and run this again");
+  for (const SiteFile* file : {&*site.shared, &*site.cluster}) {
+    for (const std::string& why : file->dropped) report.doubt(why, "put its rows in a section that is read");
+  }
+  std::vector<std::string_view> working;
+  for (const elim::Index& index : elim::all_indices()) {
+    const Result<bool> declared = is_declared(site.shared->document, index);
+    const Result<bool> mapped = is_mapped(site.cluster->document, index);
+    const bool is_wanted = index.by_default || contains(patient.config.indices, index.name);
+    const std::string remedy =
+        index.by_default ? kRunSetup : formatted("{} --indices {}", kRunSetup, index.name);
+    if (!declared || !mapped) {
+      const std::string& cause = (declared ? mapped : declared).error().message;
+      // An index that nobody wants has only the faults of its own rows, not those of the whole table.
+      if (is_wanted || cause.find(index.name) != std::string::npos) report.fault(cause, kCorrectAndRestart);
+    } else if (*declared && *mapped) {
+      working.push_back(index.name);
+    } else if (*declared) {
+      report.fault(formatted("{} is not mapped in {}", index.name, printable(site.cluster->path)), remedy);
+    } else if (*mapped || is_wanted) {
+      report.fault(formatted("{} is not declared in {}", index.name, printable(site.shared->path)), remedy);
+    }
+  }
+  report.otherwise_ok(formatted("{} declared and mapped", join(working, ", ")));
+}
+
+void examine_own_elim(const Installation& site, const std::string& path, const Examination& report) {
+  if (!elim::is_nodeward(path)) {
+    return report.fault(formatted("{} starts {}, which is {}", title_of(*site.scheduler), printable(path),
+                                  exists(path) ? "not nodeward's" : "missing"),
+                        kRunSetup);
+  }
+  if (::access(path.c_str(), X_OK) != 0)
+    return report.fault(printable(path) + " is not executable", kRunSetup);
+  const Result<std::string> installed = find_own_file("elim.disk");
+  if (installed && read_file(*installed, 64 * kMiB).value_or("") != read_file(path, 64 * kMiB).value_or("")) {
+    report.doubt(formatted("{} is another build than {}", printable(path), printable(*installed)),
+                 formatted("{}, on the host with the newer one", kRunSetup));
+  }
+  if (const auto line = find_elim_arguments(site); line && are_foreign_arguments(*line))
+    report.doubt(line->fault("the LIM gives these only to nodeward's ELIM, which ignores them").message,
+                 "move them into the site's own ELIM");
+  examine_running_elim(site, path, report);
+}
+
+void examine_starter(const QueueStarter& queue, const Examination& report) {
+  const std::optional<OurStarter> ours = find_our_starter(queue.value);
+  if (!ours) {
+    if (queue.value.find("nodeward-bind") == std::string::npos) return;
+    return report.doubt(queue.line
+                            ->fault("with a program as the starter, `cd DIR && ./run` breaks, and jobs fail "
+                                    "on a host that lacks it")
+                            .message,
+                        formatted("remove that line; then {} --bind {}", kRunSetup, queue.queue));
+  }
+  if (ours->form == OurStarter::Form::misplaced) {
+    report.fault(
+        queue.line->fault("nodeward's starter must come first, or follow a `;`; here every job fails")
+            .message,
+        kRunSetup);
+  } else if (ours->form != OurStarter::Form::current) {
+    report.fault(queue.line
+                     ->fault("this is an old starter: jobs fail on a host without nodeward-bind{}",
+                             ours->form == OurStarter::Form::wrapper ? ", and `cd DIR && ./run` breaks" : "")
+                     .message,
+                 kRunSetup);
+  } else if (!real_path(ours->script)) {
+    report.doubt(
+        queue.line
+            ->fault("this host has no {}, so that queue's jobs run unbound here", printable(ours->script))
+            .message,
+        "install nodeward-bind at that path");
+  }
+}
+
+void examine_files(const Installation& site, const Examination& report) {
+  for (const Error& line : site.misread_lines()) report.fault(line.message, kCorrectAndRestart);
+  // A fault in one of the other two files is said with the indices.
+  if (!site.queues && site.cluster && site.queues.error().code != ENOENT)
+    report.fault(site.queues.error().message, "correct it; then badmin reconfig");
+}
+
+void examine_starters(const Installation& site, const Examination& report) {
+  if (site.queues) {
+    for (const QueueStarter& queue : list_starters(site.queues->document)) examine_starter(queue, report);
+  }
+  const std::string methods =
+      syntax::find_value(site.conf.document.loose_lines, "LSB_ESUB_METHOD").value_or("");
+  if (site.server_directory && contains(words(methods), "nodeward") &&
+      !real_path(*site.server_directory + "/esub.nodeward"))
+    report.doubt("esub.nodeward is missing or leads nowhere, so bsub refuses affinity[] here",
+                 "install nodeward-cli; then nodeward setup lsf --bind QUEUES --apply");
+}
+
+void examine_other_elims(const Installation& site, const Examination& report) {
+  const bool is_ibm = *site.scheduler == Scheduler::ibm;
+  for (const std::string& name : list_directory(*site.server_directory)) {
+    if (!name.starts_with("elim.") || name == elim_name(*site.scheduler)) continue;
+    const std::string path = formatted("{}/{}", *site.server_directory, name);
+    const std::string move_away = formatted("move it out of {}", printable(*site.server_directory));
+    const bool is_ours = elim::is_nodeward(path);
+    const bool is_started = ::access(path.c_str(), X_OK) == 0 && (is_ibm || !is_ours);
+    if (is_started && (is_ours || is_leftover(name))) {
+      report.fault(formatted("{} is a stray copy, and is started like every elim.*", printable(name)),
+                   move_away);
+    } else if (is_leftover(name)) {
+      report.doubt(formatted("{} is a stray copy, in a directory whose elim.* are started", printable(name)),
+                   move_away);
+    } else if (const Result<> trusted = check_sibling(path, site); is_started && !is_ibm && !trusted) {
+      report.fault(trusted.error().message,
+                   "give it to root or an LSF administrator, and let nobody else write to it");
+    }
+  }
+}
+
+// nodewardd reads LSF's files too, and needs no ELIM for its own indices.
+void examine_dispatchers_files(const std::string& directory, const Examination& report) {
+  const auto cluster = config::load_cluster(directory, [](std::string_view /*unsupported*/) {});
+  for (const std::string_view line : split(cluster ? std::string_view{} : cluster.error().message, '\n'))
+    report.fault(std::string{line}, "correct it; then badmin reconfig");
+  report.otherwise_ok(formatted("nodewardd's own, in {}", printable(directory)));
+}
+
+}  // namespace
+
+void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnoses) {
+  const Result<Installation> site = find_installation(hints, patient.environment);
+  const Examination lsf{diagnoses, "lsf"};
+  const bool is_absent = !site && site.error().code == ENOENT;
+  if (patient.runs_jobs() && (is_absent || (site && !site->scheduler)))
+    return examine_dispatchers_files(directory_name(site ? site->conf.path : patient.nodeward_conf), lsf);
+  if (is_absent)
+    return lsf.doubt("no lsf.conf is found, so LSF is not checked",
+                     "if this node has LSF, source its profile or give --conf DIR");
+  if (!site) return lsf.fault(site.error().message, "mend that, and run this again");
+  examine_files(*site, lsf);
+  examine_starters(*site, lsf);
+  if (!site->server_directory || !site->scheduler) {
+    lsf.doubt("the ELIM is not checked", site->server_directory ? site->scheduler.error().message
+                                                                : site->server_directory.error().message);
+  } else {
+    lsf.otherwise_ok(formatted("{}, configured in {}", title_of(*site->scheduler),
+                               printable(directory_name(site->conf.path))));
+    const Examination programs{diagnoses, "elim"};
+    const std::string path = formatted("{}/{}", *site->server_directory, elim_name(*site->scheduler));
+    examine_own_elim(*site, path, programs);
+    examine_other_elims(*site, programs);
+    programs.otherwise_ok(printable(path));
+  }
+  examine_indices(patient, *site, {diagnoses, "indices"});
+}
+
+}  // namespace nodeward::admin

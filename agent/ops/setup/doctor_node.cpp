@@ -1,0 +1,134 @@
+// Whether this node can bind, claim, confine and reach its dispatcher.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/batch/net/client.hpp"
+#include "agent/cores/bind/discovery.hpp"
+#include "agent/cores/bind/kernel_binding.hpp"
+#include "agent/cores/bind/ledger.hpp"
+#include "agent/ops/setup/doctor.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+constexpr std::chrono::seconds kDoctorsPatience{10};
+
+void examine_memory_policy(const Examination& report) {
+  const Result<affinity::Machine> machine = binding::discover_this_machine();
+  if (!machine)
+    return report.fault(machine.error().message, "install hwloc 2: hwloc-libs on RHEL, libhwloc15 on Debian");
+  // The policy is this process's own, and allows every node that it may use anyway.
+  const affinity::IdSet nodes = binding::allowed_nodes().value_or(machine->node_ids());
+  if (const Result<> bound = binding::bind_memory(resreq::MemoryPolicy::localonly, nodes); !bound) {
+    return report.fault(
+        bound.error().message + "; so membind=localonly fails, and localprefer has no effect",
+        exists("/sys/devices/system/node")
+            ? "allow set_mempolicy: --cap-add SYS_NICE for a container, SystemCallFilter= for a unit"
+            : "boot a kernel with CONFIG_NUMA, or leave membind out");
+  }
+  report.otherwise_ok(formatted("memory policies work; {}, {}", counted(machine->nodes.size(), "NUMA node"),
+                                counted(machine->cpus.size(), "CPU")));
+}
+
+void examine_ledger(const Patient& patient, const Examination& report) {
+  const std::string chosen = patient.environment.get("NODEWARD_LEDGER");
+  const std::string path = chosen.empty() ? patient.root + std::string{binding::kNodeLedger} : chosen;
+  const std::string shown = printable(shell_word(path));
+  const std::string above = directory_name(path);
+  struct stat status {};
+  if (chosen.empty() && ::stat(above.c_str(), &status) == 0 &&
+      (status.st_mode & (S_IXOTH | S_IWOTH)) != S_IXOTH) {
+    return report.fault(
+        formatted("{} has mode {:04o}, so users {} the ledger", printable(above), status.st_mode & 07777U,
+                  (status.st_mode & S_IWOTH) != 0 ? "can replace" : "cannot reach"),
+        "chmod 755 " + printable(shell_word(above)));
+  }
+  if (::stat(path.c_str(), &status) != 0) {
+    if (!chosen.empty() && errno == ENOENT)
+      return report.otherwise_ok(shown + " will be made by the first launch");
+    return report.doubt(formatted("{}, so each user keeps claims apart and may take another's cores",
+                                  fail_errno("{}", shown).message),
+                        "systemd-tmpfiles --create nodeward.conf, or install -d -m 1777 " + shown);
+  }
+  const unsigned mode = status.st_mode & 07777U;
+  if (!S_ISDIR(status.st_mode))
+    return report.fault(shown + " is not a directory", "remove it; then install -d -m 1777 " + shown);
+  if ((mode & S_IWOTH) != 0 && (mode & S_ISVTX) == 0) {
+    report.fault(formatted("{} has mode {:04o}, so users can delete each other's claims", shown, mode),
+                 "chmod 1777 " + shown);
+  } else if (chosen.empty() ? (mode & 0777U) != 0777U : ::access(path.c_str(), R_OK | W_OK | X_OK) != 0) {
+    report.fault(formatted("{} has mode {:04o}, so users cannot claim cores in it", shown, mode),
+                 "chmod 1777 " + shown);
+  }
+  if (chosen.empty() && status.st_uid != 0)
+    report.fault(formatted("{} belongs to uid {}, who can delete any claim", shown, status.st_uid),
+                 "chown root " + shown);
+  report.otherwise_ok(shown);
+}
+
+void examine_cgroups(const Patient& patient, const Examination& report) {
+  const std::string mount = patient.root + "/sys/fs/cgroup";
+  const std::string controllers = read_attribute(mount + "/cgroup.controllers");
+  std::string lack;
+  std::string remedy;
+  if (!exists(mount + "/cgroup.controllers")) {
+    lack = list_directory(mount).empty() ? "no cgroups are mounted"
+           : exists(mount + "/unified")  ? "hybrid cgroups"
+                                         : "cgroup v1";
+    remedy = "boot with systemd.unified_cgroup_hierarchy=1";
+  } else if (!contains(words(controllers), "cpuset") || !contains(words(controllers), "memory")) {
+    lack = "cgroup v2 without the cpuset and memory controllers";
+    remedy = "take cgroup_disable= off the kernel's command line, or delegate both to this container";
+  } else if (!exists(patient.root + "/run/systemd/system")) {
+    lack = "cgroup v2 without systemd";
+    remedy = "run nodewardd as its systemd service";
+  }
+  if (lack.empty()) return report.otherwise_ok("cgroup v2, with cpuset and memory");
+  if (patient.runs_jobs())
+    report.doubt(lack + ", so a job can leave its cores, and memory limits are only checked once a second",
+                 remedy);
+  report.otherwise_ok(lack + ", which matters only if nodewardd is to run jobs here");
+}
+
+void examine_dispatcher(const Patient& patient, const Examination& report) {
+  const std::string directory = patient.environment.get(wire::kDirectoryVariable);
+  if (!patient.runs_jobs() && directory.empty())
+    return report.otherwise_ok("none is configured, so nodewardd runs no jobs here");
+  const auto cluster = wire::expect<wire::ClusterView>(
+      wire::exchange(patient.environment, wire::DescribeCluster{}, kDoctorsPatience));
+  if (!cluster) {
+    const std::string& cause = cluster.error().message;
+    const bool agent_answered = cause.starts_with("This node's agent");
+    return report.fault(
+        printable(cause),
+        agent_answered ? "check that nodewardd runs there with LISTEN set, that no firewall closes the port, "
+                         "and that both nodes have the same key"
+        : directory.empty()
+            ? "systemctl enable nodewardd; systemctl restart nodewardd; journalctl -u nodewardd"
+            : "start nodewardd --dir " + printable(shell_word(directory)));
+  }
+  std::vector<std::string_view> lost;
+  for (const wire::HostView& host : cluster->hosts) {
+    if (host.status == "unavail") lost.push_back(host.name);
+  }
+  if (!lost.empty()) {
+    report.doubt(formatted("{} of {} unavailable, such as {}", lost.size(),
+                           counted(cluster->hosts.size(), "host"), printable(lost.front())),
+                 "run nodeward doctor there; bhosts lists them all");
+  }
+  report.otherwise_ok(formatted("{} answers, with {}", printable(cluster->dispatcher),
+                                counted(cluster->hosts.size(), "host")));
+}
+
+}  // namespace
+
+void examine_node(const Patient& patient, Diagnoses& diagnoses) {
+  examine_memory_policy({diagnoses, "binding"});
+  examine_ledger(patient, {diagnoses, "ledger"});
+  examine_cgroups(patient, {diagnoses, "cgroups"});
+  examine_dispatcher(patient, {diagnoses, "dispatcher"});
+}
+
+}  // namespace nodeward::admin

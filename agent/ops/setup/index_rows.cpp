@@ -1,0 +1,114 @@
+#include "agent/ops/setup/index_rows.hpp"
+
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/values.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+constexpr std::string_view kNameColumn = "RESOURCENAME";
+constexpr std::size_t kNewColumnWidth = 10;
+
+Result<std::optional<syntax::Row>> find_row(const syntax::Document& document, std::string_view section_name,
+                                            std::string_view name) {
+  for (const syntax::Section& section : document.sections) {
+    if (!equal_ignoring_case(section.name, section_name)) continue;
+    const syntax::Table table = syntax::parse_table(section);
+    for (const syntax::Row& row : table.rows) {
+      if (row[kNameColumn] == name) return std::optional{row};
+    }
+    // LSF drops a malformed row with only a line in its log, so the administrator believes it to be in force.
+    for (const syntax::Line& line : section.lines) {
+      const auto fault = std::ranges::find_if(
+          table.faults, [&](const Error& each) { return each.message.starts_with(line.where + ":"); });
+      const bool matters = &line == &section.lines.front() || contains(words(line.text), name);
+      if (fault != table.faults.end() && matters) return *fault;
+    }
+  }
+  return std::optional<syntax::Row>{};
+}
+
+const char* increasing_letter(const elim::Index& index) { return index.increasing ? "Y" : "N"; }
+
+}  // namespace
+
+Result<bool> is_declared(const syntax::Document& shared, const elim::Index& index) {
+  const std::optional<syntax::Row> found = NW_TRY(find_row(shared, "Resource", index.name));
+  if (!found) return false;
+  const syntax::Row& row = *found;
+  if (!equal_ignoring_case(row["TYPE"], "Numeric"))
+    return row.line.fault("{} is not a number, so LSF drops its values; make its TYPE Numeric", index.name);
+  if (parse_integer<int>(row["INTERVAL"]).value_or(0) <= 0)
+    return row.line.fault("{} is static, so LSF drops its values; make its INTERVAL 60", index.name);
+  if (syntax::parse_yes_or_no(row["INCREASING"]).value_or(!index.increasing) != index.increasing) {
+    return row.line.fault("order[{}] would put the worst host first; make its INCREASING {}", index.name,
+                          increasing_letter(index));
+  }
+  return true;
+}
+
+Result<bool> is_mapped(const syntax::Document& cluster, const elim::Index& index) {
+  const std::optional<syntax::Row> found = NW_TRY(find_row(cluster, "ResourceMap", index.name));
+  if (!found) return false;
+  if (replace_all(lower((*found)["LOCATION"]), " ", "").find("[default]") != std::string::npos) return true;
+  return found->line.fault("{} has one value for several hosts; make its LOCATION [default]", index.name);
+}
+
+std::vector<Cell> declaration_of(const elim::Index& index) {
+  return {{kNameColumn, std::string{index.name}},
+          {"TYPE", "Numeric"},
+          {"INTERVAL", "60"},
+          {"INCREASING", increasing_letter(index)},
+          {"CONSUMABLE", "Y", false},
+          {"DESCRIPTION", formatted("({})", index.meaning)}};
+}
+
+std::vector<Cell> mapping_of(const elim::Index& index) {
+  return {{kNameColumn, std::string{index.name}}, {"LOCATION", "[default]"}};
+}
+
+const syntax::Section* section_for(const syntax::Document& document, std::string_view name,
+                                   std::span<const Cell> cells) {
+  const syntax::Section* last = nullptr;
+  for (const syntax::Section& section : document.sections) {
+    if (!equal_ignoring_case(section.name, name)) continue;
+    const std::vector<std::string> columns = syntax::parse_table(section).columns;
+    const auto has_column = [&](const Cell& cell) {
+      return !cell.is_required || std::ranges::any_of(columns, [&](const std::string& column) {
+        return equal_ignoring_case(column, cell.column);
+      });
+    };
+    if (columns.empty() || std::ranges::all_of(cells, has_column)) last = &section;
+  }
+  return last;
+}
+
+std::string header_for(std::span<const Cell> cells) {
+  std::string header;
+  for (const Cell& cell : cells) {
+    if (cell.is_required) header += formatted("{:<{}}  ", cell.column, kNewColumnWidth);
+  }
+  return std::string{trim(header)};
+}
+
+std::string fit_row(std::span<const Cell> cells, std::span<const std::string> columns,
+                    std::string_view header, std::string_view indent) {
+  std::string row{indent};
+  std::size_t header_at = 0;
+  for (const std::string& column : columns) {
+    const std::size_t start = header.find(column, header_at);
+    if (&column != &columns.front()) {
+      const bool is_there = start != std::string_view::npos;  // a header may be continued on the next line
+      const auto tabs = is_there ? std::ranges::count(header.substr(header_at, start - header_at), '\t') : 0;
+      const std::size_t blanks = is_there && start > row.size() ? start - row.size() : 1;
+      row += tabs > 0 ? std::string(static_cast<std::size_t>(tabs), '\t') : std::string(blanks, ' ');
+    }
+    if (start != std::string_view::npos) header_at = start + column.size();
+    const auto cell = std::ranges::find_if(
+        cells, [&](const Cell& each) { return equal_ignoring_case(each.column, column); });
+    row += cell != cells.end() ? cell->value : "()";
+  }
+  return row;
+}
+
+}  // namespace nodeward::admin

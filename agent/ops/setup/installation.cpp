@@ -1,0 +1,279 @@
+#include "agent/ops/setup/installation.hpp"
+
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/lsf/syntax/host_pattern.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/ops/setup/lsf_reading.hpp"
+#include "elim/site.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+constexpr auto kSchedulerWords = std::to_array<std::string_view>({"ibm", "volclava", "openlava"});
+constexpr std::string_view kClusterFilePrefix = "lsf.cluster.";
+
+Result<> judge_bytes(const std::string& path, SiteFile& file) {
+  const std::string bytes = NW_TRY(read_file(path));
+  NW_TRY(check_encoding(bytes, path));
+  std::ranges::move(find_misread_lines(bytes, path), std::back_inserter(file.misread));
+  return Ok{};
+}
+
+Result<SiteFile> read_site_file(const std::string& path) {
+  SiteFile file{path, NW_TRY(syntax::read_document(path))};
+  NW_TRY(judge_bytes(path, file));
+  // LSF gets over a wrong End. After any other fault, such as a lost #INCLUDE, rows may be hidden from us.
+  for (const Error& fault : file.document.faults) {
+    if (fault.message.find(": expected `End") == std::string::npos &&
+        fault.message.find(": End with no Begin") == std::string::npos)
+      return fault;
+  }
+  return file;
+}
+
+// Rows would look right in these places, and have no effect.
+Result<SiteFile> as_read_by(const Result<Scheduler>& scheduler, Result<SiteFile> file) {
+  if (!file || !scheduler) return file;
+  std::vector<syntax::Section>& sections = file->document.sections;
+  if (*scheduler != Scheduler::ibm) {
+    const auto is_included = [&](const syntax::Line& line) { return line.path != file->path; };
+    std::erase_if(sections, [&](const syntax::Section& each) {
+      return is_included(each.begin) || is_included(*each.end);
+    });
+    for (syntax::Section& section : sections) std::erase_if(section.lines, is_included);
+    for (const std::string& path : file->document.included)
+      file->dropped.push_back(formatted("{} takes #INCLUDE for a comment, and does not read {}",
+                                        title_of(*scheduler), printable(path)));
+  } else {
+    for (const std::string& path : file->document.included) NW_TRY(judge_bytes(path, *file));
+  }
+  NW_TRY(check_table_headers(file->document));
+  if (!file->document.loose_lines.empty()) {
+    file->dropped.push_back(file->document.loose_lines.front()
+                                .fault("LSF ignores this line, because it is in no section; is a Begin line "
+                                       "missing or commented out?")
+                                .message);
+  }
+  std::erase_if(sections, [&](const syntax::Section& each) {
+    const bool is_dropped = *scheduler == Scheduler::volclava && equal_ignoring_case(each.name, "Resource") &&
+                            !each.lines.empty() &&
+                            contains(words(lower(each.lines.front().text)), "consumable");
+    if (is_dropped)
+      file->dropped.push_back(each.lines.front()
+                                  .fault("volclava knows no CONSUMABLE column, and drops this whole section")
+                                  .message);
+    return is_dropped;
+  });
+  const syntax::Section* map = nullptr;
+  for (const syntax::Section& section : sections) {
+    if (equal_ignoring_case(section.name, "ResourceMap")) map = &section;
+    if (equal_ignoring_case(section.name, "Host") && map != nullptr)
+      return map->begin.fault("a ResourceMap counts only after the hosts; move it below the Host section");
+  }
+  return file;
+}
+
+// One for each platform. IBM's lsf.conf seldom names them: profile.lsf does, and sudo drops its variables.
+std::vector<std::string> ibm_server_directories(const syntax::SiteFiles& files) {
+  std::string tree = files.parameter("LSF_MACHDEP");
+  if (tree.empty() && !files.parameter("LSF_TOP").empty())
+    tree = formatted("{}/{}", files.parameter("LSF_TOP"), files.parameter("LSF_VERSION"));
+  std::vector<std::string> found;
+  for (const std::string& platform : list_directory(tree)) {
+    std::string directory = formatted("{}/{}/etc", tree, platform);
+    if (exists(directory + "/lim")) found.push_back(std::move(directory));
+  }
+  return found;
+}
+
+Result<std::string> find_server_directory(const Hints& hints, const syntax::SiteFiles& files,
+                                          const Environment& environment, std::vector<std::string> found) {
+  std::string directory = hints.server_directory;
+  if (directory.empty()) directory = files.parameter("LSF_SERVERDIR");
+  if (directory.empty()) {
+    utsname names{};
+    ::uname(&names);
+    std::erase_if(found,
+                  [&](const std::string& each) { return !directory_name(each).ends_with(names.machine); });
+    directory = found.size() == 1 ? found.front() : environment.get("LSF_SERVERDIR");
+    if (!found.empty() && !contains(found, directory))
+      return fail("LSF_SERVERDIR could be {}; choose with --serverdir", printable(join(found, " or ")));
+  }
+  if (directory.empty())
+    return fail(
+        "neither lsf.conf nor the environment sets LSF_SERVERDIR; source LSF's profile, or give --serverdir");
+  if (!exists(directory + "/.")) return fail_errno("LSF_SERVERDIR {}", printable(directory));
+  return absolute_path(directory);
+}
+
+std::optional<Scheduler> scheduler_named_in(std::string_view text) {
+  const std::string lowered = lower(text);
+  const auto has = [&](std::string_view word) { return lowered.find(word) != std::string::npos; };
+  // Each of these descends from the next, and may still name it.
+  if (has("volclava")) return Scheduler::volclava;
+  if (has("openlava")) return Scheduler::openlava;
+  if (has("ibm spectrum lsf") || has("platform lsf")) return Scheduler::ibm;
+  return std::nullopt;
+}
+
+// By its files alone: running a program of LSF's could start or disturb a daemon.
+Result<Scheduler> recognise_scheduler(const SiteFile& conf, const Result<std::string>& server_directory) {
+  if (server_directory) {
+    if (exists(*server_directory + "/melim")) return Scheduler::ibm;
+    if (const auto found = scheduler_named_in(read_file(*server_directory + "/lim", 256 * kMiB).value_or("")))
+      return *found;
+  }
+  // Platform Lava, from which the open schedulers descend, has LSF_TOP and an LSF_VERSION of its own.
+  constexpr int kFirstVersionWithEgo = 7;
+  const std::string version = syntax::find_value(conf.document.loose_lines, "LSF_VERSION").value_or("");
+  if (parse_integer<int>(version.substr(0, version.find('.'))) >= kFirstVersionWithEgo ||
+      syntax::find_value(conf.document.loose_lines, "LSF_ENABLE_EGO"))
+    return Scheduler::ibm;
+  if (const auto found = scheduler_named_in(read_file(conf.path).value_or(""))) return *found;
+  return fail("cannot tell which scheduler {} belongs to; give --scheduler ibm, volclava or openlava",
+              printable(conf.path));
+}
+
+bool lists_this_host(const std::string& path) {
+  const auto rows = syntax::rows_of(syntax::read_document(path).value_or({}), "Host");
+  return std::ranges::any_of(
+      rows, [](const syntax::Row& row) { return syntax::same_host(row["HOSTNAME"], this_host_name()); });
+}
+
+// Several clusters may share one lsf.shared and one directory.
+Result<SiteFile> find_cluster_file(const Hints& hints, const syntax::SiteFiles& files,
+                                   const SiteFile& shared) {
+  std::vector<std::string> paths;
+  const auto consider = [&](std::string_view name) {
+    const syntax::Document naming{.sections = {{.name = "Cluster", .lines = {{std::string{name}}}}}};
+    const auto path = files.cluster_file(naming);
+    if (path && base_name(*path).substr(kClusterFilePrefix.size()) == name) paths.push_back(*path);
+  };
+  if (!trim(hints.cluster).empty()) {
+    consider(hints.cluster);
+    if (paths.empty()) return fail("there is no lsf.cluster.{}", printable(hints.cluster));
+    return read_site_file(paths.front());
+  }
+  for (const syntax::Line& line : shared.document.lines_of("Cluster")) consider(words(line.text).front());
+  if (paths.size() > 1) {
+    const std::string all = join(paths, " or ");
+    std::erase_if(paths, std::not_fn(lists_this_host));
+    if (paths.size() != 1) return fail("the cluster could be {}; choose with --cluster", printable(all));
+  }
+  const auto path = paths.empty() ? files.cluster_file(shared.document) : paths.front();
+  if (!path) return fail("there is no lsf.cluster.NAME beside {}", printable(shared.path));
+  return read_site_file(*path);
+}
+
+Result<SiteFile> find_queues_file(const syntax::SiteFiles& files, const SiteFile& cluster) {
+  const std::string_view name = base_name(cluster.path).substr(kClusterFilePrefix.size());
+  const auto path = files.batch_file("lsb.queues", name);
+  if (!path) return Error{"there is no lsb.queues in LSB_CONFDIR", ENOENT};
+  return read_site_file(*path);
+}
+
+std::vector<SiteFile> find_hidden_files(const Hints& hints, Environment variables,
+                                        const std::array<const Result<SiteFile>*, 3>& in_force) {
+  std::vector<SiteFile> hidden;
+  if (syntax::SiteFiles{variables}.parameter("LSF_LIVE_CONFDIR").empty()) return hidden;
+  variables.set("LSF_LIVE_CONFDIR", "");
+  const syntax::SiteFiles files{variables};
+  const auto shared = read_site_file(files.lsf_shared().value_or(""));
+  const auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
+  const auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
+  for (const Result<SiteFile>* file : {&shared, &cluster, &queues}) {
+    const auto is_same = [&](const Result<SiteFile>* other) {
+      return *other && real_path((*other)->path) == real_path((*file)->path);
+    };
+    if (*file && std::ranges::none_of(in_force, is_same)) hidden.push_back(**file);
+  }
+  return hidden;
+}
+
+}  // namespace
+
+std::vector<Error> Installation::misread_lines() const {
+  std::vector<Error> lines = conf.misread;
+  for (const Result<SiteFile>* file : {&shared, &cluster, &queues}) {
+    if (*file) std::ranges::copy((*file)->misread, std::back_inserter(lines));
+  }
+  return lines;
+}
+
+std::string_view title_of(Scheduler scheduler) {
+  constexpr auto kTitles = std::to_array<std::string_view>({"IBM LSF", "volclava", "OpenLava"});
+  return kTitles.at(static_cast<std::size_t>(scheduler));
+}
+
+Result<Scheduler> parse_scheduler(std::string_view word) {
+  const auto* const found = std::ranges::find(kSchedulerWords, lower(word));
+  if (found == kSchedulerWords.end())
+    return fail("unknown scheduler {}{}", quote(word), suggest(word, kSchedulerWords));
+  return static_cast<Scheduler>(found - kSchedulerWords.begin());
+}
+
+std::string_view elim_name(Scheduler scheduler) { return scheduler == Scheduler::ibm ? "elim.disk" : "elim"; }
+
+Environment site_environment(const Hints& hints, const Environment& environment) {
+  if (hints.conf_directory.empty()) return environment;
+  return Environment{{"LSF_ENVDIR=" + absolute_path(hints.conf_directory)}};
+}
+
+Result<Installation> find_installation(const Hints& hints, const Environment& environment) {
+  const Environment variables = site_environment(hints, environment);
+  const syntax::SiteFiles files{variables};
+  if (!files.lsf_conf()) {
+    const std::string chosen = variables.get("LSF_ENVDIR");
+    if (!exists(chosen + "/lsf.conf") && errno == EACCES) return fail_errno("{}/lsf.conf", printable(chosen));
+    return Error{
+        formatted("there is no lsf.conf in {}; source LSF's profile, or name its directory with --conf",
+                  chosen.empty() ? "/etc or /opt/volclava/etc" : printable(chosen)),
+        ENOENT};
+  }
+  SiteFile conf = NW_TRY(read_site_file(*files.lsf_conf()));
+  // A parameter that we misread would send us to the wrong directory.
+  for (const syntax::Line& line : conf.document.loose_lines) {
+    for (const std::string_view key :
+         words("LSF_SERVERDIR LSF_CONFDIR LSF_LIVE_CONFDIR LSB_CONFDIR LSB_ESUB_METHOD")) {
+      if (line.text.starts_with(key)) NW_TRY(syntax::parse_assignment(line));
+    }
+  }
+  std::vector<std::string> others = ibm_server_directories(files);
+  auto server_directory = find_server_directory(hints, files, environment, others);
+  auto scheduler = hints.scheduler ? *hints.scheduler : recognise_scheduler(conf, server_directory);
+  auto shared = files.lsf_shared()
+                    ? read_site_file(*files.lsf_shared())
+                    : fail("there is no lsf.shared in LSF_CONFDIR or beside {}", printable(conf.path));
+  auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
+  auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
+  std::erase_if(others, [&](const std::string& each) {
+    return !server_directory || real_path(each) == real_path(*server_directory);
+  });
+  std::vector<SiteFile> hidden = find_hidden_files(hints, variables, {&shared, &cluster, &queues});
+  return Installation{std::move(conf),
+                      std::move(server_directory),
+                      scheduler,
+                      as_read_by(scheduler, std::move(shared)),
+                      as_read_by(scheduler, std::move(cluster)),
+                      as_read_by(scheduler, std::move(queues)),
+                      elim::Site::read(files).administrators,
+                      std::move(others),
+                      std::move(hidden)};
+}
+
+Result<std::string> find_own_file(std::string_view name) {
+  const std::string programs = directory_name(read_link("/proc/self/exe").value_or("."));
+  const std::string helpers = resolve_path(programs, "../libexec/nodeward");
+  for (const std::string& directory : {helpers, programs}) {
+    if (std::string path = formatted("{}/{}", directory, name); exists(path)) return path;
+  }
+  return fail("{} is in neither {} nor {}; install all of nodeward first", name, printable(helpers),
+              printable(programs));
+}
+
+}  // namespace nodeward::admin

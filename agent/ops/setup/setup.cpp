@@ -1,0 +1,142 @@
+#include "agent/ops/setup/setup.hpp"
+
+#include <unistd.h>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/ops/setup/index_rows.hpp"
+#include "agent/ops/setup/site_programs.hpp"
+#include "elim/supervisor.hpp"
+
+namespace nodeward::admin {
+namespace {
+
+struct TableKind {
+  std::string_view section;
+  Result<bool> (*has_row)(const syntax::Document&, const elim::Index&);
+  std::vector<Cell> (*cells_of)(const elim::Index&);
+};
+
+// True if it added any.
+Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind& kind,
+                       const Wishes& wishes) {
+  std::vector<std::vector<Cell>> rows;
+  for (const elim::Index* index : wishes.indices) {
+    if (!NW_TRY(kind.has_row(file.document, *index))) rows.push_back(kind.cells_of(*index));
+  }
+  for (const std::string& why : file.dropped) planning.plan.notes.push_back(why + ".");
+  if (rows.empty()) return false;
+  const syntax::Section* section = section_for(file.document, kind.section, rows.front());
+  Draft& draft = *NW_TRY(planning.draft_of(section != nullptr ? section->end->path : file.path));
+  const auto add = [&](std::string text) {
+    section != nullptr ? draft.insert_before(section->end->first_number, std::move(text))
+                       : draft.append(std::move(text));
+  };
+  std::string header = header_for(rows.front());
+  std::string column_names = header;
+  std::string indent;
+  if (section == nullptr) {
+    add("");
+    add(formatted("Begin {}", kind.section));
+  }
+  if (section == nullptr || section->lines.empty()) {
+    add(header);
+  } else {
+    // An #INCLUDE may have put a line of the table in another file than its End.
+    const auto physical = [&](const syntax::Line& line) {
+      return line.path == section->end->path ? std::string{draft.line(line.first_number)} : line.text;
+    };
+    header = physical(section->lines.front());
+    column_names = section->lines.front().text;
+    indent = physical(section->lines.back());
+    indent.resize(indent.find_first_not_of(" \t"));
+  }
+  const std::vector<std::string_view> names = words(column_names);
+  const std::vector<std::string> columns{names.begin(), names.end()};
+  for (const std::vector<Cell>& cells : rows) add(fit_row(cells, columns, header, indent));
+  if (section == nullptr) add(formatted("End {}", kind.section));
+  return true;
+}
+
+// A LIM starts its ELIMs only on a host to which some dynamic resource is mapped, and then it starts them
+// all.
+void note_other_elims(Planning& planning, const SiteFile& cluster) {
+  for (const syntax::Row& row : syntax::rows_of(cluster.document, "ResourceMap")) {
+    if (lower(row["LOCATION"]).find("default") != std::string::npos) return;  // they run everywhere already
+  }
+  std::vector<std::string> others;
+  for (const std::string& name : list_directory(planning.server_directory)) {
+    const std::string path = formatted("{}/{}", planning.server_directory, name);
+    const bool is_started = planning.scheduler == Scheduler::ibm
+                                ? name.starts_with("elim.")
+                                : name == "elim" || (name.starts_with("elim.") && !is_leftover(name));
+    if (is_started && ::access(path.c_str(), X_OK) == 0 && !elim::is_nodeward(path)) others.push_back(name);
+  }
+  if (others.empty()) return;
+  planning.plan.notes.push_back(formatted(
+      "A resource that is mapped as [default] starts every ELIM on every host. So {} will now run on all "
+      "hosts. "
+      "An ELIM that should not, such as a licence poller, must stop by itself where $LSF_RESOURCES lacks its "
+      "resources.",
+      printable(join(others, ", "))));
+}
+
+}  // namespace
+
+Result<Draft*> Planning::draft_of(const std::string& path) {
+  // Writing to a symbolic link's own name would put a file in its place.
+  const std::string real = real_path(path).value_or(path);
+  for (auto& [known, draft] : drafts) {
+    if (known == real) return &draft;
+  }
+  return &drafts.emplace_back(real, Draft::of(NW_TRY(read_file(real)))).second;
+}
+
+Result<Planning> Planning::begin(const Installation& site) {
+  Planning planning{.site = site, .server_directory = NW_TRY(site.server_directory)};
+  planning.scheduler = NW_TRY(site.scheduler);
+  return planning;
+}
+
+void Planning::end_part(Part part) {
+  const std::size_t count = plan.changes.size() + drafts.size();
+  if (std::exchange(changes_in_ended_parts, count) < count) changed_parts.push_back(part);
+}
+
+SetupPlan Planning::finish() && {
+  const bool changes_resources = contains(changed_parts, Part::resources);
+  const bool is_ibm = scheduler == Scheduler::ibm;
+  std::vector<std::string>& commands = plan.restart_commands;
+  if (changes_resources) {
+    commands = {"lsadmin reconfig", "badmin mbdrestart"};
+  } else if (contains(changed_parts, Part::binding)) {
+    commands = {"badmin reconfig"};
+  }
+  // IBM's `lsadmin reconfig` restarts only the management hosts' LIMs; that of the open schedulers restarts
+  // all.
+  if (changes_resources ? is_ibm : contains(changed_parts, Part::elim)) {
+    // bctrld came with Fix Pack 11 of LSF 10.1, and replaces that use of lsadmin.
+    const bool has_bctrld = is_ibm && exists(server_directory + "/../bin/bctrld");
+    commands.emplace_back(has_bctrld ? "bctrld restart lim all" : "lsadmin limrestart all");
+    plan.restart_needs_root = has_bctrld;
+  }
+  for (const auto& [path, draft] : drafts)
+    plan.changes.push_back({Change::Kind::edit, path, draft.bytes(), draft.diff(path)});
+  return std::move(plan);
+}
+
+Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes) {
+  Planning planning = NW_TRY(Planning::begin(site));
+  for (const Error& line : site.misread_lines()) planning.plan.notes.push_back(line.message + ".");
+  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declaration_of}, wishes));
+  if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, wishes)))
+    note_other_elims(planning, *site.cluster);
+  planning.end_part(Planning::Part::resources);
+  NW_TRY(plan_elim(planning, wishes));
+  planning.end_part(Planning::Part::elim);
+  NW_TRY(plan_binding(planning, wishes));
+  planning.end_part(Planning::Part::binding);
+  return std::move(planning).finish();
+}
+
+}  // namespace nodeward::admin

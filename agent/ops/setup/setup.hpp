@@ -1,0 +1,58 @@
+// What must change for a site's LSF to use nodeward. Planning reads files, and writes none.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/ops/setup/changes.hpp"
+#include "agent/ops/setup/draft.hpp"
+#include "agent/ops/setup/installation.hpp"
+#include "agent/ops/setup/setup_history.hpp"
+#include "elim/indices.hpp"
+
+namespace nodeward::admin {
+
+struct Wishes {
+  std::vector<const elim::Index*> indices;
+  std::vector<std::string> bound_queues;  // names, or "all"
+};
+
+struct SetupPlan {
+  std::vector<Change> changes;
+  std::vector<std::string> notes;
+  std::vector<std::string> restart_commands;
+  bool restart_needs_root = false;
+};
+
+Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes);
+// Takes out what plan_setup() put in, and nothing else.
+Result<SetupPlan> plan_removal(const Installation& site, const SetupHistory& history);
+
+// What the parts of those two build up together.
+struct Planning {
+  const Installation& site;
+  Scheduler scheduler;
+  std::string server_directory;
+  SetupPlan plan;
+  std::vector<std::pair<std::string, Draft>> drafts;
+
+  static Result<Planning> begin(const Installation& site);
+  // The pointer lasts until the next call.
+  Result<Draft*> draft_of(const std::string& path);
+
+  // Call it after planning each part, in this order. The parts that have changes decide the restart commands.
+  enum class Part { resources, elim, binding };
+  void end_part(Part part);
+  SetupPlan finish() &&;
+
+  std::vector<Part> changed_parts;
+  std::size_t changes_in_ended_parts = 0;
+};
+
+// The line that marks the script which hands ELIMARGS to a site's own ELIM.
+inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, with what was ELIMARGS.";
+
+Result<> plan_elim(Planning& planning, const Wishes& wishes);
+Result<> plan_binding(Planning& planning, const Wishes& wishes);
+
+}  // namespace nodeward::admin

@@ -1,2 +1,0 @@
-nodeward_library(placement config)
-target_link_libraries(nodeward_placement PRIVATE nlohmann_json::nlohmann_json)
