@@ -8,7 +8,7 @@
 namespace nodeward::collectors {
 namespace {
 
-struct Finding {
+struct Classification {
   DeviceKind kind;
   std::string_view why;
   bool provisional = false;
@@ -20,9 +20,9 @@ std::string sysfs_directory(std::string_view name) {
   return "/sys/block/" + entry;
 }
 
-std::optional<Finding> recognise_by_name(std::string_view name) {
+std::optional<Classification> recognise_by_name(std::string_view name) {
   using enum DeviceKind;
-  static constexpr auto kNames = std::to_array<std::pair<std::string_view, Finding>>({
+  static constexpr auto kNames = std::to_array<std::pair<std::string_view, Classification>>({
       {"loop", {not_a_disk, "loop device"}},
       {"ram", {not_a_disk, "RAM disk"}},
       {"zram", {not_a_disk, "RAM disk"}},
@@ -43,18 +43,18 @@ std::optional<Finding> recognise_by_name(std::string_view name) {
 }
 
 // Looks at the chain of buses that leads to the device.
-std::optional<Finding> recognise_by_bus(const std::string& root, const std::string& directory) {
+std::optional<Classification> recognise_by_bus(const std::string& root, const std::string& directory) {
   using enum DeviceKind;
   for (const std::string& link : {directory, directory + "/device"}) {
     std::string target = read_link(link).value_or("");
     if (target.starts_with(root)) target.erase(0, root.size());
     for (const std::string_view step : split(target, '/')) {
-      if (is_numbered(step, "session")) return Finding{remote, "iSCSI"};
-      if (step.starts_with("rport-")) return Finding{remote, "Fibre Channel"};
-      if (step == "nvme-fabrics") return Finding{remote, "NVMe over fabrics"};
-      if (step == "usb" || is_numbered(step, "usb")) return Finding{removable, "USB"};
+      if (is_numbered(step, "session")) return Classification{remote, "iSCSI"};
+      if (step.starts_with("rport-")) return Classification{remote, "Fibre Channel"};
+      if (step == "nvme-fabrics") return Classification{remote, "NVMe over fabrics"};
+      if (step == "usb" || is_numbered(step, "usb")) return Classification{removable, "USB"};
       if (is_numbered(step, "host") && exists(formatted("{}/sys/class/srp_host/{}", root, step))) {
-        return Finding{remote, "SRP"};
+        return Classification{remote, "SRP"};
       }
     }
   }
@@ -73,7 +73,7 @@ bool has_fabric_controller(const std::string& directory) {
   });
 }
 
-Finding recognise(const std::string& root, const std::string& directory, std::string_view name) {
+Classification recognise(const std::string& root, const std::string& directory, std::string_view name) {
   using enum DeviceKind;
   if (const auto finding = recognise_by_name(name)) return *finding;
   if (!exists(directory)) return {not_a_disk, "not in /sys/block", true};

@@ -8,7 +8,7 @@
 namespace nodeward::collectors {
 namespace {
 
-constexpr std::size_t kLeastColumns = 14;
+constexpr std::size_t kMinColumns = 14;
 constexpr std::size_t kKnownColumns = 20;
 constexpr std::size_t kDiscards = 2;
 constexpr double kSectorBytes = 512;  // whatever the device's block size
@@ -40,7 +40,7 @@ std::optional<DiskLine> parse_disk_line(std::string_view line) {
     if (error != std::errc{} || (next != end && !is_blank(*next))) return std::nullopt;
     at = next;
   }
-  if (count < kLeastColumns) return std::nullopt;
+  if (count < kMinColumns) return std::nullopt;
 
   const auto requests = [&](std::size_t first) {
     return DiskCounters::Requests{column[first], column[first + 2], low_32(column[first + 3])};

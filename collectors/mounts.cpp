@@ -6,7 +6,7 @@
 namespace nodeward::collectors {
 namespace {
 
-constexpr int kMostLinks = 40;
+constexpr int kMaxLinks = 40;
 constexpr std::string_view kDev = "/dev/";
 
 // The kernel writes a blank in a path as \040.
@@ -48,7 +48,7 @@ bool forbids_writes(std::string_view options) {
 std::string follow_links(const std::string& root, std::string path) {
   path = resolve_path("/", path);
   int links = 0;
-  for (std::size_t end = 0; end < path.size() && links < kMostLinks;) {
+  for (std::size_t end = 0; end < path.size() && links < kMaxLinks;) {
     end = std::min(path.find('/', end + 1), path.size());
     if (const auto target = read_link(root + path.substr(0, end))) {
       path = resolve_path(directory_name(path.substr(0, end)), *target + path.substr(end));
@@ -100,7 +100,7 @@ std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mo
                                    std::string path) {
   path = resolve_path("/", path);
   int links = 0;
-  for (std::size_t end = 0; end < path.size() && links < kMostLinks;) {
+  for (std::size_t end = 0; end < path.size() && links < kMaxLinks;) {
     end = std::min(path.find('/', end + 1), path.size());
     const std::string step = path.substr(0, end);
     const Mount* holder = deepest_mount(mounts, step);
@@ -116,7 +116,7 @@ std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mo
     }
   }
   const Mount* holder = deepest_mount(mounts, path);
-  return holder != nullptr && links < kMostLinks ? std::optional{*holder} : std::nullopt;
+  return holder != nullptr && links < kMaxLinks ? std::optional{*holder} : std::nullopt;
 }
 
 std::optional<std::string> missing_mount_point(const std::string& root, const std::vector<Mount>& mounts,
@@ -137,7 +137,7 @@ std::optional<std::string> missing_mount_point(const std::string& root, const st
 
 std::string device_name_of(const std::string& root, const std::string& dev_path) {
   std::string path = dev_path;
-  for (int links = 0; links < kMostLinks; ++links) {
+  for (int links = 0; links < kMaxLinks; ++links) {
     const auto target = read_link(root + path);
     if (!target) break;
     path = resolve_path(directory_name(path), *target);

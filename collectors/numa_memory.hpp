@@ -18,7 +18,7 @@ std::optional<NodeMemory> read_node_memory(const std::string& root, int node);
 class NumaMemory : public Collector {
  public:
   void collect(const Sample& sample) override;
-  [[nodiscard]] Reading most_free_mb() const { return reading_; }
+  [[nodiscard]] Reading max_free_mb() const { return reading_; }
 
  private:
   Reading reading_;

@@ -18,7 +18,7 @@ namespace {
 constexpr Duration kPatience = std::chrono::milliseconds{200};
 
 // Crosses a pipe as it lies in memory.
-struct Answer {
+struct ProbeAnswer {
   enum class Kind { space, read_only, not_mounted, error };
 
   Kind kind = Kind::error;
@@ -26,10 +26,10 @@ struct Answer {
   double free_mb = 0;
 };
 
-Answer examine_directory(const std::string& root, const std::vector<Mount>& mounts,
-                         const std::string& directory) {
+ProbeAnswer examine_directory(const std::string& root, const std::vector<Mount>& mounts,
+                              const std::string& directory) {
   // The empty mount point would show the free space of the file system above it.
-  if (missing_mount_point(root, mounts, directory)) return {Answer::Kind::not_mounted};
+  if (missing_mount_point(root, mounts, directory)) return {ProbeAnswer::Kind::not_mounted};
   const std::string path = root + directory;
   // An XFS that has shut itself down fails stat(), but not statvfs().
   struct stat status {};
@@ -37,10 +37,10 @@ Answer examine_directory(const std::string& root, const std::vector<Mount>& moun
   if (::stat(path.c_str(), &status) != 0 || ::statvfs(path.c_str(), &space) != 0) return {.error = errno};
   if ((space.f_flag & ST_RDONLY) != 0 ||
       mount_holding(root, mounts, directory).value_or(Mount{}).is_read_only)
-    return {Answer::Kind::read_only};
+    return {ProbeAnswer::Kind::read_only};
   const bool has_no_inodes = space.f_files > 0 && space.f_favail == 0;
   const double bytes = static_cast<double>(space.f_bavail) * static_cast<double>(space.f_frsize);
-  return {.kind = Answer::Kind::space, .free_mb = has_no_inodes ? 0 : bytes / kBytesPerMb};
+  return {.kind = ProbeAnswer::Kind::space, .free_mb = has_no_inodes ? 0 : bytes / kBytesPerMb};
 }
 
 [[noreturn]] void run_probe(const Sample& sample, int answer_fd) {
@@ -49,10 +49,10 @@ Answer examine_directory(const std::string& root, const std::vector<Mount>& moun
   ::close(STDOUT_FILENO);
   ::close(STDERR_FILENO);
   const std::vector<Mount> mounts = read_mounts(sample.root);
-  Answer answer;
+  ProbeAnswer answer;
   for (const std::string& directory : sample.settings.scratch_directories) {
     answer = examine_directory(sample.root, mounts, directory);
-    if (answer.kind != Answer::Kind::error || answer.error != ENOENT) break;
+    if (answer.kind != ProbeAnswer::Kind::error || answer.error != ENOENT) break;
   }
   ::_exit(::write(answer_fd, &answer, sizeof answer) == sizeof answer ? 0 : 1);
 }
@@ -90,17 +90,17 @@ std::optional<Reading> ScratchSpace::finish_probe(Duration patience, const Sampl
   pollfd ready{answer_.get(), POLLIN, 0};
   const timespec timeout = to_timespec(patience);
   if (!answer_ || ::ppoll(&ready, 1, &timeout, nullptr) != 1) return std::nullopt;
-  Answer answer;
+  ProbeAnswer answer;
   const bool answered = ::read(answer_.get(), &answer, sizeof answer) == sizeof answer;
   answer_ = Fd{};
   ::waitpid(probe_, nullptr, 0);
   if (!answered) return std::nullopt;
-  if (answer.kind == Answer::Kind::space) return Reading::of(answer.free_mb);
-  if (answer.kind == Answer::Kind::read_only) {
+  if (answer.kind == ProbeAnswer::Kind::space) return Reading::of(answer.free_mb);
+  if (answer.kind == ProbeAnswer::Kind::read_only) {
     sample.warn(subject(sample) + " is read-only");
     return Reading::of(0);
   }
-  if (answer.kind == Answer::Kind::not_mounted) {
+  if (answer.kind == ProbeAnswer::Kind::not_mounted) {
     sample.warn(subject(sample) + " is not mounted, though /etc/fstab has its file system");
     return Reading::of(std::nullopt);
   }

@@ -8,13 +8,13 @@
 namespace nodeward::elim {
 
 // LSF's manuals allow a line every 15 s. An open LIM takes one every 5 s and falls behind on more.
-inline constexpr Duration kLeastGapUnderLim = std::chrono::seconds{15};
+inline constexpr Duration kMinGapUnderLim = std::chrono::seconds{15};
 
 class Cadence {
  public:
-  // `least_gap` is zero where no LIM is reading.
-  Cadence(Duration interval, Duration least_gap, TimePoint start)
-      : interval_(interval), least_gap_(least_gap), next_sample_(start + first_interval(interval)) {}
+  // `min_gap` is zero where no LIM is reading.
+  Cadence(Duration interval, Duration min_gap, TimePoint start)
+      : interval_(interval), min_gap_(min_gap), next_sample_(start + first_interval(interval)) {}
 
   // The first line covers a short time, so that a restarted LIM is not left without values.
   static Duration first_interval(Duration interval) {
@@ -26,12 +26,12 @@ class Cadence {
   // The earliest time to pass on a sibling's news: under a LIM, between samples where that delays neither.
   [[nodiscard]] TimePoint next_news(TimePoint now) const {
     const TimePoint earliest = std::max(now, quiet_until_);
-    const bool fits = least_gap_ > Duration::zero() && earliest + least_gap_ <= next_sample_;
+    const bool fits = min_gap_ > Duration::zero() && earliest + min_gap_ <= next_sample_;
     return fits ? earliest : next_sample_;
   }
 
   void on_printed(bool sampled, TimePoint now) {
-    quiet_until_ = now + least_gap_;
+    quiet_until_ = now + min_gap_;
     if (sampled) {
       // Keep to the grid; but after a stall, start afresh and do not catch up in a burst.
       next_sample_ = now - next_sample_ < interval_ / 2 ? next_sample_ + interval_ : now + interval_;
@@ -41,7 +41,7 @@ class Cadence {
 
  private:
   Duration interval_;
-  Duration least_gap_;
+  Duration min_gap_;
   TimePoint next_sample_;
   TimePoint quiet_until_;
 };

@@ -11,7 +11,7 @@ namespace nodeward::elim {
 namespace {
 
 constexpr std::string_view kFormatVersion = "1";
-constexpr std::size_t kMostFaultsShown = 10;
+constexpr std::size_t kMaxFaultsShown = 10;
 
 // Separated by blanks or commas.
 std::vector<std::string_view> list_items(std::string_view value) {
@@ -179,19 +179,19 @@ Result<Config> parse_config(const syntax::Document& document, std::string_view h
     for (const Error& fault : read_section(section, host, config)) faults.push_back(fault.message);
   }
   if (faults.empty()) return config;
-  if (const std::size_t all = faults.size(); all > kMostFaultsShown) {
-    faults.resize(kMostFaultsShown);
-    faults.push_back(formatted("and {} more", all - kMostFaultsShown));
+  if (const std::size_t all = faults.size(); all > kMaxFaultsShown) {
+    faults.resize(kMaxFaultsShown);
+    faults.push_back(formatted("and {} more", all - kMaxFaultsShown));
   }
   return Error{join(faults, "\n")};
 }
 
 Result<Duration> parse_seconds(std::string_view text) {
-  constexpr double kLeast = 0.000001;
-  constexpr double kMost = 86400;
+  constexpr double kMin = 0.000001;
+  constexpr double kMax = 86400;
   const auto seconds = parse_number(text);
-  if (seconds && *seconds >= kLeast && *seconds <= kMost) return from_seconds(*seconds);
-  return fail("expected a number of seconds above 0 and up to {}, such as 60 or 0.5, not {}", kMost,
+  if (seconds && *seconds >= kMin && *seconds <= kMax) return from_seconds(*seconds);
+  return fail("expected a number of seconds above 0 and up to {}, such as 60 or 0.5, not {}", kMax,
               quote(text));
 }
 

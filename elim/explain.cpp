@@ -61,10 +61,10 @@ std::vector<std::string> device_row(const Device& device, Duration elapsed) {
           why};
 }
 
-std::string index_table(const Setup& setup, std::span<const Pair> pairs) {
+std::string index_table(const RunPlan& plan, std::span<const Pair> pairs) {
   TextTable table{"lrl"};
   table.add({"INDEX", "VALUE", "MEANING"});
-  for (const Index* index : setup.indices) {
+  for (const Index* index : plan.indices) {
     const auto pair = std::ranges::find(pairs, index->name, &Pair::name);
     const std::string_view note = pair == pairs.end()            ? " (left out: this node has none)"
                                   : pair->value == kUnknownValue ? " (unknown: withdrawn)"
@@ -77,12 +77,12 @@ std::string index_table(const Setup& setup, std::span<const Pair> pairs) {
 
 }  // namespace
 
-std::string explain(const Setup& setup, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
+std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
                     Duration elapsed) {
   TextTable settings{"ll"};
-  settings.add({"host:", setup.host});
-  settings.add({"settings:", setup.config_path.value_or("the defaults")});
-  settings.add({"interval:", formatted("{:g} s ({})", to_seconds(setup.interval), setup.interval_source)});
+  settings.add({"host:", plan.host});
+  settings.add({"settings:", plan.config_path.value_or("the defaults")});
+  settings.add({"interval:", formatted("{:g} s ({})", to_seconds(plan.interval), plan.interval_source)});
   settings.add({"measured:", elapsed > Duration::zero() ? formatted("over {:.2f} s", to_seconds(elapsed))
                                                         : "nothing: the clock did not advance"});
   for (const std::string& rule : disks.unmatched_rules()) settings.add({"no match:", rule});
@@ -90,7 +90,7 @@ std::string explain(const Setup& setup, const collectors::DiskLoad& disks, std::
   TextTable devices{"lllrrrrl"};
   devices.add({"DEVICE", "CLASS", "COUNTED", "BUSY%", "QUEUE", "AWAIT_MS", "MB/S", "WHY"});
   for (const Device& device : disks.devices()) devices.add(device_row(device, elapsed));
-  return formatted("{}\n{}\n{}", settings.text(), devices.text(), index_table(setup, pairs));
+  return formatted("{}\n{}\n{}", settings.text(), devices.text(), index_table(plan, pairs));
 }
 
 }  // namespace nodeward::elim

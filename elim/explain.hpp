@@ -6,11 +6,11 @@
 
 #include "collectors/disk_load.hpp"
 #include "elim/protocol.hpp"
-#include "elim/setup.hpp"
+#include "elim/run_plan.hpp"
 
 namespace nodeward::elim {
 
-std::string explain(const Setup& setup, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
+std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
                     Duration elapsed);
 
 }  // namespace nodeward::elim

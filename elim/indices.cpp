@@ -43,7 +43,7 @@ constexpr auto kIndices = std::to_array<Index>({
     {"scratchfree", "MB free in the scratch directory",        0, from<ScratchSpace, &ScratchSpace::free_mb>, kDecreasing},
     {"netmbps",     "MB/s in and out, physical interfaces",    2, from<Network, &Network::mb_per_second>},
     {"ibmbps",      "MB/s in and out, InfiniBand ports",       2, from<Infiniband, &Infiniband::mb_per_second>},
-    {"numafree",    "most MB free on one NUMA node",           0, from<NumaMemory, &NumaMemory::most_free_mb>, kDecreasing},
+    {"numafree",    "most MB free on one NUMA node",           0, from<NumaMemory, &NumaMemory::max_free_mb>, kDecreasing},
 });
 // clang-format on
 

@@ -64,18 +64,18 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
   const Arguments arguments = NW_TRY(read_own_arguments(argv, environment, warn));
   if (const auto text = help_or_version(kCommand, arguments)) return print(*text) ? 0 : 1;
 
-  Result<Setup> made = make_setup(arguments, environment, warn);
+  Result<RunPlan> made = make_run_plan(arguments, environment, warn);
   if (!made && Lim::detect(environment).kind != Lim::Kind::none && !arguments.has("replay")) {
     warn(made.error().message + "; ignoring the arguments, which may be ELIMARGS for another ELIM");
-    made = make_setup({}, environment, warn);
+    made = make_run_plan({}, environment, warn);
   }
-  const Setup setup = NW_TRY(std::move(made));
+  const RunPlan plan = NW_TRY(std::move(made));
   if (arguments.has("explain") || arguments.has("replay")) {
     const Duration interval =
-        arguments.has("interval") ? setup.interval : Cadence::first_interval(setup.interval);
-    return inspect(setup, arguments.has("explain"), interval, warn);
+        arguments.has("interval") ? plan.interval : Cadence::first_interval(plan.interval);
+    return inspect(plan, arguments.has("explain"), interval, warn);
   }
-  return serve(setup, siblings_to_run(argv.front(), environment), environment, warn);
+  return serve(plan, siblings_to_run(argv.front(), environment), environment, warn);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace nodeward::elim {
 namespace {
 
 constexpr std::size_t kLongestToken = 39;  // OpenLava 4 overruns a buffer past this
-constexpr std::size_t kMostPairs = 1024;
+constexpr std::size_t kMaxPairs = 1024;
 constexpr double kInfinitLoad = 2147483648.0;
 constexpr double kLargestValue = 2147483000.0;  // still below kInfinitLoad as a 32-bit float
 
@@ -89,7 +89,7 @@ void ReportReader::take_token(const std::string& token, const Listener& listener
     pairs_.back().value = token;
     wants_value_ = false;
   } else if (const auto count = parse_integer<std::size_t>(token);
-             !expected_ && count && *count <= kMostPairs) {
+             !expected_ && count && *count <= kMaxPairs) {
     expected_ = count;
   } else if (expected_ && is_valid_name(token)) {
     pairs_.push_back({token, {}});

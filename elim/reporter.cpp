@@ -14,7 +14,7 @@ Reporter::Reporter(const std::vector<const Index*>& indices, collectors::Collect
 void Reporter::sample(const std::string& root, TimePoint now) {
   collectors_.collect(root, now);
   pairs_.clear();
-  for (Entry& entry : entries_) {
+  for (ReportEntry& entry : entries_) {
     const collectors::Reading reading = entry.index->read(collectors_);
     entry.was_present |= reading.present;
     if (!entry.was_present) continue;

@@ -21,14 +21,14 @@ class Reporter {
   [[nodiscard]] const std::vector<Pair>& pairs() const { return pairs_; }
 
  private:
-  struct Entry {
+  struct ReportEntry {
     const Index* index;
     std::string_view withdrawal;
     bool was_present = false;
   };
 
   collectors::CollectorSet& collectors_;
-  std::vector<Entry> entries_;
+  std::vector<ReportEntry> entries_;
   std::vector<Pair> pairs_;
 };
 

@@ -71,28 +71,28 @@ Result<TimePoint> captured_time(const std::string& root) {
 
 }  // namespace
 
-Result<int> serve(const Setup& setup, const std::vector<std::string>& siblings,
+Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
                   const Environment& environment, const Warn& warn) {
-  collectors::CollectorSet collectors{setup.config.collecting, warn};
-  Reporter reporter{setup.indices, collectors, setup.lim.kind};
+  collectors::CollectorSet collectors{plan.config.collecting, warn};
+  Reporter reporter{plan.indices, collectors, plan.lim.kind};
   std::optional<Supervisor> supervisor;
   if (!siblings.empty())
-    supervisor.emplace(siblings, SiblingRules{setup.site, environment, {}, setup.config.silence_limit, warn},
-                       setup.lim);
+    supervisor.emplace(siblings, SiblingRules{plan.site, environment, {}, plan.config.silence_limit, warn},
+                       plan.lim);
   const TimePoint start = Clock::now();
-  Cadence cadence{setup.interval, setup.lim.kind == Lim::Kind::none ? Duration::zero() : kLeastGapUnderLim,
+  Cadence cadence{plan.interval, plan.lim.kind == Lim::Kind::none ? Duration::zero() : kMinGapUnderLim,
                   start};
-  reporter.sample(setup.root, start);
+  reporter.sample(plan.root, start);
 
-  const bool idle = setup.serves_nothing_asked();
+  const bool idle = plan.serves_nothing_asked();
   Waiter waiter;
   LineWriter writer;
   bool news = false;
-  for (long lines = 0; !stop_requested() && lines != setup.line_count;) {
+  for (long lines = 0; !stop_requested() && lines != plan.line_count;) {
     const TimePoint now = Clock::now();
     news |= supervisor && supervisor->advance(now);
     if (idle && (!supervisor || supervisor->is_finished())) {
-      if (setup.lim.abort_status) return *setup.lim.abort_status;
+      if (plan.lim.abort_status) return *plan.lim.abort_status;
       warn("the LIM asks this host for none of our indices; declare and map diskut and ssdut");
     }
     const TimePoint due = news ? cadence.next_news(now) : cadence.next_sample();
@@ -102,7 +102,7 @@ Result<int> serve(const Setup& setup, const std::vector<std::string>& siblings,
       continue;
     }
     const bool sampling = now >= cadence.next_sample();
-    if (sampling) reporter.sample(setup.root, now);
+    if (sampling) reporter.sample(plan.root, now);
     const Result<> written =
         supervisor ? writer.write(supervisor->merged_with(reporter.pairs())) : writer.write(reporter.pairs());
     if (!written) return after_failed_write(written.error(), warn);
@@ -113,11 +113,11 @@ Result<int> serve(const Setup& setup, const std::vector<std::string>& siblings,
   return 0;
 }
 
-Result<int> inspect(const Setup& setup, bool explaining, Duration live_interval, const Warn& warn) {
-  const bool live = setup.replay.empty();
-  const std::vector<std::string> roots = live ? std::vector(2, setup.root) : setup.replay;
-  collectors::CollectorSet collectors{setup.config.collecting, warn};
-  Reporter reporter{setup.indices, collectors, setup.lim.kind};
+Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval, const Warn& warn) {
+  const bool live = plan.replay.empty();
+  const std::vector<std::string> roots = live ? std::vector(2, plan.root) : plan.replay;
+  collectors::CollectorSet collectors{plan.config.collecting, warn};
+  Reporter reporter{plan.indices, collectors, plan.lim.kind};
   const auto* disks = explaining ? &collectors.use<collectors::DiskLoad>() : nullptr;
   LineWriter writer;
   TimePoint before;
@@ -131,10 +131,10 @@ Result<int> inspect(const Setup& setup, bool explaining, Duration live_interval,
     if (elapsed <= Duration::zero())
       warn(printable(roots[i]) + ": the clock did not advance, so rates are unknown");
     const Result<> written =
-        disks != nullptr ? print((i > 1 ? "\n" : "") + explain(setup, *disks, reporter.pairs(), elapsed))
+        disks != nullptr ? print((i > 1 ? "\n" : "") + explain(plan, *disks, reporter.pairs(), elapsed))
                          : writer.write(reporter.pairs());
     if (!written) return after_failed_write(written.error(), warn);
-    if (static_cast<int>(i) == setup.line_count) break;
+    if (static_cast<int>(i) == plan.line_count) break;
   }
   return 0;
 }

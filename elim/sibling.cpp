@@ -21,8 +21,8 @@ constexpr Duration kFirstBackOff = 1s;
 constexpr Duration kLongestBackOff = 90s;  // a LIM's own pace; a run this long counts as healthy
 constexpr Duration kExitAfterClosing = 200ms;
 constexpr Duration kFloodWindow = 1s;
-constexpr std::size_t kMostBytesPerWindow = std::size_t{64} * 1024;
-constexpr std::size_t kMostNames = 1024;
+constexpr std::size_t kMaxBytesPerWindow = std::size_t{64} * 1024;
+constexpr std::size_t kMaxNames = 1024;
 
 [[noreturn]] void become(const std::string& path, const Environment& environment, int output) {
   ::setpgid(0, 0);
@@ -98,7 +98,7 @@ void Sibling::read_output(TimePoint now) {
                            in_report ? "its values are withdrawn until it reports well" : "ignored"));
           }};
   std::array<char, 4096> chunk;
-  while (window_bytes_ < kMostBytesPerWindow) {
+  while (window_bytes_ < kMaxBytesPerWindow) {
     const ssize_t count = ::read(output_.get(), chunk.data(), chunk.size());
     if (count < 0) return;
     if (count == 0) {
@@ -119,11 +119,11 @@ void Sibling::take_report(const std::vector<Pair>& pairs, TimePoint now) {
   for (const auto& [name, text] : pairs) {
     const bool valid = rules_.site.resource(name).is_text ? is_valid_text(text) : is_valid_number(text);
     if (!valid) warn(formatted("{} is not a usable value of {}", quote(text), name));
-    if (!values_.contains(name) && (!valid || values_.size() >= kMostNames)) {
-      if (valid) warn(formatted("reports more than {} names; the rest are ignored", kMostNames));
+    if (!values_.contains(name) && (!valid || values_.size() >= kMaxNames)) {
+      if (valid) warn(formatted("reports more than {} names; the rest are ignored", kMaxNames));
       continue;
     }
-    const Value value{valid ? std::optional{text} : std::nullopt, now};
+    const ReportedValue value{valid ? std::optional{text} : std::nullopt, now};
     changed_ |= std::exchange(values_[name], value).text != value.text;
   }
 }

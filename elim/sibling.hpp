@@ -27,7 +27,7 @@ struct SiblingRules {
 
 class Sibling {
  public:
-  struct Value {
+  struct ReportedValue {
     std::optional<std::string> text;  // empty: to be withdrawn
     TimePoint reported;
   };
@@ -47,7 +47,7 @@ class Sibling {
   void ask_to_stop() const;
   [[nodiscard]] bool is_running() const;
   [[nodiscard]] bool has_aborted() const { return pid_ < 0 && restart_at_ == TimePoint::max(); }
-  [[nodiscard]] const std::map<std::string, Value>& values() const { return values_; }
+  [[nodiscard]] const std::map<std::string, ReportedValue>& values() const { return values_; }
 
  private:
   Result<> start(TimePoint now);
@@ -64,7 +64,7 @@ class Sibling {
   pid_t pid_ = -1;
   Fd output_;
   ReportReader reader_;
-  std::map<std::string, Value> values_;
+  std::map<std::string, ReportedValue> values_;
   bool changed_ = false;
   TimePoint started_;
   TimePoint restart_at_;

@@ -77,13 +77,13 @@ TimePoint Supervisor::deadline(TimePoint now) const {
 }
 
 std::vector<Pair> Supervisor::merged_with(std::vector<Pair> pairs) const {
-  const auto rank = [](const Sibling::Value* value) {
+  const auto rank = [](const Sibling::ReportedValue* value) {
     return std::pair{value->text.has_value(), value->reported};
   };
-  std::map<std::string_view, const Sibling::Value*> best;
+  std::map<std::string_view, const Sibling::ReportedValue*> best;
   for (const Sibling& sibling : siblings_) {
     for (const auto& [name, value] : sibling.values()) {
-      const Sibling::Value*& so_far = best.emplace(name, &value).first->second;
+      const Sibling::ReportedValue*& so_far = best.emplace(name, &value).first->second;
       if (rank(&value) > rank(so_far)) so_far = &value;
     }
   }

@@ -5,7 +5,7 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward {
 namespace {
 
 constexpr int kWordBits = std::numeric_limits<IdSet::Word>::digits;
@@ -33,8 +33,8 @@ Result<IdSet> IdSet::parse(std::string_view list) {
     const std::size_t dash = piece.find('-');
     const auto first = parse_integer<int>(piece.substr(0, dash));
     const auto last = dash == std::string_view::npos ? first : parse_integer<int>(piece.substr(dash + 1));
-    if (!first || !last || *first > *last || *last >= kMostIds) {
-      return fail("{} is not a number below {}, nor a range such as 4-7", quote(piece), kMostIds);
+    if (!first || !last || *first > *last || *last >= kMaxIds) {
+      return fail("{} is not a number below {}, nor a range such as 4-7", quote(piece), kMaxIds);
     }
     // Whole words at a time, so that a long list of wide ranges costs no more than its length.
     for (int id = *first; id <= *last;) {
@@ -103,4 +103,4 @@ void IdSet::drop_empty_words() {
   while (!words_.empty() && words_.back() == 0) words_.pop_back();
 }
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward

@@ -9,9 +9,9 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward {
 
-inline constexpr int kMostIds = 8192;  // the largest NR_CPUS that Linux can be built with
+inline constexpr int kMaxIds = 8192;  // the largest NR_CPUS that Linux can be built with
 
 class IdSet {
  public:
@@ -48,4 +48,4 @@ class IdSet {
   std::vector<Word> words_;  // the last is never zero
 };
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward

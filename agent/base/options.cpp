@@ -34,12 +34,12 @@ std::vector<std::string> Arguments::all(std::string_view name) const {
   return values;
 }
 
-Result<std::optional<int>> Arguments::integer(std::string_view name, int least, int most) const {
+Result<std::optional<int>> Arguments::integer(std::string_view name, int minimum, int maximum) const {
   const auto text = last(name);
   if (!text) return std::optional<int>{};
   const auto value = parse_integer<int>(*text);
-  if (value && *value >= least && *value <= most) return value;
-  return fail("--{} takes a whole number from {} to {}, not {}", name, least, most, quote(*text));
+  if (value && *value >= minimum && *value <= maximum) return value;
+  return fail("--{} takes a whole number from {} to {}, not {}", name, minimum, maximum, quote(*text));
 }
 
 Result<Arguments> read_arguments(const Command& command, std::span<const std::string> argv) {

@@ -35,7 +35,7 @@ struct Arguments {
   [[nodiscard]] bool has(std::string_view name) const { return last(name).has_value(); }
   [[nodiscard]] std::optional<std::string> last(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> all(std::string_view name) const;
-  [[nodiscard]] Result<std::optional<int>> integer(std::string_view name, int least, int most) const;
+  [[nodiscard]] Result<std::optional<int>> integer(std::string_view name, int minimum, int maximum) const;
 };
 
 // `argv` starts with the program's name.

@@ -11,10 +11,10 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward {
 namespace {
 
-constexpr std::size_t kMostOutputBytes = 256 * kMiB;
+constexpr std::size_t kMaxOutputBytes = 256 * kMiB;
 constexpr std::size_t kLongestComplaint = 300;
 
 Result<Fd> memory_file(std::string_view text) {
@@ -27,16 +27,16 @@ Result<Fd> memory_file(std::string_view text) {
 
 Result<std::string> read_from_start(const Fd& file) {
   ::lseek(file.get(), 0, SEEK_SET);
-  return read_all(file.get(), kMostOutputBytes);
+  return read_all(file.get(), kMaxOutputBytes);
 }
 
 bool has_overflowed(const Fd& file) {
-  return std::cmp_greater(::lseek(file.get(), 0, SEEK_CUR), kMostOutputBytes);
+  return std::cmp_greater(::lseek(file.get(), 0, SEEK_CUR), kMaxOutputBytes);
 }
 
 }  // namespace
 
-std::string Exit::complaint() const {
+std::string ProgramResult::complaint() const {
   const std::string said = join(words(trim(errors).empty() ? output : errors), " ");
   return said.empty() ? formatted("exit status {}", status) : printable(said.substr(0, kLongestComplaint));
 }
@@ -50,11 +50,12 @@ std::optional<std::string> find_program(const std::string& name, const Environme
   return std::nullopt;
 }
 
-Result<std::unique_ptr<Process>> Process::start(const Argv& argv, const Environment& environment,
-                                                std::string_view input) {
+Result<std::unique_ptr<BackgroundProgram>> BackgroundProgram::start(const Argv& argv,
+                                                                    const Environment& environment,
+                                                                    std::string_view input) {
   const auto program = find_program(argv.front(), environment);
   if (!program) return fail("{} is not on PATH", quote(argv.front()));
-  auto process = std::make_unique<Process>();
+  auto process = std::make_unique<BackgroundProgram>();
   const Fd source = NW_TRY(memory_file(input));
   process->output_ = NW_TRY(memory_file(""));
   process->errors_ = NW_TRY(memory_file(""));
@@ -66,9 +67,9 @@ Result<std::unique_ptr<Process>> Process::start(const Argv& argv, const Environm
   if (pid == 0) {
     ::setsid();
     for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
-    int place = STDIN_FILENO;
+    int position = STDIN_FILENO;
     for (const int file : {source.get(), process->output_.get(), process->errors_.get()})
-      ::fcntl(::dup2(file, place++), F_SETFD, 0);  // one that is in its place already would close on exec
+      ::fcntl(::dup2(file, position++), F_SETFD, 0);  // one that is in its place already would close on exec
     if (::chdir("/") == 0)
       ::execve(program->c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
     static_cast<void>(write_all(failure.write_end.get(), std::strerror(errno)));
@@ -81,27 +82,28 @@ Result<std::unique_ptr<Process>> Process::start(const Argv& argv, const Environm
   return process;
 }
 
-Process::~Process() {
+BackgroundProgram::~BackgroundProgram() {
   if (pid_ == 0) return;
   ::kill(pid_, SIGKILL);
   ::waitpid(pid_, nullptr, 0);
 }
 
-Result<std::optional<Exit>> Process::poll() {
+Result<std::optional<ProgramResult>> BackgroundProgram::poll() {
   if (has_overflowed(output_) || has_overflowed(errors_)) return fail("printed more than 256 MiB");
   int status = 0;
   const pid_t ended = ::waitpid(pid_, &status, WNOHANG);
-  if (ended == 0) return std::optional<Exit>{};
+  if (ended == 0) return std::optional<ProgramResult>{};
   pid_ = 0;
   if (ended < 0) return fail_errno("cannot learn its exit status");
-  Exit exit{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)};
+  ProgramResult exit{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status)};
   exit.output = NW_TRY(read_from_start(output_));
   exit.errors = NW_TRY(read_from_start(errors_));
   return std::optional{std::move(exit)};
 }
 
-Result<Exit> Runner::run(const Argv& argv, std::string_view input) const {
-  const std::unique_ptr<Process> process = NW_TRY(Process::start(argv, environment, input));
+Result<ProgramResult> ProgramRunner::run(const Argv& argv, std::string_view input) const {
+  const std::unique_ptr<BackgroundProgram> process =
+      NW_TRY(BackgroundProgram::start(argv, environment, input));
   const TimePoint start = Clock::now();
   for (Duration waited{}; waited < limit; waited = Clock::now() - start) {
     if (auto exit = NW_TRY(process->poll().within(argv.front()))) return *std::move(exit);
@@ -111,15 +113,15 @@ Result<Exit> Runner::run(const Argv& argv, std::string_view input) const {
   return fail("{} did not answer within {:g} s", printable(argv.front()), to_seconds(limit));
 }
 
-Result<std::string> Runner::output_of(const Argv& argv, std::string_view input) const {
-  Exit exit = NW_TRY(run(argv, input));
+Result<std::string> ProgramRunner::output_of(const Argv& argv, std::string_view input) const {
+  ProgramResult exit = NW_TRY(run(argv, input));
   if (exit.status != 0) return fail("{}: {}", printable(argv.front()), exit.complaint());
   return std::move(exit.output);
 }
 
-Result<> Runner::order(const Argv& argv) const {
+Result<> ProgramRunner::order(const Argv& argv) const {
   NW_TRY(output_of(argv));
   return Ok{};
 }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward

@@ -15,11 +15,11 @@
 #include "agent/base/environment.hpp"
 #include "agent/base/fd.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward {
 
 using Argv = std::vector<std::string>;
 
-struct Exit {
+struct ProgramResult {
   int status = 0;  // 128 + N for signal N
   std::string output;
   std::string errors;
@@ -28,18 +28,18 @@ struct Exit {
   [[nodiscard]] std::string complaint() const;
 };
 
-class Process {
+class BackgroundProgram {
  public:
-  static Result<std::unique_ptr<Process>> start(const Argv& argv, const Environment& environment,
-                                                std::string_view input = "");
-  Process() = default;
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
+  static Result<std::unique_ptr<BackgroundProgram>> start(const Argv& argv, const Environment& environment,
+                                                          std::string_view input = "");
+  BackgroundProgram() = default;
+  BackgroundProgram(const BackgroundProgram&) = delete;
+  BackgroundProgram& operator=(const BackgroundProgram&) = delete;
   // Kills the program if it still runs, but not what it started.
-  ~Process();
+  ~BackgroundProgram();
 
   // Empty while it runs.
-  Result<std::optional<Exit>> poll();
+  Result<std::optional<ProgramResult>> poll();
   // Lets it run on by itself.
   void release() { pid_ = 0; }
 
@@ -53,11 +53,11 @@ class Process {
 std::optional<std::string> find_program(const std::string& name, const Environment& environment);
 
 // Runs programs to their end, in one environment and with one time limit.
-struct Runner {
+struct ProgramRunner {
   Environment environment;
   Duration limit = std::chrono::seconds{60};
 
-  Result<Exit> run(const Argv& argv, std::string_view input = "") const;
+  Result<ProgramResult> run(const Argv& argv, std::string_view input = "") const;
   // Any status but 0 is an error.
   Result<std::string> output_of(const Argv& argv, std::string_view input = "") const;
   // For a command whose output is of no interest.
@@ -70,4 +70,4 @@ struct Runner {
   }
 };
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward

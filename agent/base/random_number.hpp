@@ -6,7 +6,7 @@
 
 #include "agent/base/clock.hpp"
 
-namespace nodeward::binding {
+namespace nodeward {
 
 // For names that should not collide. Early in boot, before the kernel has entropy, the clock serves.
 inline std::uint64_t random_number() {
@@ -15,4 +15,4 @@ inline std::uint64_t random_number() {
   return number;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward

@@ -148,10 +148,10 @@ std::string quote(std::string_view text) {
 std::string suggest(std::string_view word, std::span<const std::string_view> known) {
   constexpr std::size_t kLongestCompared = 64;
   std::string_view nearest;
-  std::size_t least = std::min<std::size_t>(word.size() / 2, 2) + 1;
+  std::size_t minimum = std::min<std::size_t>(word.size() / 2, 2) + 1;
   for (const std::string_view candidate : known) {
     const std::size_t distance = edit_distance(word.substr(0, kLongestCompared), candidate);
-    if (distance < least) std::tie(nearest, least) = std::pair{candidate, distance};
+    if (distance < minimum) std::tie(nearest, minimum) = std::pair{candidate, distance};
   }
   if (!nearest.empty()) return formatted("; did you mean `{}`?", nearest);
   if (known.size() < 2) return formatted("; expected {}", join(known, ""));

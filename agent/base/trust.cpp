@@ -8,7 +8,7 @@
 namespace nodeward {
 namespace {
 
-constexpr int kMostLinks = 40;
+constexpr int kMaxLinks = 40;
 
 Result<> check_one(const std::string& path, std::span<const uid_t> administrators) {
   struct stat status {};
@@ -40,7 +40,7 @@ Result<> check_only_administrators_can_change(const std::string& path,
     const std::string next = resolve_path(reached, take_until(rest, '/'));
     NW_TRY(check_one(next, administrators));
     const auto target = read_link(next);
-    if (target && ++links > kMostLinks) return fail("{}: too many symbolic links", printable(path));
+    if (target && ++links > kMaxLinks) return fail("{}: too many symbolic links", printable(path));
     if (!target) reached = next;
     if (target && target->starts_with('/')) reached = "/";
     ahead = target ? formatted("{}/{}", *target, rest) : std::string{rest};

@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto kAuditOptions = std::to_array<Option>({{"json", 0, "", "print JSON"}});
 
-std::string as_json(const binding::Audit& audit) {
+std::string as_json(const bind::Audit& audit) {
   using namespace placement;
   std::vector<std::string> findings;
   for (const auto& [kind, pids, message] : audit.findings) {
@@ -34,9 +34,9 @@ std::string as_json(const binding::Audit& audit) {
                            .text());
 }
 
-std::string as_text(const binding::Audit& audit) {
+std::string as_text(const bind::Audit& audit) {
   std::string text;
-  for (const binding::Finding& finding : audit.findings)
+  for (const bind::AuditFinding& finding : audit.findings)
     text += formatted("{}: {}\n", finding.kind, finding.message);
   for (const std::string& gap : audit.unchecked) text += formatted("not checked: {}\n", gap);
   return formatted("{}{} (launches: {}, processes: {})\n", text, counted(audit.findings.size(), "finding"),
@@ -44,10 +44,9 @@ std::string as_text(const binding::Audit& audit) {
 }
 
 Result<Answer> audit(const Arguments& arguments, const Environment& environment) {
-  const binding::Ledger ledger = NW_TRY(binding::Ledger::open(environment));
-  const binding::Witness witness;
-  const binding::Audit result =
-      binding::audit(NW_TRY(ledger.read(witness, TimePoint::max(), false)), witness);
+  const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
+  const bind::LivenessProbe witness;
+  const bind::Audit result = bind::audit(NW_TRY(ledger.read(witness, TimePoint::max(), false)), witness);
   return Answer{arguments.has("json") ? as_json(result) : as_text(result),
                 result.findings.empty() ? kYes : kNo};
 }

@@ -14,7 +14,7 @@
 namespace nodeward::cli {
 namespace {
 
-constexpr int kMostRoots = 1000;
+constexpr int kMaxRoots = 1000;
 
 constexpr auto kCaptureOptions = std::to_array<Option>({
     {"interval", 0, "SECONDS", "time between roots (default 1)"},
@@ -46,11 +46,11 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
   for (int number = 1; number <= plan.count; ++number) {
     std::this_thread::sleep_until(start + (number - 1) * plan.interval);
     const std::string name = formatted("root{:0{}}", number, std::to_string(plan.count).size());
-    NW_TRY(admin::capture_root(plan.from, formatted("{}/{}", plan.directory, name), settings));
+    NW_TRY(setup::capture_root(plan.from, formatted("{}/{}", plan.directory, name), settings));
   }
   std::string uses = formatted("  {} root*\n", replay);
   // A machine that hwloc cannot read is just what a report may be about.
-  const Result<> exported = binding::export_this_machine(plan.directory + "/topology.xml");
+  const Result<> exported = bind::export_this_machine(plan.directory + "/topology.xml");
   if (!exported) complain("nodeward", "no topology: " + exported.error().message);
   if (exported) uses += "  nodeward-bind --dry-run --topology topology.xml -R 'affinity[core]'\n";
   NW_TRY(write_file(plan.directory + "/README",
@@ -69,7 +69,7 @@ Result<Answer> capture(const Arguments& arguments, const Environment& environmen
       .directory = arguments.operands.front(),
       .from = arguments.last("root").value_or(""),
       .interval = NW_TRY(elim::parse_seconds(arguments.last("interval").value_or("1")).within("--interval")),
-      .count = NW_TRY(arguments.integer("count", 2, kMostRoots)).value_or(2)};
+      .count = NW_TRY(arguments.integer("count", 2, kMaxRoots)).value_or(2)};
   if (exists(plan.directory) && (!exists(plan.directory + "/.") || !list_directory(plan.directory).empty()))
     return fail("{} is there already; give a new or empty directory", printable(plan.directory));
   if (!exists(plan.from + "/proc/diskstats")) return fail_errno("{}/proc/diskstats", printable(plan.from));

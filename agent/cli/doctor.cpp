@@ -11,7 +11,7 @@
 namespace nodeward::cli {
 namespace {
 
-using Level = admin::Diagnosis::Level;
+using Level = setup::Diagnosis::Level;
 
 constexpr auto kDoctorOptions = std::to_array<Option>({
     {"quiet", 'q', "", "leave out what is well, so that a sound node prints nothing"},
@@ -27,7 +27,7 @@ std::string_view word_for(Level level) {
   return level == Level::ok ? "ok" : level == Level::doubt ? "doubt" : "fault";
 }
 
-std::string diagnoses_as_text(const admin::Diagnoses& diagnoses) {
+std::string diagnoses_as_text(const setup::Diagnoses& diagnoses) {
   std::string text;
   for (const auto& [subject, level, finding, remedy] : diagnoses) {
     text += formatted("{:<6} {:<11} {}\n", word_for(level), subject, printable(finding));
@@ -36,7 +36,7 @@ std::string diagnoses_as_text(const admin::Diagnoses& diagnoses) {
   return text;
 }
 
-std::string diagnoses_as_json(const admin::Diagnoses& diagnoses) {
+std::string diagnoses_as_json(const setup::Diagnoses& diagnoses) {
   using namespace placement;
   std::vector<std::string> checks;
   for (const auto& [subject, level, finding, remedy] : diagnoses) {
@@ -60,11 +60,11 @@ Result<Answer> doctor(const Arguments& arguments, const Environment& environment
     if (const auto directory = arguments.last(option); directory && !exists(*directory + "/."))
       return fail_errno("--{} {}", option, printable(*directory));
   }
-  admin::Diagnoses diagnoses =
+  setup::Diagnoses diagnoses =
       examine(NW_TRY(read_hints(arguments)), environment, arguments.last("root").value_or(""));
   if (arguments.has("quiet"))
     std::erase_if(diagnoses, [](const auto& each) { return each.level == Level::ok; });
-  const bool has_fault = std::ranges::count(diagnoses, Level::fault, &admin::Diagnosis::level) > 0;
+  const bool has_fault = std::ranges::count(diagnoses, Level::fault, &setup::Diagnosis::level) > 0;
   return Answer{arguments.has("json") ? diagnoses_as_json(diagnoses) : diagnoses_as_text(diagnoses),
                 has_fault ? kNo : kYes};
 }

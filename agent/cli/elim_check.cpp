@@ -16,7 +16,7 @@ namespace nodeward::cli {
 namespace {
 
 constexpr Duration kLongestWatch = std::chrono::seconds{90};
-constexpr int kMostLinesShown = 5;
+constexpr int kMaxLinesShown = 5;
 
 constexpr auto kElimCheckOptions = std::to_array<Option>({
     {"seconds", 0, "N", "watch for this long (default: until the second report, at most 90 s)"},
@@ -25,7 +25,7 @@ constexpr auto kElimCheckOptions = std::to_array<Option>({
 });
 
 // The caller's own values stand, so that any host's or master's case can be tried.
-Environment lims_environment(Environment environment, const elim::Site& site, const admin::Hints& hints) {
+Environment lims_environment(Environment environment, const elim::Site& site, const setup::SiteHints& hints) {
   std::vector<std::string_view> dynamic;
   for (const auto& [name, resource] : site.resources) {
     if (resource.interval) dynamic.push_back(name);
@@ -37,22 +37,22 @@ Environment lims_environment(Environment environment, const elim::Site& site, co
     environment.set("ELIM_ABORT_VALUE", std::to_string(elim::kUsualAbortStatus));
   // It would hide a missing flush.
   environment.unset("PYTHONUNBUFFERED");
-  const Result<admin::Installation> lsf = find_installation(hints, environment);
+  const Result<setup::Installation> lsf = find_installation(hints, environment);
   if (!lsf) return environment;
   environment.set("LSF_ENVDIR", directory_name(lsf->conf.path));
   if (lsf->server_directory) environment.set("LSF_SERVERDIR", *lsf->server_directory);
-  if (lsf->scheduler && *lsf->scheduler != admin::Scheduler::ibm && !environment.find("LS_ELIM_RESOURCES"))
+  if (lsf->scheduler && *lsf->scheduler != setup::LsfKind::ibm && !environment.find("LS_ELIM_RESOURCES"))
     environment.set("LS_ELIM_RESOURCES", environment.get("LSF_RESOURCES"));
   return environment;
 }
 
-Answer verdict(const admin::ElimJudge& judge, Duration watched, bool knows_site) {
+Answer verdict(const setup::ElimJudge& judge, Duration watched, bool knows_site) {
   std::string text;
-  for (const admin::Breach& each : judge.breaches()) {
+  for (const setup::Breach& each : judge.breaches()) {
     text += formatted("{}: {}{}\n        {}\n", each.is_certain ? "breach" : "unwise", each.what,
                       each.times > 1 ? formatted(" ({} times)", each.times) : "", each.effect);
   }
-  const auto breaches = std::ranges::count(judge.breaches(), true, &admin::Breach::is_certain);
+  const auto breaches = std::ranges::count(judge.breaches(), true, &setup::Breach::is_certain);
   const std::string outcome = breaches > 0 ? formatted("{} breach{}", breaches, breaches > 1 ? "es" : "")
                               : judge.report_count() > 0 ? "no breach"
                                                          : "nothing to check";
@@ -66,21 +66,21 @@ Answer verdict(const admin::ElimJudge& judge, Duration watched, bool knows_site)
 
 Result<Answer> elim_check(const Arguments& arguments, const Environment& environment) {
   if (arguments.operands.empty()) return fail("no program given; see nodeward elim-check --help");
-  const admin::Hints hints = NW_TRY(read_hints(arguments));
+  const setup::SiteHints hints = NW_TRY(read_hints(arguments));
   const Environment variables = site_environment(hints, environment);
   const elim::Site site = elim::Site::read(syntax::SiteFiles{variables});
   if (arguments.has("conf") && site.resources.empty())
     return fail("--conf {} leads to no lsf.shared that declares a resource", printable(hints.conf_directory));
   const auto seconds = arguments.last("seconds");
   int lines_shown = 0;
-  admin::Trial trial{
+  setup::Trial trial{
       .argv = arguments.operands,
       .environment = lims_environment(environment, site, hints),
       .limit = seconds ? NW_TRY(elim::parse_seconds(*seconds).within("--seconds")) : kLongestWatch,
       .ends_early = !seconds,
       .keeps_stderr = arguments.has("stderr"),
       .on_output = [&](std::string_view bytes, Duration now) {
-        for (; !bytes.empty() && lines_shown < kMostLinesShown; ++lines_shown)
+        for (; !bytes.empty() && lines_shown < kMaxLinesShown; ++lines_shown)
           static_cast<void>(
               print(formatted("{:6.1f} s  {}\n", to_seconds(now), quote(take_until(bytes, '\n')))));
       }};
@@ -95,7 +95,7 @@ Result<Answer> elim_check(const Arguments& arguments, const Environment& environ
 
   NW_TRY(print(formatted("Running {} as a LIM would, for up to {:g} s; Ctrl-C cuts that short.\n",
                          printable(program), to_seconds(trial.limit))));
-  admin::ElimJudge judge{site};
+  setup::ElimJudge judge{site};
   const Duration watched = NW_TRY(run_trial(trial, judge));
   return verdict(judge, watched, !site.resources.empty());
 }

@@ -45,11 +45,11 @@ Result<> hand_to_job(const Environment& environment, std::string_view name, std:
 // never set themselves.
 Result<> withdraw_inherited(const Environment& environment, bool sets_affinity) {
   Environment clean = environment;
-  binding::withdraw_submitters_binding(clean);
+  bind::withdraw_submitters_binding(clean);
   std::vector<std::string_view> names;
   for (std::string_view entry : environment.entries()) {
     const std::string_view name = take_until(entry, '=');
-    if (clean.find(name) || !environment.find(name) || (sets_affinity && name == binding::kAffinityVariable))
+    if (clean.find(name) || !environment.find(name) || (sets_affinity && name == bind::kAffinityVariable))
       continue;
     NW_TRY(hand_to_job(environment, name, ""));
     names.push_back(name);
@@ -70,7 +70,7 @@ void warn_of_queues_that_do_not_bind(const Environment& environment, std::string
   const syntax::Document queues = read("lsb.queues");
   if (queues.sections.empty()) return;
   std::vector<std::string> that_bind;
-  for (const admin::QueueStarter& queue : admin::list_starters(queues)) {
+  for (const setup::QueueStarter& queue : setup::list_starters(queues)) {
     if (queue.names_nodeward()) that_bind.push_back(queue.queue);
   }
   for (const std::string_view queue : words(chosen)) {
@@ -113,7 +113,7 @@ Result<> move_affinity(const Environment& environment) {
     NW_TRY(withdraw_inherited(environment, wanted.affinity.has_value()));
     if (!wanted.affinity) return Ok{};
     warn_of_queues_that_do_not_bind(environment, submitted_option(parameters, "LSB_SUB_QUEUE"));
-    NW_TRY(hand_to_job(environment, binding::kAffinityVariable,
+    NW_TRY(hand_to_job(environment, bind::kAffinityVariable,
                        to_string(resreq::Requirement{.affinity = wanted.affinity})));
     return append_setting(environment, "LSB_SUB_MODIFY_FILE",
                           "LSB_SUB_RES_REQ=" + (rest.empty() ? "SUB_RESET" : formatted("\"{}\"", rest)));
@@ -125,7 +125,7 @@ Result<> move_affinity(const Environment& environment) {
 Result<Answer> run_esub(const Arguments& /*arguments*/, const Environment& environment) {
   if (!environment.find("LSB_SUB_PARM_FILE"))
     return fail("LSB_SUB_PARM_FILE is not set: only bsub runs this");
-  if (environment.find(commands::kOwnBsubVariable)) return Answer{};  // it takes affinity[] as it is
+  if (environment.find(lsf_commands::kOwnBsubVariable)) return Answer{};  // it takes affinity[] as it is
   const Result<> moved = move_affinity(environment);
   if (moved) return Answer{};
   complain("nodeward", moved.error().message);

@@ -7,7 +7,7 @@ namespace {
 
 Result<Answer> keygen(const Arguments& arguments, const Environment& /*environment*/) {
   if (arguments.operands.size() != 1) return fail("give the name of one file to make");
-  NW_TRY(wire::write_new_key(arguments.operands.front()));
+  NW_TRY(net::write_new_key(arguments.operands.front()));
   return Answer{
       formatted("Wrote {}. Copy it to every node, with mode 0600.\n", printable(arguments.operands.front()))};
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr auto kSnapshotOptions = std::to_array<Option>({kSchedulerOption});
 
 Result<Answer> print_snapshot(const Arguments& arguments, const Environment& environment) {
-  NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
+  NW_TRY(backends::choose_scheduler(arguments.last("scheduler"), environment));
   const Result<placement::Snapshot> snapshot = live_snapshot(arguments, environment);
   return snapshot ? Answer{to_json(*snapshot)} : answer_no(snapshot.error());
 }
@@ -19,10 +19,9 @@ Result<Answer> print_snapshot(const Arguments& arguments, const Environment& env
 }  // namespace
 
 Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment) {
-  const std::string name = NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
-  const schedulers::Access access{.runner = {schedulers::scheduler_environment(environment)},
-                                  .warn = warn_user};
-  return schedulers::make_scheduler(name, access)->snapshot();
+  const std::string name = NW_TRY(backends::choose_scheduler(arguments.last("scheduler"), environment));
+  const backends::Access access{.runner = {backends::scheduler_environment(environment)}, .warn = warn_user};
+  return backends::make_scheduler(name, access)->snapshot();
 }
 
 constexpr Verb kSnapshot{

@@ -48,7 +48,7 @@ int run(std::string_view program, std::span<const Verb* const> verbs, const std:
     names.push_back(name_of(verb));
     summaries.add({"", std::string{name_of(verb)}, std::string{verb->summary}});
   }
-  for (const commands::LsfCommand* command : commands::all_commands()) {
+  for (const lsf_commands::LsfCommand* command : lsf_commands::all_commands()) {
     if (program == kProgram)
       summaries.add({"", std::string{names.emplace_back(command->name)}, std::string{command->summary}});
   }
@@ -74,9 +74,9 @@ int run(std::string_view program, std::span<const Verb* const> verbs, const std:
 
 // One of LSF's commands is named by a link to this program, or by the first argument.
 int run_any(const std::vector<std::string>& argv) {
-  const auto all = commands::all_commands();
+  const auto all = lsf_commands::all_commands();
   for (std::size_t at = 0; at < std::min<std::size_t>(argv.size(), 2); ++at) {
-    const auto command = std::ranges::find(all, base_name(argv[at]), &commands::LsfCommand::name);
+    const auto command = std::ranges::find(all, base_name(argv[at]), &lsf_commands::LsfCommand::name);
     if (command != all.end())
       return run_command(**command, std::span{argv}.subspan(at + 1), Environment::of_this_process());
   }

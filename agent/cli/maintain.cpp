@@ -13,8 +13,8 @@
 namespace nodeward::cli {
 namespace {
 
+using maintenance::LocalSetup;
 using maintenance::Rollout;
-using maintenance::Site;
 
 constexpr auto kSteeringOptions = std::to_array<Option>({kWaitOption, kJsonOption});
 constexpr auto kRetryOptions = std::to_array<Option>({
@@ -26,9 +26,9 @@ constexpr auto kRetryOptions = std::to_array<Option>({
 });
 
 // Changes the record under its lock. `Change` returns what to tell the user.
-template <Result<std::string> (*Change)(Rollout&, const Site&, const Arguments&)>
+template <Result<std::string> (*Change)(Rollout&, const LocalSetup&, const Arguments&)>
 Result<Answer> steer(const Arguments& arguments, const Environment& environment) {
-  const Site site = NW_TRY(Site::read(environment));
+  const LocalSetup site = NW_TRY(LocalSetup::read(environment));
   NW_TRY(site.store.load());
   std::optional<Fd> lock = NW_TRY(site.store.lock());
   Rollout rollout = NW_TRY(site.store.load());
@@ -38,31 +38,34 @@ Result<Answer> steer(const Arguments& arguments, const Environment& environment)
   return hand_over(site.store, formatted("Rollout {} {}.\n", rollout.plan.id, news), arguments, environment);
 }
 
-Result<std::string> pause_rollout(Rollout& rollout, const Site& /*site*/, const Arguments& /*arguments*/) {
+Result<std::string> pause_rollout(Rollout& rollout, const LocalSetup& /*site*/,
+                                  const Arguments& /*arguments*/) {
   NW_TRY(rollout.pause());
   return std::string{"pauses; a host whose script has begun goes on to its end"};
 }
 
-Result<std::string> resume_rollout(Rollout& rollout, const Site& /*site*/, const Arguments& /*arguments*/) {
+Result<std::string> resume_rollout(Rollout& rollout, const LocalSetup& /*site*/,
+                                   const Arguments& /*arguments*/) {
   rollout.resume();
   return formatted("is {}", rollout.state());
 }
 
-Result<std::string> cancel_rollout(Rollout& rollout, const Site& /*site*/, const Arguments& /*arguments*/) {
+Result<std::string> cancel_rollout(Rollout& rollout, const LocalSetup& /*site*/,
+                                   const Arguments& /*arguments*/) {
   NW_TRY(rollout.cancel());
   return std::string{
       "is cancelled; a host whose script has begun goes on to its end, and a failed one stays closed"};
 }
 
-Result<std::string> retry_hosts(Rollout& rollout, const Site& site, const Arguments& arguments) {
+Result<std::string> retry_hosts(Rollout& rollout, const LocalSetup& site, const Arguments& arguments) {
   std::vector<std::string> names = arguments.all("hosts");
   names.insert(names.end(), arguments.operands.begin(), arguments.operands.end());
   if (!names.empty()) {
     std::vector<std::string> known;
-    for (const maintenance::Progress& host : rollout.hosts) known.push_back(host.host);
-    names = NW_TRY(schedulers::select_hosts(join(names, " "), known));
+    for (const maintenance::HostProgress& host : rollout.hosts) known.push_back(host.host);
+    names = NW_TRY(backends::select_hosts(join(names, " "), known));
   }
-  maintenance::Plan& plan = rollout.plan;
+  maintenance::RolloutPlan& plan = rollout.plan;
   if (arguments.last("check") == "") return fail("--check cannot be empty; `true` checks nothing");
   plan.check = arguments.last("check").value_or(plan.check);
   if (!maintenance::can_be_recorded(plan.check)) return fail("--check is not UTF-8");
@@ -77,7 +80,7 @@ Result<std::string> retry_hosts(Rollout& rollout, const Site& site, const Argume
 }
 
 Result<Answer> run_controller(const Arguments& /*arguments*/, const Environment& environment) {
-  const Site site = NW_TRY(Site::read(environment));
+  const LocalSetup site = NW_TRY(LocalSetup::read(environment));
   NW_TRY(
       maintenance::control(site.store, [](std::string_view line) { complain("nodeward maintain", line); }));
   return Answer{};
@@ -134,8 +137,8 @@ constexpr std::array kMaintainVerbs{&kMaintainStart, &kMaintainStatus, &kMaintai
 
 }  // namespace
 
-Result<Answer> hand_over(const maintenance::Store& store, const std::string& news, const Arguments& arguments,
-                         const Environment& environment) {
+Result<Answer> hand_over(const maintenance::RolloutStore& store, const std::string& news,
+                         const Arguments& arguments, const Environment& environment) {
   NW_TRY(maintenance::ensure_controller(store, environment));
   if (!arguments.has("json")) NW_TRY(print(news));
   if (!arguments.has("json") && !arguments.has("wait")) return Answer{};

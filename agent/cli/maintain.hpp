@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cli/verb.hpp"
-#include "agent/ops/maintenance/site.hpp"
+#include "agent/ops/maintenance/local_setup.hpp"
 
 namespace nodeward::cli {
 
@@ -13,11 +13,11 @@ extern const Verb kMaintainStart;
 extern const Verb kMaintainStatus;
 
 // The status: as it is or, with --wait, once the rollout has settled, when it is kYes only if all is done.
-Result<Answer> report_rollout(const maintenance::Store& store, const Arguments& arguments,
+Result<Answer> report_rollout(const maintenance::RolloutStore& store, const Arguments& arguments,
                               const Environment& environment);
 // The end of a command that has changed the record: sees to a controller, then says `news` or follows it.
-Result<Answer> hand_over(const maintenance::Store& store, const std::string& news, const Arguments& arguments,
-                         const Environment& environment);
+Result<Answer> hand_over(const maintenance::RolloutStore& store, const std::string& news,
+                         const Arguments& arguments, const Environment& environment);
 
 // "45s", "12m", "3h05m"
 std::string brief_duration(std::int64_t seconds);

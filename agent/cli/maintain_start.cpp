@@ -8,7 +8,7 @@
 #include "agent/base/random_number.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/batch/lsf_commands/dispatchers_site.hpp"
+#include "agent/batch/lsf_commands/dispatcher_environment.hpp"
 #include "agent/batch/lsf_commands/layout.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/cli/live_snapshot.hpp"
@@ -17,20 +17,20 @@
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/backends/host_list.hpp"
-#include "agent/ops/maintenance/passage.hpp"
+#include "agent/ops/maintenance/host_step.hpp"
 #include "agent/ops/maintenance/record.hpp"
 #include "agent/ops/maintenance/script_warnings.hpp"
 
 namespace nodeward::cli {
 namespace {
 
-using commands::local_time;
-using maintenance::Plan;
+using lsf_commands::local_time;
+using maintenance::RolloutPlan;
 using maintenance::UnixTime;
 
-constexpr int kMostTrialHolds = 3;
-constexpr int kMostTrialReads = 8;
-constexpr int kMostPlaces = 100'000;
+constexpr int kMaxTrialHolds = 3;
+constexpr int kMaxTrialReads = 8;
+constexpr int kMaxHostCount = 100'000;
 constexpr auto kStartOptions = std::to_array<Option>({
     {"hosts", 0, "LIST", "names, ranges such as node[01-64], wildcards, all, ~exclusions"},
     {"hostfile", 0, "FILE", "the same, from a file"},
@@ -113,10 +113,10 @@ Result<std::string> read_host_list(const Arguments& arguments) {
   return join(pieces, " ");
 }
 
-Result<Plan> read_plan(const Arguments& arguments, const Environment& environment, UnixTime now) {
-  Plan plan{.id = formatted("{}-{:04x}", local_time(now, "%Y%m%d-%H%M"), binding::random_number() & 0xffffU)};
-  plan.scheduler = NW_TRY(schedulers::choose_scheduler(arguments.last("scheduler"), environment));
-  plan.environment = schedulers::scheduler_environment(environment).entries();
+Result<RolloutPlan> read_plan(const Arguments& arguments, const Environment& environment, UnixTime now) {
+  RolloutPlan plan{.id = formatted("{}-{:04x}", local_time(now, "%Y%m%d-%H%M"), random_number() & 0xffffU)};
+  plan.scheduler = NW_TRY(backends::choose_scheduler(arguments.last("scheduler"), environment));
+  plan.environment = backends::scheduler_environment(environment).entries();
   if (arguments.last("script").value_or("").empty()) return fail("name the script with --script");
   plan.payload.script_path = absolute_path(*arguments.last("script"));
   if (arguments.last("stage") == "" || arguments.last("check") == "")
@@ -126,8 +126,8 @@ Result<Plan> read_plan(const Arguments& arguments, const Environment& environmen
   plan.check = arguments.last("check").value_or("");
   if (!maintenance::can_be_recorded(plan.check + plan.payload.script_path + plan.payload.stage_path))
     return fail("the check and the paths must be UTF-8");
-  plan.most_out = NW_TRY(arguments.integer("max-parallel", 1, kMostPlaces)).value_or(1);
-  plan.most_failures = NW_TRY(arguments.integer("max-failures", 1, kMostPlaces)).value_or(1);
+  plan.max_out = NW_TRY(arguments.integer("max-parallel", 1, kMaxHostCount)).value_or(1);
+  plan.max_failures = NW_TRY(arguments.integer("max-failures", 1, kMaxHostCount)).value_or(1);
   if (const auto deadline = arguments.last("deadline"))
     plan.deadline = NW_TRY(parse_deadline(*deadline, now));
   plan.script_seconds = NW_TRY(read_limit(arguments, "script-limit", plan.script_seconds));
@@ -136,8 +136,8 @@ Result<Plan> read_plan(const Arguments& arguments, const Environment& environmen
   return plan;
 }
 
-std::string describe_plan(const maintenance::Rollout& rollout, const schedulers::Survey& survey) {
-  const Plan& plan = rollout.plan;
+std::string describe_plan(const maintenance::Rollout& rollout, const backends::Survey& survey) {
+  const RolloutPlan& plan = rollout.plan;
   TextTable facts{"ll"};
   facts.add({"Scheduler", plan.scheduler + (plan.terms.queue.empty() ? "" : ", queue " + plan.terms.queue)});
   facts.add({"Script", plan.payload.script_path});
@@ -147,13 +147,13 @@ std::string describe_plan(const maintenance::Rollout& rollout, const schedulers:
   facts.add({"Check", plan.check.empty()
                           ? "none"
                           : formatted("{}, for up to {}", plan.check, brief_duration(plan.check_seconds))});
-  facts.add({"Pace", formatted("one host first, then {} at a time; pause at failure {}", plan.most_out,
-                               plan.most_failures)});
+  facts.add({"Pace", formatted("one host first, then {} at a time; pause at failure {}", plan.max_out,
+                               plan.max_failures)});
   facts.add({"Deadline", plan.deadline ? local_time(*plan.deadline, "%F %T") : "none"});
   TextTable hosts{"ll"};
   hosts.add({"HOST", "NOW"});
-  for (const maintenance::Progress& host : rollout.hosts) {
-    const schedulers::HostView& view = survey.at(host.host);
+  for (const maintenance::HostProgress& host : rollout.hosts) {
+    const backends::HostStatusView& view = survey.at(host.host);
     const std::string blockers = maintenance::describe_blockers(view);
     const std::string closed = view.other_close ? "closed by someone else; " : "";
     hosts.add({host.host, closed + (blockers.empty() ? "idle" : blockers)});
@@ -162,14 +162,14 @@ std::string describe_plan(const maintenance::Rollout& rollout, const schedulers:
 }
 
 // Only one rollout runs at a time, or their caps would add up.
-Result<> check_vacant(const maintenance::Store& store) {
+Result<> check_vacant(const maintenance::RolloutStore& store) {
   if (!store.has_rollout()) return Ok{};
   const maintenance::Rollout last = NW_TRY(store.load());
   if (last.is_over()) return Ok{};
   return fail("rollout {} is {}; let it end, or cancel it", last.plan.id, last.state());
 }
 
-Result<> record_rollout(const maintenance::Site& site, const maintenance::Rollout& rollout) {
+Result<> record_rollout(const maintenance::LocalSetup& site, const maintenance::Rollout& rollout) {
   const Fd lock = NW_TRY(site.store.lock());
   NW_TRY(check_vacant(site.store));
   if (const auto last = site.store.load()) NW_TRY(site.store.archive(*last));
@@ -177,30 +177,30 @@ Result<> record_rollout(const maintenance::Site& site, const maintenance::Rollou
 }
 
 // So that a scheduler that refuses our jobs, as many do root's, says so now. The rollout inherits the hold.
-Result<> try_a_hold(schedulers::Scheduler& scheduler, const maintenance::Rollout& rollout,
-                    const schedulers::Survey& survey) {
-  const Plan& plan = rollout.plan;
+Result<> try_a_hold(backends::Scheduler& scheduler, const maintenance::Rollout& rollout,
+                    const backends::Survey& survey) {
+  const RolloutPlan& plan = rollout.plan;
   Result<> outcome = Ok{};
   int tries = 0;
-  for (const maintenance::Progress& host : rollout.hosts) {
-    const schedulers::HostView& view = survey.at(host.host);
+  for (const maintenance::HostProgress& host : rollout.hosts) {
+    const backends::HostStatusView& view = survey.at(host.host);
     if (!view.is_up || (plan.terms.holds_may_preempt && !view.jobs.empty())) continue;
     outcome = scheduler.hold({host.host, plan.tag(), plan.terms.queue}, view.slots,
                              maintenance::hold_time(scheduler.staleness()));
-    if (outcome || ++tries == kMostTrialHolds) break;
+    if (outcome || ++tries == kMaxTrialHolds) break;
   }
   return outcome;
 }
 
 // A first look at a few hosts, so that a directory that is not shared is named at once. The rollout has each
 // host read all of it before that host is closed.
-Result<> try_reading_stage(schedulers::Scheduler& scheduler, const maintenance::Rollout& rollout,
-                           const schedulers::Survey& survey) {
+Result<> try_reading_stage(backends::Scheduler& scheduler, const maintenance::Rollout& rollout,
+                           const backends::Survey& survey) {
   constexpr int kCannotRead = 73;
   const std::string& stage = rollout.plan.payload.stage_path;
   if (stage.empty() || rollout.plan.terms.delivers_files) return Ok{};
   int tries = 0;
-  for (const maintenance::Progress& host : rollout.hosts) {
+  for (const maintenance::HostProgress& host : rollout.hosts) {
     if (!survey.at(host.host).is_up) continue;
     const auto exit = scheduler.run_now(
         host.host, formatted("ls {}/. >/dev/null || exit {}\n", shell_word(stage), kCannotRead));
@@ -214,18 +214,18 @@ Result<> try_reading_stage(schedulers::Scheduler& scheduler, const maintenance::
           host.host, exit ? exit->complaint() : exit.error().message));
       break;
     }
-    if (++tries == kMostTrialReads) break;
+    if (++tries == kMaxTrialReads) break;
   }
   return Ok{};
 }
 
 // A dry run submits no hold, and so must go by the file.
-bool may_refuse_root(const Plan& plan, const Environment& environment) {
+bool may_refuse_root(const RolloutPlan& plan, const Environment& environment) {
   const bool is_own = plan.scheduler == "nodeward";
   if (::geteuid() != 0 || plan.scheduler == "slurm" ||
-      (is_own && !environment.get(wire::kDirectoryVariable).empty()))
+      (is_own && !environment.get(net::kDirectoryVariable).empty()))
     return false;
-  const Environment site = is_own ? commands::with_dispatchers_site(environment) : environment;
+  const Environment site = is_own ? lsf_commands::with_dispatcher_environment(environment) : environment;
   const syntax::SiteFiles files{site};
   return files.parameter("LSF_ROOT_REX").empty() && files.parameter("LSF_ROOT_USER").empty();
 }
@@ -234,23 +234,23 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   const UnixTime now = maintenance::unix_time_now();
   maintenance::Rollout rollout{NW_TRY(read_plan(arguments, environment, now))};
   const std::string list = NW_TRY(read_host_list(arguments));
-  const maintenance::Site site = NW_TRY(maintenance::Site::read(environment));
-  Plan& plan = rollout.plan;
+  const maintenance::LocalSetup site = NW_TRY(maintenance::LocalSetup::read(environment));
+  RolloutPlan& plan = rollout.plan;
   plan.settings = site.settings;
   if (const Result<> vacant = check_vacant(site.store); !vacant) return answer_no(vacant.error());
   if (const Result<> alone = syntax::SiteFiles{environment}.check_no_settings_are_hidden(); !alone)
     warn_user(alone.error().message);
 
-  schedulers::Access access = plan.access();
+  backends::Access access = plan.access();
   access.warn = warn_user;
-  const auto scheduler = schedulers::make_scheduler(plan.scheduler, access);
-  const Result<schedulers::Survey> survey = scheduler->survey(plan.tag());
+  const auto scheduler = backends::make_scheduler(plan.scheduler, access);
+  const Result<backends::Survey> survey = scheduler->survey(plan.tag());
   if (!survey) return answer_no(survey.error());
   std::vector<std::string> known;
   for (const auto& [name, view] : *survey) known.push_back(name);
-  const std::vector<std::string> hosts = NW_TRY(schedulers::select_hosts(list, known));
+  const std::vector<std::string> hosts = NW_TRY(backends::select_hosts(list, known));
   for (const std::string& host : hosts) {
-    if (const schedulers::HostView& view = survey->at(host); maintenance::is_in_another_rollout(view)) {
+    if (const backends::HostStatusView& view = survey->at(host); maintenance::is_in_another_rollout(view)) {
       return answer_no(fail("another rollout is at work on {} ({}); let it end, or lift its close", host,
                             printable(view.other_close.value_or(""))));
     }

@@ -10,32 +10,32 @@
 #include "agent/batch/protocol/json.hpp"
 #include "agent/cli/maintain.hpp"
 #include "agent/ops/maintenance/controller.hpp"
-#include "agent/ops/maintenance/errand.hpp"
+#include "agent/ops/maintenance/remote_step.hpp"
 
 namespace nodeward::cli {
 namespace {
 
-using maintenance::Progress;
+using maintenance::HostProgress;
 using maintenance::Rollout;
+using maintenance::RolloutStore;
 using maintenance::Step;
-using maintenance::Store;
 
 constexpr auto kStatusOptions = std::to_array<Option>({kWaitOption, kJsonOption});
 constexpr std::size_t kLogLinesShown = 5;
 constexpr std::chrono::milliseconds kWatchPause{100};
 
 // The copy of its end, if one has come back; else HOST:PATH.
-std::string log_of(const Store& store, const Rollout& rollout, const Progress& host) {
+std::string log_of(const RolloutStore& store, const Rollout& rollout, const HostProgress& host) {
   std::string copy = store.log_path(rollout.plan, host.host);
   if (exists(copy)) return copy;
   if (!host.is_touched && host.step != Step::failed) return "";
   return formatted("{}:{}", host.host, maintenance::log_on_host(rollout.plan, host.host));
 }
 
-std::string status_json(const Store& store, const Rollout& rollout) {
+std::string status_json(const RolloutStore& store, const Rollout& rollout) {
   using namespace placement;
   std::vector<std::string> hosts;
-  for (const Progress& host : rollout.hosts) {
+  for (const HostProgress& host : rollout.hosts) {
     hosts.push_back(JsonObject{}
                         .add("name", json_string(host.host))
                         .add("step", json_string(to_string(host.step)))
@@ -56,14 +56,14 @@ std::string status_json(const Store& store, const Rollout& rollout) {
 }
 
 // What needs an administrator, in paragraphs.
-std::string troubles(const Store& store, const Rollout& rollout, bool is_stalled) {
+std::string troubles(const RolloutStore& store, const Rollout& rollout, bool is_stalled) {
   std::string text;
   if (is_stalled) {
     text += "The controller has stopped, so nothing moves; `nodeward maintain resume` starts another.\n\n";
   } else if (!rollout.trouble.empty()) {
     text += formatted("Waiting for the scheduler: {}\n\n", printable(rollout.trouble));
   }
-  for (const Progress& host : rollout.hosts) {
+  for (const HostProgress& host : rollout.hosts) {
     if (host.step != Step::failed) continue;
     text += formatted("{0} has failed: {1}\n{0} stays closed. Log: {2}\n", host.host, printable(host.detail),
                       printable(log_of(store, rollout, host)));
@@ -90,7 +90,7 @@ std::string status_table(const Rollout& rollout, bool is_stalled = false) {
   const maintenance::UnixTime now = maintenance::unix_time_now();
   TextTable table{"llrl"};
   table.add({"HOST", "STEP", "FOR", "DETAIL"});
-  for (const Progress& host : rollout.hosts)
+  for (const HostProgress& host : rollout.hosts)
     table.add({host.host, std::string{to_string(host.step)}, brief_duration(now - host.since), host.detail});
   const std::string why = rollout.pause_reason.empty() ? "" : formatted(" ({})", rollout.pause_reason);
   return formatted("Rollout {} is {}{}: {} of {} done\n{}", rollout.plan.id,
@@ -107,12 +107,12 @@ class Follower {
       return redraw(rollout, screen);
     std::string text;
     seen_.resize(rollout.hosts.size());
-    for (std::size_t place = 0; place < seen_.size(); ++place) {
-      const Progress& host = rollout.hosts[place];
+    for (std::size_t position = 0; position < seen_.size(); ++position) {
+      const HostProgress& host = rollout.hosts[position];
       std::string line = formatted("{}: {}{}{}\n", host.host, to_string(host.step),
                                    host.detail.empty() ? "" : ": ", printable(host.detail));
-      if (line != seen_[place]) text += line;
-      seen_[place] = std::move(line);
+      if (line != seen_[position]) text += line;
+      seen_[position] = std::move(line);
     }
     if (std::exchange(trouble_, rollout.trouble) != rollout.trouble && !trouble_.empty())
       text += formatted("waiting for the scheduler: {}\n", printable(trouble_));
@@ -126,15 +126,15 @@ class Follower {
 
  private:
   Result<> redraw(Rollout rollout, winsize screen) {
-    const std::size_t most_rows = screen.ws_row - 2U;
-    if (rollout.hosts.size() + 2 > most_rows) {
-      std::ranges::stable_sort(rollout.hosts, {}, [](const Progress& host) {
+    const std::size_t max_rows = screen.ws_row - 2U;
+    if (rollout.hosts.size() + 2 > max_rows) {
+      std::ranges::stable_sort(rollout.hosts, {}, [](const HostProgress& host) {
         return std::tuple{!is_out(host.step), host.step != Step::failed, host.step != Step::waiting};
       });
     }
     const std::string table = status_table(rollout);
     std::vector<std::string_view> lines = split(table, '\n');
-    lines.resize(std::min(lines.size(), most_rows));
+    lines.resize(std::min(lines.size(), max_rows));
     const std::string trouble = printable(rollout.trouble);
     if (!trouble.empty()) lines.emplace_back(trouble);
     std::string text;
@@ -150,8 +150,8 @@ class Follower {
   std::string drawn_;
 };
 
-Result<Rollout> follow_rollout(const Store& store, bool is_quiet, const Environment& environment) {
-  constexpr int kMostRestarts = 3;
+Result<Rollout> follow_rollout(const RolloutStore& store, bool is_quiet, const Environment& environment) {
+  constexpr int kMaxRestarts = 3;
   Follower follower;
   for (int restarts = 0;; std::this_thread::sleep_for(kWatchPause)) {
     // In this order, since a controller's last act is to record the end.
@@ -163,14 +163,14 @@ Result<Rollout> follow_rollout(const Store& store, bool is_quiet, const Environm
     }
     if (!is_quiet) NW_TRY(follower.show(rollout));
     if (has_controller) continue;
-    if (++restarts > kMostRestarts)
+    if (++restarts > kMaxRestarts)
       return fail("the controller keeps stopping; `nodeward maintain run` shows why");
     NW_TRY(maintenance::ensure_controller(store, environment));
   }
 }
 
 Result<Answer> show_status(const Arguments& arguments, const Environment& environment) {
-  return report_rollout(NW_TRY(maintenance::Site::read(environment)).store, arguments, environment);
+  return report_rollout(NW_TRY(maintenance::LocalSetup::read(environment)).store, arguments, environment);
 }
 
 }  // namespace
@@ -181,7 +181,7 @@ std::string brief_duration(std::int64_t seconds) {
                         : formatted("{}h{:02}m", seconds / 3600, seconds / 60 % 60);
 }
 
-Result<Answer> report_rollout(const Store& store, const Arguments& arguments,
+Result<Answer> report_rollout(const RolloutStore& store, const Arguments& arguments,
                               const Environment& environment) {
   const bool waits = arguments.has("wait");
   // In this order, because a controller's last act is to record the end.

@@ -15,7 +15,7 @@
 namespace nodeward::cli {
 namespace {
 
-constexpr int kMostSlotsToPlace = 100'000'000;
+constexpr int kMaxSlotsToPlace = 100'000'000;
 
 constexpr auto kPlaceOptions = std::to_array<Option>({
     {"slots", 'n', "MIN[,MAX]", "how many slots the job needs"},
@@ -32,13 +32,14 @@ Result<placement::Request> read_place_request(const Arguments& arguments) {
   const auto slots = arguments.last("slots");
   if (!slots) return fail("how many slots? Give -n SLOTS");
   const std::size_t comma = slots->find(',');
-  const auto least = parse_integer<int>(trim(slots->substr(0, comma)));
-  const auto most = comma == std::string::npos ? least : parse_integer<int>(trim(slots->substr(comma + 1)));
-  if (!least || !most || *least < 1 || *most < *least || *most > kMostSlotsToPlace)
-    return fail("-n takes SLOTS or MIN,MAX, from 1 to {}, not {}", kMostSlotsToPlace, quote(*slots));
+  const auto minimum = parse_integer<int>(trim(slots->substr(0, comma)));
+  const auto maximum =
+      comma == std::string::npos ? minimum : parse_integer<int>(trim(slots->substr(comma + 1)));
+  if (!minimum || !maximum || *minimum < 1 || *maximum < *minimum || *maximum > kMaxSlotsToPlace)
+    return fail("-n takes SLOTS or MIN,MAX, from 1 to {}, not {}", kMaxSlotsToPlace, quote(*slots));
   if (arguments.has("compare") && arguments.has("hostfile"))
     return fail("--hostfile takes one placement, and --compare makes several");
-  return placement::Request{*least, *most, NW_TRY(resreq::parse_requirement(arguments.all("resreq")))};
+  return placement::Request{*minimum, *maximum, NW_TRY(resreq::parse_requirement(arguments.all("resreq")))};
 }
 
 Result<placement::Snapshot> read_snapshot_file(const std::string& path) {
@@ -50,8 +51,8 @@ Result<placement::Snapshot> read_snapshot_file(const std::string& path) {
   // An XML file is looked for beside the snapshot, and then from the working directory.
   const auto load = [&](const std::string& source) {
     const std::string beside = formatted("{}/{}", directory_name(path), source);
-    return binding::load_machine(!source.empty() && !source.starts_with('/') && exists(beside) ? beside
-                                                                                               : source);
+    return bind::load_machine(!source.empty() && !source.starts_with('/') && exists(beside) ? beside
+                                                                                            : source);
   };
   return placement::parse_snapshot(text, load).within(name);
 }
@@ -105,7 +106,7 @@ Result<std::vector<PlaceOutcome>> try_each_policy(const placement::Snapshot& sna
     resreq::ComputeUnits& units = request.requirement.compute_units.emplace(given);
     units.preference = preference;
     units.balanced = name == "balance";
-    if (!units.balanced || !units.least_slots_per_unit)
+    if (!units.balanced || !units.min_slots_per_unit)
       outcomes.push_back(NW_TRY(try_placing(snapshot, request, name)));
   }
   return outcomes;
@@ -115,7 +116,7 @@ Result<> write_rank_hosts(const std::string& path, const placement::Snapshot& sn
                           const placement::Placement& placed) {
   const Fd file{::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666)};
   if (!file) return fail_errno("{}: cannot write", printable(path));
-  for (const placement::Share& share : placed.shares) {
+  for (const placement::HostShare& share : placed.shares) {
     std::string lines;
     for (int slot = 0; slot < share.slots; ++slot) lines.append(snapshot.hosts[share.host].name) += '\n';
     NW_TRY(write_all(file.get(), lines).within(printable(path)));

@@ -8,13 +8,13 @@
 namespace nodeward::cli {
 namespace {
 
+using placement::HostShare;
 using placement::json_string;
 using placement::Obstacle;
-using placement::Share;
 using placement::Snapshot;
 using placement::Spread;
 
-constexpr std::size_t kMostUnitsDrawn = 24;  // beyond this, only those that the job uses
+constexpr std::size_t kMaxUnitsDrawn = 24;  // beyond this, only those that the job uses
 constexpr std::int64_t kWidestBar = 48;
 
 struct UnitRow {
@@ -23,8 +23,8 @@ struct UnitRow {
   std::int64_t slots = 0;
 };
 
-std::span<const Share> shares_of(const PlaceOutcome& outcome) {
-  return outcome.placement ? std::span{outcome.placement->shares} : std::span<const Share>{};
+std::span<const HostShare> shares_of(const PlaceOutcome& outcome) {
+  return outcome.placement ? std::span{outcome.placement->shares} : std::span<const HostShare>{};
 }
 
 // Says in `left_out` how many it leaves out.
@@ -39,7 +39,7 @@ std::vector<UnitRow> unit_rows(const Snapshot& snapshot, std::size_t level, std:
     }
   }
   std::erase_if(rows, [&](const UnitRow& row) { return snapshot.units[row.unit].level != level; });
-  if (rows.size() <= kMostUnitsDrawn) return rows;
+  if (rows.size() <= kMaxUnitsDrawn) return rows;
   const std::size_t unused = std::erase_if(rows, [&](const UnitRow& row) {
     return std::ranges::all_of(spreads, [&](const Spread& spread) { return spread.slots[row.unit] == 0; });
   });
@@ -69,7 +69,7 @@ std::string unit_chart(const Snapshot& snapshot, const Spread& spread, std::size
   return table.text() + left_out;
 }
 
-std::string host_table(const Snapshot& snapshot, std::span<const Share> shares) {
+std::string host_table(const Snapshot& snapshot, std::span<const HostShare> shares) {
   const bool has_cpus = !shares.front().tasks.empty();
   TextTable table{has_cpus ? "lrl" : "lr"};
   const auto add = [&](std::vector<std::string> cells) {
@@ -77,7 +77,7 @@ std::string host_table(const Snapshot& snapshot, std::span<const Share> shares) 
     table.add(std::move(cells));
   };
   add({"HOST", "SLOTS", "CPUS"});
-  for (const Share& share : shares)
+  for (const HostShare& share : shares)
     add({snapshot.hosts[share.host].name, std::to_string(share.slots),
          union_of(share.tasks).allocated.ranges()});
   return table.text();
@@ -111,7 +111,7 @@ placement::JsonObject outcome_object(const Snapshot& snapshot, const PlaceOutcom
   placement::JsonObject json;
   if (!outcome.policy.empty()) json.add("policy", json_string(outcome.policy));
   std::vector<std::string> hosts;
-  for (const Share& share : shares_of(outcome)) {
+  for (const HostShare& share : shares_of(outcome)) {
     const std::string cpus =
         share.tasks.empty() ? "" : formatted(R"(, "cpus": [{}])", union_of(share.tasks).allocated.list());
     hosts.push_back(formatted(R"({{"name": {}, "slots": {}{}}})",

@@ -30,25 +30,25 @@ Result<std::vector<std::string>> listed_words(const Arguments& arguments, std::s
   return std::vector<std::string>{found.begin(), found.end()};
 }
 
-Result<admin::Wishes> read_wishes(const Arguments& arguments) {
-  admin::Wishes wishes{.bound_queues = NW_TRY(listed_words(arguments, "bind"))};
+Result<setup::SetupOptions> read_setup_options(const Arguments& arguments) {
+  setup::SetupOptions options{.bound_queues = NW_TRY(listed_words(arguments, "bind"))};
   const std::vector<std::string> asked = NW_TRY(listed_words(arguments, "indices"));
   std::vector<std::string_view> known{"all"};
   for (const elim::Index& index : elim::all_indices()) {
     known.push_back(index.name);
     if (index.by_default || contains(asked, index.name) || contains(asked, "all"))
-      wishes.indices.push_back(&index);
+      options.indices.push_back(&index);
   }
   for (const std::string& name : asked) {
     if (!contains(known, name)) return fail("unknown index {}{}", quote(name), suggest(name, known));
   }
-  return wishes;
+  return options;
 }
 
-std::string describe_plan(const admin::Installation& site, const admin::SetupPlan& plan) {
+std::string describe_plan(const setup::Installation& site, const setup::SetupPlan& plan) {
   std::string text = formatted("{}, configured in {}\n\n", title_of(*site.scheduler),
                                printable(directory_name(site.conf.path)));
-  for (const admin::Change& change : plan.changes) text += change.shown;
+  for (const setup::Change& change : plan.changes) text += change.shown;
   if (plan.changes.empty()) text += "Nothing to change.\n";
   for (const std::string& note : plan.notes) text += formatted("\nNote: {}\n", note);
   return text;
@@ -58,16 +58,16 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
   const bool removes = arguments.has("remove");
   if (removes && (arguments.has("bind") || arguments.has("indices")))
     return fail("--remove takes out everything, so it does not go with --bind or --indices");
-  const admin::Wishes wishes = NW_TRY(read_wishes(arguments));
-  const admin::Installation site =
-      NW_TRY(admin::find_installation(NW_TRY(read_hints(arguments)), environment));
+  const setup::SetupOptions options = NW_TRY(read_setup_options(arguments));
+  const setup::Installation site =
+      NW_TRY(setup::find_installation(NW_TRY(read_hints(arguments)), environment));
   // /etc/lsf.conf is usually a link into the site's own tree.
   const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
   const std::string all_backups =
       absolute_path(arguments.last("backup-dir").value_or(beside_conf + "/nodeward-backup"));
-  const admin::SetupPlan plan =
-      NW_TRY(removes ? admin::plan_removal(site, NW_TRY(admin::SetupHistory::read(all_backups)))
-                     : admin::plan_setup(site, wishes));
+  const setup::SetupPlan plan =
+      NW_TRY(removes ? setup::plan_removal(site, NW_TRY(setup::SetupHistory::read(all_backups)))
+                     : setup::plan_setup(site, options));
   const std::string description = describe_plan(site, plan);
   if (plan.changes.empty()) return Answer{description};
   if (!arguments.has("apply"))
@@ -75,8 +75,8 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
 
   NW_TRY(print(description));
   const std::string backups =
-      formatted("{}/{}{}", all_backups, commands::local_time(std::time(nullptr), "%Y%m%d-%H%M%S"),
-                removes ? admin::kRemovalSuffix : "");
+      formatted("{}/{}{}", all_backups, lsf_commands::local_time(std::time(nullptr), "%Y%m%d-%H%M%S"),
+                removes ? setup::kRemovalSuffix : "");
   // On one line, because each asks a question, and would take a pasted next line for its answer.
   const std::string restart =
       formatted("Now restart, as {}:\n  {}", plan.restart_needs_root ? "root" : "the LSF administrator",

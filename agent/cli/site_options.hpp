@@ -13,11 +13,11 @@ inline constexpr Option kLsfKindOption{"scheduler", 0, "KIND",
                                        "ibm, volclava or openlava, if its files do not tell"};
 inline constexpr Option kClusterOption{"cluster", 0, "NAME", "the cluster, if several share lsf.shared"};
 
-inline Result<admin::Hints> read_hints(const Arguments& arguments) {
-  admin::Hints hints{.conf_directory = arguments.last("conf").value_or(""),
-                     .server_directory = arguments.last("serverdir").value_or(""),
-                     .cluster = arguments.last("cluster").value_or("")};
-  if (const auto word = arguments.last("scheduler")) hints.scheduler = NW_TRY(admin::parse_scheduler(*word));
+inline Result<setup::SiteHints> read_hints(const Arguments& arguments) {
+  setup::SiteHints hints{.conf_directory = arguments.last("conf").value_or(""),
+                         .server_directory = arguments.last("serverdir").value_or(""),
+                         .cluster = arguments.last("cluster").value_or("")};
+  if (const auto word = arguments.last("scheduler")) hints.scheduler = NW_TRY(setup::parse_scheduler(*word));
   return hints;
 }
 

@@ -8,7 +8,7 @@
 namespace nodeward::cli {
 namespace {
 
-using binding::Claim;
+using bind::Claim;
 
 // A, B, ... Z, AA, AB, ...
 std::string letters(std::size_t number) {
@@ -17,29 +17,29 @@ std::string letters(std::size_t number) {
          static_cast<char>('A' + number % kLetters);
 }
 
-std::string pids_of(const Claim& claim, const binding::Witness& witness) {
-  const auto first = std::ranges::find_if(claim.holders, &binding::Holder::is_alive);
-  const auto others = std::ranges::count_if(claim.holders, &binding::Holder::is_alive) - 1;
+std::string pids_of(const Claim& claim, const bind::LivenessProbe& witness) {
+  const auto first = std::ranges::find_if(claim.holders, &bind::Holder::is_alive);
+  const auto others = std::ranges::count_if(claim.holders, &bind::Holder::is_alive) - 1;
   return formatted("{}{}", witness.locate(first->identity).value_or(first->identity.pid),
                    others > 0 ? formatted(" +{}", others) : "");
 }
 
 Result<Answer> topology(const Arguments& /*arguments*/, const Environment& environment) {
-  const binding::Ledger ledger = NW_TRY(binding::Ledger::open(environment));
-  const affinity::Machine machine = NW_TRY(ledger.machine());
-  const binding::Witness witness;
+  const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
+  const planner::Machine machine = NW_TRY(ledger.machine());
+  const bind::LivenessProbe witness;
   std::vector<Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max(), false));
   std::erase_if(claims, [](const Claim& claim) { return !claim.is_alive(); });
   // Inner launches are drawn over the job that they divide.
   std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.within.size(); });
 
-  binding::Picture picture{machine};
+  bind::Picture picture{machine};
   TextTable table{"lllrlll"};
   table.add({"LAUNCH", "USER", "PID", "TASKS", "CPUS", "MEMORY", "COMMAND"});
   for (std::size_t i = 0; i < claims.size(); ++i) {
     const Claim& claim = claims[i];
-    const affinity::Plan tasks = claim.held_tasks();
-    const affinity::TaskPlan all = union_of(tasks);
+    const planner::Plan tasks = claim.held_tasks();
+    const planner::TaskPlan all = union_of(tasks);
     picture.mark(all.reserved, '+', "closed to other jobs");
     picture.label(all.allocated, letters(i), i);
     const auto outer =
@@ -53,7 +53,7 @@ Result<Answer> topology(const Arguments& /*arguments*/, const Environment& envir
   const std::string holders =
       claims.empty() ? formatted("No launch holds a claim in {}.\n", printable(ledger.path())) : table.text();
   return Answer{
-      formatted("{}\n{}", picture.draw("A B ... launches", binding::wants_colour(environment)), holders)};
+      formatted("{}\n{}", picture.draw("A B ... launches", bind::wants_colour(environment)), holders)};
 }
 
 }  // namespace

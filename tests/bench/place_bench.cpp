@@ -23,7 +23,7 @@ Snapshot seeded_cluster(std::size_t hosts) {
     snapshot.units.push_back({formatted("r{}", i), 1});
 
   std::mt19937 random{1};
-  const auto up_to = [&](int most) { return std::uniform_int_distribution{0, most}(random); };
+  const auto up_to = [&](int maximum) { return std::uniform_int_distribution{0, maximum}(random); };
   for (std::size_t i = 0; i < hosts; ++i) {
     Host& host = snapshot.hosts.emplace_back(Host{.name = formatted("node{}", i), .slots = kSlotsPerHost});
     host.free = i == 0 ? kSlotsPerHost : up_to(kSlotsPerHost);

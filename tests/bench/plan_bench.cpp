@@ -11,12 +11,12 @@ namespace {
 
 void plan_192_tasks(benchmark::State& state, const std::string& text) {
   const std::string corpus = Environment::of_this_process().get("NODEWARD_CORPUS");
-  const auto machine = binding::load_machine(corpus.empty() ? "pack:24 [numa] l3:1 core:8 pu:2"
-                                                            : corpus + "/data/topologies/xeon-24s-384pu.xml");
+  const auto machine = bind::load_machine(corpus.empty() ? "pack:24 [numa] l3:1 core:8 pu:2"
+                                                         : corpus + "/data/topologies/xeon-24s-384pu.xml");
   const auto requirement = resreq::parse_requirement({&text, 1});
   if (!machine || !requirement) return state.SkipWithError("cannot load the machine or the request");
-  const affinity::Request request{requirement->affinity.value_or(resreq::Affinity{}), 192};
-  const affinity::HostState idle = idle_state(*machine);
+  const planner::Request request{requirement->affinity.value_or(resreq::Affinity{}), 192};
+  const planner::HostState idle = idle_state(*machine);
   while (state.KeepRunning()) {
     if (!plan(*machine, request, idle)) state.SkipWithError("the request does not fit");
   }

@@ -53,8 +53,8 @@ class Replay {
       const auto slots = static_cast<int>(std::lround(std::pow(2048.0, uniform())));
       run_times_.push_back(exponential(kMeanSeconds));
       std::size_t unadmitted = 0;
-      const wire::JobSpec spec{
-          .requirements = {requirement}, .least_slots = slots, .most_slots = slots, .submit_directory = "/"};
+      const protocol::JobSpec spec{
+          .requirements = {requirement}, .min_slots = slots, .max_slots = slots, .submit_directory = "/"};
       admit(core_, NW_TRY(prepare(core_, {}, spec, unadmitted)));
       dispatch();
     }
@@ -80,10 +80,10 @@ class Replay {
   void run_until(Time time) {
     while (!ends_.empty() && ends_.begin()->first <= time) {
       const auto ended = ends_.extract(ends_.begin());
-      const wire::Start& start = ended.mapped();
+      const protocol::Start& start = ended.mapped();
       pass_time(ended.key());
-      used_slots_ -= start.submission.spec.least_slots;
-      on_run_report(core_, start.host, {.run = start.control.run, .end = wire::RunEnd{.exit_code = 0}});
+      used_slots_ -= start.submission.spec.min_slots;
+      on_run_report(core_, start.host, {.run = start.control.run, .end = protocol::RunEnd{.exit_code = 0}});
       dispatch();
     }
   }
@@ -91,19 +91,19 @@ class Replay {
   void dispatch() {
     schedule(core_);
     core_.mark_saved();
-    for (Order& order : std::exchange(core_.outbox, {})) {
-      auto* const start = std::get_if<wire::Start>(&order.message);
+    for (AgentMessage& order : std::exchange(core_.outbox, {})) {
+      auto* const start = std::get_if<protocol::Start>(&order.message);
       if (start == nullptr) continue;
-      const wire::Submission& job = start->submission;
-      used_slots_ += job.spec.least_slots;
+      const protocol::Submission& job = start->submission;
+      used_slots_ += job.spec.min_slots;
       if (job.number > kWarmUpJobs) count(*start);
       ends_.emplace(core_.now.time + run_times_.at(static_cast<std::size_t>(job.number - 1)), *start);
     }
   }
 
-  void count(const wire::Start& start) {
-    std::vector<placement::Share> shares;
-    for (const wire::Share& share : start.shares)
+  void count(const protocol::Start& start) {
+    std::vector<placement::HostShare> shares;
+    for (const protocol::Share& share : start.shares)
       shares.push_back({core_.hosts.find(share.host).value_or(0), share.slots});
     const placement::Spread spread = spread_of(core_.hosts.live, shares, 0);
     ++totals_.jobs;
@@ -117,7 +117,7 @@ class Replay {
   std::mt19937 chance_;
   Totals& totals_;
   std::vector<Time::duration> run_times_;
-  std::multimap<Time, wire::Start> ends_;
+  std::multimap<Time, protocol::Start> ends_;
   int used_slots_ = 0;
   bool is_measuring_ = false;
 };

@@ -54,9 +54,9 @@ RC_GTEST_PROP(DiskCounters, BusyIsTheLeastOfBothSharesAndOneHundred, ()) {
                           .in_flight_throughout = below(3)};
   const std::uint32_t elapsed_ms = 1 + below(90000);
   const double busy = figures_of(change, elapsed_ms * 1ms).busy_percent;
-  const auto least_ms =
+  const auto min_ms =
       static_cast<double>(std::min({change.busy_ms, change.request_ms, std::uint64_t{elapsed_ms}}));
-  RC_ASSERT(std::abs(busy * elapsed_ms / 100 - least_ms) < 1e-6);
+  RC_ASSERT(std::abs(busy * elapsed_ms / 100 - min_ms) < 1e-6);
 }
 
 RC_GTEST_PROP(DiskCounters, ALineReadsBackWhateverItsWidth, ()) {

@@ -4,11 +4,11 @@
 
 // What the wrapper reads of other people's making: ledger entries, the scheduler's file, process names.
 void nodeward::fuzz(const std::string& input) {
-  if (auto claim = binding::parse_claim(input)) {
-    require(binding::parse_claim(to_text(*claim)) == claim);
+  if (auto claim = bind::parse_claim(input)) {
+    require(bind::parse_claim(to_text(*claim)) == claim);
     claim->holders.front().is_alive = true;
     require(union_of(claim->plan).held().includes(claim->held_cpus()));
   }
-  for (const auto& task : binding::parse_affinity_file(input, "n1").value_or({})) require(!task.cpus.empty());
-  if (const auto process = binding::parse_process_stat(input)) require(process->name.size() < input.size());
+  for (const auto& task : bind::parse_affinity_file(input, "n1").value_or({})) require(!task.cpus.empty());
+  if (const auto process = bind::parse_process_stat(input)) require(process->name.size() < input.size());
 }

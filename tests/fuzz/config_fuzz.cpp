@@ -1,6 +1,6 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/config/load.hpp"
-#include "agent/ops/setup/draft.hpp"
+#include "agent/ops/setup/file_edit.hpp"
 #include "elim/config.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -9,7 +9,7 @@ namespace {
 
 // The editor numbers lines as the reader does: a line put before an End is that section's last.
 void edit(const std::string& text, const syntax::Document& document) {
-  Result<admin::Draft> draft = admin::Draft::of(text);
+  Result<setup::FileEdit> draft = setup::FileEdit::of(text);
   if (!draft) return;
   require(draft->bytes() == text);
   if (document.sections.empty() || !document.sections.front().end) return;

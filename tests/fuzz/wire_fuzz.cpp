@@ -6,7 +6,7 @@ namespace {
 // Whatever is understood means the same when it is sent on.
 template <typename T>
 void check(const std::string& body) {
-  using namespace nodeward::wire;
+  using namespace nodeward::protocol;
   const auto read = from_frame<T>(body);
   if (!read) return;
   const std::string frame = to_frame(*read);
@@ -17,7 +17,7 @@ void check(const std::string& body) {
 }  // namespace
 
 void nodeward::fuzz(const std::string& input) {
-  check<wire::Message>(input);
-  check<wire::Request>(input);
-  check<wire::Reply>(input);
+  check<protocol::Message>(input);
+  check<protocol::Request>(input);
+  check<protocol::Reply>(input);
 }

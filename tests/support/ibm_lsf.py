@@ -160,7 +160,7 @@ class BatchSystem:
             name=option(argv, "-J"), host=option(argv, "-m"), slots=int(option(argv, "-n") or 1)
         )
         job.update(script=script, may_start="ncpus<0" not in requirement and "-b" not in argv)
-        job["is_work"] = bool(re.search("^errand=(stage|script|reboot|check)$", script, re.MULTILINE))
+        job["is_work"] = bool(re.search("^step=(stage|script|reboot|check)$", script, re.MULTILINE))
         return f"Job <{job['id']}> is submitted to queue <{option(argv, '-q')}>.\n"
 
     def brun(self, argv, _):

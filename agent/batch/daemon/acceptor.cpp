@@ -8,9 +8,9 @@
 namespace nodeward::daemon {
 
 Acceptor::Acceptor(Fd listener, std::function<void(Fd, const std::string&)> on_connection)
-    : listener_(std::move(listener)), pause_(wire::Source::timer([this] { watch_.set_events(EPOLLIN); })) {
-  watch_ = wire::Source::watch(listener_.get(), EPOLLIN, [this, take = std::move(on_connection)] {
-    auto accepted = wire::accept_from(listener_.get());
+    : listener_(std::move(listener)), pause_(net::Source::timer([this] { watch_.set_events(EPOLLIN); })) {
+  watch_ = net::Source::watch(listener_.get(), EPOLLIN, [this, take = std::move(on_connection)] {
+    auto accepted = net::accept_from(listener_.get());
     if (accepted) return take(std::move(accepted->first), accepted->second);
     if (accepted.error().code == EAGAIN || accepted.error().code == ECONNABORTED) return;
     // Out of descriptors, say: the connection still waits, and would keep the loop spinning.

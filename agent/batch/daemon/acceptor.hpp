@@ -14,8 +14,8 @@ class Acceptor {
 
  private:
   Fd listener_;
-  wire::Source watch_;
-  wire::Source pause_;
+  net::Source watch_;
+  net::Source pause_;
 };
 
 }  // namespace nodeward::daemon

@@ -27,8 +27,8 @@ constexpr Duration kTimeForLedger = std::chrono::milliseconds{100};
 constexpr Duration kBetweenLedgerReads = std::chrono::milliseconds{200};
 
 // With no dispatcher to say: what the site's files declare, or else our two.
-wire::Welcome own_welcome(const elim::Site& site) {
-  wire::Welcome welcome;
+protocol::Welcome own_welcome(const elim::Site& site) {
+  protocol::Welcome welcome;
   for (const auto& [name, resource] : site.resources) {
     if (resource.interval) welcome.measured.push_back({name, resource.is_text ? "String" : "Numeric"});
   }
@@ -38,11 +38,10 @@ wire::Welcome own_welcome(const elim::Site& site) {
   return welcome;
 }
 
-affinity::IdSet held_by_others(const std::vector<binding::Claim>& claims) {
-  affinity::IdSet held;
-  for (const binding::Claim& claim : claims) {
-    if (claim.within.empty() && !claim.launch.starts_with(binding::kJobClaimPrefix))
-      held |= claim.held_cpus();
+IdSet held_by_others(const std::vector<bind::Claim>& claims) {
+  IdSet held;
+  for (const bind::Claim& claim : claims) {
+    if (claim.within.empty() && !claim.launch.starts_with(bind::kJobClaimPrefix)) held |= claim.held_cpus();
   }
   return held;
 }
@@ -54,7 +53,7 @@ Result<std::string> staged_path(const std::string& directory, const std::string&
   return path;
 }
 
-Result<wire::Reply> put_file(const std::string& directory, const wire::PutFile& piece) {
+Result<protocol::Reply> put_file(const std::string& directory, const protocol::PutFile& piece) {
   const std::string path = NW_TRY(staged_path(directory, piece.name));
   make_parents(path, 0700);
   const Fd file{::open(
@@ -62,98 +61,99 @@ Result<wire::Reply> put_file(const std::string& directory, const wire::PutFile& 
   if (!file || ::lseek(file.get(), static_cast<off_t>(piece.offset), SEEK_SET) < 0 ||
       !write_all(file.get(), piece.bytes))
     return fail_errno("cannot write {}", printable(path));
-  return wire::Reply{wire::Text{path}};
+  return protocol::Reply{protocol::Text{path}};
 }
 
 }  // namespace
 
-Result<std::unique_ptr<Agent>> Agent::open(const Settings& settings, rlim_t jobs_descriptor_limit,
+Result<std::unique_ptr<Agent>> Agent::open(const DaemonSettings& settings, rlim_t jobs_descriptor_limit,
                                            Send send) {
   auto agent =
-      std::make_unique<Agent>(settings, NW_TRY(binding::Ledger::open(settings.environment)), std::move(send));
-  if (settings.role != Settings::Role::monitor) NW_TRY(agent->prepare_for_jobs(jobs_descriptor_limit));
+      std::make_unique<Agent>(settings, NW_TRY(bind::Ledger::open(settings.environment)), std::move(send));
+  if (settings.role != DaemonSettings::Role::monitor) NW_TRY(agent->prepare_for_jobs(jobs_descriptor_limit));
   // A dispatcher's own agent is told what to measure at once.
-  if (settings.role != Settings::Role::dispatcher) agent->restart_sampler();
+  if (settings.role != DaemonSettings::Role::dispatcher) agent->restart_sampler();
   return agent;
 }
 
-Agent::Agent(const Settings& settings, binding::Ledger ledger, Send send)
+Agent::Agent(const DaemonSettings& settings, bind::Ledger ledger, Send send)
     : settings_(settings), ledger_(std::move(ledger)), send_(std::move(send)) {}
 
 Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
-  const node::Spool spool{settings_.directory};
+  const runner::Spool spool{settings_.directory};
   facts_.spool_id = NW_TRY(spool.prepare());
   facts_.boot_id = trim(NW_TRY(read_file(settings_.links.boot_id_file)));
   if (!settings_.is_shared) facts_.only_user = ::geteuid();
-  runs_.emplace(spool, node::Premises{facts_.boot_id, facts_.only_user, "", settings_.job_variables},
+  runs_.emplace(spool, runner::HostJobSettings{facts_.boot_id, facts_.only_user, "", settings_.job_variables},
                 descriptor_limit,
-                node::Runs::Listener{[this](const wire::RunReport& report) { send_(report); }, log_warning,
-                                     log_notice});
+                runner::Runs::Listener{[this](const protocol::RunReport& report) { send_(report); },
+                                       log_warning, log_notice});
 
   ledger_events_ = Fd{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
   // Without it, others' claims are still seen at each sample.
   if (::inotify_add_watch(ledger_events_.get(), ledger_.path().c_str(), IN_CLOSE_WRITE) < 0) return Ok{};
-  ledger_watch_ = wire::Source::watch(ledger_events_.get(), EPOLLIN, [this] { on_ledger_changed(); });
-  ledger_pause_ = wire::Source::timer([this] { ledger_watch_.set_events(EPOLLIN); });
+  ledger_watch_ = net::Source::watch(ledger_events_.get(), EPOLLIN, [this] { on_ledger_changed(); });
+  ledger_pause_ = net::Source::timer([this] { ledger_watch_.set_events(EPOLLIN); });
   return Ok{};
 }
 
-wire::Hello Agent::hello() {
+protocol::Hello Agent::hello() {
   collectors::CollectorSet collectors{{}, log_rarely};
   const auto& host = collectors.use<collectors::HostLoad>();
   collectors.collect("", Clock::now());
   facts_.numbers = {host.sizes().begin(), host.sizes().end()};
-  facts_.allowed_cpus = binding::cpu_mask_of(0).value_or({});
+  facts_.allowed_cpus = bind::cpu_mask_of(0).value_or({});
   facts_.numbers.emplace_back("ncpus", static_cast<double>(facts_.allowed_cpus.ids().size()));
-  const Result<affinity::Machine> machine = ledger_.machine();
+  const Result<planner::Machine> machine = ledger_.machine();
   if (!machine) log_rarely("this host can serve no affinity[]: " + machine.error().message);
-  facts_.machine = machine ? binding::encode_machine(*machine, "") : "";
-  facts_.allowed_nodes = binding::allowed_nodes().value_or(machine ? machine->node_ids() : affinity::IdSet{});
-  claimed_cpus_ = held_by_others(live_claims().value_or(std::vector<binding::Claim>{}));
+  facts_.machine = machine ? bind::encode_machine(*machine, "") : "";
+  facts_.allowed_nodes = bind::allowed_nodes().value_or(machine ? machine->node_ids() : IdSet{});
+  claimed_cpus_ = held_by_others(live_claims().value_or(std::vector<bind::Claim>{}));
   return {settings_.host, facts_, load(), process_};
 }
 
-wire::Load Agent::load() const {
-  wire::Load load = sampler_ ? sampler_->load() : wire::Load{};
+protocol::Load Agent::load() const {
+  protocol::Load load = sampler_ ? sampler_->load() : protocol::Load{};
   load.claimed_cpus = claimed_cpus_;
   if (runs_) load.runs = runs_->reports();
   return load;
 }
 
-void Agent::receive(const wire::Message& message) {
+void Agent::receive(const protocol::Message& message) {
   if (!runs_) return;
-  if (const auto* welcome = std::get_if<wire::Welcome>(&message)) on_welcome(*welcome);
-  if (const auto* start = std::get_if<wire::Start>(&message)) runs_->start(*start);
-  if (const auto* control = std::get_if<wire::Control>(&message)) runs_->control(*control);
-  if (const auto* release = std::get_if<wire::Release>(&message)) runs_->release(release->run);
-  if (const auto* question = std::get_if<wire::Question>(&message)) {
-    Result<wire::Reply> reply = serve(*question);
-    send_(wire::Answer{question->ticket, reply ? std::move(*reply) : wire::Refusal{reply.error().message}});
+  if (const auto* welcome = std::get_if<protocol::Welcome>(&message)) on_welcome(*welcome);
+  if (const auto* start = std::get_if<protocol::Start>(&message)) runs_->start(*start);
+  if (const auto* control = std::get_if<protocol::Control>(&message)) runs_->control(*control);
+  if (const auto* release = std::get_if<protocol::Release>(&message)) runs_->release(release->run);
+  if (const auto* question = std::get_if<protocol::Question>(&message)) {
+    Result<protocol::Reply> reply = serve(*question);
+    send_(protocol::Answer{question->ticket,
+                           reply ? std::move(*reply) : protocol::Refusal{reply.error().message}});
   }
 }
 
 // The dispatcher has checked the caller's rights.
-Result<wire::Reply> Agent::serve(const wire::Question& question) {
-  if (const auto* piece = std::get_if<wire::PutFile>(&question.request))
+Result<protocol::Reply> Agent::serve(const protocol::Question& question) {
+  if (const auto* piece = std::get_if<protocol::PutFile>(&question.request))
     return put_file(settings_.directory, *piece);
-  if (const auto* file = std::get_if<wire::GetFile>(&question.request))
-    return wire::Reply{
-        wire::Text{NW_TRY(read_file(NW_TRY(staged_path(settings_.directory, file->name)), kMiB))}};
+  if (const auto* file = std::get_if<protocol::GetFile>(&question.request))
+    return protocol::Reply{
+        protocol::Text{NW_TRY(read_file(NW_TRY(staged_path(settings_.directory, file->name)), kMiB))}};
   if (!question.task || !runs_) return fail("the request names no task");
-  wire::Start start = *question.task;
-  if (const auto* read = std::get_if<wire::ReadTask>(&question.request))
-    return wire::Reply{NW_TRY(runs_->read_task(start.control.run, *read))};
-  const auto* const task = std::get_if<wire::StartTask>(&question.request);
+  protocol::Start start = *question.task;
+  if (const auto* read = std::get_if<protocol::ReadTask>(&question.request))
+    return protocol::Reply{NW_TRY(runs_->read_task(start.control.run, *read))};
+  const auto* const task = std::get_if<protocol::StartTask>(&question.request);
   if (task == nullptr) return fail("an agent cannot serve that request");
   start.payload = task->payload;
   start.rank = task->rank;
   start.submission.spec.directory = task->directory;
   NW_TRY(runs_->start_task(std::move(start)));
-  return wire::Reply{wire::TaskOutput{}};
+  return protocol::Reply{protocol::TaskOutput{}};
 }
 
-void Agent::on_welcome(const wire::Welcome& welcome) {
-  const bool is_same = welcome_ && wire::encode(*welcome_) == wire::encode(welcome);
+void Agent::on_welcome(const protocol::Welcome& welcome) {
+  const bool is_same = welcome_ && protocol::encode(*welcome_) == protocol::encode(welcome);
   welcome_ = welcome;
   welcome_->restarts_elims = false;
   if (!is_same) restart_sampler();
@@ -165,31 +165,31 @@ void Agent::restart_sampler() {
   if (!config) log_error(config.error().message + "\ngoing on with the old settings");
   const syntax::SiteFiles files{settings_.environment};
   const elim::Site site = settings_.conf_directory.empty() ? elim::Site{} : elim::Site::read(files);
-  const wire::Welcome welcome = welcome_.value_or(own_welcome(site));
+  const protocol::Welcome welcome = welcome_.value_or(own_welcome(site));
   const Duration declared = std::clamp<Duration>(welcome.interval.value_or(std::chrono::hours{1}),
                                                  std::chrono::seconds{1}, kUsualInterval);
-  node::Sampler::Plan plan{.measured = welcome.measured,
-                           .interval = config_.interval.value_or(declared),
-                           .config = config_,
-                           .rules = {.site = site,
-                                     .environment = settings_.environment,
-                                     .silence_limit = config_.silence_limit,
-                                     .warn = log_rarely}};
+  runner::Sampler::Plan plan{.measured = welcome.measured,
+                             .interval = config_.interval.value_or(declared),
+                             .config = config_,
+                             .rules = {.site = site,
+                                       .environment = settings_.environment,
+                                       .silence_limit = config_.silence_limit,
+                                       .warn = log_rarely}};
   // Programs that report a shared resource go by this, as under IBM's LIM.
-  plan.rules.environment.set("LSF_MASTER", settings_.role == Settings::Role::dispatcher ? "Y" : "N");
+  plan.rules.environment.set("LSF_MASTER", settings_.role == DaemonSettings::Role::dispatcher ? "Y" : "N");
   const std::string programs = files.parameter("LSF_SERVERDIR");
-  if (programs.starts_with('/') && (welcome_ || settings_.role == Settings::Role::monitor))
+  if (programs.starts_with('/') && (welcome_ || settings_.role == DaemonSettings::Role::monitor))
     plan.elims = elim::find_siblings(programs);
   sampler_.emplace(std::move(plan), [this] { on_sampled(); });
   on_sampled();
 }
 
-std::optional<std::vector<binding::Claim>> Agent::live_claims() const {
-  Result<std::vector<binding::Claim>> claims =
-      ledger_.read(binding::Witness{}, Clock::now() + kTimeForLedger, false);
+std::optional<std::vector<bind::Claim>> Agent::live_claims() const {
+  Result<std::vector<bind::Claim>> claims =
+      ledger_.read(bind::LivenessProbe{}, Clock::now() + kTimeForLedger, false);
   if (!claims) log_rarely(claims.error().message);
   if (!claims) return std::nullopt;
-  std::erase_if(*claims, [](const binding::Claim& claim) { return !claim.is_alive(); });
+  std::erase_if(*claims, [](const bind::Claim& claim) { return !claim.is_alive(); });
   return std::move(*claims);
 }
 
@@ -198,15 +198,15 @@ void Agent::on_sampled() {
   if (!runs_ && metrics.empty()) return;
   const auto claims = live_claims();
   if (claims) claimed_cpus_ = held_by_others(*claims);
-  const wire::Load now = load();
+  const protocol::Load now = load();
   if (runs_) send_(now);
   if (metrics.empty() || !sampler_) return;
   if (!claims || Clock::now() >= next_audit_) {
-    audit_ = claims ? std::optional{binding::audit(*claims, binding::Witness{})} : std::nullopt;
+    audit_ = claims ? std::optional{bind::audit(*claims, bind::LivenessProbe{})} : std::nullopt;
     next_audit_ = Clock::now() + kSamplesPerAudit * sampler_->interval();
   }
   const Result<> written =
-      replace_file(metrics, node::metrics_text(now, claims, audit_, wire::time_now()), 0644, Sync::no);
+      replace_file(metrics, runner::metrics_text(now, claims, audit_, protocol::time_now()), 0644, Sync::no);
   if (!written) log_rarely(written.error().message);
 }
 

@@ -12,40 +12,40 @@ namespace nodeward::daemon {
 
 class Agent {
  public:
-  using Send = std::function<void(wire::Message)>;
+  using Send = std::function<void(protocol::Message)>;
 
-  static Result<std::unique_ptr<Agent>> open(const Settings& settings, rlim_t jobs_descriptor_limit,
+  static Result<std::unique_ptr<Agent>> open(const DaemonSettings& settings, rlim_t jobs_descriptor_limit,
                                              Send send);
-  Agent(const Settings& settings, binding::Ledger ledger, Send send);
+  Agent(const DaemonSettings& settings, bind::Ledger ledger, Send send);
 
-  wire::Hello hello();
-  void receive(const wire::Message& message);
+  protocol::Hello hello();
+  void receive(const protocol::Message& message);
   // Reads nodeward.conf again, and restarts the ELIMs.
   void restart_sampler();
 
  private:
   Result<> prepare_for_jobs(rlim_t descriptor_limit);
-  void on_welcome(const wire::Welcome& welcome);
-  Result<wire::Reply> serve(const wire::Question& question);
-  [[nodiscard]] std::optional<std::vector<binding::Claim>> live_claims() const;
+  void on_welcome(const protocol::Welcome& welcome);
+  Result<protocol::Reply> serve(const protocol::Question& question);
+  [[nodiscard]] std::optional<std::vector<bind::Claim>> live_claims() const;
   void on_sampled();
   void on_ledger_changed();
-  [[nodiscard]] wire::Load load() const;
+  [[nodiscard]] protocol::Load load() const;
 
-  const Settings& settings_;
-  binding::Ledger ledger_;
+  const DaemonSettings& settings_;
+  bind::Ledger ledger_;
   Send send_;
-  std::uint64_t process_ = binding::random_number();
+  std::uint64_t process_ = random_number();
   elim::Config config_;
-  std::optional<wire::Welcome> welcome_;
-  std::optional<node::Sampler> sampler_;
-  std::optional<node::Runs> runs_;
-  wire::HostFacts facts_;
-  affinity::IdSet claimed_cpus_;
+  std::optional<protocol::Welcome> welcome_;
+  std::optional<runner::Sampler> sampler_;
+  std::optional<runner::Runs> runs_;
+  protocol::HostFacts facts_;
+  IdSet claimed_cpus_;
   Fd ledger_events_;
-  wire::Source ledger_watch_;
-  wire::Source ledger_pause_;
-  std::optional<binding::Audit> audit_;
+  net::Source ledger_watch_;
+  net::Source ledger_pause_;
+  std::optional<bind::Audit> audit_;
   TimePoint next_audit_;
 };
 

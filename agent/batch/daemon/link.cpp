@@ -10,30 +10,30 @@ constexpr Duration kShortestTimeout = std::chrono::milliseconds{300};
 
 }  // namespace
 
-Link::Link(Fd socket, wire::TlsSession tls, Duration timeout, Listener listener)
+Link::Link(Fd socket, net::TlsSession tls, Duration timeout, Listener listener)
     : timeout_(std::max(timeout, kShortestTimeout)),
       listener_(std::move(listener)),
-      channel_(std::move(socket), std::move(tls), wire::kLargestMessageBytes,
+      channel_(std::move(socket), std::move(tls), protocol::kLargestMessageBytes,
                {[this](std::string_view body) { on_frame(body); },
                 [this](const Error& why) { Listener{listener_}.on_closed(refusal_.value_or(why)); },
                 [this] { expect_by(Clock::now() + timeout_); }}),
       silence_(
-          wire::Source::timer([this] { Listener{listener_}.on_closed(fail("the other side is silent")); })),
-      heart_(wire::Source::timer([this] { beat(); })) {
+          net::Source::timer([this] { Listener{listener_}.on_closed(fail("the other side is silent")); })),
+      heart_(net::Source::timer([this] { beat(); })) {
   expect_by(Clock::now() + std::min(timeout_, kTimeToProve));
   beat();
 }
 
-void Link::send(const wire::Message& message) { channel_.send(wire::to_frame(message)); }
+void Link::send(const protocol::Message& message) { channel_.send(protocol::to_frame(message)); }
 
-void Link::refuse(const wire::Refusal& refusal) {
+void Link::refuse(const protocol::Refusal& refusal) {
   refusal_ = Error{refusal.reason};
   send(refusal);
   channel_.finish();
 }
 
 void Link::beat() {
-  send(wire::Heartbeat{std::chrono::ceil<std::chrono::milliseconds>(timeout_)});
+  send(protocol::Heartbeat{std::chrono::ceil<std::chrono::milliseconds>(timeout_)});
   heart_.set_delay(timeout_ / 3);
 }
 
@@ -46,9 +46,9 @@ void Link::on_frame(std::string_view body) {
   // After a stall of our own, what waited in the socket may be orders that have since been taken back.
   if (Clock::now() > limit_) return Listener{listener_}.on_closed(fail("this daemon was stalled"));
   is_proven_ = true;
-  Result<wire::Message> message = wire::from_frame<wire::Message>(body);
+  Result<protocol::Message> message = protocol::from_frame<protocol::Message>(body);
   if (!message) return refuse({message.error().message, true});
-  const auto* const heartbeat = std::get_if<wire::Heartbeat>(&*message);
+  const auto* const heartbeat = std::get_if<protocol::Heartbeat>(&*message);
   if (heartbeat != nullptr && heartbeat->timeout < timeout_ && heartbeat->timeout >= kShortestTimeout) {
     timeout_ = heartbeat->timeout;
     beat();

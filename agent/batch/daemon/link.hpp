@@ -10,16 +10,16 @@ class Link {
  public:
   // Either may destroy the link.
   struct Listener {
-    std::function<void(wire::Message)> on_message;
+    std::function<void(protocol::Message)> on_message;
     std::function<void(const Error& why)> on_closed;
   };
 
   // The shorter of the two ends' timeouts holds for both.
-  Link(Fd socket, wire::TlsSession tls, Duration timeout, Listener listener);
+  Link(Fd socket, net::TlsSession tls, Duration timeout, Listener listener);
 
-  void send(const wire::Message& message);
+  void send(const protocol::Message& message);
   // Says why, and closes.
-  void refuse(const wire::Refusal& refusal);
+  void refuse(const protocol::Refusal& refusal);
   // Whether the other side has shown that it holds the key.
   [[nodiscard]] bool is_proven() const { return is_proven_; }
 
@@ -30,9 +30,9 @@ class Link {
 
   Duration timeout_;
   Listener listener_;
-  wire::Channel channel_;
-  wire::Source silence_;
-  wire::Source heart_;
+  net::Channel channel_;
+  net::Source silence_;
+  net::Source heart_;
   TimePoint limit_;
   bool is_proven_ = false;
   std::optional<Error> refusal_;

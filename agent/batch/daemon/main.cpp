@@ -2,7 +2,7 @@
 
 #include "agent/batch/daemon/log.hpp"
 #include "agent/batch/daemon/service.hpp"
-#include "agent/batch/runner/nursery.hpp"
+#include "agent/batch/runner/fork_server.hpp"
 #include "elim/process_state.hpp"
 
 namespace nodeward::daemon {
@@ -34,13 +34,14 @@ constexpr Command kCommand{
         "usage or settings, else 1."};
 
 int run(const std::vector<std::string>& argv) {
-  if (argv.size() == 2 && argv[0] == node::kNurseryName) return node::serve_as_nursery(argv[1]);
+  if (argv.size() == 2 && argv[0] == runner::kForkServerName) return runner::run_fork_server(argv[1]);
   elim::occupy_standard_descriptors();
   const Environment environment = Environment::of_this_process();
   const Result<Arguments> arguments = read_arguments(kCommand, argv);
   if (const auto text = arguments ? help_or_version(kCommand, *arguments) : std::nullopt)
     return print(*text) ? 0 : kFailed;
-  const Result<Settings> settings = arguments ? make_settings(*arguments, environment) : arguments.error();
+  const Result<DaemonSettings> settings =
+      arguments ? make_settings(*arguments, environment) : arguments.error();
   if (!settings) {
     complain(kCommand.name, settings.error().message);
     return kBadSettings;

@@ -7,6 +7,6 @@ namespace nodeward::daemon {
 
 // Serves until it is told to stop, and returns the exit status. The error's code is EINVAL where the settings
 // are at fault, and starting again would not help.
-Result<int> serve(const Settings& settings);
+Result<int> serve(const DaemonSettings& settings);
 
 }  // namespace nodeward::daemon

@@ -18,16 +18,16 @@ std::string absolute(const std::string& path) {
   return absolute_path(path);
 }
 
-Result<> choose_places(const Arguments& arguments, Settings& settings) {
+Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
   Environment& environment = settings.environment;
   const std::string chosen = absolute(arguments.last("dir").value_or(""));
   settings.is_shared = ::geteuid() == 0 && !arguments.has("dir");
   settings.directory = arguments.has("dir") ? chosen
-                       : settings.is_shared ? std::string{wire::kSharedState}
-                                            : wire::users_own_directory(environment);
+                       : settings.is_shared ? std::string{net::kSharedState}
+                                            : net::users_own_directory(environment);
   if (settings.directory.empty())
     return fail("there is no directory for the state; give --dir DIR, or set HOME");
-  settings.socket = settings.is_shared ? std::string{wire::kSharedSocket} : settings.directory + "/socket";
+  settings.socket = settings.is_shared ? std::string{net::kSharedSocket} : settings.directory + "/socket";
   if (!chosen.empty()) environment.set("NODEWARD_LEDGER", chosen + "/ledger");
 
   std::string& conf = settings.conf_directory;
@@ -40,13 +40,13 @@ Result<> choose_places(const Arguments& arguments, Settings& settings) {
     settings.nodeward_conf = formatted("{}/nodeward.conf", kSystemConfiguration);
 
   settings.job_variables = {
-      {std::string{wire::kDirectoryVariable}, settings.is_shared ? "" : settings.directory},
+      {std::string{net::kDirectoryVariable}, settings.is_shared ? "" : settings.directory},
       {"NODEWARD_LEDGER", environment.get("NODEWARD_LEDGER")}};
   if (!conf.empty()) settings.job_variables.emplace_back("LSF_ENVDIR", conf);
   return Ok{};
 }
 
-Result<> choose_role(const Arguments& arguments, Settings& settings) {
+Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
   elim::AgentConfig& links = settings.links;
   const elim::Config config = NW_TRY(settings.read_nodeward_conf());
   // A site's file is for its service, not for an instance that a user starts with the site's LSF_ENVDIR.
@@ -69,7 +69,7 @@ Result<> choose_role(const Arguments& arguments, Settings& settings) {
   if (links.key_file.empty())
     links.key_file = (settings.is_shared ? kSystemConfiguration : settings.directory) + std::string{"/key"};
 
-  using enum Settings::Role;
+  using enum DaemonSettings::Role;
   const bool is_dispatcher = dispatches || !settings.is_shared || arguments.has("listen");
   settings.role = !links.join.empty() ? member : is_dispatcher ? dispatcher : monitor;
   if (settings.role == monitor && !links.listen.empty())
@@ -79,7 +79,7 @@ Result<> choose_role(const Arguments& arguments, Settings& settings) {
 
 }  // namespace
 
-Result<elim::Config> Settings::read_nodeward_conf() const {
+Result<elim::Config> DaemonSettings::read_nodeward_conf() const {
   if (!exists(nodeward_conf)) return elim::Config{};
   return elim::parse_config(NW_TRY(syntax::read_document(nodeward_conf)), host);
 }
@@ -91,17 +91,17 @@ bool is_host_name(std::string_view name) {
          std::ranges::all_of(name, fits) && !is_keyword;
 }
 
-Result<Settings> make_settings(const Arguments& arguments, Environment environment) {
+Result<DaemonSettings> make_settings(const Arguments& arguments, Environment environment) {
   if (!arguments.operands.empty())
     return fail("unexpected argument {}; see nodewardd --help", quote(arguments.operands.front()));
-  Settings settings{.host = arguments.last("name").value_or(this_host_name()),
-                    .environment = std::move(environment)};
+  DaemonSettings settings{.host = arguments.last("name").value_or(this_host_name()),
+                          .environment = std::move(environment)};
   if (!is_host_name(settings.host))
     return fail("{} cannot be a host's name; give another with --name", quote(settings.host));
   // An ELIM must not speak to systemd in our name.
   for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "LISTEN_FDS", "LISTEN_PID"})
     settings.environment.unset(name);
-  NW_TRY(choose_places(arguments, settings));
+  NW_TRY(choose_paths(arguments, settings));
   NW_TRY(choose_role(arguments, settings));
   return settings;
 }

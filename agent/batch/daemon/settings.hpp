@@ -9,7 +9,7 @@
 
 namespace nodeward::daemon {
 
-struct Settings {
+struct DaemonSettings {
   enum class Role { monitor, dispatcher, member };
 
   Role role = Role::monitor;
@@ -28,7 +28,7 @@ struct Settings {
   [[nodiscard]] Result<elim::Config> read_nodeward_conf() const;
 };
 
-Result<Settings> make_settings(const Arguments& arguments, Environment environment);
+Result<DaemonSettings> make_settings(const Arguments& arguments, Environment environment);
 
 bool is_host_name(std::string_view name);
 

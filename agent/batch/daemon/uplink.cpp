@@ -5,27 +5,27 @@
 
 namespace nodeward::daemon {
 
-Uplink::Uplink(wire::Address address, wire::TlsContext tls, Duration timeout, Listener listener)
+Uplink::Uplink(net::Address address, net::TlsContext tls, Duration timeout, Listener listener)
     : address_(std::move(address)),
       tls_(std::move(tls)),
       timeout_(timeout),
       listener_(std::move(listener)),
-      retry_(wire::Source::timer([this] { connect(); })) {
+      retry_(net::Source::timer([this] { connect(); })) {
   retry_.trigger();
 }
 
 void Uplink::connect() {
-  Result<Fd> socket = wire::start_connecting(address_, failures_);
+  Result<Fd> socket = net::start_connecting(address_, failures_);
   if (!socket) return on_closed(socket.error());
-  Result<wire::TlsSession> session = tls_.start(socket->get(), false);
+  Result<net::TlsSession> session = tls_.start(socket->get(), false);
   if (!session) return on_closed(session.error());
   link_.emplace(std::move(*socket), std::move(*session), timeout_,
-                Link::Listener{[this](wire::Message message) { on_message(std::move(message)); },
+                Link::Listener{[this](protocol::Message message) { on_message(std::move(message)); },
                                [this](const Error& why) { on_closed(why); }});
   link_->send(listener_.greet());
 }
 
-void Uplink::send(const wire::Message& message) {
+void Uplink::send(const protocol::Message& message) {
   if (link_) link_->send(message);
 }
 
@@ -35,13 +35,13 @@ std::string Uplink::state() const {
                      : formatted("cannot reach {}: {}", where, trouble_.empty() ? "no answer yet" : trouble_);
 }
 
-void Uplink::on_message(wire::Message message) {
-  if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {
+void Uplink::on_message(protocol::Message message) {
+  if (const auto* refusal = std::get_if<protocol::Refusal>(&message)) {
     on_closed(fail("it refuses: {}", refusal->reason));
-    if (!refusal->may_pass) wire::stop_loop(1);
+    if (!refusal->may_pass) net::stop_loop(1);
     return;
   }
-  if (!is_welcome_ && std::holds_alternative<wire::Welcome>(message)) {
+  if (!is_welcome_ && std::holds_alternative<protocol::Welcome>(message)) {
     is_welcome_ = true;
     failures_ = 0;
     trouble_.clear();
@@ -59,7 +59,7 @@ void Uplink::on_closed(const Error& why) {
   listener_.on_change();
   // At random, so that a restarted dispatcher does not meet every agent at once.
   const std::uint64_t longest_ms = std::uint64_t{100} << std::min<std::size_t>(failures_++, 5);
-  retry_.set_delay(std::chrono::milliseconds{longest_ms / 2 + binding::random_number() % (longest_ms / 2)});
+  retry_.set_delay(std::chrono::milliseconds{longest_ms / 2 + random_number() % (longest_ms / 2)});
 }
 
 }  // namespace nodeward::daemon

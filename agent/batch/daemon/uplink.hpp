@@ -9,31 +9,31 @@ namespace nodeward::daemon {
 class Uplink {
  public:
   struct Listener {
-    std::function<wire::Hello()> greet;
-    std::function<void(wire::Message)> on_message;
+    std::function<protocol::Hello()> greet;
+    std::function<void(protocol::Message)> on_message;
     std::function<void()> on_change;  // of is_up()
   };
 
-  Uplink(wire::Address address, wire::TlsContext tls, Duration timeout, Listener listener);
+  Uplink(net::Address address, net::TlsContext tls, Duration timeout, Listener listener);
   Uplink(const Uplink&) = delete;
   Uplink& operator=(const Uplink&) = delete;
 
   // Dropped while there is no link: the next Hello makes up for it.
-  void send(const wire::Message& message);
+  void send(const protocol::Message& message);
   [[nodiscard]] bool is_up() const { return is_welcome_; }
   [[nodiscard]] std::string state() const;
 
  private:
   void connect();
-  void on_message(wire::Message message);
+  void on_message(protocol::Message message);
   void on_closed(const Error& why);
 
-  wire::Address address_;
-  wire::TlsContext tls_;
+  net::Address address_;
+  net::TlsContext tls_;
   Duration timeout_;
   Listener listener_;
   std::optional<Link> link_;
-  wire::Source retry_;
+  net::Source retry_;
   std::size_t failures_ = 0;
   bool is_welcome_ = false;
   std::string trouble_;

@@ -13,7 +13,7 @@ constexpr std::size_t kLargestSpecBytes = std::size_t{256} * 1024;
 // In any unit, and for every slot of every job, the sum stays a number.
 constexpr double kLargestReservation = 1e15;
 
-Result<resreq::Requirement> requirement_of(const Core& core, const wire::JobSpec& spec,
+Result<resreq::Requirement> requirement_of(const Core& core, const protocol::JobSpec& spec,
                                            const config::Queue& queue) {
   std::vector<std::string> texts = spec.requirements;
   for (const config::Threshold& threshold : queue.thresholds) {
@@ -27,7 +27,7 @@ Result<resreq::Requirement> requirement_of(const Core& core, const wire::JobSpec
 }
 
 // The job's preferences outrank the queue's, but it cannot add to the queue's hosts.
-Result<std::vector<config::HostChoice>> choices_of(const Core& core, const wire::Submission& submission,
+Result<std::vector<config::HostChoice>> choices_of(const Core& core, const protocol::Submission& submission,
                                                    const config::Queue& queue) {
   std::vector<config::HostChoice> choices;
   const auto narrow = [&](std::size_t host, const config::HostChoice& choice) {
@@ -46,21 +46,21 @@ Result<std::vector<config::HostChoice>> choices_of(const Core& core, const wire:
   return choices;
 }
 
-Result<> check_shape(const wire::JobSpec& spec) {
-  const auto is_sane = [](const wire::IndexRange& range) {
+Result<> check_shape(const protocol::JobSpec& spec) {
+  const auto is_sane = [](const protocol::IndexRange& range) {
     return range.first >= 1 && range.last >= range.first && range.step >= 1;
   };
   const auto has_slots = [](const auto& line) {
     return line.second >= 1 && line.second <= config::kUnlimitedSlots;
   };
-  if (spec.least_slots < 1 || spec.most_slots < spec.least_slots ||
+  if (spec.min_slots < 1 || spec.max_slots < spec.min_slots ||
       !std::ranges::all_of(spec.host_file, has_slots))
     return fail("Bad argument for option -n");
-  if (spec.least_slots > config::kUnlimitedSlots) return fail("Too many processors requested");
+  if (spec.min_slots > config::kUnlimitedSlots) return fail("Too many processors requested");
   if (!std::ranges::all_of(spec.array, is_sane) || spec.array_limit.value_or(1) < 1)
     return fail("Bad job name");
   if (!spec.submit_directory.starts_with('/')) return fail("The current directory is unknown");
-  if (const std::size_t size = wire::encode(spec).size(); size > kLargestSpecBytes)
+  if (const std::size_t size = protocol::encode(spec).size(); size > kLargestSpecBytes)
     return fail("The job's options take {} KiB; the limit is {} KiB", size / 1024, kLargestSpecBytes / 1024);
   return Ok{};
 }
@@ -76,12 +76,12 @@ Result<> check_amounts(const resreq::Rusage& rusage) {
   return Ok{};
 }
 
-Result<> check_rights(const Core& core, const wire::Account& account, const wire::JobSpec& spec) {
+Result<> check_rights(const Core& core, const protocol::Account& account, const protocol::JobSpec& spec) {
   if (account.uid == 0 && core.identity.is_shared && !core.cluster.parameters.allows_root_jobs)
     return fail("Root job submission is disabled (LSF_ROOT_USER=Y in lsf.conf allows it)");
   if (spec.yields && !core.is_administrator(account)) return fail("User permission denied");
   const auto closes_it = [&](const auto& close) { return close.first == spec.queue; };
-  if (!spec.yields && std::ranges::any_of(core.registry.queue_closes, closes_it))
+  if (!spec.yields && std::ranges::any_of(core.cluster_record.queue_closes, closes_it))
     return fail("{}: Queue has been closed", spec.queue);
   return Ok{};
 }
@@ -99,16 +99,16 @@ Result<std::optional<std::uint64_t>> memory_limit_kb(const Core& core, std::stri
 // A plain name means the owner's latest job of that name; one with wildcards means all that match.
 Result<std::vector<JobId>> find_jobs(const Core& core, uid_t owner, std::string_view word, bool is_quoted) {
   std::vector<JobId> found;
-  if (const auto id = wire::parse_job_id(word); id && !is_quoted) {
-    if (core.jobs.family(id->number) != nullptr && (id->index == 0 || core.jobs.find(*id) != nullptr))
+  if (const auto id = protocol::parse_job_id(word); id && !is_quoted) {
+    if (core.jobs.array(id->number) != nullptr && (id->index == 0 || core.jobs.find(*id) != nullptr))
       found.push_back(*id);
   } else {
     const std::size_t bracket = std::min(word.rfind('['), word.size());
-    const int index = wire::parse_job_id(formatted("1{}", word.substr(bracket))).value_or({}).index;
+    const int index = protocol::parse_job_id(formatted("1{}", word.substr(bracket))).value_or({}).index;
     const std::string name{index > 0 ? word.substr(0, bracket) : word};
-    for (const auto& [number, family] : core.jobs.families() | std::views::reverse) {
-      const wire::Submission& other = family.submission;
-      if (other.owner.account.uid != owner || (index > 0 && !family.jobs.contains(index))) continue;
+    for (const auto& [number, array] : core.jobs.arrays() | std::views::reverse) {
+      const protocol::Submission& other = array.submission;
+      if (other.owner.account.uid != owner || (index > 0 && !array.jobs.contains(index))) continue;
       if (other.spec.name == name) return std::vector{JobId{number, index}};
       if (contains(name, '*') && matches_glob(name, other.spec.name)) found.push_back({number, index});
     }
@@ -126,10 +126,10 @@ Result<> check_it_could_run(const Core& core, placement::Request request) {
     slots += hosts[host].slots;
   }
   if (slots == 0) return fail("No host with a job slot is open to this job and its queue");
-  if (slots < request.least_slots) return fail("Too many processors requested");
+  if (slots < request.min_slots) return fail("Too many processors requested");
 
   request.assumes_any_load = true;
-  request.most_slots = request.least_slots;
+  request.max_slots = request.min_slots;
   if (place(core.hosts.ideal, request)) return Ok{};
   std::vector<std::string> causes;
   for (const placement::Obstacle& obstacle : explain(core.hosts.ideal, request)) {
@@ -142,12 +142,12 @@ Result<> check_it_could_run(const Core& core, placement::Request request) {
 
 }  // namespace
 
-Result<placement::Request> request_of(const Core& core, const wire::Submission& submission) {
-  const wire::JobSpec& spec = submission.spec;
+Result<placement::Request> request_of(const Core& core, const protocol::Submission& submission) {
+  const protocol::JobSpec& spec = submission.spec;
   const config::Queue* const queue = core.cluster.find_queue(spec.queue);
   if (queue == nullptr) return fail("{}: No such queue", printable(spec.queue));
-  placement::Request request{.least_slots = spec.least_slots,
-                             .most_slots = std::min(spec.most_slots, config::kUnlimitedSlots),
+  placement::Request request{.min_slots = spec.min_slots,
+                             .max_slots = std::min(spec.max_slots, config::kUnlimitedSlots),
                              .requirement = NW_TRY(requirement_of(core, spec, *queue)),
                              .choices = NW_TRY(choices_of(core, submission, *queue)),
                              .is_exclusive = spec.is_exclusive || spec.yields,
@@ -172,8 +172,8 @@ Result<placement::Request> request_of(const Core& core, const wire::Submission& 
   return request;
 }
 
-Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::JobSpec spec,
-                                 std::size_t& unadmitted) {
+Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
+                                     std::size_t& unadmitted) {
   const config::Parameters& parameters = core.cluster.parameters;
   if (spec.queue.empty()) spec.queue = parameters.default_queue;
   if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
@@ -185,10 +185,10 @@ Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::J
   const auto indices = indices_of(spec, static_cast<std::size_t>(parameters.largest_array));
   if (!indices) return fail("The array has more than {} jobs (MAX_JOB_ARRAY_SIZE)", parameters.largest_array);
   if (core.jobs.pending_count() + unadmitted + indices->size() >
-      static_cast<std::size_t>(parameters.most_pending))
-    return fail("The limit of {} pending jobs has been reached (MAX_PEND_JOBS)", parameters.most_pending);
+      static_cast<std::size_t>(parameters.max_pending))
+    return fail("The limit of {} pending jobs has been reached (MAX_PEND_JOBS)", parameters.max_pending);
 
-  wire::Submission submission{.owner = caller, .time = core.now.time, .spec = std::move(spec)};
+  protocol::Submission submission{.owner = caller, .time = core.now.time, .spec = std::move(spec)};
   submission.memory_limit_kb = NW_TRY(memory_limit_kb(core, submission.spec.memory_limit));
   if (!submission.spec.dependency.empty()) {
     const JobFinder find = [&](std::string_view word, bool is_quoted) {
@@ -200,13 +200,13 @@ Result<wire::Submission> prepare(Core& core, const wire::Caller& caller, wire::J
   NW_TRY(check_amounts(request.requirement.rusage));
   // Maintenance is forced onto hosts with no slot too.
   if (!submission.spec.yields) NW_TRY(check_it_could_run(core, std::move(request)));
-  submission.number = ++core.registry.last_job_number;
-  core.changed.registry = true;
+  submission.number = ++core.cluster_record.last_job_number;
+  core.changed.cluster_record = true;
   unadmitted += indices->size();
   return submission;
 }
 
-void admit(Core& core, wire::Submission submission) {
+void admit(Core& core, protocol::Submission submission) {
   core.jobs.add(std::move(submission), {}, core.now.time);
 }
 

@@ -5,32 +5,32 @@
 namespace nodeward::dispatcher {
 namespace {
 
-using Settings = std::vector<std::pair<std::string, std::string>>;
+using SettingList = std::vector<std::pair<std::string, std::string>>;
 
-void count_slots(const Job& job, int slots, wire::SlotCounts& counts) {
+void count_slots(const Job& job, int slots, protocol::SlotCounts& counts) {
   (job.is_stopped ? counts.stopped : job.is_preempted ? counts.preempted : counts.running) += slots;
 }
 
-wire::ValueView value_view(const config::Resource& resource, const placement::Level& level,
-                           std::string text) {
+protocol::ValueView value_view(const config::Resource& resource, const placement::ResourceLevel& level,
+                               std::string text) {
   return {level.measured, level.for_scheduling(resource), level.reserved, std::nullopt, std::move(text)};
 }
 
-wire::HostView host_view(const Core& core, std::size_t at, bool wants_machine) {
+protocol::HostView host_view(const Core& core, std::size_t at, bool wants_machine) {
   const HostEntry& entry = core.hosts[at];
   const placement::Host& host = core.hosts.unheld(at);
-  wire::HostView view{.name = host.name,
-                      .status = host.status,
-                      .counts = {.held_back = host.free - core.hosts.live.hosts[at].free},
-                      .dispatch_window = entry.settings.dispatch_window.text,
-                      .closes = entry.record.closes,
-                      .boot_id = entry.record.facts ? entry.record.facts->boot_id : "",
-                      .has_affinity = entry.settings.has_affinity};
+  protocol::HostView view{.name = host.name,
+                          .status = host.status,
+                          .counts = {.held_back = host.free - core.hosts.live.hosts[at].free},
+                          .dispatch_window = entry.settings.dispatch_window.text,
+                          .closes = entry.record.closes,
+                          .boot_id = entry.record.facts ? entry.record.facts->boot_id : "",
+                          .has_affinity = entry.settings.has_affinity};
   if (host.status == placement::kOk && host.free == 0) view.status = "closed_Full";
   if (host.slots < config::kUnlimitedSlots && (entry.record.facts || entry.settings.slots))
     view.slots = host.slots;
-  for (const auto& [id, tenant] : entry.tenants) {
-    count_slots(*tenant.job, tenant.share->slots, view.counts);
+  for (const auto& [id, on_host] : entry.jobs_here) {
+    count_slots(*on_host.job, on_host.share->slots, view.counts);
     view.jobs.push_back(id);
   }
   for (std::size_t each = 0; each < host.levels.size(); ++each)
@@ -47,36 +47,36 @@ wire::HostView host_view(const Core& core, std::size_t at, bool wants_machine) {
   return view;
 }
 
-std::vector<wire::QueueView> queue_views(const Core& core) {
-  std::map<std::string_view, wire::SlotCounts> counts;
-  for (const auto& [number, family] : core.jobs.families()) {
-    const wire::JobSpec& spec = family.submission.spec;
+std::vector<protocol::QueueView> queue_views(const Core& core) {
+  std::map<std::string_view, protocol::SlotCounts> counts;
+  for (const auto& [number, array] : core.jobs.arrays()) {
+    const protocol::JobSpec& spec = array.submission.spec;
     int& pending = counts[spec.queue].pending;
-    const auto more = static_cast<std::int64_t>(family.count(Job::State::pending)) * spec.least_slots;
+    const auto more = static_cast<std::int64_t>(array.count(Job::State::pending)) * spec.min_slots;
     pending = static_cast<int>(std::min<std::int64_t>(pending + more, INT32_MAX / 2));
   }
   for (const JobId& id : core.jobs.started()) {
     const Job& job = *core.jobs.find(id);
-    for (const wire::Share& share : job.shares)
+    for (const protocol::Share& share : job.shares)
       count_slots(job, share.slots, counts[core.submission_of(id).spec.queue]);
   }
-  std::vector<wire::QueueView> views;
+  std::vector<protocol::QueueView> views;
   for (const config::Queue& queue : core.cluster.queues) {
-    wire::QueueView view{.name = queue.name,
-                         .description = queue.description,
-                         .priority = queue.priority,
-                         .is_active = queue.dispatch_window.is_open(core.now.week_minute),
-                         .counts = counts[queue.name],
-                         .settings = {{"HOSTS", queue.hosts.empty() ? "all" : queue.hosts},
-                                      {"RES_REQ", to_string(queue.requirement)},
-                                      {"EXCLUSIVE", queue.allows_exclusive ? "Y" : ""},
-                                      {"PREEMPTS", join(queue.preempts, " ")},
-                                      {"RERUNNABLE", queue.is_rerunnable ? "Y" : ""},
-                                      {"DISPATCH_WINDOW", queue.dispatch_window.text},
-                                      {"JOB_STARTER", queue.job_starter},
-                                      {"TAKES_NO_JOBS", queue.refusal}}};
+    protocol::QueueView view{.name = queue.name,
+                             .description = queue.description,
+                             .priority = queue.priority,
+                             .is_active = queue.dispatch_window.is_open(core.now.week_minute),
+                             .counts = counts[queue.name],
+                             .settings = {{"HOSTS", queue.hosts.empty() ? "all" : queue.hosts},
+                                          {"RES_REQ", to_string(queue.requirement)},
+                                          {"EXCLUSIVE", queue.allows_exclusive ? "Y" : ""},
+                                          {"PREEMPTS", join(queue.preempts, " ")},
+                                          {"RERUNNABLE", queue.is_rerunnable ? "Y" : ""},
+                                          {"DISPATCH_WINDOW", queue.dispatch_window.text},
+                                          {"JOB_STARTER", queue.job_starter},
+                                          {"TAKES_NO_JOBS", queue.refusal}}};
     std::erase_if(view.settings, [](const auto& setting) { return setting.second.empty(); });
-    for (const auto& [name, close] : core.registry.queue_closes) {
+    for (const auto& [name, close] : core.cluster_record.queue_closes) {
       if (name == queue.name) view.closes.push_back(close);
     }
     views.push_back(std::move(view));
@@ -84,20 +84,20 @@ std::vector<wire::QueueView> queue_views(const Core& core) {
   return views;
 }
 
-std::vector<wire::GroupView> group_views(const Core& core) {
-  std::vector<wire::GroupView> views;
+std::vector<protocol::GroupView> group_views(const Core& core) {
+  std::vector<protocol::GroupView> views;
   for (const config::HostGroup& group : core.cluster.groups) views.push_back({group.name, "", group.members});
   for (const config::ComputeUnit& unit : core.cluster.units)
     views.push_back({unit.name, core.cluster.unit_types[unit.level], unit.members});
-  for (wire::GroupView& view : views) {
+  for (protocol::GroupView& view : views) {
     for (const std::size_t host : hosts_named(core, view.name).value_or({}))
       view.hosts.push_back(core.hosts.names()[host]);
   }
   return views;
 }
 
-std::vector<wire::PoolView> pool_views(const placement::Snapshot& live) {
-  std::vector<wire::PoolView> views;
+std::vector<protocol::PoolView> pool_views(const placement::Snapshot& live) {
+  std::vector<protocol::PoolView> views;
   for (const placement::Pool& pool : live.pools) {
     const config::Resource& resource = live.resources[pool.resource];
     views.push_back({resource.name, value_view(resource, pool.level, pool.text)});
@@ -108,14 +108,14 @@ std::vector<wire::PoolView> pool_views(const placement::Snapshot& live) {
   return views;
 }
 
-Settings parameter_views(const config::Cluster& cluster) {
+SettingList parameter_views(const config::Cluster& cluster) {
   const config::Parameters& all = cluster.parameters;
-  Settings settings{{"DEFAULT_QUEUE", all.default_queue},
-                    {"CLEAN_PERIOD", std::to_string(all.clean_period.count())},
-                    {"JOB_TERMINATE_INTERVAL", std::to_string(all.terminate_interval.count())},
-                    {"MAX_JOB_ARRAY_SIZE", std::to_string(all.largest_array)},
-                    {"MAX_PEND_JOBS", std::to_string(all.most_pending)},
-                    {"RESOURCE_RESERVE_PER_TASK", all.reserves_per_task ? "Y" : "N"}};
+  SettingList settings{{"DEFAULT_QUEUE", all.default_queue},
+                       {"CLEAN_PERIOD", std::to_string(all.clean_period.count())},
+                       {"JOB_TERMINATE_INTERVAL", std::to_string(all.terminate_interval.count())},
+                       {"MAX_JOB_ARRAY_SIZE", std::to_string(all.largest_array)},
+                       {"MAX_PEND_JOBS", std::to_string(all.max_pending)},
+                       {"RESOURCE_RESERVE_PER_TASK", all.reserves_per_task ? "Y" : "N"}};
   if (all.size_unit) settings.emplace_back("LSF_UNIT_FOR_LIMITS", formatted("{}B", *all.size_unit));
   if (!cluster.unit_types.empty()) settings.emplace_back("COMPUTE_UNIT_TYPES", join(cluster.unit_types, " "));
   return settings;
@@ -123,7 +123,7 @@ Settings parameter_views(const config::Cluster& cluster) {
 
 }  // namespace
 
-wire::ResourceView view_of(const config::Resource& resource) {
+protocol::ResourceView view_of(const config::Resource& resource) {
   using Type = config::Resource::Type;
   const char* const type = resource.type == Type::numeric   ? "Numeric"
                            : resource.type == Type::boolean ? "Boolean"
@@ -132,29 +132,29 @@ wire::ResourceView view_of(const config::Resource& resource) {
           resource.description};
 }
 
-Result<wire::ClusterView> describe_cluster(const Core& core, const wire::DescribeCluster& request) {
-  wire::ClusterView view{.name = core.cluster.name,
-                         .dispatcher = core.identity.host,
-                         .administrators = core.cluster.administrators,
-                         .queues = queue_views(core),
-                         .groups = group_views(core),
-                         .pools = pool_views(core.hosts.without_held_back()),
-                         .parameters = parameter_views(core.cluster)};
+Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol::DescribeCluster& request) {
+  protocol::ClusterView view{.name = core.cluster.name,
+                             .dispatcher = core.identity.host,
+                             .administrators = core.cluster.administrators,
+                             .queues = queue_views(core),
+                             .groups = group_views(core),
+                             .pools = pool_views(core.hosts.without_held_back()),
+                             .parameters = parameter_views(core.cluster)};
   for (const config::Resource& resource : core.cluster.resources) view.resources.push_back(view_of(resource));
   for (const std::size_t host : NW_TRY(hosts_named(core, request.hosts)))
     view.hosts.push_back(host_view(core, host, request.wants_machines));
   return view;
 }
 
-Result<wire::GateEvents> list_gate_events(const Core& core, const wire::ListGateEvents& request) {
+Result<protocol::GateEvents> list_gate_events(const Core& core, const protocol::ListGateEvents& request) {
   std::set<std::string_view> wanted;
   if (request.is_queue) std::ranges::copy(words(request.names), std::inserter(wanted, wanted.end()));
   if (!request.is_queue) {
     for (const std::size_t host : NW_TRY(hosts_named(core, request.names)))
       wanted.insert(core.hosts.names()[host]);
   }
-  wire::GateEvents found;
-  for (const wire::GateEvent& event : core.gate_events) {
+  protocol::GateEvents found;
+  for (const protocol::GateEvent& event : core.gate_events) {
     if (event.is_queue == request.is_queue && (request.names.empty() || wanted.contains(event.name)))
       found.events.push_back(event);
   }

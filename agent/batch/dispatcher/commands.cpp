@@ -10,15 +10,15 @@
 namespace nodeward::dispatcher {
 namespace {
 
-using Action = wire::SignalJobs::Action;
+using Action = protocol::SignalJobs::Action;
 
 constexpr std::size_t kLongestComment = 4096;
-constexpr std::size_t kMostUnsentSignals = 64;
+constexpr std::size_t kMaxUnsentSignals = 64;
 
-Result<std::string_view> end_job(Core& core, const Job& job, const wire::SignalJobs& request,
-                                 const wire::Account& by) {
+Result<std::string_view> end_job(Core& core, const Job& job, const protocol::SignalJobs& request,
+                                 const protocol::Account& by) {
   const bool is_owner = by.uid == core.submission_of(job.id).owner.account.uid;
-  const wire::Ending ending{
+  const protocol::Ending ending{
       .reason =
           is_owner ? "TERM_OWNER: job killed by owner" : "TERM_ADMIN: job killed by root or an administrator",
       .is_immediate = request.action != Action::terminate || (job.ending && job.ending->is_immediate),
@@ -34,8 +34,8 @@ Result<std::string_view> end_job(Core& core, const Job& job, const wire::SignalJ
 }
 
 // Returns what the job "is being".
-Result<std::string_view> signal_job(Core& core, const Job& job, const wire::SignalJobs& request,
-                                    const wire::Account& by) {
+Result<std::string_view> signal_job(Core& core, const Job& job, const protocol::SignalJobs& request,
+                                    const protocol::Account& by) {
   if (by.uid != core.submission_of(job.id).owner.account.uid && !core.is_administrator(by))
     return fail("User permission denied");
   if (job.is_finished()) return fail("Job has already finished");
@@ -54,7 +54,7 @@ Result<std::string_view> signal_job(Core& core, const Job& job, const wire::Sign
   if (signal == 0 || signal == SIGKILL || (!has_started && (signal == SIGTERM || signal == SIGINT)))
     return end_job(core, job, request, by);
   if (!has_started) return fail("Job has not started yet");
-  if (job.unsent_signals.size() >= kMostUnsentSignals)
+  if (job.unsent_signals.size() >= kMaxUnsentSignals)
     return fail("Too many signals are waiting for its host");
   core.change(job.id, formatted("Signal <{}> requested by user or administrator <{}>.", signal, by.name),
               [&](Job& edited) { edited.unsent_signals.push_back(signal); });
@@ -64,7 +64,7 @@ Result<std::string_view> signal_job(Core& core, const Job& job, const wire::Sign
 
 // One line for the lot, which succeeds if any job does.
 std::pair<bool, std::string> signal_group(Core& core, const JobId& name, std::span<const Job* const> group,
-                                          const wire::SignalJobs& request, const wire::Account& by) {
+                                          const protocol::SignalJobs& request, const protocol::Account& by) {
   Result<std::string_view> best = fail("No matching job found");
   for (const Job* job : group) {
     if (Result<std::string_view> outcome = signal_job(core, *job, request, by); !best)
@@ -74,8 +74,8 @@ std::pair<bool, std::string> signal_group(Core& core, const JobId& name, std::sp
   return {false, formatted("Job <{}>: {}", to_string(name), best.error().message)};
 }
 
-Result<std::vector<const Job*>> jobs_matching(const Core& core, const wire::Caller& caller,
-                                              const wire::JobFilter& filter) {
+Result<std::vector<const Job*>> jobs_matching(const Core& core, const protocol::Caller& caller,
+                                              const protocol::JobFilter& filter) {
   std::vector<const Job*> jobs;
   NW_TRY(for_each_job(core, caller, filter, {}, [&](const Job& job) {
     if (!filter.ids.empty() || !job.is_finished()) jobs.push_back(&job);
@@ -86,9 +86,9 @@ Result<std::vector<const Job*>> jobs_matching(const Core& core, const wire::Call
 
 // `jobs` are in the order of their ids. An id that is repeated, as a list of an array's elements repeats it,
 // is acted on once.
-wire::Outcomes signal_named(Core& core, const std::vector<const Job*>& jobs, const wire::SignalJobs& request,
-                            const wire::Account& by) {
-  wire::Outcomes outcomes;
+protocol::Outcomes signal_named(Core& core, const std::vector<const Job*>& jobs,
+                                const protocol::SignalJobs& request, const protocol::Account& by) {
+  protocol::Outcomes outcomes;
   std::map<JobId, std::pair<bool, std::string>> said;
   for (const JobId& id : request.filter.ids) {
     if (!said.contains(id)) {
@@ -114,28 +114,28 @@ placement::Placement forced_place(const Core& core, placement::Request request,
   request.is_exclusive = false;
   if (auto where = place(trial, request)) return std::move(*where);
   placement::Placement where;
-  const auto slots = static_cast<std::size_t>(request.least_slots);
+  const auto slots = static_cast<std::size_t>(request.min_slots);
   for (std::size_t at = 0; at < std::min(slots, hosts.size()); ++at)
     where.shares.push_back({hosts[at], static_cast<int>((slots + hosts.size() - 1 - at) / hosts.size())});
   return where;
 }
 
 // A plain open lifts the plain close, and -i lifts that one lock. Returns the locks that remain.
-std::vector<std::string> apply_gate(std::vector<wire::Close>& closes, const wire::Close& close,
+std::vector<std::string> apply_gate(std::vector<protocol::Close>& closes, const protocol::Close& close,
                                     bool is_closing) {
-  std::erase_if(closes, [&](const wire::Close& old) {
+  std::erase_if(closes, [&](const protocol::Close& old) {
     return old.lock == close.lock || (!is_closing && close.lock == "all");
   });
   if (is_closing) closes.push_back(close);
   std::vector<std::string> others;
-  for (const wire::Close& each : closes)
+  for (const protocol::Close& each : closes)
     others.push_back(each.lock.empty() ? "a plain close" : "lock " + each.lock);
   return others;
 }
 
-Result<wire::Outcomes> set_host_gates(Core& core, const std::string& names, const wire::Close& close,
-                                      bool closes) {
-  wire::Outcomes outcomes;
+Result<protocol::Outcomes> set_host_gates(Core& core, const std::string& names, const protocol::Close& close,
+                                          bool closes) {
+  protocol::Outcomes outcomes;
   for (const std::size_t host : NW_TRY(hosts_named(core, names))) {
     const std::string& name = core.hosts.names()[host];
     const std::vector<std::string> left = apply_gate(core.hosts.record(host).closes, close, closes);
@@ -148,20 +148,20 @@ Result<wire::Outcomes> set_host_gates(Core& core, const std::string& names, cons
   return outcomes;
 }
 
-Result<wire::Outcomes> set_queue_gates(Core& core, const std::string& names, const wire::Close& close,
-                                       bool closes) {
+Result<protocol::Outcomes> set_queue_gates(Core& core, const std::string& names, const protocol::Close& close,
+                                           bool closes) {
   const std::vector<std::string_view> wanted = words(names);
   for (const std::string_view name : wanted) {
     if (name != "all" && core.cluster.find_queue(name) == nullptr)
       return fail("{}: No such queue", printable(name));
   }
-  wire::Outcomes outcomes;
+  protocol::Outcomes outcomes;
   for (const config::Queue& queue : core.cluster.queues) {
     const bool is_default = wanted.empty() && queue.name == core.cluster.parameters.default_queue;
     if (!is_default && !contains(wanted, queue.name) && !contains(wanted, "all")) continue;
-    std::erase_if(core.registry.queue_closes, [&](const auto& old) { return old.first == queue.name; });
-    if (closes) core.registry.queue_closes.emplace_back(queue.name, close);
-    core.changed.registry = true;
+    std::erase_if(core.cluster_record.queue_closes, [&](const auto& old) { return old.first == queue.name; });
+    if (closes) core.cluster_record.queue_closes.emplace_back(queue.name, close);
+    core.changed.cluster_record = true;
     core.record({true, queue.name, closes, close});
     outcomes.lines.emplace_back(true,
                                 formatted("Queue <{}> is {}", queue.name, closes ? "closed" : "opened"));
@@ -171,12 +171,13 @@ Result<wire::Outcomes> set_queue_gates(Core& core, const std::string& names, con
 
 }  // namespace
 
-Result<> check_administrator(const Core& core, const wire::Caller& caller) {
+Result<> check_administrator(const Core& core, const protocol::Caller& caller) {
   if (core.is_administrator(caller.account)) return Ok{};
   return fail("User permission denied");
 }
 
-Result<wire::Outcomes> signal_jobs(Core& core, const wire::Caller& caller, const wire::SignalJobs& request) {
+Result<protocol::Outcomes> signal_jobs(Core& core, const protocol::Caller& caller,
+                                       const protocol::SignalJobs& request) {
   if (request.action == Action::signal && (request.signal < 1 || request.signal >= NSIG))
     return fail("Illegal signal value");
   const std::vector<const Job*> jobs = NW_TRY(jobs_matching(core, caller, request.filter));
@@ -186,20 +187,21 @@ Result<wire::Outcomes> signal_jobs(Core& core, const wire::Caller& caller, const
   for (const Job* job : jobs) groups[job->id.number].push_back(job);
   if (groups.empty()) return fail("No matching job found");
   if (request.only_latest) groups.erase(groups.begin(), std::prev(groups.end()));
-  wire::Outcomes outcomes;
+  protocol::Outcomes outcomes;
   for (const auto& [number, group] : groups)
     outcomes.lines.push_back(signal_group(core, {number}, group, request, caller.account));
   return outcomes;
 }
 
-Result<wire::Outcomes> force_job(Core& core, const wire::Caller& caller, const wire::ForceJob& request) {
+Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,
+                                     const protocol::ForceJob& request) {
   NW_TRY(check_administrator(core, caller));
   const std::string subject = formatted("Job <{}>", to_string(request.id));
   const Job* const job = core.jobs.find(request.id);
   if (job == nullptr) return fail("{}: No matching job found", subject);
   if (job->state != Job::State::pending)
     return fail("{}: Job has already {}", subject, job->is_finished() ? "finished" : "started");
-  const wire::Submission& submission = core.submission_of(job->id);
+  const protocol::Submission& submission = core.submission_of(job->id);
   const std::vector<std::size_t> hosts = NW_TRY(hosts_named(core, request.hosts));
   if (hosts.empty()) return fail("{}: no host was named", subject);
   for (const std::size_t host : hosts) {
@@ -212,22 +214,23 @@ Result<wire::Outcomes> force_job(Core& core, const wire::Caller& caller, const w
   const placement::Request asked = NW_TRY(request_of(core, submission));
   core.change(job->id, formatted("Forced to run by administrator <{}>.", caller.account.name), [](Job&) {});
   start_job(core, job->id, forced_place(core, asked, hosts), to_string(asked.requirement));
-  return wire::Outcomes{{{true, subject + " is being forced to run."}}};
+  return protocol::Outcomes{{{true, subject + " is being forced to run."}}};
 }
 
-Result<wire::Outcomes> set_gate(Core& core, const wire::Caller& caller, const wire::SetGate& request) {
+Result<protocol::Outcomes> set_gate(Core& core, const protocol::Caller& caller,
+                                    const protocol::SetGate& request) {
   NW_TRY(check_administrator(core, caller));
   if (request.comment.size() + request.lock.size() > kLongestComment)
     return fail("The comment is longer than {} bytes", kLongestComment);
   if (request.closes && request.lock == "all")
     return fail("`all` cannot name a lock: `hopen -i all` lifts every one");
-  const wire::Close close{request.lock, request.comment, caller.account.name, core.now.time};
+  const protocol::Close close{request.lock, request.comment, caller.account.name, core.now.time};
   if (request.is_queue) return set_queue_gates(core, request.names, close, request.closes);
   return set_host_gates(core, request.names.empty() ? caller.host : request.names, close, request.closes);
 }
 
-Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, const wire::TaskName& task,
-                                bool starts_it) {
+Result<protocol::Start> permit_task(const Core& core, const protocol::Caller& caller,
+                                    const protocol::TaskName& task, bool starts_it) {
   const std::string subject = formatted("Job <{}>", to_string(task.job));
   const Job* const job = core.jobs.find(task.job);
   if (job == nullptr) return fail("{}: No matching job found", subject);
@@ -236,11 +239,11 @@ Result<wire::Start> permit_task(const Core& core, const wire::Caller& caller, co
     return fail("{}: User permission denied", subject);
   if (job->state != Job::State::started) return fail("{}: Job is not running", subject);
   const auto host = core.hosts.find(task.host);
-  if (!host || !core.hosts[*host].tenants.contains(job->id))
+  if (!host || !core.hosts[*host].jobs_here.contains(job->id))
     return fail("{}: {} is not one of the job's hosts", subject, printable(task.host));
-  if (!starts_it) return wire::Start{.control = control_of(*job)};
-  wire::Start start =
-      start_message(core, *job, *core.hosts[*host].tenants.at(job->id).share, wire::Start::Role::task);
+  if (!starts_it) return protocol::Start{.control = control_of(*job)};
+  protocol::Start start =
+      start_message(core, *job, *core.hosts[*host].jobs_here.at(job->id).share, protocol::Start::Role::task);
   start.task = task.number;
   return start;
 }

@@ -9,18 +9,18 @@ constexpr std::size_t kLongestHistory = 100;
 
 }  // namespace
 
-Core::Core(Identity who, config::Cluster configuration, Records saved, Now start)
+Core::Core(DispatcherIdentity who, config::Cluster configuration, Records saved, ClockReading start)
     : identity(std::move(who)),
       cluster(std::move(configuration)),
       now(start),
-      registry(saved.registry.value_or(Registry{})),
+      cluster_record(saved.cluster_record.value_or(ClusterRecord{})),
       gate_events(saved.events.begin(), saved.events.end()),
       next_window(start.time) {
   for (HostRecord& record : saved.hosts) hosts.add(std::move(record));
   hosts.rearrange();
   std::map<std::int64_t, std::vector<Job>> by_number;
   for (Job& job : saved.jobs) by_number[job.id.number].push_back(std::move(job));
-  for (wire::Submission& submission : saved.submissions) {
+  for (protocol::Submission& submission : saved.submissions) {
     std::vector<Job> its = std::move(by_number[submission.number]);
     jobs.add(std::move(submission), std::move(its), now.time);
   }
@@ -36,7 +36,7 @@ void Core::change(const JobId& id, std::string event, const std::function<void(J
     if (!event.empty()) job.history.push_back({now.time, std::move(event), std::string{status_of(job)}});
     if (job.state != Job::State::started) return;
     hosts.move_in(job, submission_of(id).spec);
-    for (const wire::Hold& hold : job.holds) {
+    for (const protocol::Hold& hold : job.holds) {
       if (hold.duration) alarms.insert(job.started + *hold.duration);
     }
   });
@@ -50,7 +50,7 @@ void Core::change_host(std::size_t host) {
   may_fit_now = true;
 }
 
-void Core::record(wire::GateEvent event) {
+void Core::record(protocol::GateEvent event) {
   changed.events.push_back(event);
   gate_events.push_back(std::move(event));
   if (gate_events.size() > kGateEventsKept) gate_events.pop_front();
@@ -59,7 +59,7 @@ void Core::record(wire::GateEvent event) {
 Records Core::unsaved() const {
   Records records{
       .events = changed.events, .cleaned_jobs = changed.cleaned_jobs, .dropped_hosts = changed.dropped_hosts};
-  if (changed.registry) records.registry = registry;
+  if (changed.cluster_record) records.cluster_record = cluster_record;
   for (const JobId& id : changed.jobs) {
     if (const Job* job = jobs.find(id)) records.jobs.push_back(*job);
   }
@@ -71,7 +71,7 @@ Records Core::unsaved() const {
 
 void Core::mark_saved() { changed = {}; }
 
-bool Core::is_administrator(const wire::Account& account) const {
+bool Core::is_administrator(const protocol::Account& account) const {
   return account.uid == 0 || account.uid == identity.owner || contains(cluster.administrators, account.name);
 }
 
@@ -88,7 +88,7 @@ bool Core::is_up(std::string_view host) const {
 std::string_view Core::status_of(const Job& job) const {
   if (job.state == Job::State::pending) return job.is_stopped ? "PSUSP" : "PEND";
   if (job.is_finished()) return job.state == Job::State::done ? "DONE" : "EXIT";
-  if (!std::ranges::all_of(job.shares, [this](const wire::Share& share) { return is_up(share.host); }))
+  if (!std::ranges::all_of(job.shares, [this](const protocol::Share& share) { return is_up(share.host); }))
     return "UNKWN";
   return job.is_stopped ? "USUSP" : job.is_preempted ? "SSUSP" : "RUN";
 }

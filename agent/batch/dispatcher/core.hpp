@@ -11,12 +11,12 @@
 namespace nodeward::dispatcher {
 
 // A Start lacks its payload, which the store has.
-struct Order {
+struct AgentMessage {
   std::string host;
-  wire::Message message;
+  protocol::Message message;
 };
 
-struct Identity {
+struct DispatcherIdentity {
   std::string host;
   uid_t owner = 0;
   bool is_shared = false;  // false: it serves only its owner
@@ -24,35 +24,35 @@ struct Identity {
 
 class Core {
  public:
-  Core(Identity who, config::Cluster configuration, Records saved, Now start);
+  Core(DispatcherIdentity who, config::Cluster configuration, Records saved, ClockReading start);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
   // The one way to change a job. `event`, if any, goes into its history.
   void change(const JobId& id, std::string event, const std::function<void(Job&)>& edit);
   void change_host(std::size_t host);
-  void record(wire::GateEvent event);
+  void record(protocol::GateEvent event);
 
   [[nodiscard]] Records unsaved() const;
   void mark_saved();
 
-  [[nodiscard]] bool is_administrator(const wire::Account& account) const;
-  [[nodiscard]] const wire::Submission& submission_of(const JobId& id) const {
-    return jobs.families().at(id.number).submission;
+  [[nodiscard]] bool is_administrator(const protocol::Account& account) const;
+  [[nodiscard]] const protocol::Submission& submission_of(const JobId& id) const {
+    return jobs.arrays().at(id.number).submission;
   }
   [[nodiscard]] int priority_of(const JobId& id) const;
   [[nodiscard]] bool is_up(std::string_view host) const;
   // As bjobs shows it.
   [[nodiscard]] std::string_view status_of(const Job& job) const;
 
-  Identity identity;
+  DispatcherIdentity identity;
   config::Cluster cluster;
-  Now now;
-  Registry registry;
+  ClockReading now;
+  ClusterRecord cluster_record;
   Hosts hosts{cluster, now};
   Jobs jobs;
-  std::deque<wire::GateEvent> gate_events;
-  std::vector<Order> outbox;
+  std::deque<protocol::GateEvent> gate_events;
+  std::vector<AgentMessage> outbox;
 
   std::set<Time> alarms;             // when a reservation runs out
   std::optional<Time> next_window;   // when some dispatch window opens or closes
@@ -60,10 +60,10 @@ class Core {
   std::optional<int> lowest_holder;  // the least priority among the jobs that slots are held back for
 
   struct {
-    bool registry = false;
+    bool cluster_record = false;
     std::set<JobId> jobs;
     std::set<std::string> hosts;
-    std::vector<wire::GateEvent> events;
+    std::vector<protocol::GateEvent> events;
     std::vector<std::int64_t> cleaned_jobs;
     std::vector<std::string> dropped_hosts;
   } changed;

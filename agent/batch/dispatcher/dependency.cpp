@@ -12,7 +12,7 @@ using Kind = Condition::Kind;
 
 constexpr auto kTests = std::to_array<std::string_view>({"done", "ended", "exit", "started"});
 constexpr auto kComparisons = std::to_array<std::string_view>({"==", "!=", ">=", "<=", ">", "<"});
-constexpr std::size_t kMostTests = 10'000;
+constexpr std::size_t kMaxTests = 10'000;
 
 Condition joined(Kind kind, std::vector<Condition> operands) {
   if (operands.size() == 1) return std::move(operands.front());
@@ -109,7 +109,7 @@ class ConditionParser {
 
   Result<Condition> tests(const Condition& pattern, const std::vector<JobId>& ids) {
     test_count_ += ids.size();
-    if (test_count_ > kMostTests) return fail("A dependency condition may name at most {} jobs", kMostTests);
+    if (test_count_ > kMaxTests) return fail("A dependency condition may name at most {} jobs", kMaxTests);
     std::vector<Condition> each(ids.size(), pattern);
     for (std::size_t at = 0; at < ids.size(); ++at) each[at].job = ids[at];
     return joined(Kind::all, std::move(each));

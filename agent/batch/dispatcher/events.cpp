@@ -7,7 +7,7 @@ namespace nodeward::dispatcher {
 namespace {
 
 void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
-  wire::Welcome welcome{.restarts_elims = restarts_elims};
+  protocol::Welcome welcome{.restarts_elims = restarts_elims};
   for (const std::size_t at : core.hosts[host].settings.measured) {
     const config::Resource& resource = core.cluster.resources[at];
     welcome.measured.push_back(view_of(resource));
@@ -28,22 +28,23 @@ void lose_share(Core& core, const Job& job, const std::string& host, std::string
 
 // When the first of the windows that are in use changes.
 std::optional<Time> next_window_change(const Core& core) {
-  std::optional<int> least;
+  std::optional<int> minimum;
   const auto consider = [&](const config::Window& window) {
     const auto minutes = window.minutes_to_change(core.now.week_minute);
-    if (minutes && (!least || minutes < least)) least = minutes;
+    if (minutes && (!minimum || minutes < minimum)) minimum = minutes;
   };
   for (const config::Queue& queue : core.cluster.queues) consider(queue.dispatch_window);
   for (std::size_t host = 0; host < core.hosts.size(); ++host)
     consider(core.hosts[host].settings.dispatch_window);
-  if (!least) return std::nullopt;
+  if (!minimum) return std::nullopt;
   // Never more than an hour ahead, for summer time may begin meanwhile.
-  return std::chrono::floor<std::chrono::minutes>(core.now.time) + std::chrono::minutes{std::min(*least, 60)};
+  return std::chrono::floor<std::chrono::minutes>(core.now.time) +
+         std::chrono::minutes{std::min(*minimum, 60)};
 }
 
 }  // namespace
 
-std::string on_host_joined(Core& core, wire::Hello hello) {
+std::string on_host_joined(Core& core, protocol::Hello hello) {
   if (!core.hosts.find(hello.host)) {
     core.hosts.add({.name = hello.host});
     core.hosts.rearrange();
@@ -52,25 +53,25 @@ std::string on_host_joined(Core& core, wire::Hello hello) {
   const std::size_t host = core.hosts.find(hello.host).value_or(0);
   std::string name = core.hosts.names()[host];
   const std::string incarnation = hello.facts.incarnation();
-  std::set<wire::RunId> present;
-  for (const wire::RunReport& report : hello.load.runs) present.insert(report.run);
+  std::set<protocol::RunId> present;
+  for (const protocol::RunReport& report : hello.load.runs) present.insert(report.run);
   core.hosts.set_facts(host, std::move(hello.facts));
   send_welcome(core, host, false);
   on_load(core, name, std::move(hello.load));
   core.change_host(host);
 
-  for (const auto& [id, tenant] : std::map{core.hosts[host].tenants}) {
-    const Job& job = *tenant.job;
+  for (const auto& [id, on_host] : std::map{core.hosts[host].jobs_here}) {
+    const Job& job = *on_host.job;
     const bool is_present = present.contains({id, job.started});
     const bool is_forgotten = !is_present && job.usage.pid != 0 && name == job.shares.front().host;
-    if (tenant.share->incarnation != incarnation || is_forgotten) {
+    if (on_host.share->incarnation != incarnation || is_forgotten) {
       lose_share(core, job, name, "was rebooted, or lost its agent's directory");
       continue;
     }
     if (!job.history.empty() && job.history.back().status == "UNKWN")
       core.change(id, formatted("Host <{}> is in reach again.", name), [](Job&) {});
     // The agent forgets nothing until it is released, so what it lacks has never reached it.
-    if (!is_present) send_start(core, job, *tenant.share);
+    if (!is_present) send_start(core, job, *on_host.share);
     send_control(core, id);
   }
   return name;
@@ -80,24 +81,24 @@ void on_host_lost(Core& core, const std::string& host) {
   const auto found = core.hosts.find(host);
   if (!found) return;
   core.hosts.set_load(*found, std::nullopt);
-  for (const auto& [id, tenant] : std::map{core.hosts[*found].tenants})
+  for (const auto& [id, on_host] : std::map{core.hosts[*found].jobs_here})
     core.change(id, formatted("Host <{}> is out of reach.", host), [](Job&) {});
   core.may_fit_now = true;  // slots may have been held back for a job that needed it
 }
 
-void on_load(Core& core, const std::string& host, wire::Load load) {
+void on_load(Core& core, const std::string& host, protocol::Load load) {
   const auto found = core.hosts.find(host);
   if (!found) return;
-  const std::vector<wire::RunReport> runs = load.runs;
+  const std::vector<protocol::RunReport> runs = load.runs;
   core.hosts.set_load(*found, std::move(load));
   core.may_fit_now = true;
-  for (const wire::RunReport& report : runs) on_run_report(core, host, report);
+  for (const protocol::RunReport& report : runs) on_run_report(core, host, report);
 }
 
-void on_run_report(Core& core, const std::string& host, const wire::RunReport& report) {
+void on_run_report(Core& core, const std::string& host, const protocol::RunReport& report) {
   const Job* const job = core.jobs.find(report.run.job);
   if (job == nullptr || job->state != Job::State::started || job->started != report.run.started) {
-    core.outbox.push_back({host, wire::Release{report.run}});
+    core.outbox.push_back({host, protocol::Release{report.run}});
     return;
   }
   if (job->shares.front().host != host) {
@@ -114,7 +115,8 @@ void on_run_report(Core& core, const std::string& host, const wire::RunReport& r
 
 void on_reconfigured(Core& core, config::Cluster cluster, bool restarts_elims) {
   core.cluster = std::move(cluster);
-  for (std::string& name : core.hosts.drop_strays()) core.changed.dropped_hosts.push_back(std::move(name));
+  for (std::string& name : core.hosts.drop_unknown_hosts())
+    core.changed.dropped_hosts.push_back(std::move(name));
   core.hosts.rearrange();
   core.next_window = core.now.time;
   core.may_fit_now = true;

@@ -6,10 +6,10 @@
 namespace nodeward::dispatcher {
 
 // Squares the host's runs with the jobs that should be there. Returns the cluster's name for the host.
-std::string on_host_joined(Core& core, wire::Hello hello);
+std::string on_host_joined(Core& core, protocol::Hello hello);
 void on_host_lost(Core& core, const std::string& host);
-void on_load(Core& core, const std::string& host, wire::Load load);
-void on_run_report(Core& core, const std::string& host, const wire::RunReport& report);
+void on_load(Core& core, const std::string& host, protocol::Load load);
+void on_run_report(Core& core, const std::string& host, const protocol::RunReport& report);
 
 void on_reconfigured(Core& core, config::Cluster cluster, bool restarts_elims);
 

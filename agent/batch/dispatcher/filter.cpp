@@ -7,13 +7,13 @@
 namespace nodeward::dispatcher {
 namespace {
 
-bool is_wanted(const wire::JobFilter& filter, const wire::Caller& caller,
-               const wire::Submission& submission) {
+bool is_wanted(const protocol::JobFilter& filter, const protocol::Caller& caller,
+               const protocol::Submission& submission) {
   const auto allows = [](const std::string& wanted, const std::string& value) {
     return wanted.empty() || wanted == value;
   };
-  const wire::Account& owner = submission.owner.account;
-  const wire::JobSpec& spec = submission.spec;
+  const protocol::Account& owner = submission.owner.account;
+  const protocol::JobSpec& spec = submission.spec;
   const bool is_users = filter.user.empty() ? !filter.ids.empty() || owner.uid == caller.account.uid
                                             : filter.user == "all" || filter.user == owner.name;
   // A script with no name goes by its text, which others must not be able to guess at.
@@ -24,7 +24,7 @@ bool is_wanted(const wire::JobFilter& filter, const wire::Caller& caller,
 }
 
 // Only `*` is special: brackets are an array's.
-bool has_name(const std::string& wanted, const wire::JobSpec& spec, const JobId& id) {
+bool has_name(const std::string& wanted, const protocol::JobSpec& spec, const JobId& id) {
   std::string pattern;
   for (const char c : wanted) pattern.append(contains(std::string_view{"[]?\\"}, c) ? "\\" : "").append(1, c);
   return matches_glob(pattern, job_name(spec, id)) || matches_glob(pattern, job_name(spec, {}));
@@ -42,11 +42,11 @@ Result<std::vector<std::size_t>> hosts_named(const Core& core, std::string_view 
   return hosts;
 }
 
-Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::JobFilter& filter,
+Result<> for_each_job(const Core& core, const protocol::Caller& caller, const protocol::JobFilter& filter,
                       const JobId& after, const std::function<bool(const Job&)>& visit) {
   const auto is_in_it = [&](const auto& each) { return each.second.submission.spec.queue == filter.queue; };
   if (!filter.queue.empty() && core.cluster.find_queue(filter.queue) == nullptr &&
-      std::ranges::none_of(core.jobs.families(), is_in_it))
+      std::ranges::none_of(core.jobs.arrays(), is_in_it))
     return fail("{}: No such queue", printable(filter.queue));
   std::set<std::string> hosts;
   if (!filter.hosts.empty()) {
@@ -54,32 +54,32 @@ Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::
       hosts.insert(core.hosts.names()[host]);
   }
   const std::set<JobId> ids{filter.ids.begin(), filter.ids.end()};
-  const auto matches = [&](const Job& job, const wire::JobSpec& spec) {
-    const auto is_there = [&](const wire::Share& share) { return hosts.contains(share.host); };
+  const auto matches = [&](const Job& job, const protocol::JobSpec& spec) {
+    const auto is_there = [&](const protocol::Share& share) { return hosts.contains(share.host); };
     return (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
            (filter.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
            (filter.name.empty() || has_name(filter.name, spec, job.id));
   };
 
-  const auto& families = core.jobs.families();
-  // The first family from `least` on that the ids allow.
-  const auto next_from = [&](std::int64_t least) {
-    if (ids.empty()) return families.lower_bound(least);
-    const auto named = std::find_if(ids.lower_bound({least, 0}), ids.end(),
-                                    [&](const JobId& id) { return families.contains(id.number); });
-    return named == ids.end() ? families.end() : families.find(named->number);
+  const auto& arrays = core.jobs.arrays();
+  // The first family from `minimum` on that the ids allow.
+  const auto next_from = [&](std::int64_t minimum) {
+    if (ids.empty()) return arrays.lower_bound(minimum);
+    const auto named = std::find_if(ids.lower_bound({minimum, 0}), ids.end(),
+                                    [&](const JobId& id) { return arrays.contains(id.number); });
+    return named == ids.end() ? arrays.end() : arrays.find(named->number);
   };
-  for (auto at = next_from(after.number); at != families.end(); at = next_from(at->first + 1)) {
+  for (auto at = next_from(after.number); at != arrays.end(); at = next_from(at->first + 1)) {
     const std::int64_t number = at->first;
-    const Family& family = at->second;
-    if (!is_wanted(filter, caller, family.submission)) continue;
+    const JobArray& array = at->second;
+    if (!is_wanted(filter, caller, array.submission)) continue;
     const auto offer = [&](const Job* job) {
-      return job == nullptr || !matches(*job, family.submission.spec) || visit(*job);
+      return job == nullptr || !matches(*job, array.submission.spec) || visit(*job);
     };
     const int last_seen = number == after.number ? after.index : -1;
     const bool goes_on =
         ids.empty() || ids.contains({number, 0})
-            ? std::all_of(family.jobs.upper_bound(last_seen), family.jobs.end(),
+            ? std::all_of(array.jobs.upper_bound(last_seen), array.jobs.end(),
                           [&](const auto& each) { return offer(&each.second); })
             : std::all_of(ids.upper_bound({number, last_seen}), ids.upper_bound({number, INT_MAX}),
                           [&](const JobId& id) { return offer(core.jobs.find(id)); });

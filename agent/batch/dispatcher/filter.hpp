@@ -7,7 +7,7 @@ namespace nodeward::dispatcher {
 
 // Calls `visit` for each job that matches and follows `after`, in the order of the ids, until it returns
 // false.
-Result<> for_each_job(const Core& core, const wire::Caller& caller, const wire::JobFilter& filter,
+Result<> for_each_job(const Core& core, const protocol::Caller& caller, const protocol::JobFilter& filter,
                       const JobId& after, const std::function<bool(const Job&)>& visit);
 
 // The places of the hosts that a list names.

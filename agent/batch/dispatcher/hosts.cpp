@@ -11,15 +11,15 @@ namespace {
 
 using config::Resource;
 
-void set_value(const Resource& resource, const std::string& text, placement::Level& level,
+void set_value(const Resource& resource, const std::string& text, placement::ResourceLevel& level,
                std::string& into) {
   if (resource.type == Resource::Type::string) into = text;
   if (resource.type != Resource::Type::string) level.measured = parse_number(text);
 }
 
-std::shared_ptr<const affinity::Machine> machine_of(const wire::HostFacts& facts) {
-  auto machine = binding::decode_machine(facts.machine, "");
-  return machine ? std::make_shared<affinity::Machine>(std::move(*machine)) : nullptr;
+std::shared_ptr<const planner::Machine> machine_of(const protocol::HostFacts& facts) {
+  auto machine = bind::decode_machine(facts.machine, "");
+  return machine ? std::make_shared<planner::Machine>(std::move(*machine)) : nullptr;
 }
 
 }  // namespace
@@ -29,13 +29,13 @@ void Hosts::add(HostRecord record) {
   entries_.push_back({.record = std::move(record), .machine = std::move(machine)});
 }
 
-std::vector<std::string> Hosts::drop_strays() {
+std::vector<std::string> Hosts::drop_unknown_hosts() {
   std::vector<std::string> dropped;
   std::erase_if(entries_, [&](const HostEntry& entry) {
     const auto is_it = [&](const std::string& listed) {
       return syntax::same_host(listed, entry.record.name);
     };
-    const bool is_stray = !entry.is_up && entry.tenants.empty() && entry.record.closes.empty() &&
+    const bool is_stray = !entry.is_up && entry.jobs_here.empty() && entry.record.closes.empty() &&
                           std::ranges::none_of(cluster_.hosts, is_it);
     if (is_stray) dropped.push_back(entry.record.name);
     return is_stray;
@@ -46,9 +46,9 @@ std::vector<std::string> Hosts::drop_strays() {
 void Hosts::rearrange() {
   const auto index_names = [&] {
     names_.clear();
-    places_.clear();
+    positions_.clear();
     for (const HostEntry& entry : entries_) {
-      places_.emplace(entry.record.name, names_.size());
+      positions_.emplace(entry.record.name, names_.size());
       names_.push_back(entry.record.name);
     }
   };
@@ -88,27 +88,27 @@ void Hosts::rearrange() {
 }
 
 std::optional<std::size_t> Hosts::find(std::string_view name) const {
-  if (const auto exact = places_.find(name); exact != places_.end()) return exact->second;
+  if (const auto exact = positions_.find(name); exact != positions_.end()) return exact->second;
   const auto alike =
       std::ranges::find_if(names_, [&](const auto& each) { return syntax::same_host(each, name); });
   return alike == names_.end() ? std::nullopt
                                : std::optional{static_cast<std::size_t>(alike - names_.begin())};
 }
 
-void Hosts::set_facts(std::size_t host, wire::HostFacts facts) {
+void Hosts::set_facts(std::size_t host, protocol::HostFacts facts) {
   HostEntry& entry = entries_[host];
   entry.machine = machine_of(facts);
   entry.record.facts = std::move(facts);
   ++arrangement_;
 }
 
-void Hosts::set_load(std::size_t host, std::optional<wire::Load> load) {
+void Hosts::set_load(std::size_t host, std::optional<protocol::Load> load) {
   HostEntry& entry = entries_[host];
   entry.is_up = load.has_value();
   entry.was_lost = !entry.is_up;
-  entry.load = std::move(load).value_or(wire::Load{});
+  entry.load = std::move(load).value_or(protocol::Load{});
   entry.used_mb.clear();
-  for (const wire::RunReport& report : std::exchange(entry.load.runs, {})) {
+  for (const protocol::RunReport& report : std::exchange(entry.load.runs, {})) {
     if (!report.end) entry.used_mb[report.run.job] += report.usage.memory_mb.value_or(0);
   }
   describe(host);
@@ -122,7 +122,7 @@ void Hosts::describe(std::size_t host) {
   const auto cpus = entry.record.facts ? entry.record.facts->allowed_cpus.ids().size() : 0;
   placement::Host made{.name = entry.record.name,
                        .slots = settings.slots.value_or(static_cast<int>(cpus)),
-                       .levels = std::vector<placement::Level>(resources.size()),
+                       .levels = std::vector<placement::ResourceLevel>(resources.size()),
                        .texts = std::vector<std::string>(resources.size()),
                        .pools = settings.pools,
                        .unit = settings.unit};
@@ -151,7 +151,7 @@ void Hosts::describe(std::size_t host) {
 std::optional<placement::Cores> Hosts::idle_cores(const HostEntry& entry) const {
   if (!entry.machine || !entry.settings.has_affinity || !entry.record.facts) return std::nullopt;
   placement::Cores cores{entry.machine, idle_state(*entry.machine), entry.load.claimed_cpus};
-  affinity::HostState& state = cores.state;
+  planner::HostState& state = cores.state;
   state.allowed_cpus =
       entry.record.facts->allowed_cpus & entry.settings.cpu_list.value_or(state.allowed_cpus);
   state.allowed_nodes = state.allowed_nodes & entry.record.facts->allowed_nodes;
@@ -161,19 +161,19 @@ std::optional<placement::Cores> Hosts::idle_cores(const HostEntry& entry) const 
 
 void Hosts::read_load(std::size_t host, placement::Host& into) {
   const HostEntry& entry = entries_[host];
-  const auto place_of = [&](const std::string& name) {
+  const auto position_of = [&](const std::string& name) {
     const auto at = find_resource(cluster_.resources, name);
     return at && (*at < config::kBuiltInCount || contains(entry.settings.measured, *at)) ? at : std::nullopt;
   };
-  const wire::Numbers none;
-  for (const wire::Numbers* numbers :
+  const protocol::Numbers none;
+  for (const protocol::Numbers* numbers :
        {entry.record.facts ? &entry.record.facts->numbers : &none, &entry.load.numbers}) {
     for (const auto& [name, value] : *numbers) {
-      if (const auto at = place_of(name)) into.levels[*at].measured = value;
+      if (const auto at = position_of(name)) into.levels[*at].measured = value;
     }
   }
   for (const auto& [name, text] : entry.load.texts) {
-    if (const auto at = place_of(name); at >= config::kBuiltInCount) into.texts[*at] = text;
+    if (const auto at = position_of(name); at >= config::kBuiltInCount) into.texts[*at] = text;
   }
   // A pool has the value of whichever of its hosts reported last, until that host withdraws it.
   for (const std::size_t pool : into.pools) {

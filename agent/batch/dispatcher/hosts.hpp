@@ -10,40 +10,40 @@
 
 namespace nodeward::dispatcher {
 
-struct Now {
+struct ClockReading {
   Time time;
   int week_minute = 0;  // local time, for dispatch windows
 };
 
-struct Tenant {
+struct JobOnHost {
   const Job* job = nullptr;
-  const wire::JobSpec* spec = nullptr;
-  const wire::Share* share = nullptr;
+  const protocol::JobSpec* spec = nullptr;
+  const protocol::Share* share = nullptr;
 };
 
 // What jobs that wait for this host are to get.
 struct HeldBack {
   int slots = 0;
-  affinity::IdSet cpus;
+  IdSet cpus;
   std::map<std::size_t, double> amounts;  // by resource
 };
 
 struct HostEntry {
   HostRecord record;
   config::HostSettings settings;
-  std::shared_ptr<const affinity::Machine> machine;
+  std::shared_ptr<const planner::Machine> machine;
   bool is_up = false;
   bool was_lost = false;  // and not merely awaited since the dispatcher started
-  wire::Load load;
+  protocol::Load load;
   std::map<JobId, double> used_mb;
-  std::map<JobId, Tenant> tenants;
+  std::map<JobId, JobOnHost> jobs_here;
   HeldBack held_back;
   std::optional<placement::Host> unheld;  // as it would be but for `held_back`
 };
 
 class Hosts {
  public:
-  Hosts(const config::Cluster& cluster, const Now& now) : cluster_(cluster), now_(now) {}
+  Hosts(const config::Cluster& cluster, const ClockReading& now) : cluster_(cluster), now_(now) {}
 
   // After a change of configuration, or of who is in the table. Every host's place may change.
   void rearrange();
@@ -51,7 +51,7 @@ class Hosts {
   [[nodiscard]] std::uint64_t arrangement() const { return arrangement_; }
   void add(HostRecord record);
   // Hosts that no file names, that are down and that nothing refers to. Call rearrange() next.
-  std::vector<std::string> drop_strays();
+  std::vector<std::string> drop_unknown_hosts();
 
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
@@ -59,10 +59,10 @@ class Hosts {
   const HostEntry& operator[](std::size_t host) const { return entries_[host]; }
   HostRecord& record(std::size_t host) { return entries_[host].record; }
 
-  void set_facts(std::size_t host, wire::HostFacts facts);
+  void set_facts(std::size_t host, protocol::HostFacts facts);
   // Empty: the host is down.
-  void set_load(std::size_t host, std::optional<wire::Load> load);
-  void move_in(const Job& job, const wire::JobSpec& spec);
+  void set_load(std::size_t host, std::optional<protocol::Load> load);
+  void move_in(const Job& job, const protocol::JobSpec& spec);
   void move_out(const Job& job);
   void recount(std::size_t host);
   void recount_all();
@@ -85,7 +85,7 @@ class Hosts {
   void describe(std::size_t host);
   void read_load(std::size_t host, placement::Host& into);
   [[nodiscard]] std::optional<placement::Cores> idle_cores(const HostEntry& entry) const;
-  void reserve_for(const Tenant& tenant, const HostEntry& entry, placement::Host& real) const;
+  void reserve_for(const JobOnHost& on_host, const HostEntry& entry, placement::Host& real) const;
   void recount_job(const Job& job);
   void recount_pools();
   [[nodiscard]] std::string status_of(const HostEntry& entry, const placement::Host& host,
@@ -93,10 +93,10 @@ class Hosts {
   [[nodiscard]] bool lies_in(const placement::Host& host, std::string_view unit) const;
 
   const config::Cluster& cluster_;
-  const Now& now_;
+  const ClockReading& now_;
   std::vector<HostEntry> entries_;
   std::vector<std::string> names_;
-  std::map<std::string, std::size_t, std::less<>> places_;
+  std::map<std::string, std::size_t, std::less<>> positions_;
   std::uint64_t arrangement_ = 0;
   std::multiset<std::string> exclusive_units_;
   std::set<const Job*> reservers_;

@@ -14,15 +14,15 @@
 namespace nodeward::dispatcher {
 
 // A submission with its jobs: one, or an array's.
-struct Family {
+struct JobArray {
   enum class Wait { nothing, for_time, for_jobs, for_ever };
 
-  wire::Submission submission;
+  protocol::Submission submission;
   std::map<int, Job> jobs;
   std::map<Job::State, std::size_t> tally;
   std::optional<Condition> condition;  // dropped once it has held
   Wait wait = Wait::nothing;
-  std::string line;
+  std::string request_class;
 
   [[nodiscard]] std::size_t count(Job::State state) const {
     return tally.contains(state) ? tally.at(state) : 0;
@@ -32,7 +32,7 @@ struct Family {
   }
 };
 
-struct Line {
+struct RequestClass {
   std::set<JobId> jobs;  // never empty
   // The scheduler's notes.
   std::optional<Result<placement::Request>> request;
@@ -43,7 +43,7 @@ struct Line {
 class Jobs {
  public:
   // `saved` are those of its jobs that have changed since they were submitted.
-  void add(wire::Submission submission, std::vector<Job> saved, Time now);
+  void add(protocol::Submission submission, std::vector<Job> saved, Time now);
   // Every change to a job goes through here, which keeps the lines, tallies and dependents right.
   void change(const JobId& id, Time now, const std::function<void(Job&)>& edit);
   // Lets in jobs whose time has come, and forgets those that finished before `clean_before`.
@@ -51,27 +51,27 @@ class Jobs {
   [[nodiscard]] std::optional<Time> next_begin() const;
   [[nodiscard]] std::optional<Time> oldest_finish() const;
 
-  [[nodiscard]] const Family* family(std::int64_t number) const;
+  [[nodiscard]] const JobArray* array(std::int64_t number) const;
   [[nodiscard]] const Job* find(const JobId& id) const;
-  [[nodiscard]] const std::map<std::int64_t, Family>& families() const { return families_; }
+  [[nodiscard]] const std::map<std::int64_t, JobArray>& arrays() const { return arrays_; }
   [[nodiscard]] std::size_t pending_count() const { return pending_count_; }
   [[nodiscard]] const std::set<JobId>& started() const { return started_; }
   [[nodiscard]] const std::set<JobId>& preempted() const { return preempted_; }
 
-  std::unordered_map<std::string, Line> lines;
-  std::vector<std::string> new_lines;  // for the scheduler to take
+  std::unordered_map<std::string, RequestClass> classes;
+  std::vector<std::string> new_classes;  // for the scheduler to take
 
  private:
-  void enter(Family& family, const Job& job);
-  void leave(Family& family, const Job& job);
-  void reconsider(Family& family, Time now);
+  void enter(JobArray& array, const Job& job);
+  void leave(JobArray& array, const Job& job);
+  void reconsider(JobArray& array, Time now);
   void reconsider_dependents(const JobId& id, Time now);
-  void stop_depending(Family& family);
+  void stop_depending(JobArray& array);
   [[nodiscard]] bool is_awaited(std::int64_t number) const;
-  void note_if_finished(const Family& family);
+  void note_if_finished(const JobArray& array);
   [[nodiscard]] Truth test(const Condition& condition) const;
 
-  std::map<std::int64_t, Family> families_;
+  std::map<std::int64_t, JobArray> arrays_;
   std::map<JobId, std::set<std::int64_t>> dependents_;  // index 0 stands for a whole array
   std::set<std::pair<Time, std::int64_t>> beginnings_;
   std::set<std::pair<Time, std::int64_t>> finishes_;
@@ -80,7 +80,7 @@ class Jobs {
   std::size_t pending_count_ = 0;
 };
 
-// Empty if there are more than `most`.
-std::optional<std::set<int>> indices_of(const wire::JobSpec& spec, std::size_t most);
+// Empty if there are more than `maximum`.
+std::optional<std::set<int>> indices_of(const protocol::JobSpec& spec, std::size_t maximum);
 
 }  // namespace nodeward::dispatcher

@@ -6,7 +6,7 @@ namespace {
 
 using config::Resource;
 
-double reserved_now(const wire::Hold& hold, Time started, Time now) {
+double reserved_now(const protocol::Hold& hold, Time started, Time now) {
   if (!hold.duration) return hold.amount;
   if (now >= started + *hold.duration) return 0;
   // Centuries would overflow a Duration.
@@ -15,8 +15,8 @@ double reserved_now(const wire::Hold& hold, Time started, Time now) {
 }
 
 // A job's memory is spread evenly over its tasks, and a task's over its nodes.
-void charge_nodes(const wire::Share& share, double mb, affinity::HostState& state) {
-  for (const affinity::TaskPlan& task : share.tasks) {
+void charge_nodes(const protocol::Share& share, double mb, planner::HostState& state) {
+  for (const planner::TaskPlan& task : share.tasks) {
     const std::vector<int> nodes = task.nodes.ids();
     for (const int node : nodes) {
       if (const auto known = state.available_mb.find(node); known != state.available_mb.end())
@@ -34,9 +34,9 @@ bool is_past(const config::Threshold& threshold, const Resource& resource, const
 
 }  // namespace
 
-void Hosts::move_in(const Job& job, const wire::JobSpec& spec) {
-  for (const wire::Share& share : job.shares) {
-    if (const auto host = find(share.host)) entries_[*host].tenants[job.id] = {&job, &spec, &share};
+void Hosts::move_in(const Job& job, const protocol::JobSpec& spec) {
+  for (const protocol::Share& share : job.shares) {
+    if (const auto host = find(share.host)) entries_[*host].jobs_here[job.id] = {&job, &spec, &share};
   }
   exclusive_units_.insert(job.exclusive_units.begin(), job.exclusive_units.end());
   if (!job.holds.empty()) reservers_.insert(&job);
@@ -44,8 +44,8 @@ void Hosts::move_in(const Job& job, const wire::JobSpec& spec) {
 }
 
 void Hosts::move_out(const Job& job) {
-  for (const wire::Share& share : job.shares) {
-    if (const auto host = find(share.host)) entries_[*host].tenants.erase(job.id);
+  for (const protocol::Share& share : job.shares) {
+    if (const auto host = find(share.host)) entries_[*host].jobs_here.erase(job.id);
   }
   for (const std::string& unit : job.exclusive_units) exclusive_units_.extract(unit);
   reservers_.erase(&job);
@@ -54,7 +54,7 @@ void Hosts::move_out(const Job& job) {
 
 void Hosts::recount_job(const Job& job) {
   if (!job.exclusive_units.empty()) return recount_all();
-  for (const wire::Share& share : job.shares) {
+  for (const protocol::Share& share : job.shares) {
     if (const auto host = find(share.host)) recount(*host);
   }
   if (!job.holds.empty()) recount_pools();
@@ -65,16 +65,16 @@ void Hosts::recount_all() {
   recount_pools();
 }
 
-void Hosts::reserve_for(const Tenant& tenant, const HostEntry& entry, placement::Host& real) const {
-  for (const wire::Hold& hold : tenant.job->holds) {
+void Hosts::reserve_for(const JobOnHost& on_host, const HostEntry& entry, placement::Host& real) const {
+  for (const protocol::Hold& hold : on_host.job->holds) {
     const auto at = hold.host == real.name ? find_resource(cluster_.resources, hold.resource) : std::nullopt;
     if (!at || cluster_.resources[*at].is_shared) continue;
-    const double amount = reserved_now(hold, tenant.job->started, now_.time);
+    const double amount = reserved_now(hold, on_host.job->started, now_.time);
     // What a job already uses is gone from the measured memory, and must not count twice.
-    const auto used = *at == config::kMem ? entry.used_mb.find(tenant.job->id) : entry.used_mb.end();
+    const auto used = *at == config::kMem ? entry.used_mb.find(on_host.job->id) : entry.used_mb.end();
     real.levels[*at].reserved += std::max(0.0, amount - (used == entry.used_mb.end() ? 0 : used->second));
     if (*at == config::kMem) real.promised_mb += amount;
-    if (*at == config::kMem && real.cores) charge_nodes(*tenant.share, amount, real.cores->state);
+    if (*at == config::kMem && real.cores) charge_nodes(*on_host.share, amount, real.cores->state);
   }
 }
 
@@ -87,14 +87,14 @@ void Hosts::recount(std::size_t host) {
     each->has_jobs = false;
     each->promised_mb = 0;
     each->cores = ideal.hosts[host].cores;
-    for (placement::Level& level : each->levels) level.reserved = 0;
+    for (placement::ResourceLevel& level : each->levels) level.reserved = 0;
   }
 
-  for (const auto& [id, tenant] : entry.tenants) {
+  for (const auto& [id, on_host] : entry.jobs_here) {
     real.has_jobs = true;
-    if (!tenant.job->is_preempted) real.free = std::max(0, real.free - tenant.share->slots);
-    if (real.cores) real.cores->state.busy_cpus |= union_of(tenant.share->tasks).held();
-    reserve_for(tenant, entry, real);
+    if (!on_host.job->is_preempted) real.free = std::max(0, real.free - on_host.share->slots);
+    if (real.cores) real.cores->state.busy_cpus |= union_of(on_host.share->tasks).held();
+    reserve_for(on_host, entry, real);
   }
   real.status = status_of(entry, real, true);
   empty.status = status_of(entry, empty, false);
@@ -120,7 +120,7 @@ void Hosts::recount_pools() {
         held == held_of_pools_.end() ? 0 : held->second;
   }
   for (const Job* job : reservers_) {
-    for (const wire::Hold& hold : job->holds) {
+    for (const protocol::Hold& hold : job->holds) {
       const auto host = find(hold.host);
       if (!host) continue;
       for (const std::size_t at : live.hosts[*host].pools) {
@@ -149,7 +149,7 @@ std::string Hosts::status_of(const HostEntry& entry, const placement::Host& host
   if (!entry.is_up) return "unavail";
   if (!entry.record.closes.empty()) return "closed_Adm";
   if (!entry.settings.dispatch_window.is_open(now_.week_minute)) return "closed_Wind";
-  if (with_jobs && (std::ranges::any_of(entry.tenants, is_exclusive) ||
+  if (with_jobs && (std::ranges::any_of(entry.jobs_here, is_exclusive) ||
                     std::ranges::any_of(exclusive_units_, is_its_unit)))
     return "closed_Excl";
   return std::ranges::any_of(entry.settings.thresholds, is_passed) ? "closed_Busy"
@@ -157,13 +157,13 @@ std::string Hosts::status_of(const HostEntry& entry, const placement::Host& host
 }
 
 void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
-  const auto keep = [&](std::size_t host, int slots, const affinity::Plan& tasks) {
+  const auto keep = [&](std::size_t host, int slots, const planner::Plan& tasks) {
     entries_[host].held_back.slots += slots;
     entries_[host].held_back.cpus |= union_of(tasks).held();
     holding_.insert(host);
     recount(host);
   };
-  for (const placement::Hold& hold : place.holds) {
+  for (const placement::ReservedAmount& hold : place.holds) {
     if (!cluster_.resources[hold.resource].is_shared)
       entries_[hold.host].held_back.amounts[hold.resource] += hold.amount;
     for (const std::size_t pool : live.hosts[hold.host].pools) {
@@ -171,7 +171,7 @@ void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
     }
   }
   recount_pools();
-  for (const placement::Share& share : place.shares)
+  for (const placement::HostShare& share : place.shares)
     keep(share.host, whole_hosts ? live.hosts[share.host].slots : share.slots, share.tasks);
   for (const std::size_t unit : place.exclusive_units) {
     for (std::size_t host = 0; host < size(); ++host) {

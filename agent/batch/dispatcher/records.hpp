@@ -7,38 +7,38 @@
 
 namespace nodeward::dispatcher {
 
-using wire::Job;
-using wire::JobId;
-using wire::Time;
+using protocol::Job;
+using protocol::JobId;
+using protocol::Time;
 
 inline constexpr std::size_t kGateEventsKept = 10'000;
 
 struct HostRecord {
   std::string name;
-  std::optional<wire::HostFacts> facts;  // empty: it has never joined
-  std::vector<wire::Close> closes;
+  std::optional<protocol::HostFacts> facts;  // empty: it has never joined
+  std::vector<protocol::Close> closes;
   NW_FIELDS(name, facts, closes)
 };
 
 // The cluster's small change, saved whole.
-struct Registry {
+struct ClusterRecord {
   std::int64_t last_job_number = 0;
-  std::vector<std::pair<std::string, wire::Close>> queue_closes;
+  std::vector<std::pair<std::string, protocol::Close>> queue_closes;
   NW_FIELDS(last_job_number, queue_closes)
 };
 
 // Everything, on the way in. On the way out, what has changed.
 struct Records {
-  std::optional<Registry> registry;
-  std::vector<wire::Submission> submissions;
+  std::optional<ClusterRecord> cluster_record;
+  std::vector<protocol::Submission> submissions;
   std::vector<Job> jobs;  // a job that is not here is as it was submitted
   std::vector<HostRecord> hosts;
-  std::vector<wire::GateEvent> events;
+  std::vector<protocol::GateEvent> events;
   std::vector<std::int64_t> cleaned_jobs;
   std::vector<std::string> dropped_hosts;
 
   [[nodiscard]] bool empty() const {
-    return !registry && submissions.empty() && jobs.empty() && hosts.empty() && events.empty() &&
+    return !cluster_record && submissions.empty() && jobs.empty() && hosts.empty() && events.empty() &&
            cleaned_jobs.empty() && dropped_hosts.empty();
   }
 };

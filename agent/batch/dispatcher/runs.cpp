@@ -5,10 +5,10 @@
 namespace nodeward::dispatcher {
 namespace {
 
-std::string start_event(const std::vector<wire::Share>& shares) {
+std::string start_event(const std::vector<protocol::Share>& shares) {
   int slots = 0;
   std::vector<std::string> parts;
-  for (const wire::Share& share : shares) {
+  for (const protocol::Share& share : shares) {
     slots += share.slots;
     parts.push_back(share.slots == 1 ? formatted("<{}>", share.host)
                                      : formatted("<{}*{}>", share.slots, share.host));
@@ -17,7 +17,7 @@ std::string start_event(const std::vector<wire::Share>& shares) {
                     : formatted("Started {} Task(s) on Host(s) {}", slots, join(parts, " "));
 }
 
-std::string end_event(const wire::RunEnd& end, bool is_done, const std::string& reason) {
+std::string end_event(const protocol::RunEnd& end, bool is_done, const std::string& reason) {
   if (is_done) return "Done successfully.";
   const std::string code = end.exit_code ? formatted("Exited with exit code {}.", *end.exit_code) : "Exited.";
   return reason.empty() ? code : formatted("{} Completed <exit>; {}.", code, reason);
@@ -25,13 +25,13 @@ std::string end_event(const wire::RunEnd& end, bool is_done, const std::string& 
 
 // A job that ended by itself before word reached it keeps its own result. But one that fails after losing a
 // host has most likely failed for that.
-std::optional<wire::Ending> ending_of(const Core& core, const Job& job, const wire::RunEnd& end) {
+std::optional<protocol::Ending> ending_of(const Core& core, const Job& job, const protocol::RunEnd& end) {
   if (end.was_told_to_end || end.was_lost) return job.ending;
   if (end.exit_code == 0 || !end.reason.empty()) return std::nullopt;
   if (job.ending) return job.ending->is_loss ? job.ending : std::nullopt;
-  for (const wire::Share& share : job.shares) {
+  for (const protocol::Share& share : job.shares) {
     if (const auto host = core.hosts.find(share.host); host && core.hosts[*host].was_lost)
-      return wire::Ending{
+      return protocol::Ending{
           .reason = formatted("TERM_HOST_LOST: job failed while host {} was out of reach", share.host),
           .is_loss = true};
   }
@@ -41,8 +41,8 @@ std::optional<wire::Ending> ending_of(const Core& core, const Job& job, const wi
 }  // namespace
 
 void start_job(Core& core, const JobId& id, const placement::Placement& place, std::string requirement) {
-  std::vector<wire::Share> shares;
-  for (const placement::Share& share : place.shares) {
+  std::vector<protocol::Share> shares;
+  for (const placement::HostShare& share : place.shares) {
     const HostRecord& host = core.hosts[share.host].record;
     shares.push_back({host.name, share.slots, share.tasks, host.facts ? host.facts->incarnation() : ""});
   }
@@ -53,7 +53,7 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
     job.started = std::max(core.now.time, job.started + Time::duration{1});
     job.shares = std::move(shares);
     job.effective_requirement = std::move(requirement);
-    for (const placement::Hold& hold : place.holds) {
+    for (const placement::ReservedAmount& hold : place.holds) {
       job.holds.push_back({core.hosts.names()[hold.host], core.cluster.resources[hold.resource].name,
                            hold.amount, hold.duration, hold.decays});
     }
@@ -61,54 +61,54 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
       job.exclusive_units.push_back(core.cluster.units[unit].name);
   });
   const Job& job = *core.jobs.find(id);
-  for (const wire::Share& share : job.shares) send_start(core, job, share);
+  for (const protocol::Share& share : job.shares) send_start(core, job, share);
 }
 
-wire::Start start_message(const Core& core, const Job& job, const wire::Share& share,
-                          wire::Start::Role role) {
-  const wire::Submission& submission = core.submission_of(job.id);
+protocol::Start start_message(const Core& core, const Job& job, const protocol::Share& share,
+                              protocol::Start::Role role) {
+  const protocol::Submission& submission = core.submission_of(job.id);
   const config::Queue* const queue = core.cluster.find_queue(submission.spec.queue);
   return {.control = control_of(job),
           .role = role,
           .host = share.host,
           .submission = submission,
-          .shares = role == wire::Start::Role::holder ? std::vector{share} : job.shares,
+          .shares = role == protocol::Start::Role::holder ? std::vector{share} : job.shares,
           .effective_requirement = job.effective_requirement,
-          .starter = queue != nullptr && role == wire::Start::Role::job ? queue->job_starter : "",
+          .starter = queue != nullptr && role == protocol::Start::Role::job ? queue->job_starter : "",
           .terminate_interval = core.cluster.parameters.terminate_interval};
 }
 
-void send_start(Core& core, const Job& job, const wire::Share& share) {
-  using Role = wire::Start::Role;
+void send_start(Core& core, const Job& job, const protocol::Share& share) {
+  using Role = protocol::Start::Role;
   const Role role = &share == &job.shares.front() ? Role::job : Role::holder;
   if (role == Role::job || !share.tasks.empty())
     core.outbox.push_back({share.host, start_message(core, job, share, role)});
 }
 
-wire::Control control_of(const Job& job) {
-  using Wish = wire::Control::Wish;
-  Wish wish = job.is_stopped || job.is_preempted ? Wish::suspend : Wish::run;
-  if (job.ending) wish = job.ending->is_immediate ? Wish::kill : Wish::terminate;
-  return {.run = {job.id, job.started}, .wish = wish};
+protocol::Control control_of(const Job& job) {
+  using DesiredState = protocol::Control::DesiredState;
+  DesiredState desired_state = job.is_stopped || job.is_preempted ? DesiredState::suspend : DesiredState::run;
+  if (job.ending) desired_state = job.ending->is_immediate ? DesiredState::kill : DesiredState::terminate;
+  return {.run = {job.id, job.started}, .desired_state = desired_state};
 }
 
 void send_control(Core& core, const JobId& id) {
   const Job& job = *core.jobs.find(id);
-  wire::Control control = control_of(job);
+  protocol::Control control = control_of(job);
   if (!job.unsent_signals.empty() && core.is_up(job.shares.front().host))
     core.change(id, "", [&](Job& edited) { control.signals = std::exchange(edited.unsent_signals, {}); });
-  for (const wire::Share& share : job.shares) {
+  for (const protocol::Share& share : job.shares) {
     if (core.is_up(share.host)) core.outbox.push_back({share.host, control});
   }
 }
 
-void finish_job(Core& core, const JobId& id, const wire::RunEnd& end) {
+void finish_job(Core& core, const JobId& id, const protocol::RunEnd& end) {
   const Job& before = *core.jobs.find(id);
-  const wire::JobSpec& spec = core.submission_of(id).spec;
-  for (const wire::Share& share : before.shares) {
-    if (core.is_up(share.host)) core.outbox.push_back({share.host, wire::Release{{id, before.started}}});
+  const protocol::JobSpec& spec = core.submission_of(id).spec;
+  for (const protocol::Share& share : before.shares) {
+    if (core.is_up(share.host)) core.outbox.push_back({share.host, protocol::Release{{id, before.started}}});
   }
-  const std::optional<wire::Ending> ending = ending_of(core, before, end);
+  const std::optional<protocol::Ending> ending = ending_of(core, before, end);
   const std::string reason = ending ? ending->reason : end.reason;
   if ((ending ? ending->is_loss : end.was_lost) && spec.is_rerunnable && !spec.yields) {
     core.change(id, formatted("Requeued: {}.", reason), [](Job& job) {

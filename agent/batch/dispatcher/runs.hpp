@@ -7,16 +7,17 @@ namespace nodeward::dispatcher {
 
 void start_job(Core& core, const JobId& id, const placement::Placement& place, std::string requirement);
 // For one of the job's hosts.
-wire::Start start_message(const Core& core, const Job& job, const wire::Share& share, wire::Start::Role role);
+protocol::Start start_message(const Core& core, const Job& job, const protocol::Share& share,
+                              protocol::Start::Role role);
 // Sends that host its part, if it has one before any task is launched there.
-void send_start(Core& core, const Job& job, const wire::Share& share);
+void send_start(Core& core, const Job& job, const protocol::Share& share);
 
 // How the job should be now.
-wire::Control control_of(const Job& job);
+protocol::Control control_of(const Job& job);
 // Tells the hosts that are in reach; the others hear it when they return.
 void send_control(Core& core, const JobId& id);
 
 // Ends a job that has started or not, or sends it back to wait.
-void finish_job(Core& core, const JobId& id, const wire::RunEnd& end);
+void finish_job(Core& core, const JobId& id, const protocol::RunEnd& end);
 
 }  // namespace nodeward::dispatcher

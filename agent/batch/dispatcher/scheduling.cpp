@@ -13,7 +13,7 @@ using placement::Placement;
 using placement::Request;
 
 // Holding back for the first is enough to end starvation; the others only get their turn sooner.
-constexpr int kMostHolders = 16;
+constexpr int kMaxHolders = 16;
 
 // A line's first job, or a preempted job that waits to go on.
 struct Turn {
@@ -29,7 +29,7 @@ struct Turn {
 bool is_wide(const Request& request) {
   const auto& affinity = request.requirement.affinity;
   const auto& units = request.requirement.compute_units;
-  return request.least_slots > 1 || request.is_exclusive || (units && units->exclusive) ||
+  return request.min_slots > 1 || request.is_exclusive || (units && units->exclusive) ||
          (affinity && (affinity->units_per_group * std::int64_t{affinity->groups} > 1 ||
                        affinity->exclusive || affinity->unit > resreq::Level::core));
 }
@@ -52,9 +52,9 @@ class Pass {
 
  private:
   void add_turn(const std::string& key) {
-    const auto line = core_.jobs.lines.find(key);
-    if (line == core_.jobs.lines.end()) return;
-    const JobId first = *line->second.jobs.begin();
+    const auto request_class = core_.jobs.classes.find(key);
+    if (request_class == core_.jobs.classes.end()) return;
+    const JobId first = *request_class->second.jobs.begin();
     turns_.push({.priority = core_.priority_of(first), .job = first});
   }
 
@@ -68,7 +68,7 @@ class Pass {
 
   // Where nothing has been freed, only the new lines can move; unless one outranks a holder.
   void gather_turns() {
-    for (const std::string& key : std::exchange(core_.jobs.new_lines, {})) add_turn(key);
+    for (const std::string& key : std::exchange(core_.jobs.new_classes, {})) add_turn(key);
     const bool outranks =
         !turns_.empty() && core_.lowest_holder && turns_.top().priority > *core_.lowest_holder;
     if (!core_.may_fit_now && !outranks) return;
@@ -77,7 +77,7 @@ class Pass {
     core_.lowest_holder.reset();
     for (const JobId& id : core_.jobs.preempted()) turns_.push({core_.priority_of(id), true, id});
     if (!has_room()) return;
-    for (const auto& [key, line] : core_.jobs.lines) add_turn(key);
+    for (const auto& [key, request_class] : core_.jobs.classes) add_turn(key);
   }
 
   void resume(const Turn& turn) {
@@ -85,7 +85,7 @@ class Pass {
     if (job.is_stopped || job.ending) return;
     Placement place;
     bool fits = true;
-    for (const wire::Share& share : job.shares) {
+    for (const protocol::Share& share : job.shares) {
       const std::size_t host = hosts_.find(share.host).value_or(0);
       // It may take slots that are held back: the job that they are kept for may be waiting for it to end.
       const placement::Host& now = hosts_.unheld(host);
@@ -98,36 +98,36 @@ class Pass {
   }
 
   void serve(const Turn& turn) {
-    const Family& family = *core_.jobs.family(turn.job.number);
-    const auto found = core_.jobs.lines.find(family.line);
-    if (found == core_.jobs.lines.end() || *found->second.jobs.begin() != turn.job) return;
+    const JobArray& array = *core_.jobs.array(turn.job.number);
+    const auto found = core_.jobs.classes.find(array.request_class);
+    if (found == core_.jobs.classes.end() || *found->second.jobs.begin() != turn.job) return;
     if (is_full_ || reason_not_tried(core_, *core_.jobs.find(turn.job))) return;
-    Line& line = found->second;
-    if (!line.request || line.arrangement != hosts_.arrangement()) {
-      line.request = request_of(core_, family.submission);
-      line.arrangement = hosts_.arrangement();
+    RequestClass& request_class = found->second;
+    if (!request_class.request || request_class.arrangement != hosts_.arrangement()) {
+      request_class.request = request_of(core_, array.submission);
+      request_class.arrangement = hosts_.arrangement();
     }
-    if (!*line.request) return;
-    const Request& request = **line.request;
-    const bool yields = family.submission.spec.yields;
+    if (!*request_class.request) return;
+    const Request& request = **request_class.request;
+    const bool yields = array.submission.spec.yields;
     std::optional<Placement> where = place(hosts_.live, request);
-    if (!where && helps_a_host_drain(family.submission)) where = place(hosts_.without_held_back(), request);
-    if (!where && !yields)
-      where = make_room(request, *core_.cluster.find_queue(family.submission.spec.queue));
-    if (!where) return yields || !is_wide(request) ? void() : wait_for_hosts(line, request, turn.priority);
-    line.waits_for.clear();
+    if (!where && helps_a_host_drain(array.submission)) where = place(hosts_.without_held_back(), request);
+    if (!where && !yields) where = make_room(request, *core_.cluster.find_queue(array.submission.spec.queue));
+    if (!where)
+      return yields || !is_wide(request) ? void() : wait_for_hosts(request_class, request, turn.priority);
+    request_class.waits_for.clear();
     start_job(core_, turn.job, *where, to_string(request.requirement));
     is_full_ = !has_room();
-    add_turn(family.line);
+    add_turn(array.request_class);
   }
 
   // A job that is being waited for may itself wait for jobs that it has submitted, so those may take what is
   // held back. Theirs in turn may not, or a chain of them could go on for ever.
-  [[nodiscard]] bool helps_a_host_drain(const wire::Submission& child) const {
+  [[nodiscard]] bool helps_a_host_drain(const protocol::Submission& child) const {
     const Job* const parent = core_.lowest_holder ? core_.jobs.find(child.spec.parent) : nullptr;
     if (parent == nullptr || parent->state != Job::State::started) return false;
-    const wire::Submission& its = core_.submission_of(parent->id);
-    const auto is_awaited = [&](const wire::Share& share) {
+    const protocol::Submission& its = core_.submission_of(parent->id);
+    const auto is_awaited = [&](const protocol::Share& share) {
       return hosts_[hosts_.find(share.host).value_or(0)].unheld.has_value();
     };
     return its.owner.account.uid == child.owner.account.uid && its.spec.parent.number == 0 &&
@@ -140,7 +140,7 @@ class Pass {
     if (queue.preempts.empty()) return victims;
     for (const JobId& id : core_.jobs.started()) {
       const Job* const job = core_.jobs.find(id);
-      const wire::JobSpec& spec = core_.submission_of(id).spec;
+      const protocol::JobSpec& spec = core_.submission_of(id).spec;
       if (!job->is_preempted && !spec.yields && !spec.is_exclusive && contains(queue.preempts, spec.queue))
         victims.push_back(job);
     }
@@ -155,7 +155,7 @@ class Pass {
     if (victims.empty()) return std::nullopt;
     std::set<std::size_t> altered;
     for (const Job* victim : victims) {
-      for (const wire::Share& share : victim->shares) {
+      for (const protocol::Share& share : victim->shares) {
         const std::size_t host = hosts_.find(share.host).value_or(0);
         placement::Host& trial = hosts_.live.hosts[host];
         trial.free =
@@ -163,14 +163,14 @@ class Pass {
         altered.insert(host);
       }
     }
-    request.most_slots = request.least_slots;
+    request.max_slots = request.min_slots;
     std::optional<Placement> where = place(hosts_.live, request);
     for (const std::size_t host : altered) hosts_.recount(host);
     if (!where) return where;
     for (const Job* victim : victims) {
-      const auto needs_it = [&](const placement::Share& share) {
+      const auto needs_it = [&](const placement::HostShare& share) {
         return hosts_.live.hosts[share.host].free < share.slots &&
-               hosts_[share.host].tenants.contains(victim->id);
+               hosts_[share.host].jobs_here.contains(victim->id);
       };
       if (std::ranges::none_of(where->shares, needs_it)) continue;
       core_.change(victim->id, formatted("Suspended: preempted by a job of queue <{}>.", queue.name),
@@ -182,9 +182,9 @@ class Pass {
     return where;
   }
 
-  void wait_for_hosts(Line& line, Request request, int priority) {
-    if (holders_ >= kMostHolders) return;
-    request.most_slots = request.least_slots;
+  void wait_for_hosts(RequestClass& request_class, Request request, int priority) {
+    if (holders_ >= kMaxHolders) return;
+    request.max_slots = request.min_slots;
     request.choices.resize(hosts_.size(), {.is_chosen = true});
     // The emptiest hosts drain soonest.
     for (std::size_t host = 0; host < hosts_.size(); ++host) {
@@ -193,10 +193,10 @@ class Pass {
           request.is_exclusive ? config::kUnlimitedSlots - (now.slots - now.free) : now.free;
     }
     std::optional<Placement> where;
-    if (!line.waits_for.empty()) {
+    if (!request_class.waits_for.empty()) {
       Request as_before = request;
       std::vector<bool> is_awaited(hosts_.size());
-      for (const std::string& name : line.waits_for) {
+      for (const std::string& name : request_class.waits_for) {
         if (const auto host = hosts_.find(name)) is_awaited[*host] = true;
       }
       for (std::size_t host = 0; host < hosts_.size(); ++host)
@@ -204,9 +204,10 @@ class Pass {
       where = place(hosts_.emptied, as_before);
     }
     if (!where) where = place(hosts_.emptied, request);
-    line.waits_for.clear();
+    request_class.waits_for.clear();
     if (!where) return;
-    for (const placement::Share& share : where->shares) line.waits_for.push_back(hosts_.names()[share.host]);
+    for (const placement::HostShare& share : where->shares)
+      request_class.waits_for.push_back(hosts_.names()[share.host]);
     hold(*where, request.is_exclusive, priority);
   }
 
@@ -228,24 +229,24 @@ class Pass {
 }  // namespace
 
 std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
-  const Family& family = *core.jobs.family(job.id.number);
-  const wire::JobSpec& spec = family.submission.spec;
+  const JobArray& array = *core.jobs.array(job.id.number);
+  const protocol::JobSpec& spec = array.submission.spec;
   const config::Queue* const queue = core.cluster.find_queue(spec.queue);
   if (job.is_stopped) return "Job was suspended by the user while pending";
-  if (family.wait == Family::Wait::for_time) return "Job has a specified start time";
-  if (family.wait == Family::Wait::for_jobs) return "Job dependency condition not satisfied";
-  if (family.wait == Family::Wait::for_ever) return "Dependency condition invalid or never satisfied";
+  if (array.wait == JobArray::Wait::for_time) return "Job has a specified start time";
+  if (array.wait == JobArray::Wait::for_jobs) return "Job dependency condition not satisfied";
+  if (array.wait == JobArray::Wait::for_ever) return "Dependency condition invalid or never satisfied";
   if (queue == nullptr) return "Job's queue is no longer configured";
   if (!queue->dispatch_window.is_open(core.now.week_minute))
     return "The queue is inactivated by its time windows";
-  if (spec.array_limit && std::cmp_greater_equal(family.count(Job::State::started), *spec.array_limit))
+  if (spec.array_limit && std::cmp_greater_equal(array.count(Job::State::started), *spec.array_limit))
     return "The job array has reached its running element limit";
   return std::nullopt;
 }
 
 void schedule(Core& core) {
   // A suspended job may have freed more than was needed, and a started one may have met a condition.
-  while (core.may_fit_now || !core.jobs.new_lines.empty()) core.may_fit_now = Pass{core}.run();
+  while (core.may_fit_now || !core.jobs.new_classes.empty()) core.may_fit_now = Pass{core}.run();
 }
 
 }  // namespace nodeward::dispatcher

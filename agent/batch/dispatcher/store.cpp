@@ -32,11 +32,11 @@ constexpr auto kSettings = std::to_array<const char*>({
 
 }  // namespace
 
-Result<Store> Store::open(const std::string& path) {
+Result<JobStore> JobStore::open(const std::string& path) {
   // SQLite would make it readable by all, and it holds users' environments. Its log copies the mode.
   if (!Fd{::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)})
     return fail_errno("cannot open {}", printable(path));
-  Store store;
+  JobStore store;
   store.path_ = path;
   sqlite3* database = nullptr;
   const int status =
@@ -58,7 +58,7 @@ Result<Store> Store::open(const std::string& path) {
   return store;
 }
 
-Error Store::failure() const {
+Error JobStore::failure() const {
   const bool is_full = sqlite3_errcode(database_.get()) == SQLITE_FULL;
   const int code = is_full ? ENOSPC : sqlite3_system_errno(database_.get());
   const bool blames_system = is_full || (sqlite3_errcode(database_.get()) == SQLITE_IOERR && code != 0);
@@ -66,7 +66,7 @@ Error Store::failure() const {
       printable(path_));
 }
 
-Result<std::vector<std::string>> Store::run(const std::string& sql, const std::vector<Value>& values) {
+Result<std::vector<std::string>> JobStore::run(const std::string& sql, const std::vector<Value>& values) {
   std::shared_ptr<sqlite3_stmt>& kept = statements_[sql];
   if (!kept) {
     sqlite3_stmt* prepared = nullptr;
@@ -75,12 +75,12 @@ Result<std::vector<std::string>> Store::run(const std::string& sql, const std::v
     kept.reset(prepared, sqlite3_finalize);
   }
   sqlite3_stmt* const statement = kept.get();
-  int place = 0;
+  int position = 0;
   for (const Value& value : values) {
     if (const auto* blob = std::get_if<Blob>(&value)) {
-      sqlite3_bind_blob64(statement, ++place, blob->bytes.data(), blob->bytes.size(), SQLITE_STATIC);
+      sqlite3_bind_blob64(statement, ++position, blob->bytes.data(), blob->bytes.size(), SQLITE_STATIC);
     } else {
-      sqlite3_bind_int64(statement, ++place, std::get<std::int64_t>(value));
+      sqlite3_bind_int64(statement, ++position, std::get<std::int64_t>(value));
     }
   }
   Result<std::vector<std::string>> rows = std::vector<std::string>{};
@@ -95,39 +95,42 @@ Result<std::vector<std::string>> Store::run(const std::string& sql, const std::v
 }
 
 template <typename T>
-Result<std::vector<T>> Store::read_all(const std::string& sql, const std::vector<Value>& values) {
+Result<std::vector<T>> JobStore::read_all(const std::string& sql, const std::vector<Value>& values) {
   std::vector<T> records;
   for (const std::string& row : NW_TRY(run(sql, values))) {
-    Result<T> record = wire::decode<T>(row);
+    Result<T> record = protocol::decode<T>(row);
     if (!record) return fail("{} is damaged: a row of `{}` cannot be read", printable(path_), sql);
     records.push_back(std::move(*record));
   }
   return records;
 }
 
-Result<Records> Store::load() {
+Result<Records> JobStore::load() {
   Records records;
-  for (Registry& only : NW_TRY(read_all<Registry>("SELECT record FROM registry")))
-    records.registry = std::move(only);
-  records.submissions = NW_TRY(read_all<wire::Submission>("SELECT record FROM submissions ORDER BY number"));
+  for (ClusterRecord& only : NW_TRY(read_all<ClusterRecord>("SELECT record FROM registry")))
+    records.cluster_record = std::move(only);
+  records.submissions =
+      NW_TRY(read_all<protocol::Submission>("SELECT record FROM submissions ORDER BY number"));
   records.jobs = NW_TRY(read_all<Job>("SELECT record FROM jobs"));
   records.hosts = NW_TRY(read_all<HostRecord>("SELECT record FROM hosts"));
-  records.events = NW_TRY(read_all<wire::GateEvent>("SELECT record FROM events ORDER BY id"));
+  records.events = NW_TRY(read_all<protocol::GateEvent>("SELECT record FROM events ORDER BY id"));
   return records;
 }
 
-Result<wire::Payload> Store::payload_of(std::int64_t number) {
-  auto found = NW_TRY(read_all<wire::Payload>("SELECT payload FROM submissions WHERE number = ?", {number}));
+Result<protocol::Payload> JobStore::payload_of(std::int64_t number) {
+  auto found =
+      NW_TRY(read_all<protocol::Payload>("SELECT payload FROM submissions WHERE number = ?", {number}));
   if (found.empty()) return fail("{} has lost job {}", printable(path_), number);
   return std::move(found.front());
 }
 
-Result<> Store::write(const Records& changes, const std::vector<wire::Payload>& payloads) {
-  const auto blob = [](const auto& record) { return Blob{wire::encode(record)}; };
+Result<> JobStore::write(const Records& changes, const std::vector<protocol::Payload>& payloads) {
+  const auto blob = [](const auto& record) { return Blob{protocol::encode(record)}; };
   NW_TRY(run("BEGIN"));
-  if (changes.registry) NW_TRY(run("REPLACE INTO registry VALUES (1, ?)", {blob(*changes.registry)}));
+  if (changes.cluster_record)
+    NW_TRY(run("REPLACE INTO registry VALUES (1, ?)", {blob(*changes.cluster_record)}));
   for (std::size_t at = 0; at < changes.submissions.size(); ++at) {
-    const wire::Submission& submission = changes.submissions[at];
+    const protocol::Submission& submission = changes.submissions[at];
     NW_TRY(run("INSERT INTO submissions VALUES (?, ?, ?)",
                {submission.number, blob(submission), blob(payloads.at(at))}));
   }
@@ -141,7 +144,7 @@ Result<> Store::write(const Records& changes, const std::vector<wire::Payload>& 
     NW_TRY(run("DELETE FROM hosts WHERE name = ?", {Blob{name}}));
   for (const HostRecord& host : changes.hosts)
     NW_TRY(run("REPLACE INTO hosts VALUES (?, ?)", {Blob{host.name}, blob(host)}));
-  for (const wire::GateEvent& event : changes.events) {
+  for (const protocol::GateEvent& event : changes.events) {
     NW_TRY(run("INSERT INTO events (record) VALUES (?)", {blob(event)}));
     NW_TRY(run("DELETE FROM events WHERE id <= last_insert_rowid() - ?", {std::int64_t{kGateEventsKept}}));
   }
@@ -149,7 +152,7 @@ Result<> Store::write(const Records& changes, const std::vector<wire::Payload>& 
   return Ok{};
 }
 
-Result<> Store::commit(const Records& changes, const std::vector<wire::Payload>& payloads) {
+Result<> JobStore::commit(const Records& changes, const std::vector<protocol::Payload>& payloads) {
   Result<> written = write(changes, payloads);
   if (!written && sqlite3_get_autocommit(database_.get()) == 0) static_cast<void>(run("ROLLBACK"));
   return written;

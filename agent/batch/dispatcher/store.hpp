@@ -13,14 +13,14 @@ namespace nodeward::dispatcher {
 
 inline constexpr int kSchemaVersion = 1;
 
-class Store {
+class JobStore {
  public:
-  static Result<Store> open(const std::string& path);
+  static Result<JobStore> open(const std::string& path);
 
   Result<Records> load();
   // `payloads` are those of the new submissions, in their order.
-  Result<> commit(const Records& changes, const std::vector<wire::Payload>& payloads);
-  Result<wire::Payload> payload_of(std::int64_t number);
+  Result<> commit(const Records& changes, const std::vector<protocol::Payload>& payloads);
+  Result<protocol::Payload> payload_of(std::int64_t number);
 
  private:
   struct Blob {
@@ -32,7 +32,7 @@ class Store {
   Result<std::vector<std::string>> run(const std::string& sql, const std::vector<Value>& values = {});
   template <typename T>
   Result<std::vector<T>> read_all(const std::string& sql, const std::vector<Value>& values = {});
-  Result<> write(const Records& changes, const std::vector<wire::Payload>& payloads);
+  Result<> write(const Records& changes, const std::vector<protocol::Payload>& payloads);
   [[nodiscard]] Error failure() const;
 
   std::string path_;

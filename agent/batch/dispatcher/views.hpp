@@ -5,12 +5,13 @@
 
 namespace nodeward::dispatcher {
 
-Result<wire::JobList> list_jobs(const Core& core, const wire::Caller& caller, const wire::ListJobs& request);
+Result<protocol::JobList> list_jobs(const Core& core, const protocol::Caller& caller,
+                                    const protocol::ListJobs& request);
 // Empty while the job has yet to finish.
-std::optional<Result<wire::JobList>> outcome_of(const Core& core, const wire::AwaitJob& request);
+std::optional<Result<protocol::JobList>> outcome_of(const Core& core, const protocol::AwaitJob& request);
 
-Result<wire::ClusterView> describe_cluster(const Core& core, const wire::DescribeCluster& request);
-Result<wire::GateEvents> list_gate_events(const Core& core, const wire::ListGateEvents& request);
-wire::ResourceView view_of(const config::Resource& resource);
+Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol::DescribeCluster& request);
+Result<protocol::GateEvents> list_gate_events(const Core& core, const protocol::ListGateEvents& request);
+protocol::ResourceView view_of(const config::Resource& resource);
 
 }  // namespace nodeward::dispatcher

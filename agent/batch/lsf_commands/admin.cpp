@@ -5,7 +5,7 @@
 #include "agent/batch/lsf_commands/layout.hpp"
 #include "agent/batch/net/client.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr Flag kNeverAsksFlag{"f", "", "accepted: nothing is ever asked"};
@@ -24,24 +24,24 @@ std::string names_of(const Arguments& arguments) {
 
 Result<Output> set_gate(const Arguments& arguments, const Environment& environment) {
   const std::string& verb = arguments.operands.front();
-  const wire::SetGate request{.is_queue = verb.starts_with('q'),
-                              .names = names_of(arguments),
-                              .closes = verb.ends_with("close"),
-                              .comment = arguments.last("C").value_or(""),
-                              .lock = arguments.last("i").value_or("")};
+  const protocol::SetGate request{.is_queue = verb.starts_with('q'),
+                                  .names = names_of(arguments),
+                                  .closes = verb.ends_with("close"),
+                                  .comment = arguments.last("C").value_or(""),
+                                  .lock = arguments.last("i").value_or("")};
   if (request.is_queue && arguments.has("i")) return fail("-i is for hosts");
   // An empty variable in a script must not come to mean this host, or a plain close.
   if ((arguments.operands.size() > 1 && trim(request.names).empty()) ||
       (arguments.has("i") && request.lock.empty()))
     return fail("An empty name was given");
-  return output_of(NW_TRY(wire::ask<wire::Outcomes>(environment, request)));
+  return output_of(NW_TRY(net::ask<protocol::Outcomes>(environment, request)));
 }
 
 Result<Output> gate_history(const Arguments& arguments, const Environment& environment) {
-  const wire::ListGateEvents request{arguments.operands.front() == "qhist", names_of(arguments)};
+  const protocol::ListGateEvents request{arguments.operands.front() == "qhist", names_of(arguments)};
   Output output;
   for (const auto& [is_queue, name, closes, close] :
-       NW_TRY(wire::ask<wire::GateEvents>(environment, request)).events) {
+       NW_TRY(net::ask<protocol::GateEvents>(environment, request)).events) {
     const std::string text = formatted("{} <{}> {} by administrator <{}>{}.{}", is_queue ? "Queue" : "Host",
                                        name, closes ? "closed" : "opened", close.user,
                                        close.lock.empty() ? "" : formatted(" with lock <{}>", close.lock),
@@ -53,10 +53,10 @@ Result<Output> gate_history(const Arguments& arguments, const Environment& envir
 }
 
 // One daemon does the work of all LSF's, so each of these verbs reads the whole configuration again.
-Result<Output> reconfigure(const Environment& environment, const wire::Reconfigure& request,
+Result<Output> reconfigure(const Environment& environment, const protocol::Reconfigure& request,
                            std::string_view closing) {
   Output output{"\nChecking configuration files ...\n"};
-  const Result<wire::Outcomes> warnings = wire::ask<wire::Outcomes>(environment, request);
+  const Result<protocol::Outcomes> warnings = net::ask<protocol::Outcomes>(environment, request);
   if (!warnings && warnings.error().code != 0) return warnings.error();
   if (!warnings) {
     output.err = warnings.error().message +
@@ -72,8 +72,9 @@ Result<Output> reconfigure(const Environment& environment, const wire::Reconfigu
 Result<std::string> restart_lines(const Arguments& arguments, const Environment& environment,
                                   std::string_view daemon) {
   std::string lines;
-  for (const wire::HostView& host :
-       NW_TRY(wire::ask<wire::ClusterView>(environment, wire::DescribeCluster{names_of(arguments)})).hosts)
+  for (const protocol::HostView& host :
+       NW_TRY(net::ask<protocol::ClusterView>(environment, protocol::DescribeCluster{names_of(arguments)}))
+           .hosts)
     lines += formatted("Restart {} on <{}> ...... {}\n", daemon, host.name,
                        host.status == "unavail" ? "failed: host is unavailable" : "done");
   return lines;
@@ -118,4 +119,4 @@ constexpr LsfCommand kLsadmin{.name = "lsadmin",
                               .flags = kLsadminFlags,
                               .run = lsadmin};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

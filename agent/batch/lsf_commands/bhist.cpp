@@ -5,7 +5,7 @@
 #include "agent/batch/lsf_commands/job_text.hpp"
 #include "agent/batch/net/client.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kBhistFlags = std::to_array<Flag>({
@@ -28,13 +28,13 @@ constexpr auto kBhistFlags = std::to_array<Flag>({
 constexpr auto kTimedStatuses =
     std::to_array<const char*>({"PEND", "PSUSP", "RUN", "USUSP", "SSUSP", "UNKWN", "TOTAL"});
 
-std::vector<std::string> seconds_by_status(const wire::JobView& view, wire::Time now) {
-  std::map<std::string, wire::Time::duration> spent;
+std::vector<std::string> seconds_by_status(const protocol::JobView& view, protocol::Time now) {
+  std::map<std::string, protocol::Time::duration> spent;
   std::string status = view.submission.spec.is_held ? "PSUSP" : "PEND";
-  wire::Time since = view.submission.time;
-  std::vector<wire::Event> events = view.job.history;
+  protocol::Time since = view.submission.time;
+  std::vector<protocol::Event> events = view.job.history;
   if (!view.job.is_finished()) events.push_back({now});
-  for (const wire::Event& event : events) {
+  for (const protocol::Event& event : events) {
     for (const std::string& key : {status, std::string{"TOTAL"}})
       spent[key] += std::max(event.time, since) - since;
     since = std::max(event.time, since);
@@ -47,11 +47,11 @@ std::vector<std::string> seconds_by_status(const wire::JobView& view, wire::Time
 }
 
 Result<Output> bhist(const Arguments& arguments, const Environment& environment) {
-  wire::ListJobs request{.filter = NW_TRY(filter_of(arguments)), .wants_details = true};
+  protocol::ListJobs request{.filter = NW_TRY(filter_of(arguments)), .wants_details = true};
   request.filter.statuses = statuses_of(arguments);
-  const std::vector<wire::JobView> jobs = NW_TRY(wire::list_jobs(environment, request));
+  const std::vector<protocol::JobView> jobs = NW_TRY(net::list_jobs(environment, request));
   if (jobs.empty()) return fail("No matching job found");
-  const wire::Time now = wire::time_now();
+  const protocol::Time now = protocol::time_now();
   const bool is_long = arguments.has("l") || arguments.has("UF");
   const bool is_wide = arguments.has("w");
   std::vector<Column> columns{{"JOBID", 7},
@@ -59,10 +59,10 @@ Result<Output> bhist(const Arguments& arguments, const Environment& environment)
                               {"JOB_NAME", 9, is_wide ? Column::Cut::never : Column::Cut::front}};
   if (is_long) columns = {{"", 1}};
   for (const char* status : kTimedStatuses) columns.push_back({status, is_long ? 8 : 7});
-  const Table table{columns};
+  const FixedWidthTable table{columns};
 
   std::vector<std::string> parts;
-  for (const wire::JobView& view : jobs) {
+  for (const protocol::JobView& view : jobs) {
     std::vector<std::string> cells{std::to_string(view.job.id.number), view.submission.owner.account.name,
                                    job_name(view.submission.spec, view.job.id)};
     if (is_long) cells = {""};
@@ -85,4 +85,4 @@ constexpr LsfCommand kBhist{.name = "bhist",
                             .run = bhist,
                             .unsupported = "aff app b C D e f hostfile Jd Lp N S t T"};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

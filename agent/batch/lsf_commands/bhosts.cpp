@@ -5,10 +5,10 @@
 #include "agent/cores/bind/picture.hpp"
 #include "agent/cores/bind/topology_cache.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
-using wire::HostView;
+using protocol::HostView;
 
 constexpr auto kBhostsFlags = std::to_array<Flag>({
     {"w", "", "say why a host is closed"},
@@ -23,7 +23,7 @@ constexpr auto kBhostsFlags = std::to_array<Flag>({
 constexpr auto kCountTitles = std::to_array<const char*>({"MAX", "NJOBS", "RUN", "SSUSP", "USUSP", "RSV"});
 
 std::vector<std::string> with_counts(std::vector<std::string> cells, const HostView& host) {
-  const wire::SlotCounts& counts = host.counts;
+  const protocol::SlotCounts& counts = host.counts;
   cells.push_back(host.slots ? std::to_string(*host.slots) : "-");
   // Slots that are held back are no job's yet, so NJOBS is 0 only on a host with no job.
   for (const int count : {counts.running + counts.preempted + counts.stopped, counts.running,
@@ -32,25 +32,25 @@ std::vector<std::string> with_counts(std::vector<std::string> cells, const HostV
   return cells;
 }
 
-Table with_count_columns(std::vector<Column> columns, bool has_window) {
+FixedWidthTable with_count_columns(std::vector<Column> columns, bool has_window) {
   for (const char* title : kCountTitles) columns.push_back({title, -6});
   if (has_window) columns.push_back({"DISPATCH_WINDOW"});
-  return Table{std::move(columns)};
+  return FixedWidthTable{std::move(columns)};
 }
 
 std::string cores_block(const HostView& host, const Environment& environment) {
   if (!host.has_affinity) return "AFFINITY: Disabled (not enabled in lsb.hosts)\n\n";
-  const auto machine = binding::decode_machine(host.machine, "");
+  const auto machine = bind::decode_machine(host.machine, "");
   if (!machine) return "AFFINITY: Enabled, but the host has not reported its cores\n\n";
-  binding::Picture picture{*machine};
+  bind::Picture picture{*machine};
   picture.mark(machine->cpu_ids() - host.allowed_cpus, '-', "not for jobs");
   picture.mark(host.claimed_cpus, 'x', "claimed outside any job");
   picture.mark(host.busy_cpus, '*', "held by a job");
-  return formatted("AFFINITY: Enabled\n{}\n", picture.draw("", binding::wants_colour(environment)));
+  return formatted("AFFINITY: Enabled\n{}\n", picture.draw("", bind::wants_colour(environment)));
 }
 
-std::string long_host_text(const wire::ClusterView& cluster, const HostView& host) {
-  const Table table = with_count_columns({{"STATUS", 14}, {"CPUF", -6}, {"JL/U", -5}}, true);
+std::string long_host_text(const protocol::ClusterView& cluster, const HostView& host) {
+  const FixedWidthTable table = with_count_columns({{"STATUS", 14}, {"CPUF", -6}, {"JL/U", -5}}, true);
   std::vector<std::string> cells = with_counts(
       {host.status, formatted("{:.2f}", host.values.at(config::kCpuf).measured.value_or(1)), "-"}, host);
   cells.push_back(host.dispatch_window.empty() ? "     -" : host.dispatch_window);
@@ -58,7 +58,7 @@ std::string long_host_text(const wire::ClusterView& cluster, const HostView& hos
       formatted("HOST  {}\n{}{}\n{}", host.name, table.header(), table.row(cells),
                 " CURRENT LOAD USED FOR SCHEDULING:\n" + scheduling_load_rows(cluster, host) +
                     "\n LOAD THRESHOLD USED FOR SCHEDULING:\n" + threshold_rows(cluster, host));
-  for (const wire::Close& close : host.closes) {
+  for (const protocol::Close& close : host.closes) {
     if (close.lock.empty() && !close.comment.empty())
       text += formatted(" ADMIN ACTION COMMENT: \"{}\"\n\n", printable(close.comment));
     if (close.lock.empty()) continue;
@@ -71,7 +71,7 @@ std::string long_host_text(const wire::ClusterView& cluster, const HostView& hos
 
 CustomOutput::Record host_record(const HostView& host) {
   std::vector<std::string> comments;
-  for (const wire::Close& close : host.closes) comments.push_back(close.comment);
+  for (const protocol::Close& close : host.closes) comments.push_back(close.comment);
   std::erase(comments, "");
   CustomOutput::Record record{{"host_name", host.name},
                               {"status", host.status},
@@ -86,11 +86,11 @@ CustomOutput::Record host_record(const HostView& host) {
 
 Result<Output> bhosts(const Arguments& arguments, const Environment& environment) {
   const auto custom = NW_TRY(CustomOutput::from(arguments, host_record({})));
-  const wire::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
+  const protocol::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
   if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, true)};
   const bool is_long = arguments.has("l") || arguments.has("aff");
   const bool is_wide = arguments.has("w");
-  const Table table =
+  const FixedWidthTable table =
       with_count_columns({{"HOST_NAME", 18}, {"STATUS", is_wide ? 15 : 12}, {"JL/U", -4}}, false);
   std::string text = is_long || arguments.has("noheader") ? "" : table.header();
   std::vector<CustomOutput::Record> records;
@@ -115,4 +115,4 @@ constexpr LsfCommand kBhosts{.name = "bhosts",
                              .run = bhosts,
                              .unsupported = "a alloc attr e gpu R rc X x"};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

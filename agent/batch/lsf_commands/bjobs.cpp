@@ -2,16 +2,16 @@
 
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/batch/lsf_commands/dispatchers_site.hpp"
+#include "agent/batch/lsf_commands/dispatcher_environment.hpp"
 #include "agent/batch/lsf_commands/job_text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
-using wire::JobView;
+using protocol::JobView;
 
 constexpr auto kBjobsFlags = std::to_array<Flag>({
     kAllFlag,
@@ -37,7 +37,7 @@ constexpr auto kBjobsFlags = std::to_array<Flag>({
 // Started jobs, then pending ones in the order of their turns, then finished ones as they ended.
 void sort_jobs(std::vector<JobView>& jobs) {
   std::ranges::stable_sort(jobs, {}, [](const JobView& view) {
-    const bool is_pending = view.job.state == wire::Job::State::pending;
+    const bool is_pending = view.job.state == protocol::Job::State::pending;
     return std::tuple{view.job.finished, is_pending, is_pending ? -std::int64_t{view.priority} : 0};
   });
 }
@@ -61,10 +61,10 @@ std::string job_table(const std::vector<JobView>& jobs, const Arguments& argumen
     std::tie(columns[3].width, columns[4].width, columns[6].width) = std::tuple{11, 14, 18};
     columns.erase(columns.begin() + kExecHost);
   }
-  const Table table{columns};
+  const FixedWidthTable table{columns};
   std::string text = arguments.has("noheader") ? "" : table.header();
   for (const JobView& view : jobs) {
-    const wire::Submission& submission = view.submission;
+    const protocol::Submission& submission = view.submission;
     std::vector<std::string> hosts = execution_hosts(view.job, has_short_hosts);
     if (is_wide) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
     std::vector<std::string> cells{std::to_string(submission.number),
@@ -83,12 +83,12 @@ std::string job_table(const std::vector<JobView>& jobs, const Arguments& argumen
   return text;
 }
 
-std::string affinity_text(const wire::Job& job) {
+std::string affinity_text(const protocol::Job& job) {
   TextTable table{"llrlll"};
   table.add({"", "HOST", "TASK", "CPUS", "MASK", "MEMORY"});
   int rank = 0;
-  for (const wire::Share& share : job.shares) {
-    for (const affinity::TaskPlan& task : share.tasks)
+  for (const protocol::Share& share : job.shares) {
+    for (const planner::TaskPlan& task : share.tasks)
       table.add({"", share.host, std::to_string(rank++), task.allocated.ranges(), task.cpus.ranges(),
                  memory_text(task)});
   }
@@ -96,15 +96,15 @@ std::string affinity_text(const wire::Job& job) {
 }
 
 // Those of its first host. A queue's thresholds show in the job's select[].
-std::string thresholds_of(const wire::Job& job, const wire::ClusterView& cluster) {
+std::string thresholds_of(const protocol::Job& job, const protocol::ClusterView& cluster) {
   const auto host = std::ranges::find(cluster.hosts, job.shares.empty() ? "" : job.shares.front().host,
-                                      &wire::HostView::name);
+                                      &protocol::HostView::name);
   if (host != cluster.hosts.end()) return threshold_rows(cluster, *host);
-  return threshold_rows(cluster, {.values = std::vector<wire::ValueView>(cluster.resources.size())});
+  return threshold_rows(cluster, {.values = std::vector<protocol::ValueView>(cluster.resources.size())});
 }
 
-std::string long_text(const JobView& view, const wire::ClusterView& cluster, bool shows_affinity) {
-  const wire::Job& job = view.job;
+std::string long_text(const JobView& view, const protocol::ClusterView& cluster, bool shows_affinity) {
+  const protocol::Job& job = view.job;
   const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : printable(text); };
   std::string text = story_of(view, false);
   if (!view.reasons.empty()) text += " PENDING REASONS:\n" + pending_reasons(view);
@@ -139,16 +139,16 @@ std::string nothing_found(const Arguments& arguments) {
 Result<Output> bjobs(const Arguments& arguments, const Environment& environment) {
   const auto custom = NW_TRY(CustomOutput::from(arguments, record_of({}, {})));
   const bool is_long = arguments.has("l") || arguments.has("UF") || arguments.has("aff");
-  wire::ListJobs request{
+  protocol::ListJobs request{
       .filter = NW_TRY(filter_of(arguments)),
       .wants_reasons = is_long || arguments.has("p") || (custom && custom->has("pend_reason")),
       .wants_details = is_long || (custom && custom->has("combined_resreq"))};
   request.filter.statuses = statuses_of(arguments);
-  std::vector<JobView> jobs = NW_TRY(wire::list_jobs(environment, request));
+  std::vector<JobView> jobs = NW_TRY(net::list_jobs(environment, request));
 
   Output output;
   std::vector<CustomOutput::Record> missing;
-  for (const wire::JobId& id : request.filter.ids) {
+  for (const protocol::JobId& id : request.filter.ids) {
     const auto next = std::ranges::lower_bound(jobs, id, {}, [](const JobView& view) { return view.job.id; });
     if (next != jobs.end() && next->job.id.number == id.number && (id.index == 0 || next->job.id == id))
       continue;
@@ -164,16 +164,16 @@ Result<Output> bjobs(const Arguments& arguments, const Environment& environment)
   sort_jobs(jobs);
   if (custom) {
     std::vector<CustomOutput::Record> records;
-    for (const JobView& view : jobs) records.push_back(record_of(view, wire::time_now()));
+    for (const JobView& view : jobs) records.push_back(record_of(view, protocol::time_now()));
     records.insert(records.end(), missing.begin(), missing.end());
     output.out = custom->text("bjobs", "JOBS", records);
   } else if (is_long) {
-    const wire::ClusterView cluster = NW_TRY(describe({}, environment));
+    const protocol::ClusterView cluster = NW_TRY(describe({}, environment));
     std::vector<std::string> texts;
     for (const JobView& view : jobs) texts.push_back(long_text(view, cluster, arguments.has("aff")));
     output.out = join(texts, std::string(78, '-') + "\n");
   } else if (!jobs.empty()) {
-    const Environment site = with_dispatchers_site(environment);
+    const Environment site = with_dispatcher_environment(environment);
     const std::string setting = lower(syntax::SiteFiles{site}.parameter("LSB_SHORT_HOSTLIST"));
     output.out = job_table(jobs, arguments, setting == "1" || setting == "y");
   }
@@ -190,4 +190,4 @@ constexpr LsfCommand kBjobs{
     .run = bjobs,
     .unsupported = "A app data G gpu hms Jd Lp N pe pei pi plan prio psum sla ss sum W WF WL WP X x"};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -7,7 +7,7 @@
 #include "agent/batch/net/client.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kBlaunchFlags = std::to_array<Flag>({
@@ -21,14 +21,14 @@ constexpr auto kBlaunchFlags = std::to_array<Flag>({
 bool is_host(const std::string& word, std::string_view own, const Environment& environment) {
   const auto is_it = [&](std::string_view host) { return syntax::same_host(host, word); };
   if (std::ranges::any_of(words(own), is_it)) return true;
-  const auto cluster = wire::ask<wire::ClusterView>(environment, wire::DescribeCluster{word});
+  const auto cluster = net::ask<protocol::ClusterView>(environment, protocol::DescribeCluster{word});
   return cluster && cluster->hosts.size() == 1 && is_it(cluster->hosts.front().name);
 }
 
 Result<Output> blaunch(const Arguments& arguments, const Environment& environment) {
   const auto number = parse_integer<std::int64_t>(environment.get("LSB_JOBID"));
   if (!number) return fail("blaunch works only inside a job: LSB_JOBID is not set");
-  const wire::JobId job{*number, parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)};
+  const protocol::JobId job{*number, parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)};
   std::vector<std::string> command = arguments.operands;
   std::string list = join(arguments.all("z"), " ");
   if (const auto path = arguments.last("u")) list += " " + NW_TRY(read_file(*path));
@@ -58,4 +58,4 @@ constexpr LsfCommand kBlaunch{
     .unsupported = "use-login-shell no-wait",
     .operands_end_options = true};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

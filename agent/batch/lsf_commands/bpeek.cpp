@@ -9,7 +9,7 @@
 #include "agent/batch/lsf_commands/tasks.hpp"
 #include "agent/batch/net/client.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kBpeekFlags = std::to_array<Flag>(
@@ -23,7 +23,8 @@ Result<> copy_rest(int file) {
 }
 
 // Files are read with the caller's own rights: here if they can be seen here, else on the job's host.
-Result<> show(const wire::Job& job, const std::string& path, bool follows, const Environment& environment) {
+Result<> show(const protocol::Job& job, const std::string& path, bool follows,
+              const Environment& environment) {
   if (!exists(path) && job.is_finished()) return Ok{};
   if (!exists(path)) {
     const std::string command = formatted("{} -- {}", follows ? "tail -c +1 -f" : "cat", shell_word(path));
@@ -32,8 +33,8 @@ Result<> show(const wire::Job& job, const std::string& path, bool follows, const
   }
   const Fd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   if (!file) return fail_errno("{}", printable(path));
-  const wire::ListJobs if_running{{.ids = {job.id}, .statuses = {"RUN", "USUSP", "SSUSP", "UNKWN"}}};
-  while (follows && !NW_TRY(wire::list_jobs(environment, if_running)).empty()) {
+  const protocol::ListJobs if_running{{.ids = {job.id}, .statuses = {"RUN", "USUSP", "SSUSP", "UNKWN"}}};
+  while (follows && !NW_TRY(net::list_jobs(environment, if_running)).empty()) {
     NW_TRY(copy_rest(file.get()));
     ::usleep(250'000);
   }
@@ -41,9 +42,9 @@ Result<> show(const wire::Job& job, const std::string& path, bool follows, const
 }
 
 Result<Output> bpeek(const Arguments& arguments, const Environment& environment) {
-  wire::ListJobs request{NW_TRY(filter_of(arguments))};
+  protocol::ListJobs request{NW_TRY(filter_of(arguments))};
   request.filter.statuses = statuses_of(arguments);
-  const std::vector<wire::JobView> jobs = NW_TRY(wire::list_jobs(environment, request));
+  const std::vector<protocol::JobView> jobs = NW_TRY(net::list_jobs(environment, request));
   if (jobs.empty()) return fail("No matching job found");
   const auto& [submission, job] = std::tie(jobs.back().submission, jobs.back().job);
   const std::string subject = formatted("Job <{}>", to_string(job.id));
@@ -52,7 +53,7 @@ Result<Output> bpeek(const Arguments& arguments, const Environment& environment)
   if (submission.owner.account.uid != ::geteuid()) return fail("{}: User permission denied", subject);
   if (job.shares.empty()) return fail("{} : Not yet started.", subject);
 
-  const wire::JobSpec& spec = submission.spec;
+  const protocol::JobSpec& spec = submission.spec;
   const std::string output =
       spec.output.path.empty() ? job.spooled_output : job_path(spec.output.path, spec, job.id);
   NW_TRY(print("<< output from stdout >>\n"));
@@ -71,4 +72,4 @@ constexpr LsfCommand kBpeek{.name = "bpeek",
                             .flags = kBpeekFlags,
                             .run = bpeek};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

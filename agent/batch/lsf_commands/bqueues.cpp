@@ -3,7 +3,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kBqueuesFlags = std::to_array<Flag>({{"l", "", "also each queue's settings"},
@@ -13,7 +13,7 @@ constexpr auto kBqueuesFlags = std::to_array<Flag>({{"l", "", "also each queue's
                                                     kNoHeaderFlag});
 
 // The first columns of the table, in their order, and then some more.
-CustomOutput::Record queue_record(const wire::QueueView& queue) {
+CustomOutput::Record queue_record(const protocol::QueueView& queue) {
   const auto& [pending, running, preempted, stopped, held_back] = queue.counts;
   return {{"queue_name", queue.name},
           {"priority", std::to_string(queue.priority)},
@@ -32,10 +32,10 @@ CustomOutput::Record queue_record(const wire::QueueView& queue) {
           {"description", queue.description}};
 }
 
-std::string queue_settings(const wire::QueueView& queue) {
+std::string queue_settings(const protocol::QueueView& queue) {
   std::string text = "\n";
   for (const auto& [name, value] : queue.settings) text += formatted("{}:  {}\n", name, printable(value));
-  for (const wire::Close& close : queue.closes) {
+  for (const protocol::Close& close : queue.closes) {
     if (!close.comment.empty()) text += formatted("ADMIN ACTION COMMENT: \"{}\"\n", printable(close.comment));
   }
   return text;
@@ -43,25 +43,25 @@ std::string queue_settings(const wire::QueueView& queue) {
 
 Result<Output> bqueues(const Arguments& arguments, const Environment& environment) {
   const auto custom = NW_TRY(CustomOutput::from(arguments, queue_record({})));
-  const std::vector<wire::QueueView> queues = NW_TRY(describe(arguments, environment, true)).queues;
+  const std::vector<protocol::QueueView> queues = NW_TRY(describe(arguments, environment, true)).queues;
   for (const std::string& name : arguments.operands) {
-    if (std::ranges::count(queues, name, &wire::QueueView::name) == 0)
+    if (std::ranges::count(queues, name, &protocol::QueueView::name) == 0)
       return fail("{}: No such queue", printable(name));
   }
-  const Table table{{{"QUEUE_NAME", 15},
-                     {"PRIO", -4},
-                     {"STATUS", 14},
-                     {"MAX", -4},
-                     {"JL/U", -4},
-                     {"JL/P", -4},
-                     {"JL/H", -4},
-                     {"NJOBS", -5},
-                     {"PEND", -5},
-                     {"RUN", -5},
-                     {"SUSP", -5}}};
+  const FixedWidthTable table{{{"QUEUE_NAME", 15},
+                               {"PRIO", -4},
+                               {"STATUS", 14},
+                               {"MAX", -4},
+                               {"JL/U", -4},
+                               {"JL/P", -4},
+                               {"JL/H", -4},
+                               {"NJOBS", -5},
+                               {"PEND", -5},
+                               {"RUN", -5},
+                               {"SUSP", -5}}};
   std::string text = arguments.has("l") || arguments.has("noheader") ? "" : table.header();
   std::vector<CustomOutput::Record> records;
-  for (const wire::QueueView& queue : queues) {
+  for (const protocol::QueueView& queue : queues) {
     if (!arguments.operands.empty() && !contains(arguments.operands, queue.name)) continue;
     std::vector<std::string> cells;
     for (const auto& [field, value] : records.emplace_back(queue_record(queue)))
@@ -79,4 +79,4 @@ Result<Output> bqueues(const Arguments& arguments, const Environment& environmen
 constexpr LsfCommand kBqueues{"bqueues",     "[QUEUE]...", "Shows each queue's status and job slots",
                               kBqueuesFlags, bqueues,      "alloc m r u"};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -4,14 +4,14 @@
 #include <array>
 
 #include "agent/base/text.hpp"
-#include "agent/batch/lsf_commands/dispatchers_site.hpp"
+#include "agent/batch/lsf_commands/dispatcher_environment.hpp"
 #include "agent/batch/lsf_commands/esub.hpp"
 #include "agent/batch/lsf_commands/job_options.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/batch/protocol/frame.hpp"
 #include "agent/lsf/resreq/requirement.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kBsubFlags = std::to_array<Flag>({
@@ -60,28 +60,28 @@ constexpr std::string_view kOtherBsubFlags =
 // The daemon may be restarted meanwhile, and the job runs on.
 Result<Output> await_end(const Environment& environment, std::int64_t number) {
   static_cast<void>(write_all(STDERR_FILENO, "<<Waiting for dispatch ...>>\n"));
-  const Result<wire::JobList> ended =
-      wire::ask_patiently<wire::JobList>(environment, wire::AwaitJob{number}, std::chrono::minutes{10});
+  const Result<protocol::JobList> ended = net::ask_patiently<protocol::JobList>(
+      environment, protocol::AwaitJob{number}, std::chrono::minutes{10});
   if (!ended || ended->jobs.empty())
     return Output{.err = formatted("Cannot wait for the job: {}\n", ended ? "" : ended.error().message),
                   .status = kRefused};
-  const wire::Job& job = ended->jobs.front().job;
+  const protocol::Job& job = ended->jobs.front().job;
   const int code = job.exit_code.value_or(0);
   return Output{
       .err = formatted("{}{}<<Job is finished>>\n", job.exit_reason, job.exit_reason.empty() ? "" : "\n"),
-      .status = job.state == wire::Job::State::done ? 0
-                : code != 0                         ? code
-                                                    : 126};
+      .status = job.state == protocol::Job::State::done ? 0
+                : code != 0                             ? code
+                                                        : 126};
 }
 
 Result<Output> bsub(const Arguments& given, const Environment& own_environment) {
-  wire::Payload payload{
+  protocol::Payload payload{
       .text = shell_command(given.operands), .is_script = given.operands.empty(), .umask = ::umask(0)};
   ::umask(payload.umask);
   if (payload.is_script) {
     if (::isatty(STDIN_FILENO) != 0) complain("bsub", "type the job's commands, then Ctrl-D");
     payload.text =
-        clean_script(NW_TRY(read_all(STDIN_FILENO, wire::kLargestRequestBytes).within("The script")));
+        clean_script(NW_TRY(read_all(STDIN_FILENO, protocol::kLargestRequestBytes).within("The script")));
   }
   Arguments arguments = payload.is_script ? NW_TRY(with_directives(payload.text, given)) : given;
   if (own_environment.find("BSUB_CHK_RESREQ")) {
@@ -89,17 +89,18 @@ Result<Output> bsub(const Arguments& given, const Environment& own_environment) 
     return Output{"Resource requirement string is valid.\n"};
   }
   Environment environment = own_environment;
-  const Environment site = with_dispatchers_site(own_environment);
+  const Environment site = with_dispatcher_environment(own_environment);
   const syntax::SiteFiles files{site};
   NW_TRY(run_esubs(files, payload.text.substr(0, 4096), arguments, environment));
-  wire::Submit job = NW_TRY(
-      job_of(arguments, std::move(payload), environment, NW_TRY(current_directory()), wire::time_now()));
+  protocol::Submit job = NW_TRY(
+      job_of(arguments, std::move(payload), environment, NW_TRY(current_directory()), protocol::time_now()));
   if (!job.spec.array.empty() && given.operands.size() > 1)
     job.payload.text = with_index_expanded(job.payload.text);
   job.spec.wants_report &= !equal_ignoring_case(files.parameter("LSB_JOB_REPORT_MAIL"), "N");
 
   const bool names_queue = !job.spec.queue.empty();
-  const wire::Submitted submitted = NW_TRY(wire::ask<wire::Submitted>(own_environment, std::move(job)));
+  const protocol::Submitted submitted =
+      NW_TRY(net::ask<protocol::Submitted>(own_environment, std::move(job)));
   const std::string line = formatted("Job <{}> is submitted to {}queue <{}>.\n", submitted.number,
                                      names_queue ? "" : "default ", submitted.queue);
   if (!arguments.has("K")) return Output{line};
@@ -123,4 +124,4 @@ constexpr LsfCommand kBsub{.name = "bsub",
                            .operands_end_options = true,
                            .explain = not_submitted};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -5,7 +5,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr Flag kWideFlag{"w", "", "accepted: nothing is cut"};
@@ -17,11 +17,11 @@ constexpr auto kBmgroupFlags = std::to_array<Flag>(
     {{"cu", "", "compute units instead"}, {"r", "", "list the hosts one by one"}, kWideFlag});
 
 // Booleans by name, and other static resources of the site's as name=value.
-std::string own_resources(const wire::ClusterView& cluster, const wire::HostView& host) {
+std::string own_resources(const protocol::ClusterView& cluster, const protocol::HostView& host) {
   std::vector<std::string> names;
   for (std::size_t at = config::kBuiltInCount; at < cluster.resources.size(); ++at) {
-    const wire::ResourceView& resource = cluster.resources[at];
-    const wire::ValueView& value = host.values.at(at);
+    const protocol::ResourceView& resource = cluster.resources[at];
+    const protocol::ValueView& value = host.values.at(at);
     if (resource.is_dynamic) continue;
     if (resource.type == "Boolean" && value.measured > 0) names.push_back(resource.name);
     if (resource.type == "Numeric" && value.measured)
@@ -33,19 +33,19 @@ std::string own_resources(const wire::ClusterView& cluster, const wire::HostView
 
 Result<Output> lshosts(const Arguments& arguments, const Environment& environment) {
   using namespace config;
-  const wire::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
+  const protocol::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
   if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, false)};
-  const Table table{{{"HOST_NAME", 11},
-                     {"type", -7},
-                     {"model", -8},
-                     {"cpuf", -5},
-                     {"ncpus", -5},
-                     {"maxmem", -6},
-                     {"maxswp", -6},
-                     {"server", -6},
-                     {"RESOURCES"}}};
+  const FixedWidthTable table{{{"HOST_NAME", 11},
+                               {"type", -7},
+                               {"model", -8},
+                               {"cpuf", -5},
+                               {"ncpus", -5},
+                               {"maxmem", -6},
+                               {"maxswp", -6},
+                               {"server", -6},
+                               {"RESOURCES"}}};
   std::string text = table.header();
-  for (const wire::HostView& host : cluster.hosts) {
+  for (const protocol::HostView& host : cluster.hosts) {
     const auto number = [&](std::size_t at) { return host.values.at(at).measured; };
     const auto size = [&](std::size_t at) {
       return size_text(number(at) > 0 ? number(at) : std::nullopt, 99999);
@@ -59,20 +59,20 @@ Result<Output> lshosts(const Arguments& arguments, const Environment& environmen
 }
 
 Result<Output> lsinfo(const Arguments& arguments, const Environment& environment) {
-  wire::ClusterView cluster = NW_TRY(describe(arguments, environment, true));
-  const Table table{{{"RESOURCE_NAME", 13}, {"TYPE ", -7}, {" ORDER", 7}, {"DESCRIPTION"}}};
+  protocol::ClusterView cluster = NW_TRY(describe(arguments, environment, true));
+  const FixedWidthTable table{{{"RESOURCE_NAME", 13}, {"TYPE ", -7}, {" ORDER", 7}, {"DESCRIPTION"}}};
   std::string resources = table.header();
-  std::ranges::stable_sort(cluster.resources, {}, [](const wire::ResourceView& resource) {
+  std::ranges::stable_sort(cluster.resources, {}, [](const protocol::ResourceView& resource) {
     return std::pair{resource.type == "Numeric"   ? 0
                      : resource.type == "Boolean" ? 1
                                                   : 2,
                      !resource.is_dynamic};
   });
   for (const std::string& name : arguments.operands) {
-    if (std::ranges::count(cluster.resources, name, &wire::ResourceView::name) == 0)
+    if (std::ranges::count(cluster.resources, name, &protocol::ResourceView::name) == 0)
       return fail("{}: No such resource", printable(name));
   }
-  for (const wire::ResourceView& resource : cluster.resources) {
+  for (const protocol::ResourceView& resource : cluster.resources) {
     const char* const order = resource.type != "Numeric" || resource.name == "rexpri" ? "  N/A"
                               : resource.increasing                                   ? "  Inc"
                                                                                       : "  Dec";
@@ -81,8 +81,8 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
   }
   std::set<std::string> types;
   std::set<std::string> models;
-  const Table model_table{{{"MODEL_NAME", 15}, {"CPU_FACTOR", -10}}};
-  for (const wire::HostView& host : cluster.hosts) {
+  const FixedWidthTable model_table{{{"MODEL_NAME", 15}, {"CPU_FACTOR", -10}}};
+  for (const protocol::HostView& host : cluster.hosts) {
     types.insert(printable(host.values.at(config::kType).text) + "\n");
     models.insert(model_table.row({host.values.at(config::kModel).text,
                                    formatted("{:.2f}", host.values.at(config::kCpuf).measured.value_or(1))}));
@@ -97,7 +97,7 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
 }
 
 Result<Output> lsid(const Arguments& arguments, const Environment& environment) {
-  const wire::ClusterView cluster = NW_TRY(describe(arguments, environment));
+  const protocol::ClusterView cluster = NW_TRY(describe(arguments, environment));
   return Output{formatted("nodeward {}\nMy cluster name is {}\nMy master name is {}\n", version(),
                           printable(cluster.name), cluster.dispatcher)};
 }
@@ -116,18 +116,18 @@ Result<Output> bparams(const Arguments& arguments, const Environment& environmen
 
 Result<Output> bmgroup(const Arguments& arguments, const Environment& environment) {
   const bool wants_units = arguments.has("cu");
-  std::vector<wire::GroupView> groups = NW_TRY(describe(arguments, environment, true)).groups;
-  std::erase_if(groups, [&](const wire::GroupView& group) { return group.type.empty() == wants_units; });
+  std::vector<protocol::GroupView> groups = NW_TRY(describe(arguments, environment, true)).groups;
+  std::erase_if(groups, [&](const protocol::GroupView& group) { return group.type.empty() == wants_units; });
   const char* const kind = wants_units ? "compute unit" : "host group";
   for (const std::string& name : arguments.operands) {
-    if (std::ranges::count(groups, name, &wire::GroupView::name) == 0)
+    if (std::ranges::count(groups, name, &protocol::GroupView::name) == 0)
       return fail("{}: No such {}", printable(name), kind);
   }
   if (groups.empty()) return fail("No {} is configured", kind);
-  const Table table{wants_units ? std::vector<Column>{{"NAME", 13}, {"TYPE", 13}, {"HOSTS"}}
-                                : std::vector<Column>{{"GROUP_NAME", 13}, {"HOSTS"}}};
+  const FixedWidthTable table{wants_units ? std::vector<Column>{{"NAME", 13}, {"TYPE", 13}, {"HOSTS"}}
+                                          : std::vector<Column>{{"GROUP_NAME", 13}, {"HOSTS"}}};
   std::string text = table.header();
-  for (const wire::GroupView& group : groups) {
+  for (const protocol::GroupView& group : groups) {
     const std::string members = arguments.has("r") ? join(group.hosts, " ") : group.members;
     if (arguments.operands.empty() || contains(arguments.operands, group.name))
       text += wants_units ? table.row({group.name, group.type, members}) : table.row({group.name, members});
@@ -146,4 +146,4 @@ constexpr LsfCommand kBparams{"bparams", "", "Shows the parameters in force", kB
 constexpr LsfCommand kBmgroup{"bmgroup",     "[NAME]...", "Lists host groups or compute units",
                               kBmgroupFlags, bmgroup,     "l"};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -8,7 +8,7 @@
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kStandardFlags =
@@ -108,7 +108,7 @@ int run_command(const LsfCommand& command, std::span<const std::string> given,
   return output.status;
 }
 
-Output output_of(const wire::Outcomes& outcomes) {
+Output output_of(const protocol::Outcomes& outcomes) {
   Output output;
   for (const auto& [is_fine, text] : outcomes.lines) {
     (is_fine ? output.out : output.err) += printable(text) + "\n";
@@ -117,4 +117,4 @@ Output output_of(const wire::Outcomes& outcomes) {
   return output;
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -5,7 +5,7 @@
 #include "agent/base/options.hpp"
 #include "agent/batch/protocol/requests.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 
 inline constexpr int kRefused = 255;
 
@@ -42,9 +42,9 @@ int run_command(const LsfCommand& command, std::span<const std::string> given,
                 const Environment& environment);
 
 // Successes go to stdout and failures to stderr.
-Output output_of(const wire::Outcomes& outcomes);
+Output output_of(const protocol::Outcomes& outcomes);
 
 extern const LsfCommand kBadmin, kBhist, kBhosts, kBjobs, kBkill, kBlaunch, kBmgroup, kBparams, kBpeek,
     kBqueues, kBresume, kBrun, kBstop, kBsub, kLsadmin, kLshosts, kLsid, kLsinfo, kLsload;
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -2,7 +2,7 @@
 #include "agent/batch/lsf_commands/layout.hpp"
 #include "agent/batch/protocol/json.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 std::string upper(std::string text) {
@@ -70,7 +70,7 @@ bool CustomOutput::has(std::string_view field) const {
 std::string CustomOutput::text(std::string_view command, std::string_view count_key,
                                const std::vector<Record>& records) const {
   if (is_json_) return json(command, count_key, records);
-  const Table table{columns_, delimiter_};
+  const FixedWidthTable table{columns_, delimiter_};
   std::string rows;
   for (const Record& record : records) {
     std::vector<std::string> cells;
@@ -108,4 +108,4 @@ std::string CustomOutput::json(std::string_view command, std::string_view count_
                            .text());
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -11,7 +11,7 @@
 #include "agent/base/trust.hpp"
 #include "elim/site.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr int kAbortStatus = 97;
@@ -61,9 +61,9 @@ std::string parameter_file(const Arguments& arguments, std::string_view command)
                               : line(name, repeats ? join(arguments.all(option), " ")
                                                    : arguments.last(option).value_or(""));
   }
-  const auto [least, most] = slot_range(arguments);
-  if (arguments.has("n") && is_digits(least) && is_digits(most))
-    text += formatted("LSB_SUB_NUM_PROCESSORS={}\nLSB_SUB_MAX_NUM_PROCESSORS={}\n", least, most);
+  const auto [minimum, maximum] = slot_range(arguments);
+  if (arguments.has("n") && is_digits(minimum) && is_digits(maximum))
+    text += formatted("LSB_SUB_NUM_PROCESSORS={}\nLSB_SUB_MAX_NUM_PROCESSORS={}\n", minimum, maximum);
   return text;
 }
 
@@ -74,11 +74,11 @@ Result<> apply_change(const syntax::Assignment& change, Arguments& arguments) {
       arguments.options.emplace_back(option, value);
     return Ok{};
   };
-  const auto [least, most] = slot_range(arguments);
+  const auto [minimum, maximum] = slot_range(arguments);
   if (change.key == "LSB_SUB_NUM_PROCESSORS")
-    return replace("n", formatted("{},{}", change.value, least == most ? change.value : most));
+    return replace("n", formatted("{},{}", change.value, minimum == maximum ? change.value : maximum));
   if (change.key == "LSB_SUB_MAX_NUM_PROCESSORS")
-    return replace("n", formatted("{},{}", least, change.value));
+    return replace("n", formatted("{},{}", minimum, change.value));
   for (const auto& [name, option] : kEsubParameters) {
     if (change.key == formatted("LSB_SUB_{}", name)) return replace(option, change.value);
   }
@@ -86,7 +86,7 @@ Result<> apply_change(const syntax::Assignment& change, Arguments& arguments) {
 }
 
 // A file with no name to plant or to leave behind.
-struct Scratch {
+struct MemoryFile {
   Fd file{::memfd_create("esub", 0)};
   std::string path = formatted("/proc/self/fd/{}", file.get());
 
@@ -105,9 +105,9 @@ Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, st
   if (::geteuid() == 0)
     NW_TRY(check_only_administrators_can_change(program, elim::Site::read(files).administrators)
                .within("Root will not run the esub"));
-  const Scratch given;
-  const Scratch changes;
-  const Scratch variables;
+  const MemoryFile given;
+  const MemoryFile changes;
+  const MemoryFile variables;
   NW_TRY(write_all(given.file.get(), parameter_file(arguments, command)).within("The esub's parameters"));
   Environment its = environment;
   its.set("LSB_SUB_PARM_FILE", given.path);
@@ -152,4 +152,4 @@ Result<> run_esubs(const syntax::SiteFiles& files, std::string_view command, Arg
   return Ok{};
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -4,7 +4,7 @@
 #include "agent/batch/lsf_commands/command.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 
 // Set for an esub that our bsub runs.
 inline constexpr std::string_view kOwnBsubVariable = "NODEWARD_BSUB";
@@ -14,4 +14,4 @@ inline constexpr std::string_view kOwnBsubVariable = "NODEWARD_BSUB";
 Result<> run_esubs(const syntax::SiteFiles& files, std::string_view command, Arguments& arguments,
                    Environment& environment);
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

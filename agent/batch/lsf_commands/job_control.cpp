@@ -6,10 +6,10 @@
 #include "agent/batch/lsf_commands/job_text.hpp"
 #include "agent/batch/net/client.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
-using Action = wire::SignalJobs::Action;
+using Action = protocol::SignalJobs::Action;
 
 constexpr auto kChoosingFlags =
     std::to_array<Flag>({kUserFlag, kQueueFlag, kHostFlag, kNameFlag, kGroupFlag});
@@ -43,7 +43,7 @@ Result<int> signal_number(const std::string& text) {
 
 template <Action Usual>
 Result<Output> signal_jobs(const Arguments& arguments, const Environment& environment) {
-  wire::SignalJobs request{
+  protocol::SignalJobs request{
       .filter = NW_TRY(filter_of(arguments)),
       .action = arguments.has("r") ? Action::remove : Usual,
       .counts_as_done = arguments.has("d"),
@@ -61,14 +61,14 @@ Result<Output> signal_jobs(const Arguments& arguments, const Environment& enviro
     request.action = Action::signal;
     request.signal = NW_TRY(signal_number(*signal));
   }
-  return output_of(NW_TRY(wire::ask<wire::Outcomes>(environment, request)));
+  return output_of(NW_TRY(net::ask<protocol::Outcomes>(environment, request)));
 }
 
 Result<Output> brun(const Arguments& arguments, const Environment& environment) {
   const std::string hosts = join(arguments.all("m"), " ");
   if (arguments.operands.size() != 1 || trim(hosts).empty()) return fail("Usage: brun -m HOSTS ID");
-  const wire::ForceJob request{NW_TRY(wire::parse_job_id(arguments.operands.front())), hosts};
-  return output_of(NW_TRY(wire::ask<wire::Outcomes>(environment, request)));
+  const protocol::ForceJob request{NW_TRY(protocol::parse_job_id(arguments.operands.front())), hosts};
+  return output_of(NW_TRY(net::ask<protocol::Outcomes>(environment, request)));
 }
 
 }  // namespace
@@ -95,4 +95,4 @@ constexpr LsfCommand kBrun{.name = "brun",
                            .flags = kBrunFlags,
                            .run = brun};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -5,23 +5,23 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/document.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr std::size_t kLongestCommandShown = 4094;
 
 Error bad_argument(std::string_view option) { return fail("Bad argument for option -{}", option); }
 
-Result<> read_slots(std::string_view text, wire::JobSpec& spec) {
+Result<> read_slots(std::string_view text, protocol::JobSpec& spec) {
   const bool has_range = contains(text, ',');
-  spec.least_slots = parse_integer<int>(trim(take_until(text, ','))).value_or(0);
-  spec.most_slots = has_range ? parse_integer<int>(trim(text)).value_or(0) : spec.least_slots;
-  if (spec.least_slots < 1 || spec.most_slots < spec.least_slots) return bad_argument("n");
+  spec.min_slots = parse_integer<int>(trim(take_until(text, ','))).value_or(0);
+  spec.max_slots = has_range ? parse_integer<int>(trim(text)).value_or(0) : spec.min_slots;
+  if (spec.min_slots < 1 || spec.max_slots < spec.min_slots) return bad_argument("n");
   return Ok{};
 }
 
 // "name", or "name[1-100:2,205]%10".
-Result<> read_name(std::string_view text, wire::JobSpec& spec) {
+Result<> read_name(std::string_view text, protocol::JobSpec& spec) {
   const Error bad = fail("{}: Bad job name; an array is written name[1-100:2,205]%10", printable(text));
   const bool is_array = contains(text, '[');
   spec.name = take_until(text, '[');
@@ -33,7 +33,7 @@ Result<> read_name(std::string_view text, wire::JobSpec& spec) {
     std::string_view ends = take_until(piece, ':');
     const bool has_end = contains(ends, '-');
     const int first = number(take_until(ends, '-'));
-    const wire::IndexRange range{first, has_end ? number(ends) : first, has_step ? number(piece) : 1};
+    const protocol::IndexRange range{first, has_end ? number(ends) : first, has_step ? number(piece) : 1};
     if (range.first < 1 || range.last < range.first || range.step < 1) return bad;
     spec.array.push_back(range);
   }
@@ -61,18 +61,18 @@ Result<std::chrono::seconds> read_run_limit(std::string_view text) {
 }
 
 // [[[year:]month:]day:]hour:minute, at its next occurrence.
-Result<wire::Time> read_begin(std::string_view text, wire::Time now) {
+Result<protocol::Time> read_begin(std::string_view text, protocol::Time now) {
   const std::vector<int> numbers = colon_numbers(text);
   const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
   std::tm when{};
   ::localtime_r(&seconds, &when);
   const std::array fields{&when.tm_min, &when.tm_hour, &when.tm_mday, &when.tm_mon, &when.tm_year};
-  constexpr std::array kLeast{0, 0, 1, 1, 1970};
-  constexpr std::array kMost{59, 23, 31, 12, 2200};
+  constexpr std::array kMin{0, 0, 1, 1, 1970};
+  constexpr std::array kMax{59, 23, 31, 12, 2200};
   constexpr std::array kOrigin{0, 0, 0, 1, 1900};
   bool is_sane = numbers.size() >= 2 && numbers.size() <= fields.size();
   for (std::size_t at = 0; is_sane && at < numbers.size(); ++at) {
-    is_sane = numbers[at] >= kLeast.at(at) && numbers[at] <= kMost.at(at);
+    is_sane = numbers[at] >= kMin.at(at) && numbers[at] <= kMax.at(at);
     *fields.at(at) = numbers[at] - kOrigin.at(at);
   }
   if (!is_sane) return fail("{}: expected [[[year:]month:]day:]hour:minute", bad_argument("b").message);
@@ -81,13 +81,13 @@ Result<wire::Time> read_begin(std::string_view text, wire::Time now) {
   if (std::tm trial = when; std::mktime(&trial) + 60 <= seconds && numbers.size() < fields.size())
     ++*fields.at(numbers.size());
   const int day = when.tm_mday;
-  const wire::Time time{std::chrono::seconds{std::max<std::time_t>(std::mktime(&when), 0)}};
+  const protocol::Time time{std::chrono::seconds{std::max<std::time_t>(std::mktime(&when), 0)}};
   if (numbers.size() > 2 && when.tm_mday != day)
     return fail("{}: that month has no day {}", bad_argument("b").message, day);
   return time;
 }
 
-Result<> read_host_file(const std::string& path, wire::JobSpec& spec) {
+Result<> read_host_file(const std::string& path, protocol::JobSpec& spec) {
   const syntax::Document document = NW_TRY(syntax::read_document(path));
   if (!document.faults.empty()) return document.faults.front();
   for (const syntax::Line& line : document.loose_lines) {
@@ -140,8 +140,9 @@ Result<std::vector<std::string>> read_environment(std::string_view list, const E
 }
 
 // The last of -o and -oo counts. A directory gets a file named after the job.
-wire::Stream read_stream(const Arguments& arguments, std::string_view appending, const wire::JobSpec& spec) {
-  wire::Stream stream;
+protocol::Stream read_stream(const Arguments& arguments, std::string_view appending,
+                             const protocol::JobSpec& spec) {
+  protocol::Stream stream;
   for (const auto& [name, value] : arguments.options) {
     if (name == appending || name == formatted("{}o", appending)) stream = {value, name != appending};
   }
@@ -151,7 +152,7 @@ wire::Stream read_stream(const Arguments& arguments, std::string_view appending,
 }
 
 // A script is shown as its commands in a row.
-std::string shown_command(const wire::Payload& payload) {
+std::string shown_command(const protocol::Payload& payload) {
   std::vector<std::string_view> commands;
   for (const std::string_view line : split(payload.text, '\n')) {
     if (!trim(line).empty() && !trim(line).starts_with('#')) commands.push_back(trim(line));
@@ -159,7 +160,7 @@ std::string shown_command(const wire::Payload& payload) {
   return (payload.is_script ? join(commands, ";") : payload.text).substr(0, kLongestCommandShown);
 }
 
-Result<> read_placement(const Arguments& arguments, wire::JobSpec& spec) {
+Result<> read_placement(const Arguments& arguments, protocol::JobSpec& spec) {
   spec.requirements = arguments.all("R");
   spec.hosts = join(arguments.all("m"), " ");
   if (const auto slots = arguments.last("n")) NW_TRY(read_slots(*slots, spec));
@@ -170,34 +171,34 @@ Result<> read_placement(const Arguments& arguments, wire::JobSpec& spec) {
   NW_TRY(read_host_file(*host_file, spec));
   std::int64_t slots = 0;
   for (const auto& [host, count] : spec.host_file) slots += count;
-  spec.least_slots = spec.most_slots = static_cast<int>(std::min<std::int64_t>(slots, INT32_MAX));
+  spec.min_slots = spec.max_slots = static_cast<int>(std::min<std::int64_t>(slots, INT32_MAX));
   return Ok{};
 }
 
 }  // namespace
 
-Result<wire::Submit> job_of(const Arguments& arguments, wire::Payload payload, const Environment& environment,
-                            std::string directory, wire::Time now) {
+Result<protocol::Submit> job_of(const Arguments& arguments, protocol::Payload payload,
+                                const Environment& environment, std::string directory, protocol::Time now) {
   const auto text = [&](std::string_view option) { return arguments.last(option).value_or(""); };
   std::string_view rerun;
   for (const auto& [name, value] : arguments.options) rerun = name == "r" || name == "rn" ? name : rerun;
-  wire::JobSpec spec{.command = shown_command(payload),
-                     .queue = arguments.last("q").value_or(environment.get("LSB_DEFAULTQUEUE")),
-                     .dependency = text("w"),
-                     .memory_limit = text("M"),
-                     .is_exclusive = arguments.has("x"),
-                     .is_held = arguments.has("H"),
-                     .is_rerunnable = rerun == "r",
-                     .submit_directory = std::move(directory),
-                     .directory = text("cwd"),
-                     .input = text("i"),
-                     .wants_report = !arguments.has("N"),
-                     .project = arguments.last("P").value_or(environment.get("LSB_DEFAULTPROJECT")),
-                     .job_group = text("g"),
-                     .forbids_rerun = rerun == "rn",
-                     .is_script = payload.is_script,
-                     .parent = {parse_integer<std::int64_t>(environment.get("LSB_JOBID")).value_or(0),
-                                parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)}};
+  protocol::JobSpec spec{.command = shown_command(payload),
+                         .queue = arguments.last("q").value_or(environment.get("LSB_DEFAULTQUEUE")),
+                         .dependency = text("w"),
+                         .memory_limit = text("M"),
+                         .is_exclusive = arguments.has("x"),
+                         .is_held = arguments.has("H"),
+                         .is_rerunnable = rerun == "r",
+                         .submit_directory = std::move(directory),
+                         .directory = text("cwd"),
+                         .input = text("i"),
+                         .wants_report = !arguments.has("N"),
+                         .project = arguments.last("P").value_or(environment.get("LSB_DEFAULTPROJECT")),
+                         .job_group = text("g"),
+                         .forbids_rerun = rerun == "rn",
+                         .is_script = payload.is_script,
+                         .parent = {parse_integer<std::int64_t>(environment.get("LSB_JOBID")).value_or(0),
+                                    parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)}};
   if (trim(spec.command).empty()) return fail("No command is specified");
   NW_TRY(read_name(text("J"), spec));
   NW_TRY(read_placement(arguments, spec));
@@ -206,7 +207,7 @@ Result<wire::Submit> job_of(const Arguments& arguments, wire::Payload payload, c
   spec.output = read_stream(arguments, "o", spec);
   spec.errors = read_stream(arguments, "e", spec);
   payload.environment = NW_TRY(read_environment(arguments.last("env").value_or("all"), environment));
-  return wire::Submit{std::move(spec), std::move(payload)};
+  return protocol::Submit{std::move(spec), std::move(payload)};
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -3,7 +3,7 @@
 
 #include "agent/batch/lsf_commands/command.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 
 // Makes a script that was saved on Windows or an old Mac one that sh can read.
 std::string clean_script(std::string script);
@@ -17,7 +17,7 @@ std::string shell_command(const std::vector<std::string>& operands);
 // expand that one variable in the command of several words.
 std::string with_index_expanded(std::string_view command);
 
-Result<wire::Submit> job_of(const Arguments& arguments, wire::Payload payload, const Environment& environment,
-                            std::string directory, wire::Time now);
+Result<protocol::Submit> job_of(const Arguments& arguments, protocol::Payload payload,
+                                const Environment& environment, std::string directory, protocol::Time now);
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -2,7 +2,7 @@
 #include "agent/batch/lsf_commands/job_options.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 std::optional<std::string> leading_lookalike(std::string_view text) {
@@ -121,4 +121,4 @@ std::string with_index_expanded(std::string_view command) {
   return expanded;
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

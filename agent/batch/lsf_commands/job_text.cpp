@@ -3,12 +3,12 @@
 #include "agent/base/clock.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
-constexpr std::size_t kMostIds = 100'000;
+constexpr std::size_t kMaxIds = 100'000;
 
-Result<> add_ids(std::string_view word, std::vector<wire::JobId>& ids) {
+Result<> add_ids(std::string_view word, std::vector<protocol::JobId>& ids) {
   const Error illegal = fail("{}: Illegal job ID", printable(word));
   std::string_view list = word;
   const auto number = parse_integer<std::int64_t>(take_until(list, '['));
@@ -19,8 +19,8 @@ Result<> add_ids(std::string_view word, std::vector<wire::JobId>& ids) {
     const int first = parse_integer<int>(take_until(range, '-')).value_or(0);
     const int last = has_end ? parse_integer<int>(range).value_or(0) : first;
     if (first < 1 || last < first) return illegal;
-    if (ids.size() + static_cast<std::size_t>(last - first) >= kMostIds)
-      return fail("At most {} ids may be given", kMostIds);
+    if (ids.size() + static_cast<std::size_t>(last - first) >= kMaxIds)
+      return fail("At most {} ids may be given", kMaxIds);
     for (int offset = 0; offset <= last - first; ++offset) ids.push_back({*number, first + offset});
   }
   return word.ends_with("[]") ? Result<>{illegal} : Ok{};
@@ -30,11 +30,11 @@ std::string bracketed(std::string_view label, std::string_view value) {
   return value.empty() ? "" : formatted(", {} <{}>", label, value);
 }
 
-std::string submission_text(const wire::JobView& view) {
-  const wire::JobSpec& spec = view.submission.spec;
-  const std::string slots = spec.most_slots == spec.least_slots
-                                ? std::to_string(spec.least_slots)
-                                : formatted("{}-{}", spec.least_slots, spec.most_slots);
+std::string submission_text(const protocol::JobView& view) {
+  const protocol::JobSpec& spec = view.submission.spec;
+  const std::string slots = spec.max_slots == spec.min_slots
+                                ? std::to_string(spec.min_slots)
+                                : formatted("{}-{}", spec.min_slots, spec.max_slots);
   const auto& memory_kb = view.submission.memory_limit_kb;
   return formatted("Submitted from host <{}>{}", view.submission.owner.host,
                    spec.is_held ? " with hold" : "") +
@@ -43,7 +43,7 @@ std::string submission_text(const wire::JobView& view) {
          bracketed("Error File", spec.errors.path) +
          (spec.is_exclusive || spec.yields ? ", Exclusive Execution" : "") +
          (spec.is_rerunnable ? ", Re-runnable" : "") +
-         (spec.most_slots > 1 ? formatted(", {} Task(s)", slots) : "") +
+         (spec.max_slots > 1 ? formatted(", {} Task(s)", slots) : "") +
          bracketed("Requested Resources", join(spec.requirements, " ")) +
          bracketed("Dependency Condition", spec.dependency) + bracketed("Specified Hosts", spec.hosts) +
          bracketed("Specified Start Time", spec.begin ? short_time(*spec.begin) : "") +
@@ -53,14 +53,14 @@ std::string submission_text(const wire::JobView& view) {
 
 }  // namespace
 
-Result<wire::JobFilter> filter_of(const Arguments& arguments) {
+Result<protocol::JobFilter> filter_of(const Arguments& arguments) {
   const auto text = [&](const Flag& flag) { return arguments.last(flag.name).value_or(""); };
-  wire::JobFilter filter{.user = text(kUserFlag),
-                         .queue = text(kQueueFlag),
-                         .hosts = text(kHostFlag),
-                         .name = text(kNameFlag),
-                         .project = text(kProjectFlag),
-                         .job_group = text(kGroupFlag)};
+  protocol::JobFilter filter{.user = text(kUserFlag),
+                             .queue = text(kQueueFlag),
+                             .hosts = text(kHostFlag),
+                             .name = text(kNameFlag),
+                             .project = text(kProjectFlag),
+                             .job_group = text(kGroupFlag)};
   for (const std::string& operand : arguments.operands) {
     // An empty variable in a script must not come to mean every job.
     if (trim(operand).empty()) return fail("An empty argument: Illegal job ID");
@@ -82,9 +82,9 @@ std::vector<std::string> statuses_of(const Arguments& arguments) {
   return {"PEND", "PSUSP", "RUN", "USUSP", "SSUSP", "UNKWN"};
 }
 
-std::vector<std::string> execution_hosts(const wire::Job& job, bool is_short) {
+std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short) {
   std::vector<std::string> names;
-  for (const wire::Share& share : job.shares) {
+  for (const protocol::Share& share : job.shares) {
     if (is_short)
       names.push_back(share.slots == 1 ? share.host : formatted("{}*{}", share.slots, share.host));
     if (!is_short) names.insert(names.end(), static_cast<std::size_t>(share.slots), share.host);
@@ -92,9 +92,9 @@ std::vector<std::string> execution_hosts(const wire::Job& job, bool is_short) {
   return names;
 }
 
-std::string pending_reasons(const wire::JobView& view) {
+std::string pending_reasons(const protocol::JobView& view) {
   std::string text;
-  for (const wire::PendingReason& reason : view.reasons) {
+  for (const protocol::PendingReason& reason : view.reasons) {
     const std::string hosts =
         reason.hosts > 0 ? ": " + counted(static_cast<std::size_t>(reason.hosts), "host") : "";
     text += formatted(" {}{};\n", printable(reason.summary), hosts);
@@ -103,8 +103,8 @@ std::string pending_reasons(const wire::JobView& view) {
   return text;
 }
 
-std::string story_of(const wire::JobView& view, bool wraps) {
-  const wire::JobSpec& spec = view.submission.spec;
+std::string story_of(const protocol::JobView& view, bool wraps) {
+  const protocol::JobSpec& spec = view.submission.spec;
   const bool has_name = !spec.name.empty() || !spec.array.empty();
   const std::string head = formatted("Job <{}>", to_string(view.job.id)) +
                            bracketed("Job Name", has_name ? job_name(spec, view.job.id) : "") +
@@ -114,14 +114,14 @@ std::string story_of(const wire::JobView& view, bool wraps) {
                            bracketed("Queue", spec.queue) + bracketed("Command", spec.command);
   std::string text =
       formatted("\n{}\n{}", printable(head), dated_line(view.submission.time, submission_text(view), wraps));
-  for (const wire::Event& event : view.job.history)
+  for (const protocol::Event& event : view.job.history)
     text += dated_line(event.time, event.text + (event.text.ends_with('.') ? "" : ";"), wraps);
   return text;
 }
 
-CustomOutput::Record record_of(const wire::JobView& view, wire::Time now) {
-  const wire::JobSpec& spec = view.submission.spec;
-  const wire::Job& job = view.job;
+CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now) {
+  const protocol::JobSpec& spec = view.submission.spec;
+  const protocol::Job& job = view.job;
   const bool has_started = !job.shares.empty();
   const auto path = [&](const std::string& asked) {
     return asked.empty() ? "" : job_path(asked, spec, job.id);
@@ -131,7 +131,7 @@ CustomOutput::Record record_of(const wire::JobView& view, wire::Time now) {
   const double run_seconds =
       has_started ? to_seconds((job.is_finished() ? job.finished : now) - job.started) : 0;
   std::vector<std::string> reasons;
-  for (const wire::PendingReason& reason : view.reasons) reasons.push_back(reason.summary + ";");
+  for (const protocol::PendingReason& reason : view.reasons) reasons.push_back(reason.summary + ";");
   return {{"jobid", std::to_string(job.id.number)},
           {"id", std::to_string(job.id.number)},
           {"jobindex", std::to_string(job.id.index)},
@@ -153,8 +153,8 @@ CustomOutput::Record record_of(const wire::JobView& view, wire::Time now) {
           {"nexec_host", has_started ? std::to_string(job.shares.size()) : ""},
           {"slots", slots},
           {"nalloc_slot", slots},
-          {"min_req_proc", std::to_string(spec.least_slots)},
-          {"max_req_proc", std::to_string(spec.most_slots)},
+          {"min_req_proc", std::to_string(spec.min_slots)},
+          {"max_req_proc", std::to_string(spec.max_slots)},
           {"submit_time", short_time(view.submission.time)},
           {"start_time", has_started ? short_time(job.started) : ""},
           {"finish_time", job.is_finished() ? short_time(job.finished) : ""},
@@ -175,4 +175,4 @@ CustomOutput::Record record_of(const wire::JobView& view, wire::Time now) {
           {"effective_resreq", job.effective_requirement}};
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -3,7 +3,7 @@
 
 #include "agent/batch/lsf_commands/layout.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 
 inline constexpr Flag kAllFlag{"a", "", "finished jobs too"};
 inline constexpr Flag kFinishedFlag{"d", "", "finished jobs"};
@@ -17,16 +17,16 @@ inline constexpr Flag kProjectFlag{"P", "PROJECT", "jobs of that project"};
 inline constexpr Flag kGroupFlag{"g", "/GROUP", "jobs of that group"};
 
 // From those flags and the ids, such as 12, 12[3] or 12[1-4,9]. The id 0 means any job.
-Result<wire::JobFilter> filter_of(const Arguments& arguments);
+Result<protocol::JobFilter> filter_of(const Arguments& arguments);
 // From -a, -d, -p, -r and -s. Without any, the unfinished states; but every state where ids are given.
 std::vector<std::string> statuses_of(const Arguments& arguments);
 
 // A name for each slot; or, in the short form, "4*host" for each host.
-std::vector<std::string> execution_hosts(const wire::Job& job, bool is_short);
-std::string pending_reasons(const wire::JobView& view);
+std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short);
+std::string pending_reasons(const protocol::JobView& view);
 // The head of `bjobs -l` and `bhist -l`, and the job's history.
-std::string story_of(const wire::JobView& view, bool wraps);
+std::string story_of(const protocol::JobView& view, bool wraps);
 // For -o.
-CustomOutput::Record record_of(const wire::JobView& view, wire::Time now);
+CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now);
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -4,7 +4,7 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 std::vector<std::string_view> characters_of(std::string_view text) {
@@ -25,11 +25,11 @@ std::string fitted(const std::string& cell, const Column& column) {
   return column.width < 0 ? padding + text : text + padding;
 }
 
-std::time_t seconds_of(wire::Time time) { return std::chrono::system_clock::to_time_t(time); }
+std::time_t seconds_of(protocol::Time time) { return std::chrono::system_clock::to_time_t(time); }
 
 }  // namespace
 
-std::string Table::header() const {
+std::string FixedWidthTable::header() const {
   std::vector<std::string> titles;
   for (const Column& column : columns_) {
     const bool is_cut = column.cut != Column::Cut::never && column.width != 0;
@@ -39,7 +39,7 @@ std::string Table::header() const {
   return row(titles);
 }
 
-std::string Table::row(const std::vector<std::string>& cells) const {
+std::string FixedWidthTable::row(const std::vector<std::string>& cells) const {
   std::string line;
   for (std::size_t at = 0; at < std::min(cells.size(), columns_.size()); ++at)
     line.append(at == 0 ? "" : gap_).append(fitted(cells[at], columns_[at]));
@@ -53,9 +53,9 @@ std::string local_time(std::time_t time, const char* pattern) {
   return {text.data(), std::strftime(text.data(), text.size(), pattern, &local)};
 }
 
-std::string short_time(wire::Time time) { return local_time(seconds_of(time), "%b %e %H:%M"); }
+std::string short_time(protocol::Time time) { return local_time(seconds_of(time), "%b %e %H:%M"); }
 
-std::string dated_line(wire::Time time, std::string_view text, bool wraps) {
+std::string dated_line(protocol::Time time, std::string_view text, bool wraps) {
   constexpr std::size_t kLineWidth = 79;
   constexpr std::size_t kIndent = 21;
   const std::string whole = formatted("{}: {}", local_time(seconds_of(time), "%a %b %e %T"), printable(text));
@@ -69,4 +69,4 @@ std::string dated_line(wire::Time time, std::string_view text, bool wraps) {
   return lines + "\n";
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -3,7 +3,7 @@
 
 #include "agent/batch/lsf_commands/command.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 
 struct Column {
   enum class Cut { never, end, front };  // a cell that is not cut pushes the rest aside
@@ -13,9 +13,9 @@ struct Column {
   Cut cut = Cut::never;
 };
 
-class Table {
+class FixedWidthTable {
  public:
-  explicit Table(std::vector<Column> columns, std::string gap = " ")
+  explicit FixedWidthTable(std::vector<Column> columns, std::string gap = " ")
       : columns_(std::move(columns)), gap_(std::move(gap)) {}
 
   [[nodiscard]] std::string header() const;
@@ -53,8 +53,8 @@ inline constexpr Flag kJsonFlag{"json", "", "print the fields of -o as JSON"};
 inline constexpr Flag kNoHeaderFlag{"noheader", "", "leave the header out"};
 
 std::string local_time(std::time_t time, const char* pattern);  // as by strftime
-std::string short_time(wire::Time time);                        // "Dec 25 05:26"
+std::string short_time(protocol::Time time);                    // "Dec 25 05:26"
 // "Fri Dec 25 05:26:32: TEXT\n". With `wraps`, broken at column 79 as LSF does.
-std::string dated_line(wire::Time time, std::string_view text, bool wraps);
+std::string dated_line(protocol::Time time, std::string_view text, bool wraps);
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

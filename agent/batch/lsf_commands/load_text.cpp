@@ -3,7 +3,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/net/client.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 struct IndexColumn {
@@ -13,15 +13,15 @@ struct IndexColumn {
 };
 
 // Two rows of figures under the indices' names.
-std::string index_rows(const wire::ClusterView& cluster, const wire::HostView& host,
+std::string index_rows(const protocol::ClusterView& cluster, const protocol::HostView& host,
                        const std::vector<IndexColumn>& indices, bool shows_thresholds) {
   if (indices.empty()) return "";
   std::vector<Column> columns{{"", shows_thresholds ? 10 : 12}};
   std::vector<std::string> first{shows_thresholds ? " loadSched" : " Total"};
   std::vector<std::string> second{shows_thresholds ? " loadStop" : " Reserved"};
-  for (const auto& [at, least_width, nothing] : indices) {
-    const int width = std::max(least_width, static_cast<int>(cluster.resources[at].name.size()));
-    const wire::ValueView& value = host.values.at(at);
+  for (const auto& [at, min_width, nothing] : indices) {
+    const int width = std::max(min_width, static_cast<int>(cluster.resources[at].name.size()));
+    const protocol::ValueView& value = host.values.at(at);
     const auto cell = [&, resource = at, dash = nothing](std::optional<double> number) {
       return number ? index_text(resource, number, width) : std::string{dash};
     };
@@ -32,7 +32,7 @@ std::string index_rows(const wire::ClusterView& cluster, const wire::HostView& h
     second.push_back(
         cell(shows_thresholds || at == config::kSlots ? std::nullopt : std::optional{value.reserved}));
   }
-  const Table table{columns};
+  const FixedWidthTable table{columns};
   return table.header() + table.row(first) + table.row(second) + "\n";
 }
 
@@ -58,15 +58,15 @@ std::string index_text(std::size_t resource, std::optional<double> value, int wi
   return formatted("{:.0e}", *value);
 }
 
-std::vector<std::size_t> external_indices(const wire::ClusterView& cluster) {
-  std::vector<std::size_t> places;
+std::vector<std::size_t> external_indices(const protocol::ClusterView& cluster) {
+  std::vector<std::size_t> positions;
   for (std::size_t at = config::kBuiltInCount; at < cluster.resources.size(); ++at) {
-    if (cluster.resources[at].is_dynamic && !cluster.resources[at].is_shared) places.push_back(at);
+    if (cluster.resources[at].is_dynamic && !cluster.resources[at].is_shared) positions.push_back(at);
   }
-  return places;
+  return positions;
 }
 
-std::string scheduling_load_rows(const wire::ClusterView& cluster, const wire::HostView& host) {
+std::string scheduling_load_rows(const protocol::ClusterView& cluster, const protocol::HostView& host) {
   using namespace config;
   const std::vector<IndexColumn> built_in{{kR15s, 5}, {kR1m, 5}, {kR15m, 5}, {kUt, 5},
                                           {kPg, 5},   {kIo, 5},  {kLs, 4},   {kIt, 5},
@@ -76,7 +76,7 @@ std::string scheduling_load_rows(const wire::ClusterView& cluster, const wire::H
   return index_rows(cluster, host, built_in, false) + index_rows(cluster, host, external, false);
 }
 
-std::string threshold_rows(const wire::ClusterView& cluster, const wire::HostView& host) {
+std::string threshold_rows(const protocol::ClusterView& cluster, const protocol::HostView& host) {
   using namespace config;
   const std::vector<IndexColumn> built_in{{kR15s, 4, "- "}, {kR1m, 5, "- "}, {kR15m, 5, "- "}, {kUt, 4},
                                           {kPg, 7},         {kIo, 5},        {kLs, 4},         {kIt, 5},
@@ -87,12 +87,12 @@ std::string threshold_rows(const wire::ClusterView& cluster, const wire::HostVie
   return index_rows(cluster, host, built_in, true) + index_rows(cluster, host, external, true);
 }
 
-std::string pool_table(const wire::ClusterView& cluster, const std::vector<std::string>& names,
+std::string pool_table(const protocol::ClusterView& cluster, const std::vector<std::string>& names,
                        bool for_scheduling) {
   std::vector<Column> columns{
       {"RESOURCE", 20}, {for_scheduling ? "TOTAL" : "VALUE", -10}, {"      LOCATION"}};
   if (for_scheduling) columns.insert(columns.begin() + 2, {"RESERVED", -14});
-  const Table table{columns};
+  const FixedWidthTable table{columns};
   std::string text = table.header();
   for (const auto& [resource, value, hosts] : cluster.pools) {
     if (!names.empty() && !contains(names, resource)) continue;
@@ -107,11 +107,11 @@ std::string pool_table(const wire::ClusterView& cluster, const std::vector<std::
   return text;
 }
 
-Result<wire::ClusterView> describe(const Arguments& arguments, const Environment& environment,
-                                   bool not_hosts) {
-  return wire::ask<wire::ClusterView>(
+Result<protocol::ClusterView> describe(const Arguments& arguments, const Environment& environment,
+                                       bool not_hosts) {
+  return net::ask<protocol::ClusterView>(
       environment,
-      wire::DescribeCluster{not_hosts ? "" : join(arguments.operands, " "), arguments.has("aff")});
+      protocol::DescribeCluster{not_hosts ? "" : join(arguments.operands, " "), arguments.has("aff")});
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

@@ -3,7 +3,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kLsloadFlags = std::to_array<Flag>({
@@ -16,7 +16,7 @@ constexpr auto kLsloadFlags = std::to_array<Flag>({
     kNoHeaderFlag,
 });
 
-Result<std::vector<std::size_t>> chosen_indices(const wire::ClusterView& cluster,
+Result<std::vector<std::size_t>> chosen_indices(const protocol::ClusterView& cluster,
                                                 const Arguments& arguments) {
   std::vector<std::size_t> all;
   for (std::size_t at = config::kR15s; at <= config::kMem; ++at) all.push_back(at);
@@ -36,8 +36,8 @@ Result<std::vector<std::size_t>> chosen_indices(const wire::ClusterView& cluster
 }
 
 // The idlest first.
-void sort_hosts(wire::ClusterView& cluster, const std::vector<std::size_t>& keys) {
-  std::ranges::stable_sort(cluster.hosts, {}, [&](const wire::HostView& host) {
+void sort_hosts(protocol::ClusterView& cluster, const std::vector<std::size_t>& keys) {
+  std::ranges::stable_sort(cluster.hosts, {}, [&](const protocol::HostView& host) {
     std::vector<double> rank{host.status == "unavail" ? 1.0 : 0.0};
     for (const std::size_t at : keys) {
       const auto value = host.values.at(at).measured;
@@ -47,8 +47,8 @@ void sort_hosts(wire::ClusterView& cluster, const std::vector<std::size_t>& keys
   });
 }
 
-std::vector<Column> load_columns(const wire::ClusterView& cluster, const std::vector<std::size_t>& indices,
-                                 const Arguments& arguments) {
+std::vector<Column> load_columns(const protocol::ClusterView& cluster,
+                                 const std::vector<std::size_t>& indices, const Arguments& arguments) {
   std::vector<Column> columns{{"HOST_NAME", arguments.has("l") || arguments.has("w") ? 22 : 14},
                               {"status", -7}};
   for (const std::size_t at : indices) {
@@ -60,20 +60,20 @@ std::vector<Column> load_columns(const wire::ClusterView& cluster, const std::ve
 }
 
 Result<Output> lsload(const Arguments& arguments, const Environment& environment) {
-  wire::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
+  protocol::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
   if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, false)};
   const std::vector<std::size_t> indices = NW_TRY(chosen_indices(cluster, arguments));
   sort_hosts(cluster, arguments.has("I") ? indices : std::vector<std::size_t>{config::kR15s, config::kPg});
 
   const std::vector<Column> columns = load_columns(cluster, indices, arguments);
-  const Table table{columns};
+  const FixedWidthTable table{columns};
   std::string text = arguments.has("noheader") ? "" : table.header();
   std::vector<CustomOutput::Record> records;
-  for (const wire::HostView& host : cluster.hosts) {
+  for (const protocol::HostView& host : cluster.hosts) {
     const bool is_down = host.status == "unavail";
     std::vector<std::string> cells{host.name, is_down ? "unavail" : "ok"};
     for (std::size_t column = 0; column < indices.size() && !is_down; ++column) {
-      const wire::ValueView& value = host.values.at(indices[column]);
+      const protocol::ValueView& value = host.values.at(indices[column]);
       cells.push_back(value.text.empty()
                           ? index_text(indices[column], value.measured, columns[column + 2].width)
                           : value.text);
@@ -98,4 +98,4 @@ constexpr LsfCommand kLsload{.name = "lsload",
                              .run = lsload,
                              .unsupported = "E gpu gpuload N n R"};
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

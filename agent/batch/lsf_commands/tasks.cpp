@@ -11,7 +11,7 @@
 #include "agent/base/random_number.hpp"
 #include "agent/batch/net/client.hpp"
 
-namespace nodeward::commands {
+namespace nodeward::lsf_commands {
 namespace {
 
 // Each request says all that the agent needs, so tasks outlast a broken link or a restarted daemon.
@@ -29,26 +29,26 @@ class TaskGroup {
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
   ~TaskGroup() {
-    for (const Task& task : running_) release(task.next);
+    for (const RemoteTask& task : running_) release(task.next);
   }
 
-  Result<> start(const wire::StartTask& request) {
+  Result<> start(const protocol::StartTask& request) {
     running_.push_back({{request.task}, Clock::now()});
-    NW_TRY(wire::ask_patiently<wire::TaskOutput>(environment_, request, kTimeToReturn, &interruptions_));
+    NW_TRY(net::ask_patiently<protocol::TaskOutput>(environment_, request, kTimeToReturn, &interruptions_));
     return Ok{};
   }
 
   // An interruption is passed on, and the tasks get their time to end; bkill sends two, so the third insists.
   Result<int> follow() {
     for (Duration pause = kShortestPause; !running_.empty(); pause = std::min(2 * pause, kLongestPause)) {
-      for (Task& task : running_) {
+      for (RemoteTask& task : running_) {
         if (NW_TRY(read(task).within(task.next.task.host))) pause = kShortestPause / 2;
       }
-      std::erase_if(running_, [](const Task& task) { return task.has_ended; });
+      std::erase_if(running_, [](const RemoteTask& task) { return task.has_ended; });
       const timespec interval = to_timespec(running_.empty() ? Duration{} : pause);
       if (const int signal = ::sigtimedwait(&interruptions_, nullptr, &interval); signal > 0) {
         if (signal == SIGPIPE || ++interruptions_seen_ > 2) return 128 + signal;
-        for (Task& task : running_) task.next.interrupts = true;
+        for (RemoteTask& task : running_) task.next.interrupts = true;
         status_ = 128 + signal;
       }
     }
@@ -56,16 +56,16 @@ class TaskGroup {
   }
 
  private:
-  struct Task {
-    wire::ReadTask next;
+  struct RemoteTask {
+    protocol::ReadTask next;
     TimePoint last_reached;
     bool has_ended = false;
   };
 
   // True if there was news.
-  Result<bool> read(Task& task) {
-    const auto news = wire::ask<wire::TaskOutput>(environment_, task.next);
-    if (!news && wire::may_pass(news.error()) && Clock::now() < task.last_reached + kTimeToReturn)
+  Result<bool> read(RemoteTask& task) {
+    const auto news = net::ask<protocol::TaskOutput>(environment_, task.next);
+    if (!news && net::may_pass(news.error()) && Clock::now() < task.last_reached + kTimeToReturn)
       return false;
     if (!news) return news.error();
     task.last_reached = Clock::now();
@@ -80,21 +80,21 @@ class TaskGroup {
   }
 
   // What this misses goes when the job ends.
-  void release(wire::ReadTask task) const {
+  void release(protocol::ReadTask task) const {
     task.releases = true;
-    static_cast<void>(wire::exchange(environment_, task));
+    static_cast<void>(net::exchange(environment_, task));
   }
 
   const Environment& environment_;
   sigset_t interruptions_{};
   int interruptions_seen_ = 0;
-  std::vector<Task> running_;
+  std::vector<RemoteTask> running_;
   int status_ = 0;
 };
 
 }  // namespace
 
-Result<int> run_tasks(const wire::JobId& job, const std::vector<std::string>& hosts,
+Result<int> run_tasks(const protocol::JobId& job, const std::vector<std::string>& hosts,
                       const std::string& command, const std::string& directory,
                       const Environment& environment) {
   const mode_t mask = ::umask(0);
@@ -104,13 +104,13 @@ Result<int> run_tasks(const wire::JobId& job, const std::vector<std::string>& ho
   for (std::size_t at = 0; at < hosts.size(); ++at) {
     Environment its = environment;
     its.set("LSF_PM_TASKID", std::to_string(at + 1));
-    wire::StartTask request{.task = {job, hosts[at], binding::random_number()},
-                            .payload = {.text = command, .environment = its.entries(), .umask = mask},
-                            .directory = directory};
+    protocol::StartTask request{.task = {job, hosts[at], random_number()},
+                                .payload = {.text = command, .environment = its.entries(), .umask = mask},
+                                .directory = directory};
     if (std::ranges::count(hosts, hosts[at]) > 1) request.rank = ranks[hosts[at]]++;
     NW_TRY(group.start(request));
   }
   return group.follow();
 }
 
-}  // namespace nodeward::commands
+}  // namespace nodeward::lsf_commands

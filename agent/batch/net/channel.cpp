@@ -7,15 +7,15 @@
 
 #include "agent/batch/protocol/frame.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 namespace {
 
-constexpr std::size_t kMostUnsentBytes = 4 * kLargestMessageBytes;
+constexpr std::size_t kMaxUnsentBytes = 4 * protocol::kLargestMessageBytes;
 
-Result<Progress> plain_outcome(ssize_t count, bool is_write) {
-  if (count > 0) return Progress{static_cast<std::size_t>(count)};
+Result<Transfer> plain_outcome(ssize_t count, bool is_write) {
+  if (count > 0) return Transfer{static_cast<std::size_t>(count)};
   if (count == 0) return fail("the connection was closed");
-  if (errno == EAGAIN || errno == EINTR) return Progress{.wants_write = is_write};
+  if (errno == EAGAIN || errno == EINTR) return Transfer{.wants_write = is_write};
   return Error{std::strerror(errno), errno};
 }
 
@@ -32,7 +32,7 @@ void Channel::send(std::string frame) {
   if (is_finishing_ || failure_) return;
   unsent_bytes_ += frame.size();
   output_.push_back(std::move(frame));
-  const Result<> flushed = unsent_bytes_ > kMostUnsentBytes ? fail("the other side does not read") : flush();
+  const Result<> flushed = unsent_bytes_ > kMaxUnsentBytes ? fail("the other side does not read") : flush();
   if (!flushed) {
     failure_ = flushed.error();
     ::shutdown(socket_.get(), SHUT_RDWR);  // so that the loop calls back
@@ -56,7 +56,7 @@ Result<> Channel::flush() {
   wants_write_ = false;
   while (!output_.empty()) {
     const std::string_view rest = std::string_view{output_.front()}.substr(sent_of_first_);
-    const Progress progress =
+    const Transfer progress =
         NW_TRY(tls_ ? tls_->write(rest)
                     : plain_outcome(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL), true));
     wants_write_ = progress.wants_write;
@@ -72,7 +72,7 @@ Result<> Channel::flush() {
 // nothing is left inside OpenSSL where epoll could not see it.
 Result<> Channel::fill() {
   std::array<char, 65536> buffer;
-  const Progress progress =
+  const Transfer progress =
       NW_TRY(tls_ ? tls_->read(buffer)
                   : plain_outcome(::recv(socket_.get(), buffer.data(), buffer.size(), 0), false));
   input_.append(buffer.data(), progress.bytes);
@@ -96,19 +96,19 @@ void Channel::on_ready() {
   if (const Result<> filled = fill(); !filled) return close(filled.error());
   choose_events();
 
-  while (input_.size() >= kLengthBytes) {
-    const std::size_t size = body_size(input_);
+  while (input_.size() >= protocol::kLengthBytes) {
+    const std::size_t size = protocol::body_size(input_);
     if (size > largest_body_bytes_) {
       return close({formatted("a message of {} KiB is past the limit of {} KiB", size / 1024,
                               largest_body_bytes_ / 1024),
                     EMSGSIZE});
     }
-    if (input_.size() < kLengthBytes + size) break;
-    const std::string frame = std::exchange(input_, input_.substr(kLengthBytes + size));
-    listener.on_frame(std::string_view{frame}.substr(kLengthBytes, size));
+    if (input_.size() < protocol::kLengthBytes + size) break;
+    const std::string frame = std::exchange(input_, input_.substr(protocol::kLengthBytes + size));
+    listener.on_frame(std::string_view{frame}.substr(protocol::kLengthBytes, size));
     if (!*is_alive) return;
   }
   if (!input_.empty() && listener.on_part) listener.on_part();
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

@@ -8,7 +8,7 @@
 #include "agent/batch/net/loop.hpp"
 #include "agent/batch/net/tls.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 
 class Channel {
  public:
@@ -52,4 +52,4 @@ class Channel {
   std::shared_ptr<bool> is_alive_ = std::make_shared<bool>(true);
 };
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

@@ -7,7 +7,7 @@
 #include "agent/batch/net/sockets.hpp"
 #include "agent/batch/protocol/frame.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 namespace {
 
 Result<Fd> find_agent(const Environment& environment) {
@@ -48,12 +48,12 @@ std::string users_own_directory(const Environment& environment) {
   return state.empty() ? "" : formatted("{}/{}", state, this_host_name());
 }
 
-Result<Reply> exchange(const Environment& environment, const Request& request,
-                       std::chrono::seconds patience) {
-  const std::string frame = to_frame(request);
-  if (frame.size() > kLargestRequestBytes)
+Result<protocol::Reply> exchange(const Environment& environment, const protocol::Request& request,
+                                 std::chrono::seconds patience) {
+  const std::string frame = protocol::to_frame(request);
+  if (frame.size() > protocol::kLargestRequestBytes)
     return fail("The request has {} KiB; the limit is {} KiB", frame.size() / 1024,
-                kLargestRequestBytes / 1024);
+                protocol::kLargestRequestBytes / 1024);
   const Result<Fd> connected = find_agent(environment);
   if (!connected) {
     return Error{
@@ -67,7 +67,7 @@ Result<Reply> exchange(const Environment& environment, const Request& request,
     return fail("That nodewardd is run by uid {}, and serves only that user", server);
   const timeval limit{.tv_sec = patience.count()};
   ::setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-  if (!std::holds_alternative<AwaitJob>(request))
+  if (!std::holds_alternative<protocol::AwaitJob>(request))
     ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
   // If this fails the agent has hung up, and its reason may be waiting to be read.
   for (std::string_view rest = frame; !rest.empty();) {
@@ -75,20 +75,21 @@ Result<Reply> exchange(const Environment& environment, const Request& request,
     if (count < 0 && errno != EINTR) break;
     rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   }
-  const std::size_t size = body_size(NW_TRY(receive(socket, kLengthBytes, limit)));
-  if (size > kLargestMessageBytes) return fail("nodewardd's reply is too large");
-  Reply reply = NW_TRY(from_frame<Reply>(NW_TRY(receive(socket, size, limit))).within("nodewardd's reply"));
-  if (const auto* refusal = std::get_if<Refusal>(&reply))
+  const std::size_t size = protocol::body_size(NW_TRY(receive(socket, protocol::kLengthBytes, limit)));
+  if (size > protocol::kLargestMessageBytes) return fail("nodewardd's reply is too large");
+  protocol::Reply reply = NW_TRY(protocol::from_frame<protocol::Reply>(NW_TRY(receive(socket, size, limit)))
+                                     .within("nodewardd's reply"));
+  if (const auto* refusal = std::get_if<protocol::Refusal>(&reply))
     return Error{refusal->reason, refusal->may_have_worked ? ECONNRESET : refusal->may_pass ? EAGAIN : 0};
   return reply;
 }
 
-Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,
-                                 const sigset_t* interruptions) {
+Result<protocol::Reply> exchange_patiently(const Environment& environment, const protocol::Request& request,
+                                           Duration patience, const sigset_t* interruptions) {
   constexpr timespec kPause{.tv_nsec = 200'000'000};
   sigset_t none;
   ::sigemptyset(&none);
-  Result<Reply> reply = exchange(environment, request);
+  Result<protocol::Reply> reply = exchange(environment, request);
   for (TimePoint limit = Clock::now() + patience; !reply && Clock::now() < limit;) {
     if (!may_pass(reply.error())) break;
     if (::sigtimedwait(interruptions != nullptr ? interruptions : &none, nullptr, &kPause) > 0)
@@ -100,14 +101,14 @@ Result<Reply> exchange_patiently(const Environment& environment, const Request& 
   return reply;
 }
 
-Result<std::vector<JobView>> list_jobs(const Environment& environment, ListJobs request) {
-  std::vector<JobView> jobs;
+Result<std::vector<protocol::JobView>> list_jobs(const Environment& environment, protocol::ListJobs request) {
+  std::vector<protocol::JobView> jobs;
   while (true) {
-    JobList page = NW_TRY(ask<JobList>(environment, request));
+    protocol::JobList page = NW_TRY(ask<protocol::JobList>(environment, request));
     std::ranges::move(page.jobs, std::back_inserter(jobs));
     if (!page.has_more || page.jobs.empty()) return jobs;
     request.after = jobs.back().job.id;
   }
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

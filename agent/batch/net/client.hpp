@@ -7,7 +7,7 @@
 #include "agent/base/environment.hpp"
 #include "agent/batch/protocol/requests.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 
 inline constexpr std::string_view kDirectoryVariable = "NODEWARD_DIR";
 inline constexpr std::string_view kSharedSocket = "/run/nodeward/socket";
@@ -19,37 +19,37 @@ std::string users_state_directory(const Environment& environment);
 std::string users_own_directory(const Environment& environment);
 
 // Asks the instance in $NODEWARD_DIR; else the caller's own, if it runs; else the node's.
-// A Refusal is an error. The code is EAGAIN where the same request may work later, and ECONNRESET where it
-// was sent but no reply came.
-Result<Reply> exchange(const Environment& environment, const Request& request,
-                       std::chrono::seconds patience = std::chrono::seconds{120});
+// A protocol::Refusal is an error. The code is EAGAIN where the same request may work later, and ECONNRESET
+// where it was sent but no reply came.
+Result<protocol::Reply> exchange(const Environment& environment, const protocol::Request& request,
+                                 std::chrono::seconds patience = std::chrono::seconds{120});
 
 inline bool may_pass(const Error& error) { return error.code == EAGAIN || error.code == ECONNRESET; }
 
 // For a request that may be repeated: asks again while a daemon or link is down, for up to `patience` in all,
 // or until one of the blocked `interruptions` is pending.
-Result<Reply> exchange_patiently(const Environment& environment, const Request& request, Duration patience,
-                                 const sigset_t* interruptions);
+Result<protocol::Reply> exchange_patiently(const Environment& environment, const protocol::Request& request,
+                                           Duration patience, const sigset_t* interruptions);
 
 template <typename Expected>
-Result<Expected> expect(Result<Reply> reply) {
+Result<Expected> expect(Result<protocol::Reply> reply) {
   if (!reply) return reply.error();
   if (auto* const expected = std::get_if<Expected>(&*reply)) return std::move(*expected);
   return fail("nodewardd gave the wrong kind of reply");
 }
 
 template <typename Expected>
-Result<Expected> ask(const Environment& environment, const Request& request) {
+Result<Expected> ask(const Environment& environment, const protocol::Request& request) {
   return expect<Expected>(exchange(environment, request));
 }
 
 template <typename Expected>
-Result<Expected> ask_patiently(const Environment& environment, const Request& request, Duration patience,
-                               const sigset_t* interruptions = nullptr) {
+Result<Expected> ask_patiently(const Environment& environment, const protocol::Request& request,
+                               Duration patience, const sigset_t* interruptions = nullptr) {
   return expect<Expected>(exchange_patiently(environment, request, patience, interruptions));
 }
 
 // Every page of the answer.
-Result<std::vector<JobView>> list_jobs(const Environment& environment, ListJobs request);
+Result<std::vector<protocol::JobView>> list_jobs(const Environment& environment, protocol::ListJobs request);
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

@@ -11,7 +11,7 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 namespace {
 
 constexpr std::string_view kKeyPrefix = "nodeward-key-1:";
@@ -55,4 +55,4 @@ Result<std::string> read_key(const std::string& path) {
   return fail("{} was not made by `nodeward keygen`", subject);
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

@@ -5,11 +5,11 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 
 // Never replaces a file.
 Result<> write_new_key(const std::string& path);
 // Refuses a file that is another's, or that others can read.
 Result<std::string> read_key(const std::string& path);
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

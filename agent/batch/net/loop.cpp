@@ -7,7 +7,7 @@
 
 #include "agent/base/fd.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 namespace {
 
 // These calls fail only for want of memory or descriptors. A daemon that went on would be deaf to something,
@@ -44,7 +44,7 @@ Result<int> run_loop() {
 
 void stop_loop(int status) { sd_event_exit(the_loop(), status); }
 
-void Source::Release::operator()(sd_event_source* source) const {
+void Source::DisableAndUnref::operator()(sd_event_source* source) const {
   sd_event_source_set_enabled(source, SD_EVENT_OFF);
   sd_event_source_unref(source);
 }
@@ -104,4 +104,4 @@ void Source::trigger() {
   if (state == SD_EVENT_OFF || due != 0) set_time(TimePoint{});
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

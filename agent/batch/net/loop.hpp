@@ -10,7 +10,7 @@
 
 struct sd_event_source;
 
-namespace nodeward::wire {
+namespace nodeward::net {
 
 // Runs this thread's loop, and feeds systemd's watchdog, until stop_loop() gives the exit status.
 Result<int> run_loop();
@@ -35,7 +35,7 @@ class Source {
   void trigger();
 
  private:
-  struct Release {
+  struct DisableAndUnref {
     void operator()(sd_event_source* source) const;
   };
 
@@ -43,7 +43,7 @@ class Source {
   Source(Callback callback, Add add);
 
   std::unique_ptr<Callback> callback_;
-  std::unique_ptr<sd_event_source, Release> source_;
+  std::unique_ptr<sd_event_source, DisableAndUnref> source_;
 };
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

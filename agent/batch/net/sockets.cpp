@@ -15,7 +15,7 @@
 #include "agent/base/handle.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 namespace {
 
 // sun_path holds 107 bytes, so a longer path is reached through a descriptor of its directory.
@@ -71,11 +71,11 @@ Result<Fd> listen_at_path(const std::string& path, mode_t mode) {
 
 Result<Fd> connect_to_path(const std::string& path) { return unix_socket(path, 0, ::connect); }
 
-Result<Account> peer_of(int socket) {
+Result<protocol::Account> peer_of(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return fail_errno("SO_PEERCRED");
-  Account account{.uid = peer.uid, .gid = peer.gid};
+  protocol::Account account{.uid = peer.uid, .gid = peer.gid};
   size = 0;  // the first call tells how much room the second needs
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size) == 0) return account;
   account.groups.resize(size / sizeof(gid_t));
@@ -115,4 +115,4 @@ Result<std::pair<Fd, std::string>> accept_from(int listener) {
   return std::pair{std::move(socket), std::string{name.data()}};
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

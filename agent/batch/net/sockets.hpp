@@ -4,14 +4,14 @@
 #include "agent/base/fd.hpp"
 #include "agent/batch/protocol/job.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::net {
 
 // Both take a path of any length. The listener replaces an old socket, and never blocks.
 Result<Fd> listen_at_path(const std::string& path, mode_t mode);
 Result<Fd> connect_to_path(const std::string& path);
 
 // Without its name.
-Result<Account> peer_of(int socket);
+Result<protocol::Account> peer_of(int socket);
 
 struct Address {
   std::string host;  // empty: every address of this machine
@@ -26,4 +26,4 @@ Result<Fd> start_connecting(const Address& address, std::size_t attempt);
 // A connection that never blocks, and where it came from. Fails with EAGAIN if none waits.
 Result<std::pair<Fd, std::string>> accept_from(int listener);
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace nodeward::wire {
+namespace nodeward::net {
 namespace {
 
 constexpr std::string_view kIdentity = "nodeward";
@@ -66,7 +66,7 @@ Result<TlsSession> TlsContext::start(int fd, bool as_server) const {
   return session;
 }
 
-Result<Progress> TlsSession::read(std::span<char> buffer) {
+Result<Transfer> TlsSession::read(std::span<char> buffer) {
   std::size_t bytes = 0;
   ERR_clear_error();
   errno = 0;
@@ -74,7 +74,7 @@ Result<Progress> TlsSession::read(std::span<char> buffer) {
   return outcome(status, bytes);
 }
 
-Result<Progress> TlsSession::write(std::string_view bytes) {
+Result<Transfer> TlsSession::write(std::string_view bytes) {
   std::size_t written = 0;
   ERR_clear_error();
   errno = 0;
@@ -82,15 +82,15 @@ Result<Progress> TlsSession::write(std::string_view bytes) {
   return outcome(status, written);
 }
 
-Result<Progress> TlsSession::outcome(int status, std::size_t bytes) {
+Result<Transfer> TlsSession::outcome(int status, std::size_t bytes) {
   was_established_ |= SSL_is_init_finished(ssl_.get()) == 1;
-  if (status == 1) return Progress{bytes};
+  if (status == 1) return Transfer{bytes};
   const int code = SSL_get_error(ssl_.get(), status);
   if (code == SSL_ERROR_WANT_READ || code == SSL_ERROR_WANT_WRITE)
-    return Progress{.wants_write = code == SSL_ERROR_WANT_WRITE};
+    return Transfer{.wants_write = code == SSL_ERROR_WANT_WRITE};
   if (code == SSL_ERROR_SYSCALL && errno != 0) return Error{std::strerror(errno), errno};
   if (was_established_) return fail("the connection was closed");
   return fail("the TLS handshake failed ({}); do both sides have the same key?", openssl_reason());
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

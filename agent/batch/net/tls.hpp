@@ -11,22 +11,22 @@
 struct ssl_ctx_st;
 struct ssl_st;
 
-namespace nodeward::wire {
+namespace nodeward::net {
 
 // What a read or write on a socket that never blocks came to.
-struct Progress {
+struct Transfer {
   std::size_t bytes = 0;  // 0: try again later
   bool wants_write = false;
 };
 
 class TlsSession {
  public:
-  Result<Progress> read(std::span<char> buffer);
-  Result<Progress> write(std::string_view bytes);
+  Result<Transfer> read(std::span<char> buffer);
+  Result<Transfer> write(std::string_view bytes);
 
  private:
   friend class TlsContext;
-  Result<Progress> outcome(int status, std::size_t bytes);
+  Result<Transfer> outcome(int status, std::size_t bytes);
 
   std::shared_ptr<ssl_st> ssl_;
   bool was_established_ = false;
@@ -42,4 +42,4 @@ class TlsContext {
   std::shared_ptr<ssl_ctx_st> context_;
 };
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::net

@@ -8,14 +8,14 @@ namespace nodeward::placement {
 namespace {
 
 // Unlike the planner's own answer, a "no" from this costs no search for the clause to blame.
-bool has_room(const affinity::Machine& machine, const affinity::Request& request,
-              const affinity::HostState& state) {
-  affinity::Budget budget;
-  return first_fitting_zone(make_problem(machine, request, state), budget).has_value();
+bool has_room(const planner::Machine& machine, const planner::Request& request,
+              const planner::HostState& state) {
+  planner::SearchBudget budget;
+  return first_fitting_zone(make_planning_input(machine, request, state), budget).has_value();
 }
 
-affinity::HostState emptied(const Cores& cores) {
-  affinity::HostState state = cores.state;
+planner::HostState emptied(const Cores& cores) {
+  planner::HostState state = cores.state;
   state.busy_cpus = {};
   state.available_mb = idle_state(*cores.machine).available_mb;
   return state;
@@ -23,16 +23,17 @@ affinity::HostState emptied(const Cores& cores) {
 
 }  // namespace
 
-CoreFitter::CoreFitter(const Request& request, const Usage& usage) : request_(request) {
-  for (const Usage::Need& need : usage.needs()) {
+CoreFitter::CoreFitter(const Request& request, const ResourceUse& usage) : request_(request) {
+  for (const ResourceUse::Need& need : usage.needs()) {
     if (need.resource == config::kMem) memory_ = &need;
   }
 }
 
-affinity::Request CoreFitter::request_for(int tasks) const {
-  affinity::Request request{*request_.requirement.affinity, tasks};
+planner::Request CoreFitter::request_for(int tasks) const {
+  planner::Request request{*request_.requirement.affinity, tasks};
   if (memory_ != nullptr && request.affinity.membind == resreq::MemoryPolicy::localonly)
-    request.memory_mb_per_task = memory_->per == Usage::Per::task ? memory_->amount : memory_->amount / tasks;
+    request.memory_mb_per_task =
+        memory_->per == ResourceUse::Per::task ? memory_->amount : memory_->amount / tasks;
   return request;
 }
 
@@ -46,30 +47,30 @@ bool CoreFitter::fits(const Cores& cores, int tasks) const {
                                    : has_room(*cores.machine, request_for(tasks), cores.state);
 }
 
-int CoreFitter::most_tasks(const Cores& cores, int tasks, int step) const {
-  int most = std::min(tasks, static_cast<int>(cores.machine->cpus.size())) / step;
+int CoreFitter::max_tasks(const Cores& cores, int tasks, int step) const {
+  int maximum = std::min(tasks, static_cast<int>(cores.machine->cpus.size())) / step;
   const bool can_bisect = fewer_always_fit();
   int known = 0;
   // The first try is of all the tasks, for they usually fit.
-  for (int tried = most; known < most; tried = can_bisect ? (known + most + 1) / 2 : most) {
+  for (int tried = maximum; known < maximum; tried = can_bisect ? (known + maximum + 1) / 2 : maximum) {
     if (fits(cores, tried * step)) {
       known = tried;
     } else {
-      most = tried - 1;
+      maximum = tried - 1;
     }
   }
   return known * step;
 }
 
-Result<affinity::Plan> CoreFitter::plan(const Cores& cores, int tasks) const {
-  const affinity::Request request = request_for(tasks);
-  if (request_.assumes_any_load) return affinity::plan(*cores.machine, request, emptied(cores));
+Result<planner::Plan> CoreFitter::plan(const Cores& cores, int tasks) const {
+  const planner::Request request = request_for(tasks);
+  if (request_.assumes_any_load) return planner::plan(*cores.machine, request, emptied(cores));
   if (!cores.claimed.empty()) {
-    affinity::HostState polite = cores.state;
+    planner::HostState polite = cores.state;
     polite.busy_cpus |= cores.claimed;
-    if (has_room(*cores.machine, request, polite)) return affinity::plan(*cores.machine, request, polite);
+    if (has_room(*cores.machine, request, polite)) return planner::plan(*cores.machine, request, polite);
   }
-  return affinity::plan(*cores.machine, request, cores.state);
+  return planner::plan(*cores.machine, request, cores.state);
 }
 
 }  // namespace nodeward::placement

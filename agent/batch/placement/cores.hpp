@@ -8,21 +8,21 @@ namespace nodeward::placement {
 // For a request with affinity[], on hosts that have cores.
 class CoreFitter {
  public:
-  CoreFitter(const Request& request, const Usage& usage);
+  CoreFitter(const Request& request, const ResourceUse& usage);
 
   // False where one amount of local memory is divided among the tasks: two may fit where one does not.
   [[nodiscard]] bool fewer_always_fit() const;
   // The largest multiple of `step`, up to `tasks`, that fits.
-  [[nodiscard]] int most_tasks(const Cores& cores, int tasks, int step) const;
+  [[nodiscard]] int max_tasks(const Cores& cores, int tasks, int step) const;
   [[nodiscard]] bool fits(const Cores& cores, int tasks) const;
   // Keeps off the claimed cores if that can be done.
-  [[nodiscard]] Result<affinity::Plan> plan(const Cores& cores, int tasks) const;
+  [[nodiscard]] Result<planner::Plan> plan(const Cores& cores, int tasks) const;
 
  private:
-  [[nodiscard]] affinity::Request request_for(int tasks) const;
+  [[nodiscard]] planner::Request request_for(int tasks) const;
 
   const Request& request_;
-  const Usage::Need* memory_ = nullptr;
+  const ResourceUse::Need* memory_ = nullptr;
 };
 
 }  // namespace nodeward::placement

@@ -4,7 +4,7 @@
 
 #include "agent/base/text.hpp"
 #include "agent/batch/placement/filler.hpp"
-#include "agent/batch/placement/screen.hpp"
+#include "agent/batch/placement/host_filter.hpp"
 #include "agent/batch/placement/values.hpp"
 
 namespace nodeward::placement {
@@ -12,7 +12,7 @@ namespace {
 
 using resreq::Requirement;
 
-constexpr std::size_t kMostDetails = 3;
+constexpr std::size_t kMaxDetails = 3;
 constexpr std::string_view kNotSatisfied = "Job's resource requirements not satisfied";
 constexpr std::string_view kTooFewSlots = "Not enough job slot(s)";
 constexpr std::string_view kNoSpan = "Not enough hosts to meet the job's spanning requirement";
@@ -33,20 +33,20 @@ std::string_view status_summary(std::string_view status) {
   return found != kSummaries.end() ? found->second : "Host is not accepting jobs";
 }
 
-class Inquiry {
+class ObstacleFinder {
  public:
-  Inquiry(const Snapshot& snapshot, const Request& request, const Screen& screen)
-      : snapshot_(snapshot), request_(request), screen_(screen), left_(snapshot.hosts.size()) {
-    for (std::size_t i = 0; i < Usage::alternatives(request); ++i)
-      usages_.push_back(*Usage::of(snapshot, request, i));
+  ObstacleFinder(const Snapshot& snapshot, const Request& request, const HostFilter& filter)
+      : snapshot_(snapshot), request_(request), filter_(filter), left_(snapshot.hosts.size()) {
+    for (std::size_t i = 0; i < ResourceUse::alternatives(request); ++i)
+      usages_.push_back(*ResourceUse::of(snapshot, request, i));
   }
 
   std::vector<Obstacle> run() && {
     for (const auto& [host, slots] : request_.fixed) examine(host, slots);
-    const Layout& layout = screen_.layout();
-    const int least = layout.kind == Layout::Kind::one_host ? request_.least_slots : layout.step;
+    const SpanRule& layout = filter_.layout();
+    const int minimum = layout.kind == SpanRule::Kind::one_host ? request_.min_slots : layout.step;
     for (std::size_t host = 0; request_.fixed.empty() && host < snapshot_.hosts.size(); ++host)
-      examine(host, least);
+      examine(host, minimum);
     const bool has_hosts = std::ranges::any_of(left_, &config::HostChoice::is_chosen);
     if (obstacles_.empty() || (has_hosts && request_.fixed.empty())) blame_a_clause();
     return std::move(obstacles_);
@@ -61,10 +61,10 @@ class Inquiry {
   }
 
   [[nodiscard]] std::string slots_clause() const {
-    return request_.fixed.empty() ? formatted("-n {}", request_.least_slots) : "-hostfile";
+    return request_.fixed.empty() ? formatted("-n {}", request_.min_slots) : "-hostfile";
   }
 
-  [[nodiscard]] std::string reserving(const Usage::Need& need) const {
+  [[nodiscard]] std::string reserving(const ResourceUse::Need& need) const {
     return formatted("Job's requirements for reserving resource ({}) not satisfied",
                      snapshot_.resources[need.resource].name);
   }
@@ -76,12 +76,12 @@ class Inquiry {
         obstacles_, [&](const Obstacle& each) { return each.summary == summary && each.clause == clause; });
     if (found == obstacles_.end())
       found = obstacles_.insert(found, {.summary = std::string{summary}, .clause = std::string{clause}});
-    if (std::cmp_less(found->hosts++, kMostDetails))
+    if (std::cmp_less(found->hosts++, kMaxDetails))
       found->details.push_back(formatted("{}: {}", printable(host.name), detail()));
   }
 
-  void note_verdict(const Host& host, Verdict verdict) {
-    using enum Verdict;
+  void note_verdict(const Host& host, FilterResult verdict) {
+    using enum FilterResult;
     switch (verdict) {
       case not_chosen:
         return note(host, "Not specified in job submission", "-m",
@@ -93,9 +93,9 @@ class Inquiry {
                     [&] { return "status is " + printable(host.status); });
       case in_no_unit:
         return note(host, kNoUnits, units_,
-                    [&] { return "in no " + printable(snapshot_.unit_types[*screen_.unit_level()]); });
+                    [&] { return "in no " + printable(snapshot_.unit_types[*filter_.unit_level()]); });
       case not_selected:
-        return note(host, kNotSatisfied, select_, [&] { return screen_.selection().objection(host); });
+        return note(host, kNotSatisfied, select_, [&] { return filter_.selection().objection(host); });
       case lacks_same:
         return note(host, kNotSatisfied, same_, [] { return "has no value to compare"; });
       case not_alone:
@@ -103,7 +103,7 @@ class Inquiry {
                     [] { return "has other jobs"; });
       case unit_not_alone:
         return note(host, kNoUnits, units_, [&] {
-          const std::size_t unit = *unit_at(snapshot_, host, *screen_.unit_level());
+          const std::size_t unit = *unit_at(snapshot_, host, *filter_.unit_level());
           return printable(snapshot_.units[unit].name) + " has other jobs";
         });
       case full:
@@ -116,64 +116,64 @@ class Inquiry {
     }
   }
 
-  // `least` is the fewest slots with which this host is of any use.
-  void examine(std::size_t place, int least) {
-    const Host& host = snapshot_.hosts[place];
-    if (const Verdict verdict = screen_.judge(place); verdict != Verdict::passes)
+  // `minimum` is the fewest slots with which this host is of any use.
+  void examine(std::size_t position, int minimum) {
+    const Host& host = snapshot_.hosts[position];
+    if (const FilterResult verdict = filter_.judge(position); verdict != FilterResult::passes)
       return note_verdict(host, verdict);
-    const Offer offer = screen_.offer(place);
+    const Offer offer = filter_.offer(position);
     if (offer.tile > 0) {
-      const int rest = request_.least_slots % offer.tile;
-      least = request_.least_slots != request_.most_slots ? 1 : rest > 0 ? rest : offer.tile;
+      const int rest = request_.min_slots % offer.tile;
+      minimum = request_.min_slots != request_.max_slots ? 1 : rest > 0 ? rest : offer.tile;
     }
-    if (offer.slots < least) {
+    if (offer.slots < minimum) {
       return note(host, kTooFewSlots, request_.fixed.empty() ? span_ : slots_clause(), [&] {
         return formatted("{} {}, needs {}", counted(static_cast<std::size_t>(offer.slots), "slot"),
-                         request_.assumes_any_load ? "in all" : "free", std::max(least, offer.tile));
+                         request_.assumes_any_load ? "in all" : "free", std::max(minimum, offer.tile));
       });
     }
-    const Usage& usage = *std::ranges::max_element(
-        usages_, {}, [&](const Usage& each) { return each.allowance(host, offer.slots).slots; });
-    const Usage::Allowance allowance = usage.allowance(host, offer.slots);
-    if (allowance.limit != nullptr && allowance.slots < least)
+    const ResourceUse& usage = *std::ranges::max_element(
+        usages_, {}, [&](const ResourceUse& each) { return each.allowance(host, offer.slots).slots; });
+    const ResourceUse::Allowance allowance = usage.allowance(host, offer.slots);
+    if (allowance.limit != nullptr && allowance.slots < minimum)
       return note(host, reserving(*allowance.limit), rusage_,
                   [&] { return usage.objection(host, *allowance.limit); });
-    if (allowance.limit != nullptr && allowance.slots < request_.least_slots && !scarce_) {
+    if (allowance.limit != nullptr && allowance.slots < request_.min_slots && !scarce_) {
       scarce_ = {reserving(*allowance.limit),
                  formatted("{}: {}", printable(host.name), usage.objection(host, *allowance.limit))};
     }
-    if (request_.requirement.affinity && !has_cores(host, usage, least, allowance.slots)) return;
-    left_[place] = {.is_chosen = true, .is_first = offer.is_first};
+    if (request_.requirement.affinity && !has_cores(host, usage, minimum, allowance.slots)) return;
+    left_[position] = {.is_chosen = true, .is_first = offer.is_first};
   }
 
-  bool has_cores(const Host& host, const Usage& usage, int least, int most) {
+  bool has_cores(const Host& host, const ResourceUse& usage, int minimum, int maximum) {
     const CoreFitter fitter{request_, usage};
     const auto refusal = [&](int tasks) {
-      const Result<affinity::Plan> plan = fitter.plan(*host.cores, tasks);
+      const Result<planner::Plan> plan = fitter.plan(*host.cores, tasks);
       return plan ? "too few cores" : plan.error().message;
     };
-    const int wanted = request_.fixed.empty() ? std::clamp(request_.least_slots, least, most) : least;
-    const int fitting = fitter.most_tasks(*host.cores, wanted, 1);
-    if (fitting < least) {
+    const int wanted = request_.fixed.empty() ? std::clamp(request_.min_slots, minimum, maximum) : minimum;
+    const int fitting = fitter.max_tasks(*host.cores, wanted, 1);
+    if (fitting < minimum) {
       note(host, kNoAffinity, affinity_, [&] { return refusal(wanted); });
-    } else if (fitting < wanted && short_of_cores_.size() < kMostDetails) {
+    } else if (fitting < wanted && short_of_cores_.size() < kMaxDetails) {
       short_of_cores_.push_back(formatted("{}: {}", printable(host.name), refusal(wanted)));
     }
-    return fitting >= least;
+    return fitting >= minimum;
   }
 
   // True if it does not fit, and then says how many slots it could have.
   bool blame_if_stuck(const Request& trial, std::string_view summary, const std::string& clause) {
     if (place(snapshot_, trial)) return false;
     Request modest = trial;
-    modest.least_slots = 1;
-    modest.most_slots = trial.least_slots;
+    modest.min_slots = 1;
+    modest.max_slots = trial.min_slots;
     const auto smaller = trial.fixed.empty() ? place(snapshot_, modest) : std::nullopt;
     const int slots = smaller ? slots_in(smaller->shares) : 0;
     obstacles_.push_back({.summary = std::string{summary}, .clause = clause});
     if (trial.fixed.empty()) {
       obstacles_.back().details.push_back(formatted(
-          "needs {}, and can have {}", counted(static_cast<std::size_t>(trial.least_slots), "slot"), slots));
+          "needs {}, and can have {}", counted(static_cast<std::size_t>(trial.min_slots), "slot"), slots));
     }
     return true;
   }
@@ -203,23 +203,23 @@ class Inquiry {
     if (whole.span && blame_if_stuck(trial, kNoSpan, span_)) return;
     trial.requirement.compute_units = whole.compute_units;
     if (whole.compute_units && blame_if_stuck(trial, kNoUnits, units_)) return;
-    blame_if_stuck(request_, screen_.needs_first() ? kNoFirstHost : kTooFewSlots,
-                   screen_.needs_first() ? "-m" : slots_clause());
+    blame_if_stuck(request_, filter_.needs_first() ? kNoFirstHost : kTooFewSlots,
+                   filter_.needs_first() ? "-m" : slots_clause());
   }
 
   // Where no host is short of anything by itself, the hosts together have emptied a pool.
-  [[nodiscard]] const Usage::Need& shared_need() const {
+  [[nodiscard]] const ResourceUse::Need& shared_need() const {
     const auto needs = usages_.front().needs();
-    const auto found = std::ranges::find_if(needs, [&](const Usage::Need& need) {
-      return snapshot_.resources[need.resource].is_shared && need.per != Usage::Per::job;
+    const auto found = std::ranges::find_if(needs, [&](const ResourceUse::Need& need) {
+      return snapshot_.resources[need.resource].is_shared && need.per != ResourceUse::Per::job;
     });
     return found != needs.end() ? *found : needs.front();
   }
 
   const Snapshot& snapshot_;
   const Request& request_;
-  const Screen& screen_;
-  std::vector<Usage> usages_;
+  const HostFilter& filter_;
+  std::vector<ResourceUse> usages_;
   std::string select_ = clause(&Requirement::select);
   std::string rusage_ = clause(&Requirement::rusage);
   std::string span_ = clause(&Requirement::span);
@@ -245,8 +245,8 @@ std::vector<Obstacle> explain(const Snapshot& snapshot, const Request& request) 
              .details = {checked.error().message}}};
   }
   if (place(snapshot, request)) return {};
-  const Screen screen = *Screen::of(snapshot, request);
-  return Inquiry{snapshot, request, screen}.run();
+  const HostFilter filter = *HostFilter::of(snapshot, request);
+  return ObstacleFinder{snapshot, request, filter}.run();
 }
 
 }  // namespace nodeward::placement

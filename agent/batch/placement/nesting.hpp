@@ -9,15 +9,15 @@
 
 namespace nodeward::placement {
 
-struct Choice {
+struct UnitChoice {
   Portions portions;
   std::vector<std::int64_t> cost;  // lower is better, from the left
 };
 
 // `finest` are in configuration order, and their ids are places in Snapshot::units. The limits hold at
 // `level`.
-Choice compact_nested(const Snapshot& snapshot, std::span<const Room> finest, std::int64_t wanted,
-                      std::size_t level, Limits limits);
+UnitChoice compact_nested(const Snapshot& snapshot, std::span<const Room> finest, std::int64_t wanted,
+                          std::size_t level, Limits limits);
 
 // The coarsest unit round `unit`, or itself, that is not above `level`.
 std::size_t enclosing_unit(const Snapshot& snapshot, std::size_t unit, std::size_t level);

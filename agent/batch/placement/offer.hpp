@@ -13,7 +13,7 @@ struct Offer {
   int proven = 0;          // tasks known to fit
   int tile = 0;            // under span[ptile]; 0: none
   int preference = 0;
-  std::uint32_t row = 0;  // where a Line keeps its sort keys
+  std::uint32_t row = 0;  // where a SortedOffers keeps its sort keys
   bool is_first = false;
 };
 

@@ -1,4 +1,4 @@
-// The steps: screen.hpp tests each host, usage.hpp counts its slots, ranking.hpp sorts the offers and
+// The steps: host_filter.hpp tests each host, usage.hpp counts its slots, ranking.hpp sorts the offers and
 // filler.hpp takes from them, under cu[] in the units that units.hpp has chosen.
 #include "agent/batch/placement/place.hpp"
 
@@ -11,24 +11,24 @@
 namespace nodeward::placement {
 namespace {
 
-std::optional<Offer> offer_of(const Job& job, std::size_t host) {
-  if (job.screen.judge(host) != Verdict::passes) return std::nullopt;
-  Offer offer = job.screen.offer(host);
+std::optional<Offer> offer_of(const PlacementInput& job, std::size_t host) {
+  if (job.filter.judge(host) != FilterResult::passes) return std::nullopt;
+  Offer offer = job.filter.offer(host);
   offer.slots = job.usage.allowance(job.snapshot.hosts[host], offer.slots).slots;
   return offer.slots > 0 ? std::optional{offer} : std::nullopt;
 }
 
 // Orders hosts by their values of the resources in same[].
 struct KindOrder {
-  const Job& job;
+  const PlacementInput& job;
 
   bool operator()(std::size_t first, std::size_t second) const {
-    const auto key = [&](std::size_t place, std::size_t resource) {
-      const Host& host = job.snapshot.hosts[place];
+    const auto key = [&](std::size_t position, std::size_t resource) {
+      const Host& host = job.snapshot.hosts[position];
       return std::pair{text_of(job.snapshot, host, resource),
                        level_of(job.snapshot, host, resource).measured.value_or(0)};
     };
-    for (const std::size_t resource : job.screen.same()) {
+    for (const std::size_t resource : job.filter.same()) {
       if (const auto order = key(first, resource) <=> key(second, resource); std::is_neq(order))
         return std::is_lt(order);
     }
@@ -36,7 +36,7 @@ struct KindOrder {
   }
 };
 
-std::vector<Share> fill_fixed(const Job& job) {
+std::vector<HostShare> fill_fixed(const PlacementInput& job) {
   const KindOrder precedes{job};
   const std::size_t first = job.request.fixed.front().first;
   Filler filler{job};
@@ -48,33 +48,33 @@ std::vector<Share> fill_fixed(const Job& job) {
   return std::move(filler).shares();
 }
 
-std::vector<Share> fill_line(const Job& job, Line line) {
+std::vector<HostShare> fill_line(const PlacementInput& job, SortedOffers sorted_offers) {
   Filler filler{job};
-  if (filler.take(line, job.request.most_slots, job.screen.needs_first()) < job.request.least_slots)
+  if (filler.take(sorted_offers, job.request.max_slots, job.filter.needs_first()) < job.request.min_slots)
     return {};
   return std::move(filler).shares();
 }
 
-Filling fill_one_kind(const Job& job, std::span<Offer> offers) {
+Filling fill_one_kind(const PlacementInput& job, std::span<Offer> offers) {
   std::int64_t offered = 0;
   for (const Offer& offer : offers) offered += offer.slots;
-  if (offered < job.request.least_slots) return {};
-  if (job.screen.unit_level()) return fill_units(job, offers);
+  if (offered < job.request.min_slots) return {};
+  if (job.filter.unit_level()) return fill_units(job, offers);
 
-  std::vector<Share> shares = fill_line(job, {offers, job.ranking});
-  if (!job.usage.draws_on_pools() || slots_in(shares) == job.request.most_slots) return {std::move(shares)};
+  std::vector<HostShare> shares = fill_line(job, {offers, job.ranking});
+  if (!job.usage.draws_on_pools() || slots_in(shares) == job.request.max_slots) return {std::move(shares)};
   sort_largest_first(offers);
-  std::vector<Share> on_fewer_hosts = fill_line(job, Line{offers});
+  std::vector<HostShare> on_fewer_hosts = fill_line(job, SortedOffers{offers});
   return {std::move(slots_in(on_fewer_hosts) > slots_in(shares) ? on_fewer_hosts : shares)};
 }
 
 // Each kind of host is tried, in the order of its best host.
-std::vector<Share> fill_best_kind(const Job& job, std::span<Offer> offers) {
-  Line{offers, job.ranking}.sort_all();
-  std::map<std::size_t, std::size_t, KindOrder> places{KindOrder{job}};
+std::vector<HostShare> fill_best_kind(const PlacementInput& job, std::span<Offer> offers) {
+  SortedOffers{offers, job.ranking}.sort_all();
+  std::map<std::size_t, std::size_t, KindOrder> positions{KindOrder{job}};
   std::vector<std::vector<Offer>> kinds;
   for (const Offer& offer : offers) {
-    const auto [known, is_new] = places.try_emplace(offer.host, kinds.size());
+    const auto [known, is_new] = positions.try_emplace(offer.host, kinds.size());
     if (is_new) kinds.emplace_back();
     kinds[known->second].push_back(offer);
   }
@@ -83,23 +83,23 @@ std::vector<Share> fill_best_kind(const Job& job, std::span<Offer> offers) {
     Filling filling = fill_one_kind(job, kind);
     const int gain = slots_in(filling.shares) - slots_in(best.shares);
     if (gain > 0 || (gain == 0 && filling.cost < best.cost)) best = std::move(filling);
-    if (best.cost.empty() && slots_in(best.shares) == job.request.most_slots) break;
+    if (best.cost.empty() && slots_in(best.shares) == job.request.max_slots) break;
   }
   return std::move(best.shares);
 }
 
 // A host's own fields come first, for they say where its values are.
-void prefetch_ahead(const Job& job, std::size_t host) {
+void prefetch_ahead(const PlacementInput& job, std::size_t host) {
   constexpr std::size_t kAhead = 8;
   const std::vector<Host>& hosts = job.snapshot.hosts;
   if (host + 2 * kAhead >= hosts.size()) return;
   prefetch(hosts[host + 2 * kAhead].status);
   prefetch(hosts[host + 2 * kAhead].levels);
   prefetch(hosts[host + 2 * kAhead].unit);
-  job.screen.selection().prefetch(hosts[host + kAhead]);
+  job.filter.selection().prefetch(hosts[host + kAhead]);
 }
 
-std::vector<Share> fill_hosts(const Job& job) {
+std::vector<HostShare> fill_hosts(const PlacementInput& job) {
   if (!job.request.fixed.empty()) return fill_fixed(job);
   std::vector<Offer> offers;
   offers.reserve(job.snapshot.hosts.size());
@@ -107,22 +107,22 @@ std::vector<Share> fill_hosts(const Job& job) {
     prefetch_ahead(job, host);
     if (const auto offer = offer_of(job, host)) offers.push_back(*offer);
   }
-  return job.screen.same().empty() ? fill_one_kind(job, offers).shares : fill_best_kind(job, offers);
+  return job.filter.same().empty() ? fill_one_kind(job, offers).shares : fill_best_kind(job, offers);
 }
 
-std::optional<Placement> complete(const Job& job, std::vector<Share> shares) {
+std::optional<Placement> complete(const PlacementInput& job, std::vector<HostShare> shares) {
   if (shares.empty()) return std::nullopt;
   const resreq::Requirement& requirement = job.request.requirement;
   Placement placement{.holds = job.usage.holds(shares)};
-  for (Share& share : shares) {
+  for (HostShare& share : shares) {
     const Host& host = job.snapshot.hosts[share.host];
     if (requirement.affinity) {
-      Result<affinity::Plan> tasks = CoreFitter{job.request, job.usage}.plan(*host.cores, share.slots);
+      Result<planner::Plan> tasks = CoreFitter{job.request, job.usage}.plan(*host.cores, share.slots);
       if (!tasks) return std::nullopt;
       share.tasks = *std::move(tasks);
     }
     if (requirement.compute_units && requirement.compute_units->exclusive) {
-      const std::size_t unit = *unit_at(job.snapshot, host, *job.screen.unit_level());
+      const std::size_t unit = *unit_at(job.snapshot, host, *job.filter.unit_level());
       if (!contains(placement.exclusive_units, unit)) placement.exclusive_units.push_back(unit);
     }
   }
@@ -133,22 +133,23 @@ std::optional<Placement> complete(const Job& job, std::vector<Share> shares) {
 }  // namespace
 
 Result<> check(const Snapshot& snapshot, const Request& request) {
-  if (request.least_slots < 1 || request.most_slots < request.least_slots)
+  if (request.min_slots < 1 || request.max_slots < request.min_slots)
     return fail("a job needs at least one slot, and its most cannot be less than its least");
-  NW_TRY(Screen::of(snapshot, request));
+  NW_TRY(HostFilter::of(snapshot, request));
   NW_TRY(Ranking::of(snapshot, request));
-  for (std::size_t i = 0; i < Usage::alternatives(request); ++i) NW_TRY(Usage::of(snapshot, request, i));
+  for (std::size_t i = 0; i < ResourceUse::alternatives(request); ++i)
+    NW_TRY(ResourceUse::of(snapshot, request, i));
   return Ok{};
 }
 
 std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request) {
   std::vector<int> slots(snapshot.hosts.size());
-  const Result<Screen> screen = Screen::of(snapshot, request);
+  const Result<HostFilter> filter = HostFilter::of(snapshot, request);
   const Result<Ranking> ranking = Ranking::of(snapshot, request);
-  for (std::size_t i = 0; screen && ranking && i < Usage::alternatives(request); ++i) {
-    const Result<Usage> usage = Usage::of(snapshot, request, i);
+  for (std::size_t i = 0; filter && ranking && i < ResourceUse::alternatives(request); ++i) {
+    const Result<ResourceUse> usage = ResourceUse::of(snapshot, request, i);
     for (std::size_t host = 0; usage && host < slots.size(); ++host) {
-      if (const auto offer = offer_of({snapshot, request, *screen, *ranking, *usage}, host))
+      if (const auto offer = offer_of({snapshot, request, *filter, *ranking, *usage}, host))
         slots[host] = std::max(slots[host], offer->slots);
     }
   }
@@ -156,13 +157,13 @@ std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request) 
 }
 
 std::optional<Placement> place(const Snapshot& snapshot, const Request& request) {
-  const Result<Screen> screen = Screen::of(snapshot, request);
+  const Result<HostFilter> filter = HostFilter::of(snapshot, request);
   const Result<Ranking> ranking = Ranking::of(snapshot, request);
-  if (!screen || !ranking) return std::nullopt;
-  for (std::size_t i = 0; i < Usage::alternatives(request); ++i) {
-    const Result<Usage> usage = Usage::of(snapshot, request, i);
+  if (!filter || !ranking) return std::nullopt;
+  for (std::size_t i = 0; i < ResourceUse::alternatives(request); ++i) {
+    const Result<ResourceUse> usage = ResourceUse::of(snapshot, request, i);
     if (!usage) return std::nullopt;
-    const Job job{snapshot, request, *screen, *ranking, *usage};
+    const PlacementInput job{snapshot, request, *filter, *ranking, *usage};
     if (auto placement = complete(job, fill_hosts(job))) return placement;
   }
   return std::nullopt;

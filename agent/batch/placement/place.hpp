@@ -12,8 +12,8 @@
 namespace nodeward::placement {
 
 struct Request {
-  int least_slots = 1;
-  int most_slots = 1;
+  int min_slots = 1;
+  int max_slots = 1;
   resreq::Requirement requirement;          // the queue's already merged in
   std::vector<config::HostChoice> choices;  // one for each host, or none: any host
   bool is_exclusive = false;                // only hosts with no other job
@@ -25,14 +25,14 @@ struct Request {
   bool assumes_any_load = false;
 };
 
-struct Share {
+struct HostShare {
   std::size_t host = 0;
   int slots = 0;
-  affinity::Plan tasks;  // one for each slot, or none without affinity[]
+  planner::Plan tasks;  // one for each slot, or none without affinity[]
 };
 
 // An amount that rusage[] reserves: on a host, or from the pool that the host draws on.
-struct Hold {
+struct ReservedAmount {
   std::size_t host = 0;
   std::size_t resource = 0;
   double amount = 0;
@@ -41,8 +41,8 @@ struct Hold {
 };
 
 struct Placement {
-  std::vector<Share> shares;  // the job starts on the first
-  std::vector<Hold> holds;
+  std::vector<HostShare> shares;  // the job starts on the first
+  std::vector<ReservedAmount> holds;
   std::vector<std::size_t> exclusive_units;  // under cu[excl]
 };
 
@@ -57,9 +57,10 @@ std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request);
 
 // A clause that stands in the job's way.
 struct Obstacle {
-  std::string summary;  // in LSF's words, where it has some: "Job's resource requirements not satisfied"
-  std::string clause;   // "select[diskut<50]"
-  int hosts = 0;        // how many it removed; 0 for one that concerns the job as a whole
+  std::string
+      summary;  // in LSF's words, where it has some: "PlacementInput's resource requirements not satisfied"
+  std::string clause;  // "select[diskut<50]"
+  int hosts = 0;       // how many it removed; 0 for one that concerns the job as a whole
   // For the first few of those hosts: "h1: diskut is 52.5 (42.5 measured + 10 reserved), needs < 50".
   std::vector<std::string> details;
 };

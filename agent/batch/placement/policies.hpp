@@ -24,18 +24,18 @@ struct Portion {
 using Portions = std::vector<Portion>;  // none: it does not fit
 
 struct Limits {
-  std::size_t most_rooms = std::numeric_limits<std::size_t>::max();
-  std::int64_t least_each = 1;  // no more than is wanted
+  std::size_t max_rooms = std::numeric_limits<std::size_t>::max();
+  std::int64_t min_each = 1;  // no more than is wanted
 };
 
 // The value is the sign that free slots have in a sort key.
-enum class Wish { as_given = 0, least_free = 1, most_free = -1 };
+enum class RoomOrder { as_given = 0, least_free = 1, most_free = -1 };
 
 // The first room, then by preference, then by `wish`, then as they were. The policies take this order.
-void sort_rooms(std::span<Room> rooms, Wish wish);
+void sort_rooms(std::span<Room> rooms, RoomOrder room_order);
 
-// Places in `rooms` of those that hold at least `least`: the first room, then the largest.
-std::vector<std::size_t> largest_rooms(std::span<const Room> rooms, std::int64_t least);
+// Places in `rooms` of those that hold at least `minimum`: the first room, then the largest.
+std::vector<std::size_t> largest_rooms(std::span<const Room> rooms, std::int64_t minimum);
 // How many of `largest` it takes; 0 if all are too few.
 std::size_t fewest_rooms(std::span<const Room> rooms, std::span<const std::size_t> largest,
                          std::int64_t wanted);

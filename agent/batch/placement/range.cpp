@@ -11,25 +11,25 @@ namespace nodeward::placement {
 namespace {
 
 template <typename Operation>
-Range over_corners(Range left, Operation operation, Range right) {
-  const std::array corners{operation(left.least, right.least), operation(left.least, right.most),
-                           operation(left.most, right.least), operation(left.most, right.most)};
+ValueRange over_corners(ValueRange left, Operation operation, ValueRange right) {
+  const std::array corners{operation(left.minimum, right.minimum), operation(left.minimum, right.maximum),
+                           operation(left.maximum, right.minimum), operation(left.maximum, right.maximum)};
   if (std::ranges::any_of(corners, [](double corner) { return std::isnan(corner); }))
     return {-kEndless, kEndless};
   return {std::ranges::min(corners), std::ranges::max(corners)};
 }
 
-Range quotient(Range left, Range right) {
+ValueRange quotient(ValueRange left, ValueRange right) {
   if (!right.may_be_true()) return {};
-  return right.may_be_false() ? Range{-kEndless, kEndless} : over_corners(left, std::divides{}, right);
+  return right.may_be_false() ? ValueRange{-kEndless, kEndless} : over_corners(left, std::divides{}, right);
 }
 
 }  // namespace
 
-Range calculate(Range left, resreq::Operator operation, Range right) {
+ValueRange calculate(ValueRange left, resreq::Operator operation, ValueRange right) {
   using enum resreq::Operator;
-  if (operation == plus) return {left.least + right.least, left.most + right.most};
-  if (operation == minus) return {left.least - right.most, left.most - right.least};
+  if (operation == plus) return {left.minimum + right.minimum, left.maximum + right.maximum};
+  if (operation == minus) return {left.minimum - right.maximum, left.maximum - right.minimum};
   return operation == times ? over_corners(left, std::multiplies{}, right) : quotient(left, right);
 }
 

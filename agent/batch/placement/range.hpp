@@ -6,47 +6,48 @@
 
 namespace nodeward::placement {
 
-struct Range {
-  double least = 1;
-  double most = 0;
+struct ValueRange {
+  double minimum = 1;
+  double maximum = 0;
 
-  static Range of(double value) { return {value, value}; }
-  static Range truth(bool may_be_true, bool may_be_false) {
+  static ValueRange of(double value) { return {value, value}; }
+  static ValueRange truth(bool may_be_true, bool may_be_false) {
     return {may_be_false ? 0.0 : 1.0, may_be_true ? 1.0 : 0.0};
   }
 
-  [[nodiscard]] bool empty() const { return least > most; }
-  [[nodiscard]] bool may_be_true() const { return !empty() && (least != 0 || most != 0); }
-  [[nodiscard]] bool may_be_false() const { return least <= 0 && most >= 0; }
+  [[nodiscard]] bool empty() const { return minimum > maximum; }
+  [[nodiscard]] bool may_be_true() const { return !empty() && (minimum != 0 || maximum != 0); }
+  [[nodiscard]] bool may_be_false() const { return minimum <= 0 && maximum >= 0; }
 };
 
 // + - * and /, of ranges that are not empty.
-Range calculate(Range left, resreq::Operator operation, Range right);
+ValueRange calculate(ValueRange left, resreq::Operator operation, ValueRange right);
 
-[[gnu::always_inline]] inline Range combine(Range left, resreq::Operator operation, Range right) {
+[[gnu::always_inline]] inline ValueRange combine(ValueRange left, resreq::Operator operation,
+                                                 ValueRange right) {
   using enum resreq::Operator;
   if (operation != either && operation != both && (left.empty() || right.empty())) return {};
-  const auto may_match = [&] { return left.least <= right.most && right.least <= left.most; };
-  const auto may_differ = [&] { return left.least != right.most || right.least != left.most; };
+  const auto may_match = [&] { return left.minimum <= right.maximum && right.minimum <= left.maximum; };
+  const auto may_differ = [&] { return left.minimum != right.maximum || right.minimum != left.maximum; };
   switch (operation) {
     case either:
-      return Range::truth(left.may_be_true() || right.may_be_true(),
-                          left.may_be_false() && right.may_be_false());
+      return ValueRange::truth(left.may_be_true() || right.may_be_true(),
+                               left.may_be_false() && right.may_be_false());
     case both:
-      return Range::truth(left.may_be_true() && right.may_be_true(),
-                          left.may_be_false() || right.may_be_false());
+      return ValueRange::truth(left.may_be_true() && right.may_be_true(),
+                               left.may_be_false() || right.may_be_false());
     case equal:
-      return Range::truth(may_match(), may_differ());
+      return ValueRange::truth(may_match(), may_differ());
     case unequal:
-      return Range::truth(may_differ(), may_match());
+      return ValueRange::truth(may_differ(), may_match());
     case at_least:
-      return Range::truth(left.most >= right.least, left.least < right.most);
+      return ValueRange::truth(left.maximum >= right.minimum, left.minimum < right.maximum);
     case at_most:
-      return Range::truth(left.least <= right.most, left.most > right.least);
+      return ValueRange::truth(left.minimum <= right.maximum, left.maximum > right.minimum);
     case above:
-      return Range::truth(left.most > right.least, left.least <= right.most);
+      return ValueRange::truth(left.maximum > right.minimum, left.minimum <= right.maximum);
     case below:
-      return Range::truth(left.least < right.most, left.most >= right.least);
+      return ValueRange::truth(left.minimum < right.maximum, left.maximum >= right.minimum);
     default:
       return calculate(left, operation, right);
   }

@@ -10,14 +10,14 @@ namespace nodeward::placement {
 Result<Ranking> Ranking::of(const Snapshot& snapshot, const Request& request) {
   Ranking ranking{snapshot};
   for (const resreq::Order::Key& key : request.requirement.order.keys) {
-    const std::size_t place = NW_TRY(known_resource(snapshot, key.resource));
-    const config::Resource& resource = snapshot.resources[place];
+    const std::size_t position = NW_TRY(known_resource(snapshot, key.resource));
+    const config::Resource& resource = snapshot.resources[position];
     if (resource.type == config::Resource::Type::string)
       return fail("order[] takes numbers, and {} is a string", quote(resource.name));
     // A second mention could break no tie.
-    if (std::ranges::find(ranking.given_, place, &Key::resource) != ranking.given_.end()) continue;
+    if (std::ranges::find(ranking.given_, position, &Key::resource) != ranking.given_.end()) continue;
     const bool lowest_first = resource.increasing && resource.type == config::Resource::Type::numeric;
-    ranking.given_.push_back({place, lowest_first != key.reversed ? 1.0 : -1.0});
+    ranking.given_.push_back({position, lowest_first != key.reversed ? 1.0 : -1.0});
   }
   return ranking;
 }
@@ -38,7 +38,7 @@ void Ranking::append_keys(std::size_t host, std::vector<double>& numbers) const 
   }
 }
 
-Line::Line(std::span<Offer> offers, const Ranking& ranking) : Line(offers) {
+SortedOffers::SortedOffers(std::span<Offer> offers, const Ranking& ranking) : SortedOffers(offers) {
   if (offers.size() < 2) return;
   sorted_ = 0;
   width_ = ranking.width();
@@ -51,7 +51,7 @@ Line::Line(std::span<Offer> offers, const Ranking& ranking) : Line(offers) {
   }
 }
 
-void Line::sort_past(std::size_t place) {
+void SortedOffers::sort_past(std::size_t position) {
   const auto is_better = [&](const Offer& a, const Offer& b) {
     if (a.preference != b.preference) return a.preference > b.preference;
     for (std::size_t key = 0; key < width_; ++key) {
@@ -61,7 +61,7 @@ void Line::sort_past(std::size_t place) {
   };
   constexpr std::size_t kGrowth = 16;
   const std::span<Offer> rest = offers_.subspan(sorted_);
-  const std::size_t end = std::min(size(), std::max(kGrowth * kGrowth / 4, place * kGrowth));
+  const std::size_t end = std::min(size(), std::max(kGrowth * kGrowth / 4, position * kGrowth));
   const auto last = rest.begin() + static_cast<std::ptrdiff_t>(end - sorted_);
   std::nth_element(rest.begin(), last, rest.end(), is_better);
   std::sort(rest.begin(), last, is_better);

@@ -31,23 +31,23 @@ class Ranking {
 };
 
 // Offers, best first. They are sorted in place, and only as far as anyone looks: most jobs need few hosts.
-class Line {
+class SortedOffers {
  public:
   // Keeps the order that they have.
-  explicit Line(std::span<Offer> offers) : offers_(offers), sorted_(offers.size()) {}
-  Line(std::span<Offer> offers, const Ranking& ranking);
+  explicit SortedOffers(std::span<Offer> offers) : offers_(offers), sorted_(offers.size()) {}
+  SortedOffers(std::span<Offer> offers, const Ranking& ranking);
 
   [[nodiscard]] std::size_t size() const { return offers_.size(); }
-  Offer& operator[](std::size_t place) {
-    if (place >= sorted_) sort_past(place);
-    return offers_[place];
+  Offer& operator[](std::size_t position) {
+    if (position >= sorted_) sort_past(position);
+    return offers_[position];
   }
   void sort_all() {
     if (sorted_ < size()) sort_past(size() - 1);
   }
 
  private:
-  void sort_past(std::size_t place);
+  void sort_past(std::size_t position);
 
   std::span<Offer> offers_;
   std::size_t sorted_;

@@ -135,14 +135,14 @@ void Selection::prefetch(const Term& term, const Host& host) {
   for (const Term& operand : term.operands) prefetch(operand, host);
 }
 
-Range Selection::evaluate(const Term& term, const Host& host) const {
-  if (term.kind == Term::Kind::number) return Range::of(term.number);
+ValueRange Selection::evaluate(const Term& term, const Host& host) const {
+  if (term.kind == Term::Kind::number) return ValueRange::of(term.number);
   if (term.kind == Term::Kind::level) return level(term, host);
   if (term.kind == Term::Kind::defined) return is_defined(term.resource, host);
   if (term.kind == Term::Kind::text_comparison) return compare_texts(term, host);
-  Range value = evaluate(term.operands.front(), host);
-  if (term.kind == Term::Kind::negative) return {-value.most, -value.least};
-  if (term.kind == Term::Kind::negation) return Range::truth(value.may_be_false(), value.may_be_true());
+  ValueRange value = evaluate(term.operands.front(), host);
+  if (term.kind == Term::Kind::negative) return {-value.maximum, -value.minimum};
+  if (term.kind == Term::Kind::negation) return ValueRange::truth(value.may_be_false(), value.may_be_true());
   for (std::size_t i = 1; i < term.operands.size(); ++i)
     value = combine(value, term.source->operators[i - 1], evaluate(term.operands[i], host));
   return value;
@@ -153,7 +153,7 @@ bool Selection::may_change(std::size_t resource) const {
                                resource == config::kStatus);
 }
 
-Range Selection::level(const Term& term, const Host& host) const {
+ValueRange Selection::level(const Term& term, const Host& host) const {
   if (may_change(term.resource)) return {-kEndless, ceiling_of(host, term.resource) * term.number};
   const auto value = value_of(*snapshot_, host, term.resource);
   if (!value) return {};
@@ -163,37 +163,37 @@ Range Selection::level(const Term& term, const Host& host) const {
   return {std::min(*value, unreserved) * term.number, std::max(*value, unreserved) * term.number};
 }
 
-Range Selection::is_defined(std::size_t resource, const Host& host) const {
-  if (may_change(resource)) return Range::truth(true, true);
+ValueRange Selection::is_defined(std::size_t resource, const Host& host) const {
+  if (may_change(resource)) return ValueRange::truth(true, true);
   using enum config::Resource::Type;
   const auto type = snapshot_->resources[resource].type;
   const auto measured = level_of(*snapshot_, host, resource).measured;
   const bool has_it = type == string ? !text_of(*snapshot_, host, resource).empty()
                                      : measured && (type == numeric || *measured != 0);
-  return Range::truth(has_it, !has_it);
+  return ValueRange::truth(has_it, !has_it);
 }
 
-Range Selection::compare_texts(const Term& term, const Host& host) const {
+ValueRange Selection::compare_texts(const Term& term, const Host& host) const {
   const Term& left = term.operands[0];
   const Term& right = term.operands[1];
   const Operator operation = term.source->operators.front();
   const auto is_read = [](const Term& side) { return side.kind == Term::Kind::host_text; };
   if (is_read(left) && is_read(right) && left.resource == right.resource)
-    return combine(Range::of(0), operation, Range::of(0));
+    return combine(ValueRange::of(0), operation, ValueRange::of(0));
   if ((is_read(left) && may_change(left.resource)) || (is_read(right) && may_change(right.resource)))
-    return Range::truth(true, true);
+    return ValueRange::truth(true, true);
   const std::string_view first = is_read(left) ? text_of(*snapshot_, host, left.resource) : left.text;
   const std::string_view second = is_read(right) ? text_of(*snapshot_, host, right.resource) : right.text;
   if (first.empty() || second.empty()) return {};
-  return combine(Range::of(first.compare(second)), operation, Range::of(0));
+  return combine(ValueRange::of(first.compare(second)), operation, ValueRange::of(0));
 }
 
 void Selection::describe_resources(const Term& term, const Host& host,
                                    std::vector<std::string>& facts) const {
-  constexpr std::size_t kMostFacts = 4;
+  constexpr std::size_t kMaxFacts = 4;
   for (const Term& operand : term.operands) describe_resources(operand, host, facts);
   using enum Term::Kind;
-  if ((term.kind != level && term.kind != host_text && term.kind != defined) || facts.size() == kMostFacts)
+  if ((term.kind != level && term.kind != host_text && term.kind != defined) || facts.size() == kMaxFacts)
     return;
   const config::Resource& resource = snapshot_->resources[term.resource];
   const double ceiling = may_change(term.resource) ? ceiling_of(host, term.resource) : kEndless;

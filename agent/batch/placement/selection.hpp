@@ -45,10 +45,10 @@ class Selection {
       : snapshot_(&snapshot), assumes_any_load_(assumes_any_load), root_(std::move(root)) {}
 
   static void prefetch(const Term& term, const Host& host);
-  [[nodiscard]] Range evaluate(const Term& term, const Host& host) const;
-  [[nodiscard]] Range level(const Term& term, const Host& host) const;
-  [[nodiscard]] Range is_defined(std::size_t resource, const Host& host) const;
-  [[nodiscard]] Range compare_texts(const Term& term, const Host& host) const;
+  [[nodiscard]] ValueRange evaluate(const Term& term, const Host& host) const;
+  [[nodiscard]] ValueRange level(const Term& term, const Host& host) const;
+  [[nodiscard]] ValueRange is_defined(std::size_t resource, const Host& host) const;
+  [[nodiscard]] ValueRange compare_texts(const Term& term, const Host& host) const;
   [[nodiscard]] bool may_change(std::size_t resource) const;
   [[nodiscard]] std::string objection(const Term& term, const Host& host) const;
   void describe_resources(const Term& term, const Host& host, std::vector<std::string>& facts) const;

@@ -15,7 +15,7 @@ namespace nodeward::placement {
 inline constexpr std::string_view kOk = "ok";
 
 // A numeric or Boolean resource. A host that has no value for it fails every test of it.
-struct Level {
+struct ResourceLevel {
   std::optional<double> measured;
   double reserved = 0;
 
@@ -26,15 +26,15 @@ struct Level {
 // One instance of a shared resource.
 struct Pool {
   std::size_t resource = 0;
-  Level level;
+  ResourceLevel level;
   std::string text;
 };
 
 // Present where the host has affinity switched on.
 struct Cores {
-  std::shared_ptr<const affinity::Machine> machine;
-  affinity::HostState state;  // `busy_cpus` are those of the dispatcher's jobs
-  affinity::IdSet claimed;    // by launches outside the dispatcher: avoided, but never waited for
+  std::shared_ptr<const planner::Machine> machine;
+  planner::HostState state;  // `busy_cpus` are those of the dispatcher's jobs
+  IdSet claimed;             // by launches outside the dispatcher: avoided, but never waited for
 };
 
 struct Host {
@@ -44,7 +44,7 @@ struct Host {
   int free = 0;
   bool has_jobs = false;  // suspended ones too, which may hold no slot
   // Both as long as Snapshot::resources. slots, maxslots, status and hname come from the fields above.
-  std::vector<Level> levels;
+  std::vector<ResourceLevel> levels;
   std::vector<std::string> texts;  // empty: no value
   std::vector<std::size_t> pools;
   std::optional<std::size_t> unit;  // its finest

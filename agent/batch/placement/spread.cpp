@@ -2,10 +2,10 @@
 
 namespace nodeward::placement {
 
-Spread spread_of(const Snapshot& snapshot, std::span<const Share> shares, std::size_t level) {
+Spread spread_of(const Snapshot& snapshot, std::span<const HostShare> shares, std::size_t level) {
   Spread spread{.slots = std::vector<int>(snapshot.units.size())};
   std::int64_t earlier = 0;
-  for (const Share& share : shares) {
+  for (const HostShare& share : shares) {
     const auto unit = unit_at(snapshot, snapshot.hosts[share.host], level);
     const int neighbours = unit ? std::exchange(spread.slots[*unit], spread.slots[*unit] + share.slots) : 0;
     if (neighbours == 0) ++spread.units;

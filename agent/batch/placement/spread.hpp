@@ -16,6 +16,6 @@ struct Spread {
   std::int64_t crossing_pairs = 0;  // those whose two tasks are in different units
 };
 
-Spread spread_of(const Snapshot& snapshot, std::span<const Share> shares, std::size_t level);
+Spread spread_of(const Snapshot& snapshot, std::span<const HostShare> shares, std::size_t level);
 
 }  // namespace nodeward::placement

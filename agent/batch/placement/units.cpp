@@ -11,7 +11,7 @@ namespace {
 using Preference = resreq::ComputeUnits::Preference;
 
 // The policies count in grains: slots, blocks, tiles, or whole jobs under span[hosts=1].
-struct Demand {
+struct SlotDemand {
   int slots = 0;
   int grain = 1;
 
@@ -22,11 +22,11 @@ struct Demand {
 
 class UnitPlacer {
  public:
-  UnitPlacer(const Job& job, std::span<const Offer> offers)
+  UnitPlacer(const PlacementInput& job, std::span<const Offer> offers)
       : job_(job),
         rules_(*job.request.requirement.compute_units),
         preference_(rules_.preference.value_or(Preference::config)),
-        layout_(job.screen.layout()) {
+        layout_(job.filter.layout()) {
     gather(offers);
     // In configuration order it is enough to find out as the units are filled. The others compare them all.
     if (job.request.requirement.affinity && preference_ != Preference::config) {
@@ -36,10 +36,10 @@ class UnitPlacer {
   }
 
   Filling run() {
-    for (int slots = job_.request.most_slots; slots >= job_.request.least_slots; --slots) {
+    for (int slots = job_.request.max_slots; slots >= job_.request.min_slots; --slots) {
       slots = upper_bound(slots);
-      if (slots < job_.request.least_slots) break;
-      Filling best = job_.screen.needs_first() ? Filling{} : attempt(slots, nullptr);
+      if (slots < job_.request.min_slots) break;
+      Filling best = job_.filter.needs_first() ? Filling{} : attempt(slots, nullptr);
       for (const Group& group : groups_) {
         Filling filling = group.has_first ? attempt(slots, &group) : Filling{};
         if (!filling.shares.empty() && (best.shares.empty() || filling.cost < best.cost))
@@ -65,7 +65,7 @@ class UnitPlacer {
   Group& group_of(std::size_t unit) { return *std::ranges::lower_bound(groups_, unit, {}, &Group::unit); }
 
   void gather(std::span<const Offer> offers) {
-    const std::size_t level = is_compact() ? 0 : *job_.screen.unit_level();
+    const std::size_t level = is_compact() ? 0 : *job_.filter.unit_level();
     const auto unit_of = [&](const Offer& offer) {
       return level == 0 ? offer.unit : enclosing_unit(job_.snapshot, offer.unit, level);
     };
@@ -89,23 +89,23 @@ class UnitPlacer {
   [[nodiscard]] int at_best(std::span<const Offer> offers, int slots) const {
     std::vector<Offer> largest{offers.begin(), offers.end()};
     if (job_.usage.draws_on_pools()) sort_largest_first(largest);
-    Line line{largest};
-    return Filler{job_, false}.take(line, slots, false);
+    SortedOffers sorted_offers{largest};
+    return Filler{job_, false}.take(sorted_offers, slots, false);
   }
 
   // Spares a job with a range of slots from trying each count.
   [[nodiscard]] int upper_bound(int slots) const {
-    if (job_.request.least_slots == job_.request.most_slots && !job_.usage.draws_on_pools()) return slots;
+    if (job_.request.min_slots == job_.request.max_slots && !job_.usage.draws_on_pools()) return slots;
     slots = at_best(offers_, slots);
-    const bool needs_first = job_.screen.needs_first();
-    if (!rules_.most_units && !rules_.least_slots_per_unit && !needs_first) return slots;
+    const bool needs_first = job_.filter.needs_first();
+    if (!rules_.max_units && !rules_.min_slots_per_unit && !needs_first) return slots;
     std::vector<std::int64_t> sizes(job_.snapshot.units.size());
     const auto size_of = [&](const Group& group) -> std::int64_t& {
-      return sizes[enclosing_unit(job_.snapshot, group.unit, *job_.screen.unit_level())];
+      return sizes[enclosing_unit(job_.snapshot, group.unit, *job_.filter.unit_level())];
     };
     for (const Group& group : groups_) size_of(group) += at_best(group.offers, slots);
     // A unit that is too small for usablecuslots serves only a job that fits in it whole.
-    const int usable = least_slots_each({slots});
+    const int usable = min_slots_each({slots});
     std::int64_t largest_start = 0;
     for (const Group& group : groups_) {
       if (group.has_first || !needs_first) largest_start = std::max(largest_start, size_of(group));
@@ -113,13 +113,13 @@ class UnitPlacer {
     if (largest_start < usable) return static_cast<int>(largest_start);
     std::erase_if(sizes, [&](std::int64_t size) { return size < usable; });
     std::ranges::sort(sizes, std::greater{});
-    sizes.resize(std::min(sizes.size(), static_cast<std::size_t>(rules_.most_units.value_or(slots))));
+    sizes.resize(std::min(sizes.size(), static_cast<std::size_t>(rules_.max_units.value_or(slots))));
     return static_cast<int>(std::min<std::int64_t>(slots, std::reduce(sizes.begin(), sizes.end())));
   }
 
-  [[nodiscard]] Demand demand_for(int slots) const {
-    if (layout_.kind == Layout::Kind::one_host) return {slots, slots};
-    if (layout_.kind != Layout::Kind::tiles) return {slots, layout_.step};
+  [[nodiscard]] SlotDemand demand_for(int slots) const {
+    if (layout_.kind == SpanRule::Kind::one_host) return {slots, slots};
+    if (layout_.kind != SpanRule::Kind::tiles) return {slots, layout_.step};
     const int tile = offers_.front().tile;
     const bool is_uniform =
         std::ranges::all_of(offers_, [&](const Offer& offer) { return offer.tile == tile; });
@@ -128,12 +128,12 @@ class UnitPlacer {
 
   // What one host gives in whole tiles or blocks.
   [[nodiscard]] int whole_slots(const Offer& offer, int wanted) const {
-    if (layout_.kind == Layout::Kind::one_host) return offer.slots >= wanted ? offer.slots : 0;
+    if (layout_.kind == SpanRule::Kind::one_host) return offer.slots >= wanted ? offer.slots : 0;
     if (offer.tile > 0) return offer.slots >= std::min(offer.tile, wanted) ? std::min(offer.tile, wanted) : 0;
     return layout_.step == 1 ? offer.slots : offer.slots - offer.slots % layout_.step;
   }
 
-  void measure(Group& group, Demand demand, bool is_first) const {
+  void measure(Group& group, SlotDemand demand, bool is_first) const {
     std::int64_t free = 0;
     bool has_short_host = false;  // too small for a tile, but enough for the job's last
     for (const Offer& offer : group.offers) {
@@ -143,46 +143,46 @@ class UnitPlacer {
           whole == 0 && demand.shortfall() > 0 && offer.slots >= demand.grain - demand.shortfall();
     }
     if (job_.usage.draws_on_pools()) {
-      if (const int most = at_best(group.offers, demand.slots); most < demand.slots)
-        free = std::min<std::int64_t>(free, most);
+      if (const int maximum = at_best(group.offers, demand.slots); maximum < demand.slots)
+        free = std::min<std::int64_t>(free, maximum);
     }
     group.whole_grains = free / demand.grain;
     const bool adds_one = has_short_host || (demand.shortfall() > 0 && free % demand.grain > 0);
     group.room = {group.unit, group.whole_grains + (adds_one ? 1 : 0), free, group.preference, is_first};
   }
 
-  [[nodiscard]] int least_slots_each(Demand demand) const {
-    return std::min(rules_.least_slots_per_unit.value_or(1), demand.slots);
+  [[nodiscard]] int min_slots_each(SlotDemand demand) const {
+    return std::min(rules_.min_slots_per_unit.value_or(1), demand.slots);
   }
 
-  [[nodiscard]] Limits limits_for(Demand demand) const {
-    const int least = least_slots_each(demand);
-    const int grains = Demand{least, demand.grain}.grains();
-    const int most = (demand.slots - least) / (grains * demand.grain) + 1;
-    return {static_cast<std::size_t>(std::min(most, rules_.most_units.value_or(most))), grains};
+  [[nodiscard]] Limits limits_for(SlotDemand demand) const {
+    const int minimum = min_slots_each(demand);
+    const int grains = SlotDemand{minimum, demand.grain}.grains();
+    const int maximum = (demand.slots - minimum) / (grains * demand.grain) + 1;
+    return {static_cast<std::size_t>(std::min(maximum, rules_.max_units.value_or(maximum))), grains};
   }
 
-  Choice choose(Demand demand) {
+  UnitChoice choose(SlotDemand demand) {
     std::vector<Room> rooms;
     rooms.reserve(groups_.size());
     for (const Group& group : groups_) rooms.push_back(group.room);
     if (is_compact())
-      return compact_nested(job_.snapshot, rooms, demand.grains(), *job_.screen.unit_level(),
+      return compact_nested(job_.snapshot, rooms, demand.grains(), *job_.filter.unit_level(),
                             limits_for(demand));
 
-    const Wish wish = preference_ == Preference::config     ? Wish::as_given
-                      : preference_ == Preference::minavail ? Wish::least_free
-                                                            : Wish::most_free;
-    sort_rooms(rooms, wish);
-    Choice choice{(rules_.balanced ? balance : first_fit)(rooms, demand.grains(), limits_for(demand))};
+    const RoomOrder room_order = preference_ == Preference::config     ? RoomOrder::as_given
+                                 : preference_ == Preference::minavail ? RoomOrder::least_free
+                                                                       : RoomOrder::most_free;
+    sort_rooms(rooms, room_order);
+    UnitChoice choice{(rules_.balanced ? balance : first_fit)(rooms, demand.grains(), limits_for(demand))};
     if (rules_.balanced && !choice.portions.empty()) {
-      const auto [least, most] = std::ranges::minmax(choice.portions, {}, &Portion::count);
-      choice.cost = {most.count - least.count > 1 ? 1 : 0, std::ssize(choice.portions),
-                     most.count - least.count};
+      const auto [minimum, maximum] = std::ranges::minmax(choice.portions, {}, &Portion::count);
+      choice.cost = {maximum.count - minimum.count > 1 ? 1 : 0, std::ssize(choice.portions),
+                     maximum.count - minimum.count};
     }
     for (const Portion& portion : choice.portions) {
       const Room& room = group_of(portion.room).room;
-      choice.cost.insert(choice.cost.end(), {-room.preference, static_cast<int>(wish) * room.free,
+      choice.cost.insert(choice.cost.end(), {-room.preference, static_cast<int>(room_order) * room.free,
                                              static_cast<std::int64_t>(room.id)});
     }
     return choice;
@@ -201,7 +201,7 @@ class UnitPlacer {
       rooms.push_back({rooms.size(), whole_slots(offer, slots), offer.slots, offer.preference,
                        needs_first && &offer == &*first});
     }
-    sort_rooms(rooms, Wish::least_free);
+    sort_rooms(rooms, RoomOrder::least_free);
     std::uint32_t row = 0;
     for (const Portion& portion : compact(rooms, slots, {})) offers[portion.room].row = row++;
     std::ranges::sort(offers, {}, [](const Offer& offer) {
@@ -212,13 +212,14 @@ class UnitPlacer {
   int take_from(Filler& filler, Group& group, int slots) const {
     const bool by_size = is_compact() && job_.request.requirement.order.keys.empty();
     if (by_size) sort_compactly(group.offers, slots, group.room.is_first);
-    Line line = by_size ? Line{group.offers} : Line{group.offers, job_.ranking};
+    SortedOffers sorted_offers =
+        by_size ? SortedOffers{group.offers} : SortedOffers{group.offers, job_.ranking};
     if (!by_size && job_.usage.draws_on_pools() &&
-        Filler{filler}.take(line, slots, group.room.is_first) < slots) {
+        Filler{filler}.take(sorted_offers, slots, group.room.is_first) < slots) {
       sort_largest_first(group.offers);
-      line = Line{group.offers};
+      sorted_offers = SortedOffers{group.offers};
     }
-    return filler.take(line, slots, group.room.is_first);
+    return filler.take(sorted_offers, slots, group.room.is_first);
   }
 
   // The portion that has the job's last, short tile: one that counts on a short host, if any does.
@@ -227,53 +228,55 @@ class UnitPlacer {
       return portion.count > group_of(portion.room).whole_grains;
     });
     if (found != portions.rend()) return *found;
-    const bool shuns_small_shares = rules_.balanced || rules_.least_slots_per_unit;
+    const bool shuns_small_shares = rules_.balanced || rules_.min_slots_per_unit;
     return shuns_small_shares ? *std::ranges::max_element(portions, {}, &Portion::count) : portions.back();
   }
 
   // A unit may give less than it seemed to have: to the planner, a shared pool, or a second short tile.
   // Then its room shrinks to that, and the result is empty.
-  std::vector<Share> fill(const Portions& portions, Demand demand) {
+  std::vector<HostShare> fill(const Portions& portions, SlotDemand demand) {
     Filler filler{job_};
     const Portion& last = short_portion(portions);
-    const bool are_groups_limited = !is_compact() || job_.screen.unit_level() == 0U;
+    const bool are_groups_limited = !is_compact() || job_.filter.unit_level() == 0U;
     for (const Portion& portion : portions) {
       Group& group = group_of(portion.room);
       const int slots =
           static_cast<int>(portion.count) * demand.grain - (&portion == &last ? demand.shortfall() : 0);
       const int taken = take_from(filler, group, slots);
-      if (taken == slots && (slots >= least_slots_each(demand) || !are_groups_limited)) continue;
+      if (taken == slots && (slots >= min_slots_each(demand) || !are_groups_limited)) continue;
       group.room.capacity = taken / demand.grain;
       return {};
     }
-    std::vector<Share> shares = std::move(filler).shares();
+    std::vector<HostShare> shares = std::move(filler).shares();
     if (demand.shortfall() > 0) {
-      std::stable_partition(shares.begin() + (job_.screen.needs_first() ? 1 : 0), shares.end(),
-                            [&](const Share& share) { return share.slots == demand.grain; });
+      std::stable_partition(shares.begin() + (job_.filter.needs_first() ? 1 : 0), shares.end(),
+                            [&](const HostShare& share) { return share.slots == demand.grain; });
     }
     return shares;
   }
 
   Filling attempt(int slots, const Group* first) {
-    const Demand demand = demand_for(slots);
+    const SlotDemand demand = demand_for(slots);
     for (Group& group : groups_) measure(group, demand, &group == first);
-    for (Choice choice = choose(demand); !choice.portions.empty(); choice = choose(demand)) {
-      if (std::vector<Share> shares = fill(choice.portions, demand); !shares.empty())
+    for (UnitChoice choice = choose(demand); !choice.portions.empty(); choice = choose(demand)) {
+      if (std::vector<HostShare> shares = fill(choice.portions, demand); !shares.empty())
         return {std::move(shares), std::move(choice.cost)};
     }
     return {};
   }
 
-  const Job& job_;
+  const PlacementInput& job_;
   const resreq::ComputeUnits& rules_;
   Preference preference_;
-  Layout layout_;
+  SpanRule layout_;
   std::vector<Offer> offers_;
   std::vector<Group> groups_;  // in configuration order
 };
 
 }  // namespace
 
-Filling fill_units(const Job& job, std::span<const Offer> offers) { return UnitPlacer{job, offers}.run(); }
+Filling fill_units(const PlacementInput& job, std::span<const Offer> offers) {
+  return UnitPlacer{job, offers}.run();
+}
 
 }  // namespace nodeward::placement

@@ -6,11 +6,11 @@
 namespace nodeward::placement {
 
 struct Filling {
-  std::vector<Share> shares;  // none: the job does not fit
+  std::vector<HostShare> shares;  // none: the job does not fit
   // Under same[], each kind of host has a filling. The policy prefers the lowest of these, from the left.
   std::vector<std::int64_t> cost;
 };
 
-Filling fill_units(const Job& job, std::span<const Offer> offers);
+Filling fill_units(const PlacementInput& job, std::span<const Offer> offers);
 
 }  // namespace nodeward::placement

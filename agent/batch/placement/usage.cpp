@@ -6,34 +6,35 @@
 namespace nodeward::placement {
 namespace {
 
-int slots_within(double available, const Usage::Need& need, int slots) {
+int slots_within(double available, const ResourceUse::Need& need, int slots) {
   constexpr double kRoundingSlack = 1e-9;  // three times 0.1 must fit in 0.3
   if (need.amount <= 0) return slots;
   const double times = std::max(0.0, available) / need.amount + kRoundingSlack;
-  if (need.per != Usage::Per::task) return times >= 1 ? slots : 0;
+  if (need.per != ResourceUse::Per::task) return times >= 1 ? slots : 0;
   return times >= slots ? slots : static_cast<int>(times);
 }
 
-double amount_for(const Usage::Need& need, int slots) {
-  return need.per == Usage::Per::task ? need.amount * slots : need.amount;
+double amount_for(const ResourceUse::Need& need, int slots) {
+  return need.per == ResourceUse::Per::task ? need.amount * slots : need.amount;
 }
 
 }  // namespace
 
-std::size_t Usage::alternatives(const Request& request) {
+std::size_t ResourceUse::alternatives(const Request& request) {
   return std::max<std::size_t>(1, request.requirement.rusage.alternatives.size());
 }
 
-Result<Usage> Usage::of(const Snapshot& snapshot, const Request& request, std::size_t alternative) {
-  Usage usage{snapshot, request};
+Result<ResourceUse> ResourceUse::of(const Snapshot& snapshot, const Request& request,
+                                    std::size_t alternative) {
+  ResourceUse usage{snapshot, request};
   if (request.requirement.rusage.alternatives.empty()) return usage;
   for (const resreq::Reservation& each : request.requirement.rusage.alternatives[alternative]) {
-    const std::size_t place = NW_TRY(known_resource(snapshot, each.resource));
-    const config::Resource& resource = snapshot.resources[place];
+    const std::size_t position = NW_TRY(known_resource(snapshot, each.resource));
+    const config::Resource& resource = snapshot.resources[position];
     if (resource.type != config::Resource::Type::numeric || (resource.is_built_in && !resource.is_dynamic))
       return fail("{} is not a resource that a job can use up", quote(resource.name));
     const Per usual = snapshot.reserves_per_task ? Per::task : resource.is_shared ? Per::job : Per::host;
-    const Need need{place, each.amount.in_mb(resource.is_size ? snapshot.size_unit : 'M'),
+    const Need need{position, each.amount.in_mb(resource.is_size ? snapshot.size_unit : 'M'),
                     each.per.value_or(usual), &each};
     usage.draws_on_pools_ |= resource.is_shared && need.per != Per::job;
     usage.needs_.push_back(need);
@@ -41,10 +42,10 @@ Result<Usage> Usage::of(const Snapshot& snapshot, const Request& request, std::s
   return usage;
 }
 
-std::optional<double> Usage::available(const Host& host, std::size_t resource) const {
+std::optional<double> ResourceUse::available(const Host& host, std::size_t resource) const {
   const config::Resource& declared = snapshot_->resources[resource];
   if (request_->assumes_any_load && declared.is_dynamic) return ceiling_of(host, resource);
-  const Level level = level_of(*snapshot_, host, resource);
+  const ResourceLevel level = level_of(*snapshot_, host, resource);
   if (!level.measured) return std::nullopt;
   if (declared.increasing) return kEndless;
   if (request_->assumes_any_load) return level.measured;
@@ -53,19 +54,19 @@ std::optional<double> Usage::available(const Host& host, std::size_t resource) c
   return std::min(left, ceiling_of(host, resource) - std::max(level.reserved, host.promised_mb));
 }
 
-Usage::Allowance Usage::allowance(const Host& host, int slots) const {
+ResourceUse::Allowance ResourceUse::allowance(const Host& host, int slots) const {
   Allowance allowance{slots};
   for (const Need& need : needs_) {
     const auto amount = available(host, need.resource);
     const int allowed = amount ? slots_within(*amount, need, allowance.slots) : 0;
     // A pool that serves the whole job says nothing about how full this host is.
-    if (allowed >= request_->most_slots && snapshot_->resources[need.resource].is_shared) continue;
+    if (allowed >= request_->max_slots && snapshot_->resources[need.resource].is_shared) continue;
     if (allowed < allowance.slots) allowance = {allowed, &need};
   }
   return allowance;
 }
 
-std::string Usage::objection(const Host& host, const Need& need) const {
+std::string ResourceUse::objection(const Host& host, const Need& need) const {
   const config::Resource& resource = snapshot_->resources[need.resource];
   const std::string_view unit = resource.is_size ? "MB" : "";
   const auto amount = available(host, need.resource);
@@ -79,7 +80,7 @@ std::string Usage::objection(const Host& host, const Need& need) const {
                    need.per == Per::task ? " for each task" : "");
 }
 
-int Usage::left_in_pools(const Host& host, int slots, const Drawn& drawn) const {
+int ResourceUse::left_in_pools(const Host& host, int slots, const Drawn& drawn) const {
   for (const Need& need : needs_) {
     const auto pool = pool_of(*snapshot_, host, need.resource);
     if (!pool || need.per == Per::job) continue;
@@ -89,21 +90,21 @@ int Usage::left_in_pools(const Host& host, int slots, const Drawn& drawn) const 
   return slots;
 }
 
-void Usage::draw(const Host& host, int slots, Drawn& drawn) const {
+void ResourceUse::draw(const Host& host, int slots, Drawn& drawn) const {
   drawn.resize(snapshot_->pools.size());
   for (const Need& need : needs_) {
     if (const auto pool = pool_of(*snapshot_, host, need.resource)) drawn[*pool] += amount_for(need, slots);
   }
 }
 
-std::vector<Hold> Usage::holds(std::span<const Share> shares) const {
-  std::vector<Hold> holds;
+std::vector<ReservedAmount> ResourceUse::holds(std::span<const HostShare> shares) const {
+  std::vector<ReservedAmount> holds;
   for (const Need& need : needs_) {
     if (need.amount <= 0) continue;
     const config::Resource& resource = snapshot_->resources[need.resource];
     const auto duration = resource.is_shared && !resource.is_dynamic ? std::nullopt : need.source->duration;
     const bool decays = duration && need.source->decays.value_or(false);
-    for (const Share& share : need.per == Per::job ? shares.first(1) : shares)
+    for (const HostShare& share : need.per == Per::job ? shares.first(1) : shares)
       holds.push_back({share.host, need.resource, amount_for(need, share.slots), duration, decays});
   }
   return holds;

@@ -7,7 +7,7 @@
 
 namespace nodeward::placement {
 
-class Usage {
+class ResourceUse {
  public:
   using Per = resreq::Reservation::Per;
 
@@ -26,7 +26,7 @@ class Usage {
 
   // A request without rusage[] has one alternative, which needs nothing.
   static std::size_t alternatives(const Request& request);
-  static Result<Usage> of(const Snapshot& snapshot, const Request& request, std::size_t alternative);
+  static Result<ResourceUse> of(const Snapshot& snapshot, const Request& request, std::size_t alternative);
 
   [[nodiscard]] Allowance allowance(const Host& host, int slots) const;
   [[nodiscard]] std::string objection(const Host& host, const Need& need) const;
@@ -37,10 +37,10 @@ class Usage {
   void draw(const Host& host, int slots, Drawn& drawn) const;
 
   [[nodiscard]] std::span<const Need> needs() const { return needs_; }
-  [[nodiscard]] std::vector<Hold> holds(std::span<const Share> shares) const;
+  [[nodiscard]] std::vector<ReservedAmount> holds(std::span<const HostShare> shares) const;
 
  private:
-  Usage(const Snapshot& snapshot, const Request& request) : snapshot_(&snapshot), request_(&request) {}
+  ResourceUse(const Snapshot& snapshot, const Request& request) : snapshot_(&snapshot), request_(&request) {}
 
   [[nodiscard]] std::optional<double> available(const Host& host, std::size_t resource) const;
 

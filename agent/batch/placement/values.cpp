@@ -14,11 +14,11 @@ double cpus_sharing(const Host& host, std::size_t resource) {
 }
 
 // Where sockets or cores differ, the mean is rounded up.
-double count_in(const affinity::Machine& machine, config::Resource::Count what) {
+double count_in(const planner::Machine& machine, config::Resource::Count what) {
   using enum config::Resource::Count;
   const auto socket_count = static_cast<double>(machine.socket_ids.size());
   if (what == sockets) return socket_count;
-  const auto cores = static_cast<double>(std::ranges::max(machine.cpus, {}, &affinity::Cpu::core).core + 1);
+  const auto cores = static_cast<double>(std::ranges::max(machine.cpus, {}, &planner::Cpu::core).core + 1);
   return std::ceil(what == cores_per_socket ? cores / socket_count
                                             : static_cast<double>(machine.cpus.size()) / cores);
 }
@@ -33,7 +33,7 @@ std::optional<std::size_t> pool_of(const Snapshot& snapshot, const Host& host, s
   return std::nullopt;
 }
 
-Level level_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
+ResourceLevel level_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
   if (resource == config::kSlots) return {host.free};
   if (resource == config::kMaxslots) return {host.slots};
   if (const auto& counts = snapshot.resources[resource].counts; counts && host.cores)
@@ -44,7 +44,7 @@ Level level_of(const Snapshot& snapshot, const Host& host, std::size_t resource)
 
 std::optional<double> adjusted_value(const Snapshot& snapshot, const Host& host, std::size_t resource) {
   const config::Resource& declared = snapshot.resources[resource];
-  const Level level = level_of(snapshot, host, resource);
+  const ResourceLevel level = level_of(snapshot, host, resource);
   if (!level.measured) return declared.type == Type::boolean ? std::optional{0.0} : std::nullopt;
   const double value = level.reserved == 0 ? *level.measured : *level.for_scheduling(declared);
   return resource <= config::kR15m ? value / cpus_sharing(host, resource) : value;
@@ -77,7 +77,7 @@ std::string describe_value(const Snapshot& snapshot, const Host& host, std::size
   if (!value) return declared.name + " has no value";
 
   std::string text = formatted("{} is {}{}", declared.name, figure(*value), declared.is_size ? "MB" : "");
-  const Level level = level_of(snapshot, host, resource);
+  const ResourceLevel level = level_of(snapshot, host, resource);
   const double cpus = cpus_sharing(host, resource);
   if (!level.measured || (level.reserved == 0 && cpus == 1)) return text;
   text += formatted(" ({} {}", figure(*level.measured), declared.is_dynamic ? "measured" : "in all");

@@ -22,12 +22,12 @@ void prefetch(const T& object) {
 // The place in Snapshot::pools of the instance that `host` draws on.
 std::optional<std::size_t> pool_of(const Snapshot& snapshot, const Host& host, std::size_t resource);
 
-Level level_of(const Snapshot& snapshot, const Host& host, std::size_t resource);
+ResourceLevel level_of(const Snapshot& snapshot, const Host& host, std::size_t resource);
 // What select and order see. Run queues are for one CPU, and a Boolean that the host lacks is 0.
 std::optional<double> adjusted_value(const Snapshot& snapshot, const Host& host, std::size_t resource);
 // The same, with the usual case inline: most of a large placement's time goes into this.
 inline std::optional<double> value_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
-  const Level& level = host.levels[resource];
+  const ResourceLevel& level = host.levels[resource];
   const bool is_plain = resource > config::kR15m && resource != config::kSlots &&
                         resource != config::kMaxslots && !snapshot.resources[resource].is_shared;
   // NOLINTBEGIN(bugprone-optional-value-conversion): unwrapped, the value stays in a register

@@ -5,7 +5,7 @@
 
 #include "agent/base/files.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 void Writer::put(const std::string& text) {
   put_number(text.size());
@@ -26,8 +26,8 @@ void Writer::insert_length(std::size_t start) {
 
 Reader::Reader(std::string_view bytes) : rest_(bytes), budget_bytes_(4 * kMiB + 16 * bytes.size()) {}
 
-void Reader::get(affinity::IdSet& ids) {
-  auto parsed = affinity::IdSet::parse(take_bytes());
+void Reader::get(IdSet& ids) {
+  auto parsed = IdSet::parse(take_bytes());
   failed_ |= !parsed;
   ids = std::move(parsed).value_or({});
 }
@@ -39,14 +39,14 @@ void Reader::get(double& number) {
   failed_ |= std::isnan(number);
 }
 
-std::uint64_t Reader::take_number(std::uint64_t most) {
+std::uint64_t Reader::take_number(std::uint64_t maximum) {
   std::uint64_t number = 0;
   for (int shift = 0; shift < 64 && !rest_.empty() && !failed_; shift += 7) {
     const auto byte = static_cast<unsigned char>(rest_.front());
     rest_.remove_prefix(1);
     number |= std::uint64_t{byte & 0x7FU} << shift;
     if (byte >= 0x80) continue;
-    if (number <= most) return number;
+    if (number <= maximum) return number;
     break;
   }
   failed_ = true;
@@ -66,4 +66,4 @@ std::size_t Reader::take_count(std::size_t item_bytes) {
   return count;
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

@@ -23,7 +23,7 @@
   auto fields() { return std::tie(__VA_ARGS__); } \
   auto fields() const { return std::tie(__VA_ARGS__); }
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 template <typename T, template <typename...> typename Template>
 inline constexpr bool kIsA = false;
@@ -32,7 +32,7 @@ inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
 
 auto fields_of(auto& value) {
   using T = std::remove_cvref_t<decltype(value)>;
-  if constexpr (std::is_same_v<T, affinity::TaskPlan>) {
+  if constexpr (std::is_same_v<T, planner::TaskPlan>) {
     return std::tie(value.allocated, value.cpus, value.reserved, value.nodes, value.policy);
   } else if constexpr (kIsA<T, std::pair>) {
     return std::tie(value.first, value.second);
@@ -52,7 +52,7 @@ class Writer {
   [[nodiscard]] std::string bytes() && { return std::move(bytes_); }
 
   void put(const std::string& text);
-  void put(const affinity::IdSet& ids) { put(ids.ranges()); }
+  void put(const IdSet& ids) { put(ids.ranges()); }
   void put(double number) { put_number(std::bit_cast<std::uint64_t>(number)); }
 
   template <typename T>
@@ -93,7 +93,7 @@ class Reader {
   [[nodiscard]] bool is_done() const { return !failed_ && rest_.empty(); }
 
   void get(std::string& text) { text = take_bytes(); }
-  void get(affinity::IdSet& ids);
+  void get(IdSet& ids);
   void get(double& number);
   void get(bool& flag) { flag = take_number(1) != 0; }
 
@@ -133,7 +133,7 @@ class Reader {
     const std::uint64_t index = take_number(sizeof...(Index) - 1);
     ((index == Index ? get(value.template emplace<Index>()) : void()), ...);
   }
-  std::uint64_t take_number(std::uint64_t most = UINT64_MAX);
+  std::uint64_t take_number(std::uint64_t maximum = UINT64_MAX);
   std::string_view take_bytes();
   std::size_t take_count(std::size_t item_bytes);
 
@@ -158,4 +158,4 @@ Result<T> decode(std::string_view bytes) {
   return value;
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

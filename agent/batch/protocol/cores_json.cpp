@@ -7,10 +7,9 @@
 namespace nodeward::placement {
 namespace {
 
-using affinity::IdSet;
-using affinity::Machine;
+using planner::Machine;
 
-constexpr int kLastId = affinity::kMostIds - 1;
+constexpr int kLastId = kMaxIds - 1;
 
 std::string ids_to_json(std::span<const int> ids) {
   std::vector<std::string> texts;
@@ -18,11 +17,11 @@ std::string ids_to_json(std::span<const int> ids) {
   return json_array(texts);
 }
 
-Result<std::vector<int>> read_ids(const Json& object, std::string_view name, int least = 0,
-                                  int most = kLastId) {
+Result<std::vector<int>> read_ids(const Json& object, std::string_view name, int minimum = 0,
+                                  int maximum = kLastId) {
   std::vector<int> ids;
   const auto add_id = [&](const Json& id) -> Result<> {
-    ids.push_back(static_cast<int>(NW_TRY(id.integer(least, most))));
+    ids.push_back(static_cast<int>(NW_TRY(id.integer(minimum, maximum))));
     return Ok{};
   };
   NW_TRY(object.for_each(name, Json::Kind::array, add_id));
@@ -38,13 +37,13 @@ Result<IdSet> read_id_set(const Json& object, std::string_view name, IdSet fallb
   return set;
 }
 
-Result<affinity::Cpu> read_cpu(const Json& row) {
+Result<planner::Cpu> read_cpu(const Json& row) {
   std::array<std::size_t, 5> fields{};
   if (row.kind != Json::Kind::array || row.items.size() != fields.size())
     return fail("expected [id, core, l3, socket, numa]");
   for (std::size_t i = 0; i < fields.size(); ++i)
     fields.at(i) = static_cast<std::size_t>(NW_TRY(row.items[i].integer(0, kLastId)));
-  return affinity::Cpu{static_cast<int>(fields[0]), fields[1], fields[2], fields[3], fields[4]};
+  return planner::Cpu{static_cast<int>(fields[0]), fields[1], fields[2], fields[3], fields[4]};
 }
 
 Result<> check_no_gaps(const Machine& machine) {
@@ -59,30 +58,30 @@ Result<> check_no_gaps(const Machine& machine) {
 
 std::string machine_to_json(const Machine& machine) {
   std::vector<std::string> cpus;
-  for (const affinity::Cpu& cpu : machine.cpus)
+  for (const planner::Cpu& cpu : machine.cpus)
     cpus.push_back(formatted("[{},{},{},{},{}]", cpu.id, cpu.core, cpu.l3, cpu.socket, cpu.numa));
   std::vector<std::string> domains;
-  for (const affinity::NumaDomain& domain : machine.domains) {
+  for (const planner::NumaDomain& domain : machine.domains) {
     domains.push_back(formatted(R"({{"id": {}, "local": {}, "nearest": {}}})", domain.id,
                                 ids_to_json(domain.local), ids_to_json(domain.nearest)));
   }
   std::vector<std::string> nodes;
-  for (const affinity::MemoryNode& node : machine.nodes)
+  for (const planner::MemoryNode& node : machine.nodes)
     nodes.push_back(formatted(R"({{"id": {}, "mb": {}}})", node.id, node.mb));
   return formatted(R"({{"cpus": {}, "sockets": {}, "domains": {}, "nodes": {}}})", json_array(cpus),
                    ids_to_json(machine.socket_ids), json_array(domains), json_array(nodes));
 }
 
 Result<Machine> read_machine(const Json& json) {
-  constexpr int kMostInt = std::numeric_limits<int>::max();
-  Machine machine{.socket_ids = NW_TRY(read_ids(json, "sockets", -1, kMostInt))};
+  constexpr int kMaxInt = std::numeric_limits<int>::max();
+  Machine machine{.socket_ids = NW_TRY(read_ids(json, "sockets", -1, kMaxInt))};
   const auto add_cpu = [&](const Json& row) -> Result<> {
     machine.cpus.push_back(NW_TRY(read_cpu(row)));
     return Ok{};
   };
   NW_TRY(json.for_each("cpus", Json::Kind::array, add_cpu));
   const auto add_domain = [&](const Json& each) -> Result<> {
-    affinity::NumaDomain& domain = machine.domains.emplace_back();
+    planner::NumaDomain& domain = machine.domains.emplace_back();
     domain.id = NW_TRY(each.integer("id", -1, kLastId));
     domain.local = NW_TRY(read_ids(each, "local"));
     domain.nearest = NW_TRY(read_ids(each, "nearest"));
@@ -91,7 +90,7 @@ Result<Machine> read_machine(const Json& json) {
   NW_TRY(json.for_each("domains", Json::Kind::array, add_domain));
   const auto add_node = [&](const Json& node) -> Result<> {
     machine.nodes.push_back({NW_TRY(node.integer("id", 0, kLastId)),
-                             static_cast<std::uint64_t>(NW_TRY(node.integer("mb", 0, kMostInt, 0)))});
+                             static_cast<std::uint64_t>(NW_TRY(node.integer("mb", 0, kMaxInt, 0)))});
     return Ok{};
   };
   NW_TRY(json.for_each("nodes", Json::Kind::array, add_node));
@@ -101,7 +100,7 @@ Result<Machine> read_machine(const Json& json) {
 }
 
 void add_cores(const Cores& cores, JsonObject& host) {
-  const affinity::HostState idle = idle_state(*cores.machine);
+  const planner::HostState idle = idle_state(*cores.machine);
   const auto add = [&](std::string_view name, const IdSet& ids, const IdSet& usual) {
     if (ids != usual) host.add(name, json_string(ids.ranges()));
   };
@@ -119,7 +118,7 @@ void add_cores(const Cores& cores, JsonObject& host) {
 }
 
 Result<Cores> read_cores(const Json& host, std::shared_ptr<const Machine> machine) {
-  affinity::HostState state = idle_state(*machine);
+  planner::HostState state = idle_state(*machine);
   state.busy_cpus = NW_TRY(read_id_set(host, "busy", {}));
   state.allowed_cpus = NW_TRY(read_id_set(host, "allowed_cpus", state.allowed_cpus));
   state.allowed_nodes = NW_TRY(read_id_set(host, "allowed_nodes", state.allowed_nodes));

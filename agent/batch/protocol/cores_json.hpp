@@ -6,11 +6,11 @@
 
 namespace nodeward::placement {
 
-std::string machine_to_json(const affinity::Machine& machine);
-Result<affinity::Machine> read_machine(const Json& json);
+std::string machine_to_json(const planner::Machine& machine);
+Result<planner::Machine> read_machine(const Json& json);
 
 // Adds to a host what differs from an idle machine.
 void add_cores(const Cores& cores, JsonObject& host);
-Result<Cores> read_cores(const Json& host, std::shared_ptr<const affinity::Machine> machine);
+Result<Cores> read_cores(const Json& host, std::shared_ptr<const planner::Machine> machine);
 
 }  // namespace nodeward::placement

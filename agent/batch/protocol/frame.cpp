@@ -1,6 +1,6 @@
 #include "agent/batch/protocol/frame.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 template <typename T>
 std::string to_frame(const T& value) {
@@ -36,4 +36,4 @@ std::size_t body_size(std::string_view frame) {
   return size;
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

@@ -5,7 +5,7 @@
 #include "agent/base/files.hpp"
 #include "agent/batch/protocol/messages.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 inline constexpr int kProtocolVersion = 1;
 inline constexpr std::size_t kLengthBytes = 4;
@@ -22,4 +22,4 @@ Result<T> from_frame(std::string_view body);
 // From the first kLengthBytes of a frame.
 std::size_t body_size(std::string_view frame);
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

@@ -2,7 +2,7 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 namespace {
 
 // Not folded, for ".." may follow a symbolic link.
@@ -40,4 +40,4 @@ std::string job_name(const JobSpec& spec, const JobId& id) {
   return id.index == 0 ? name : formatted("{}[{}]", name, id.index);
 }
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

@@ -5,7 +5,7 @@
 
 #include "agent/batch/protocol/codec.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 using Time = std::chrono::sys_time<std::chrono::milliseconds>;
 inline Time time_now() { return std::chrono::floor<Time::duration>(std::chrono::system_clock::now()); }
@@ -54,8 +54,8 @@ struct JobSpec {
   std::string command;  // for display: cut if it is long
   std::string queue;
   std::vector<std::string> requirements;
-  int least_slots = 1;
-  int most_slots = 1;
+  int min_slots = 1;
+  int max_slots = 1;
   std::string hosts;
   std::vector<std::pair<std::string, int>> host_file;
   std::vector<IndexRange> array;
@@ -81,7 +81,7 @@ struct JobSpec {
   bool forbids_rerun = false;  // whatever its queue says
   bool is_script = false;
   JobId parent;  // the job that submitted it, if any
-  NW_FIELDS(name, command, queue, requirements, least_slots, most_slots, hosts, host_file, array, array_limit,
+  NW_FIELDS(name, command, queue, requirements, min_slots, max_slots, hosts, host_file, array, array_limit,
             dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
             submit_directory, directory, input, output, errors, wants_report, project, job_group,
             forbids_rerun, is_script, parent)
@@ -110,7 +110,7 @@ struct Submission {
 struct Share {
   std::string host;
   int slots = 0;
-  affinity::Plan tasks;
+  planner::Plan tasks;
   std::string incarnation;  // the host's when the job started
   NW_FIELDS(host, slots, tasks, incarnation)
 };
@@ -180,4 +180,4 @@ std::string job_directory(const JobSpec& spec, const JobId& id);
 // The name given, or else the command; with the index of an array's element.
 std::string job_name(const JobSpec& spec, const JobId& id);
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

@@ -11,7 +11,7 @@ namespace nodeward::placement {
 namespace {
 
 constexpr std::size_t kDeepestJson = 32;
-constexpr std::size_t kMostJsonValues = 4'000'000;
+constexpr std::size_t kMaxJsonValues = 4'000'000;
 
 // Takes the parser's events; a false result stops it.
 class JsonBuilder {
@@ -52,7 +52,7 @@ class JsonBuilder {
 
  private:
   bool add(Json value) {
-    if (++count_ > kMostJsonValues) error_ = fail("more than {} values", kMostJsonValues);
+    if (++count_ > kMaxJsonValues) error_ = fail("more than {} values", kMaxJsonValues);
     value.key = std::exchange(key_, {});
     open_.back()->items.push_back(std::move(value));
     return !error_;
@@ -101,17 +101,19 @@ Result<> Json::expect(Kind wanted) const {
   return fail("expected {}, found {}", name_of(wanted), name_of(kind));
 }
 
-Result<std::int64_t> Json::integer(std::int64_t least, std::int64_t most) const {
+Result<std::int64_t> Json::integer(std::int64_t minimum, std::int64_t maximum) const {
   NW_TRY(expect(Kind::number));
-  if (value < static_cast<double>(least) || value > static_cast<double>(most) || value != std::floor(value))
-    return fail("expected a whole number from {} to {}, found {}", least, most, value);
+  if (value < static_cast<double>(minimum) || value > static_cast<double>(maximum) ||
+      value != std::floor(value))
+    return fail("expected a whole number from {} to {}, found {}", minimum, maximum, value);
   return static_cast<std::int64_t>(value);
 }
 
-Result<int> Json::integer(std::string_view name, int least, int most, std::optional<int> fallback) const {
+Result<int> Json::integer(std::string_view name, int minimum, int maximum,
+                          std::optional<int> fallback) const {
   const Json& member = (*this)[name];
   if (!member && fallback) return *fallback;
-  return static_cast<int>(NW_TRY(member.integer(least, most).within(name)));
+  return static_cast<int>(NW_TRY(member.integer(minimum, maximum).within(name)));
 }
 
 Result<double> Json::amount(std::string_view name) const {
@@ -136,7 +138,7 @@ Result<std::string> Json::string(std::string_view name, std::optional<std::strin
   return member.text;
 }
 
-std::string Json::place_of(const Json& item) const {
+std::string Json::position_of(const Json& item) const {
   return kind == Kind::array ? formatted("{}[{}]", key, &item - items.data())
                              : formatted("{}: {}", key, quote(item.key));
 }

@@ -29,10 +29,10 @@ struct Json {
   explicit operator bool() const { return kind != Kind::null; }
 
   [[nodiscard]] Result<> expect(Kind wanted) const;
-  [[nodiscard]] Result<std::int64_t> integer(std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] Result<std::int64_t> integer(std::int64_t minimum, std::int64_t maximum) const;
 
   // Members. Without a fallback they are required.
-  [[nodiscard]] Result<int> integer(std::string_view name, int least, int most,
+  [[nodiscard]] Result<int> integer(std::string_view name, int minimum, int maximum,
                                     std::optional<int> fallback = {}) const;
   [[nodiscard]] Result<double> amount(std::string_view name) const;  // not negative; 0 if absent
   [[nodiscard]] Result<bool> flag(std::string_view name, bool fallback) const;
@@ -45,13 +45,13 @@ struct Json {
     const Json& member = (*this)[name];
     if (member) NW_TRY(member.expect(container).within(name));
     for (const Json& item : member.items) {
-      if (const Result<> done = read(item); !done) return done.error().within(member.place_of(item));
+      if (const Result<> done = read(item); !done) return done.error().within(member.position_of(item));
     }
     return Ok{};
   }
 
  private:
-  [[nodiscard]] std::string place_of(const Json& item) const;
+  [[nodiscard]] std::string position_of(const Json& item) const;
 };
 
 // For writing. Bytes that are not UTF-8 become U+FFFD.

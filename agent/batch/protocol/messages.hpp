@@ -5,7 +5,7 @@
 
 #include "agent/batch/protocol/requests.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 // One start of a job. A requeued job has another.
 struct RunId {
@@ -39,9 +39,9 @@ struct HostFacts {
   std::string boot_id;
   std::string spool_id;  // changes if the agent's directory is lost
   Numbers numbers;       // ncpus, maxmem, ...
-  std::string machine;   // from binding::encode_machine(), with an empty stamp
-  affinity::IdSet allowed_cpus;
-  affinity::IdSet allowed_nodes;
+  std::string machine;   // from bind::encode_machine(), with an empty stamp
+  IdSet allowed_cpus;
+  IdSet allowed_nodes;
   std::optional<uid_t> only_user;
   NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user)
 
@@ -52,8 +52,8 @@ struct HostFacts {
 struct Load {
   Numbers numbers;  // an index that is not here is unknown
   std::vector<std::pair<std::string, std::string>> texts;
-  affinity::IdSet claimed_cpus;  // by launches that are no job's
-  std::vector<RunReport> runs;   // all that the agent holds
+  IdSet claimed_cpus;           // by launches that are no job's
+  std::vector<RunReport> runs;  // all that the agent holds
   NW_FIELDS(numbers, texts, claimed_cpus, runs)
 };
 
@@ -73,12 +73,12 @@ struct Welcome {
 };
 
 struct Control {
-  enum class Wish { run, suspend, terminate, kill, last = kill };
+  enum class DesiredState { run, suspend, terminate, kill, last = kill };
 
   RunId run;
-  Wish wish = Wish::run;
+  DesiredState desired_state = DesiredState::run;
   std::vector<int> signals;
-  NW_FIELDS(run, wish, signals)
+  NW_FIELDS(run, desired_state, signals)
 };
 
 // Stored in the agent's spool: only append to it.
@@ -136,4 +136,4 @@ struct Heartbeat {
 using Message = std::variant<Refusal, Heartbeat, Hello, Welcome, Load, RunReport, Start, Control, Release,
                              Question, Answer, Withdrawal>;
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

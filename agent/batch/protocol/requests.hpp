@@ -3,7 +3,7 @@
 
 #include "agent/batch/protocol/job.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 
 struct Submit {
   JobSpec spec;
@@ -247,10 +247,10 @@ struct HostView {
   std::string boot_id;
   std::vector<JobId> jobs;  // suspended ones too
   bool has_affinity = false;
-  std::string machine;  // for binding::decode_machine(), with an empty stamp
-  affinity::IdSet allowed_cpus;
-  affinity::IdSet busy_cpus;
-  affinity::IdSet claimed_cpus;
+  std::string machine;  // for bind::decode_machine(), with an empty stamp
+  IdSet allowed_cpus;
+  IdSet busy_cpus;
+  IdSet claimed_cpus;
   NW_FIELDS(name, status, slots, counts, values, dispatch_window, closes, boot_id, jobs, has_affinity,
             machine, allowed_cpus, busy_cpus, claimed_cpus)
 };
@@ -297,4 +297,4 @@ struct ClusterView {
 
 using Reply = std::variant<Refusal, Submitted, JobList, Outcomes, Text, GateEvents, TaskOutput, ClusterView>;
 
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

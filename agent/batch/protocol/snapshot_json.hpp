@@ -10,7 +10,7 @@ namespace nodeward::placement {
 inline constexpr std::size_t kLargestSnapshotBytes = std::size_t{64} << 20;
 
 // Makes a machine of a `topology` that is a string: a synthetic description or the path of an XML file.
-using MachineLoader = std::function<Result<affinity::Machine>(const std::string&)>;
+using MachineLoader = std::function<Result<planner::Machine>(const std::string&)>;
 
 std::string to_json(const Snapshot& snapshot);
 Result<Snapshot> parse_snapshot(std::string_view json, const MachineLoader& load_machine = {});

@@ -10,15 +10,15 @@ namespace {
 
 using config::Resource;
 using JsonKind = Json::Kind;
-using PlacesByName = std::unordered_map<std::string, std::size_t>;
-using SharedMachine = std::shared_ptr<const affinity::Machine>;
+using PositionsByName = std::unordered_map<std::string, std::size_t>;
+using SharedMachine = std::shared_ptr<const planner::Machine>;
 
-constexpr std::size_t kMostDeclared = 1000;
-constexpr std::size_t kMostUnitTypes = 16;
-constexpr std::size_t kMostHostValues = 5'000'000;  // hosts times resources
+constexpr std::size_t kMaxDeclared = 1000;
+constexpr std::size_t kMaxUnitTypes = 16;
+constexpr std::size_t kMaxHostValues = 5'000'000;  // hosts times resources
 
 // The text has the scheduling load, from which the reservation is taken out again.
-Result<> read_value(const Resource& resource, const Json& value, double reserved, Level& level,
+Result<> read_value(const Resource& resource, const Json& value, double reserved, ResourceLevel& level,
                     std::string& text) {
   if (!value) return Ok{};
   if (resource.type == Resource::Type::string) {
@@ -34,14 +34,14 @@ Result<> read_value(const Resource& resource, const Json& value, double reserved
   return Ok{};
 }
 
-Result<std::size_t> place_among(const std::vector<std::string>& names, const std::string& name) {
+Result<std::size_t> position_among(const std::vector<std::string>& names, const std::string& name) {
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
   return fail("unknown type {}{}", quote(name),
               suggest(name, std::vector<std::string_view>{names.begin(), names.end()}));
 }
 
-Result<std::size_t> read_place(const Json& json, std::size_t count, std::string_view list) {
+Result<std::size_t> read_position(const Json& json, std::size_t count, std::string_view list) {
   if (count == 0) return fail("the snapshot has no {}", list);
   return static_cast<std::size_t>(NW_TRY(json.integer(0, static_cast<std::int64_t>(count) - 1)));
 }
@@ -57,8 +57,8 @@ class SnapshotReader {
     NW_TRY(read_parameters());
     NW_TRY(each_object("declared_resources", &SnapshotReader::read_declaration));
     NW_TRY(each_object("hosts", &SnapshotReader::declare_values));
-    if (top_["hosts"].items.size() * snapshot_.resources.size() > kMostHostValues)
-      return fail("hosts times resources is more than {}", kMostHostValues);
+    if (top_["hosts"].items.size() * snapshot_.resources.size() > kMaxHostValues)
+      return fail("hosts times resources is more than {}", kMaxHostValues);
     config::add_topology_resources(snapshot_.resources);
     NW_TRY(each_object("pools", &SnapshotReader::read_pool));
     NW_TRY(each_object("machines", &SnapshotReader::add_machine));
@@ -72,7 +72,7 @@ class SnapshotReader {
     NW_TRY(each_object("compute_units", &SnapshotReader::read_members));
     if (constexpr std::string_view kKey = "default_compute_unit_type"; top_[kKey]) {
       const std::string type = NW_TRY(top_.string(kKey));
-      snapshot_.default_unit_level = NW_TRY(place_among(snapshot_.unit_types, type).within(kKey));
+      snapshot_.default_unit_level = NW_TRY(position_among(snapshot_.unit_types, type).within(kKey));
     }
     return std::move(snapshot_);
   }
@@ -96,8 +96,8 @@ class SnapshotReader {
   Result<> declare(Resource resource) {
     if (resource.name.empty() || !std::ranges::all_of(resource.name, is_name_char))
       return fail("a resource's name has only letters, digits and underscores");
-    if (snapshot_.resources.size() == config::kBuiltInCount + kMostDeclared)
-      return fail("more than {} resources", kMostDeclared);
+    if (snapshot_.resources.size() == config::kBuiltInCount + kMaxDeclared)
+      return fail("more than {} resources", kMaxDeclared);
     snapshot_.resources.push_back(std::move(resource));
     return Ok{};
   }
@@ -107,7 +107,8 @@ class SnapshotReader {
     if (find_resource(snapshot_.resources, resource.name))
       return fail("{} is declared already", quote(resource.name));
     const std::string type = NW_TRY(json.string("type", "numeric"));
-    resource.type = static_cast<Resource::Type>(NW_TRY(place_among({"numeric", "boolean", "string"}, type)));
+    resource.type =
+        static_cast<Resource::Type>(NW_TRY(position_among({"numeric", "boolean", "string"}, type)));
     resource.is_dynamic = NW_TRY(json.flag("dynamic", false));
     resource.increasing = NW_TRY(json.flag("increasing", resource.is_dynamic));
     resource.is_size = NW_TRY(json.flag("size", false));
@@ -152,17 +153,17 @@ class SnapshotReader {
   }
 
   Result<> add_machine(const Json& json) {
-    machines_.push_back(std::make_shared<const affinity::Machine>(NW_TRY(read_machine(json))));
+    machines_.push_back(std::make_shared<const planner::Machine>(NW_TRY(read_machine(json))));
     return Ok{};
   }
 
   Result<SharedMachine> machine_of(const Json& topology) {
     if (topology.kind == JsonKind::number)
-      return machines_[NW_TRY(read_place(topology, machines_.size(), "machines"))];
+      return machines_[NW_TRY(read_position(topology, machines_.size(), "machines"))];
     NW_TRY(topology.expect(JsonKind::string));
     if (!load_machine_) return fail("only `nodeward place` can load {}", quote(topology.text));
     SharedMachine& machine = loaded_[topology.text];
-    if (!machine) machine = std::make_shared<const affinity::Machine>(NW_TRY(load_machine_(topology.text)));
+    if (!machine) machine = std::make_shared<const planner::Machine>(NW_TRY(load_machine_(topology.text)));
     return machine;
   }
 
@@ -180,15 +181,16 @@ class SnapshotReader {
     host.levels.resize(snapshot_.resources.size());
     host.texts.resize(snapshot_.resources.size());
     const auto add_value = [&](const std::string& name, const Json& value, bool /*is_load*/) -> Result<> {
-      const std::size_t place = *find_resource(snapshot_.resources, name);
+      const std::size_t position = *find_resource(snapshot_.resources, name);
       // Resources may differ only in letter case, though keys do not.
       const Json& all = json["reserved"];
       const double reserved = all[name].key == name ? NW_TRY(all.amount(name).within("reserved")) : 0;
-      return read_value(snapshot_.resources[place], value, reserved, host.levels[place], host.texts[place]);
+      return read_value(snapshot_.resources[position], value, reserved, host.levels[position],
+                        host.texts[position]);
     };
     NW_TRY(each_value(json, add_value));
     const auto add_pool = [&](const Json& pool) -> Result<> {
-      host.pools.push_back(NW_TRY(read_place(pool, snapshot_.pools.size(), "pools")));
+      host.pools.push_back(NW_TRY(read_position(pool, snapshot_.pools.size(), "pools")));
       return Ok{};
     };
     NW_TRY(json.for_each("pools", JsonKind::array, add_pool));
@@ -205,7 +207,7 @@ class SnapshotReader {
       snapshot_.default_unit_level = snapshot_.unit_types.size();
     }
     if (contains(snapshot_.unit_types, name)) return fail("a second type {}", quote(name));
-    if (snapshot_.unit_types.size() == kMostUnitTypes) return fail("more than {} types", kMostUnitTypes);
+    if (snapshot_.unit_types.size() == kMaxUnitTypes) return fail("more than {} types", kMaxUnitTypes);
     snapshot_.unit_types.push_back(std::move(name));
     return Ok{};
   }
@@ -215,15 +217,15 @@ class SnapshotReader {
     Unit unit{.name = NW_TRY(json.string("name"))};
     const std::string type = NW_TRY(json.string("type", types.empty() ? std::string{"unit"} : types.front()));
     if (top_["compute_unit_types"].items.empty() && !contains(types, type)) NW_TRY(add_unit_type(type));
-    unit.level = NW_TRY(place_among(types, type));
+    unit.level = NW_TRY(position_among(types, type));
     if (!units_.emplace(unit.name, units_.size()).second) return fail("a second unit {}", quote(unit.name));
     snapshot_.units.push_back(std::move(unit));
     return Ok{};
   }
 
   Result<> read_members(const Json& json) {
-    const std::size_t place = units_[json["name"].text];
-    const std::size_t level = snapshot_.units[place].level;
+    const std::size_t position = units_[json["name"].text];
+    const std::size_t level = snapshot_.units[position].level;
     return json.for_each("members", JsonKind::array, [&](const Json& member) -> Result<> {
       NW_TRY(member.expect(JsonKind::string));
       const auto unit = units_.find(member.text);
@@ -234,7 +236,7 @@ class SnapshotReader {
                     unit != units_.end() || level > 0 ? ", and no unit of a finer type" : "");
       auto& owner = is_unit ? snapshot_.units[unit->second].parent : snapshot_.hosts[host->second].unit;
       if (owner) return fail("{} is in {} already", quote(member.text), quote(snapshot_.units[*owner].name));
-      owner = place;
+      owner = position;
       return Ok{};
     });
   }
@@ -242,8 +244,8 @@ class SnapshotReader {
   const Json& top_;
   const MachineLoader& load_machine_;
   Snapshot snapshot_{.resources = config::built_in_resources()};
-  PlacesByName hosts_;
-  PlacesByName units_;
+  PositionsByName hosts_;
+  PositionsByName units_;
   std::vector<SharedMachine> machines_;
   std::unordered_map<std::string, SharedMachine> loaded_;
 };

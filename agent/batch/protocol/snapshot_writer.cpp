@@ -10,7 +10,8 @@ namespace {
 using Texts = std::vector<std::string>;
 
 // Empty for none.
-std::string value_to_json(const config::Resource& resource, const Level& level, std::string_view text) {
+std::string value_to_json(const config::Resource& resource, const ResourceLevel& level,
+                          std::string_view text) {
   if (resource.type == config::Resource::Type::string) return text.empty() ? "" : json_string(text);
   const auto value = level.for_scheduling(resource);
   if (!value) return "";
@@ -47,11 +48,11 @@ JsonObject host_to_json(const Snapshot& snapshot, const Host& host) {
 void add_hosts(const Snapshot& snapshot, JsonObject& json) {
   Texts hosts;
   Texts machine_texts;
-  std::vector<const affinity::Machine*> machines;
+  std::vector<const planner::Machine*> machines;
   for (const Host& host : snapshot.hosts) {
     JsonObject object = host_to_json(snapshot, host);
     if (host.cores) {
-      auto known = std::ranges::find_if(machines, [&](const affinity::Machine* each) {
+      auto known = std::ranges::find_if(machines, [&](const planner::Machine* each) {
         return each == host.cores->machine.get() || *each == *host.cores->machine;
       });
       if (known == machines.end()) {

@@ -8,7 +8,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 Result<> write_control_file(const std::string& path, std::string_view value) {
   const Fd file{::open(path.c_str(), O_WRONLY | O_CLOEXEC)};
@@ -16,11 +16,11 @@ Result<> write_control_file(const std::string& path, std::string_view value) {
   return fail_errno("cannot write {} to {}", quote(value), path);
 }
 
-Result<> make_cgroup(const std::string& path, const affinity::Plan& tasks,
+Result<> make_cgroup(const std::string& path, const planner::Plan& tasks,
                      std::optional<std::uint64_t> memory_limit_kb) {
   if (::mkdir(path.c_str(), 0755) != 0 && errno != EEXIST)
     return fail_errno("cannot make the cgroup {}", path);
-  const affinity::TaskPlan all = union_of(tasks);
+  const planner::TaskPlan all = union_of(tasks);
   if (!tasks.empty()) NW_TRY(write_control_file(path + "/cpuset.cpus", all.cpus.ranges()));
   if (all.policy == resreq::MemoryPolicy::localonly)
     NW_TRY(write_control_file(path + "/cpuset.mems", all.nodes.ranges()));
@@ -45,4 +45,4 @@ void kill_cgroup(const std::string& path) {
   }
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -5,13 +5,13 @@
 
 #include "agent/cores/planner/planner.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 Result<> write_control_file(const std::string& path, std::string_view value);
 
-Result<> make_cgroup(const std::string& path, const affinity::Plan& tasks,
+Result<> make_cgroup(const std::string& path, const planner::Plan& tasks,
                      std::optional<std::uint64_t> memory_limit_kb);
 bool has_met_memory_limit(const std::string& path);
 void kill_cgroup(const std::string& path);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

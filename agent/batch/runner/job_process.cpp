@@ -15,14 +15,14 @@
 #include "agent/batch/runner/job_setup.hpp"
 #include "agent/cores/bind/launch.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
-using Role = wire::Start::Role;
+using Role = protocol::Start::Role;
 
 constexpr unsigned kSecondsToWindUp = 30;
 
-Result<> become_user(const wire::Account& account) {
+Result<> become_user(const protocol::Account& account) {
   if (::geteuid() != 0) return Ok{};  // then the agent serves only its own user
   // Root in a user namespace may be unable to set groups, and has no other user to become.
   const bool has_groups = ::setgroups(account.groups.size(), account.groups.data()) == 0 || account.uid == 0;
@@ -36,20 +36,20 @@ Result<> redirect(int stream, const std::string& path, int flags) {
   return Ok{};
 }
 
-Result<> redirect_output(int stream, const wire::Stream& wanted, const wire::Start& start) {
+Result<> redirect_output(int stream, const protocol::Stream& wanted, const protocol::Start& start) {
   const std::string path = job_path(wanted.path, start.submission.spec, start.control.run.job);
   make_parents(path, 0777);
   return redirect(stream, path, O_WRONLY | O_CREAT | O_APPEND | (wanted.overwrites ? O_TRUNC : 0));
 }
 
-Result<> open_job_streams(const Assignment& assignment) {
-  const wire::Start& start = assignment.start;
-  const wire::JobSpec& spec = start.submission.spec;
+Result<> open_job_streams(const RunSpec& run_spec) {
+  const protocol::Start& start = run_spec.start;
+  const protocol::JobSpec& spec = start.submission.spec;
   if (!spec.output.path.empty()) NW_TRY(redirect_output(STDOUT_FILENO, spec.output, start));
-  if (!assignment.spooled_output.empty()) {
+  if (!run_spec.spooled_output.empty()) {
     // Nobody asked for this file, so the job runs without it if need be.
-    make_parents(assignment.spooled_output, 0700);
-    static_cast<void>(redirect(STDOUT_FILENO, assignment.spooled_output, O_WRONLY | O_CREAT | O_APPEND));
+    make_parents(run_spec.spooled_output, 0700);
+    static_cast<void>(redirect(STDOUT_FILENO, run_spec.spooled_output, O_WRONLY | O_CREAT | O_APPEND));
   }
   ::dup2(STDOUT_FILENO, STDERR_FILENO);
   if (!spec.errors.path.empty()) NW_TRY(redirect_output(STDERR_FILENO, spec.errors, start));
@@ -65,13 +65,13 @@ void reset_signals() {
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-Result<> run_job(const Assignment& assignment, const Spool& spool) {
-  const wire::Start& start = assignment.start;
-  const wire::JobSpec& spec = start.submission.spec;
+Result<> run_job(const RunSpec& run_spec, const Spool& spool) {
+  const protocol::Start& start = run_spec.start;
+  const protocol::JobSpec& spec = start.submission.spec;
   const RunKey key{start.control.run, start.role, start.task};
   ::setsid();
   reset_signals();
-  if (!assignment.cgroup.empty()) NW_TRY(write_control_file(assignment.cgroup + "/cgroup.procs", "0"));
+  if (!run_spec.cgroup.empty()) NW_TRY(write_control_file(run_spec.cgroup + "/cgroup.procs", "0"));
   if (start.role == Role::task) {
     NW_TRY(redirect(STDOUT_FILENO, spool.run_path(key, ".out"), O_WRONLY | O_APPEND));
     NW_TRY(redirect(STDERR_FILENO, spool.run_path(key, ".err"), O_WRONLY | O_APPEND));
@@ -83,23 +83,23 @@ Result<> run_job(const Assignment& assignment, const Spool& spool) {
   if (start.role == Role::job && spec.directory.find("%J") != std::string::npos)
     make_parents(directory + "/", 0777);
   if (::chdir(directory.c_str()) != 0) return fail_errno("cannot enter {}", printable(directory));
-  if (start.role == Role::job) NW_TRY(open_job_streams(assignment));
+  if (start.role == Role::job) NW_TRY(open_job_streams(run_spec));
 
   Environment environment{start.payload.environment};
   environment.set("LS_JOBPID", std::to_string(::getpid()));
-  if (const affinity::Plan tasks = tasks_here(start); !tasks.empty()) {
+  if (const planner::Plan tasks = tasks_here(start); !tasks.empty()) {
     const Warn warn = [](std::string_view message) { complain("nodewardd", message); };
-    NW_TRY(binding::bind_as_job(to_string(key.run.job), tasks, start.rank, environment, warn));
-    if (!start.starter.empty()) binding::mark_as_bound(environment, ::getpid());
+    NW_TRY(bind::bind_as_job(to_string(key.run.job), tasks, start.rank, environment, warn));
+    if (!start.starter.empty()) bind::mark_as_bound(environment, ::getpid());
   }
   while (start.role == Role::holder) ::pause();
-  const std::vector<std::string> argv{"sh", "-c", assignment.command};
+  const std::vector<std::string> argv{"sh", "-c", run_spec.command};
   ::execve("/bin/sh", c_strings(argv).data(), c_strings(environment.entries()).data());
   return fail_errno("cannot run /bin/sh");
 }
 
-std::string report_of(const wire::Start& start, const Progress& progress, wire::Time began) {
-  const wire::RunEnd end = progress.end.value_or(wire::RunEnd{});
+std::string report_of(const protocol::Start& start, const RunProgress& progress, protocol::Time began) {
+  const protocol::RunEnd end = progress.end.value_or(protocol::RunEnd{});
   const bool is_done = end.exit_code == 0 && end.reason.empty() && !end.was_told_to_end;
   const std::string outcome = is_done         ? "Successfully completed."
                               : end.exit_code ? formatted("Exited with exit code {}.", *end.exit_code)
@@ -116,27 +116,25 @@ std::string report_of(const wire::Start& start, const Progress& progress, wire::
 
 }  // namespace
 
-Error become_job(const Assignment& assignment, const Spool& spool) {
-  return run_job(assignment, spool).error();
-}
+Error become_job(const RunSpec& run_spec, const Spool& spool) { return run_job(run_spec, spool).error(); }
 
-void wind_up_output(const Assignment& assignment, const Progress& progress, wire::Time began) {
-  const wire::Start& start = assignment.start;
-  const wire::JobSpec& spec = start.submission.spec;
+void finish_output(const RunSpec& run_spec, const RunProgress& progress, protocol::Time began) {
+  const protocol::Start& start = run_spec.start;
+  const protocol::JobSpec& spec = start.submission.spec;
   const bool reports = spec.wants_report && !spec.output.path.empty() && spec.output.path != "/dev/null";
-  if (start.role != Role::job || (!reports && assignment.spooled_output.empty())) return;
-  const auto wind_up = [&] {
-    if (struct stat status{}; ::lstat(assignment.spooled_output.c_str(), &status) == 0 && status.st_size == 0)
-      ::unlink(assignment.spooled_output.c_str());
+  if (start.role != Role::job || (!reports && run_spec.spooled_output.empty())) return;
+  const auto finish_run = [&] {
+    if (struct stat status{}; ::lstat(run_spec.spooled_output.c_str(), &status) == 0 && status.st_size == 0)
+      ::unlink(run_spec.spooled_output.c_str());
     if (!reports) return;
     const std::string path = job_path(spec.output.path, spec, start.control.run.job);
     const Fd file{::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)};
     static_cast<void>(write_all(file.get(), report_of(start, progress, began)));
   };
-  if (start.submission.owner.account.uid == ::geteuid()) return wind_up();
+  if (start.submission.owner.account.uid == ::geteuid()) return finish_run();
   const pid_t child = ::fork();
   if (child == 0) {
-    if (become_user(start.submission.owner.account)) wind_up();
+    if (become_user(start.submission.owner.account)) finish_run();
     ::_exit(0);
   }
   // Its owner could stop it, and a mount could hang it.
@@ -150,4 +148,4 @@ void wind_up_output(const Assignment& assignment, const Progress& progress, wire
   }
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -4,12 +4,12 @@
 
 #include "agent/batch/runner/spool.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 // In a new child: becomes the job. Returns only the reason why it could not.
-Error become_job(const Assignment& assignment, const Spool& spool);
+Error become_job(const RunSpec& run_spec, const Spool& spool);
 
 // Appends LSF's report to the output file, and removes spooled output that is empty.
-void wind_up_output(const Assignment& assignment, const Progress& progress, wire::Time began);
+void finish_output(const RunSpec& run_spec, const RunProgress& progress, protocol::Time began);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -5,7 +5,7 @@
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/cores/bind/task_environment.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
 // Linux takes no argument or variable longer than 128 KiB.
@@ -39,25 +39,26 @@ std::string with_exec(const std::string& text) { return runs_one_program(text) ?
 
 class SetupMaker {
  public:
-  SetupMaker(wire::Start start, const Spool& spool)
+  SetupMaker(protocol::Start start, const Spool& spool)
       : start_(std::move(start)),
         key_{start_.control.run, start_.role, start_.task},
         spool_(spool),
         environment_(std::move(start_.payload.environment)) {}
 
-  JobSetup make(const Premises& premises) {
+  JobSetup make(const HostJobSettings& host_settings) {
     name_the_job();
     name_its_hosts();
-    for (const auto& [name, value] : premises.variables) set(name, value);
-    Assignment& assignment = setup_.assignment;
-    assignment.command = command();
-    assignment.boot_id = premises.boot_id;
-    if (!premises.cgroups.empty()) assignment.cgroup = formatted("{}/job.{}", premises.cgroups, key_.name());
-    if (start_.role == wire::Start::Role::job && start_.submission.spec.output.path.empty())
-      assignment.spooled_output = spooled_output(premises);
+    for (const auto& [name, value] : host_settings.variables) set(name, value);
+    RunSpec& run_spec = setup_.run_spec;
+    run_spec.command = command();
+    run_spec.boot_id = host_settings.boot_id;
+    if (!host_settings.cgroups.empty())
+      run_spec.cgroup = formatted("{}/job.{}", host_settings.cgroups, key_.name());
+    if (start_.role == protocol::Start::Role::job && start_.submission.spec.output.path.empty())
+      run_spec.spooled_output = spooled_output(host_settings);
     start_.payload.text.clear();
     start_.payload.environment = environment_.entries();
-    assignment.start = std::move(start_);
+    run_spec.start = std::move(start_);
     return std::move(setup_);
   }
 
@@ -74,14 +75,14 @@ class SetupMaker {
   }
 
   void name_the_job() {
-    const wire::JobSpec& spec = start_.submission.spec;
-    const wire::JobId& id = key_.run.job;
-    const auto path_of = [&](const wire::Stream& stream) {
+    const protocol::JobSpec& spec = start_.submission.spec;
+    const protocol::JobId& id = key_.run.job;
+    const auto path_of = [&](const protocol::Stream& stream) {
       return stream.path.empty() ? "" : job_path(stream.path, spec, id);
     };
-    binding::withdraw_binding(environment_);
-    binding::withdraw_submitters_binding(environment_);
-    set(binding::kHostVariable, start_.host);
+    bind::withdraw_binding(environment_);
+    bind::withdraw_submitters_binding(environment_);
+    set(bind::kHostVariable, start_.host);
     set("LSB_JOBID", std::to_string(id.number));
     set("LSB_JOBINDEX", std::to_string(id.index));
     set("LSB_JOBINDEX_END", spec.array.empty() ? "" : std::to_string(spec.array.back().last));
@@ -103,18 +104,17 @@ class SetupMaker {
     std::string cores;
     std::vector<std::pair<std::string, int>> ranks = start_.submission.spec.host_file;
     const bool has_own_order = !ranks.empty();
-    for (const wire::Share& share : start_.shares) {
+    for (const protocol::Share& share : start_.shares) {
       counted_hosts.push_back(formatted("{} {}", share.host, share.slots));
       if (!has_own_order) ranks.emplace_back(share.host, share.slots);
-      for (const affinity::TaskPlan& task : share.tasks)
-        cores += binding::affinity_file_line(share.host, task);
+      for (const planner::TaskPlan& task : share.tasks) cores += bind::affinity_file_line(share.host, task);
     }
     std::vector<std::string_view> slots;
     for (const auto& [host, count] : ranks) slots.insert(slots.end(), static_cast<std::size_t>(count), host);
     set("LSB_HOSTS", join(slots, " "));
     set("LSB_MCPU_HOSTS", join(counted_hosts, " "));
     set("LSB_DJOB_NUMPROC", std::to_string(slots.size()));
-    set("LSB_MAX_NUM_PROCESSORS", std::to_string(start_.submission.spec.most_slots));
+    set("LSB_MAX_NUM_PROCESSORS", std::to_string(start_.submission.spec.max_slots));
     const std::string host_file = add_file(".hosts", join(slots, "\n") + "\n");
     set("LSB_DJOB_HOSTFILE", host_file);
     set("LSB_DJOB_RANKFILE", host_file);
@@ -127,7 +127,7 @@ class SetupMaker {
     std::string text = start_.payload.text;
     const bool needs_file = start_.payload.is_script || text.size() > kLongestString;
     const std::string file = needs_file ? add_file(".sh", text + "\n") : "";
-    if (start_.role == wire::Start::Role::job) set("LSB_JOBFILENAME", file);
+    if (start_.role == protocol::Start::Role::job) set("LSB_JOBFILENAME", file);
     if (needs_file) {
       std::string_view first_line =
           std::string_view{text}.substr(0, std::min(text.find('\n'), kLongestString / 2));
@@ -145,16 +145,16 @@ class SetupMaker {
   }
 
   // LSF would mail it.
-  [[nodiscard]] std::string spooled_output(const Premises& premises) const {
-    const wire::JobId& id = key_.run.job;
+  [[nodiscard]] std::string spooled_output(const HostJobSettings& host_settings) const {
+    const protocol::JobId& id = key_.run.job;
     const std::string name =
         id.index == 0 ? formatted("{}.out", id.number) : formatted("{}.{}.out", id.number, id.index);
-    if (premises.only_user) return formatted("{}/output/{}", spool_.directory(), name);
+    if (host_settings.only_user) return formatted("{}/output/{}", spool_.directory(), name);
     const std::string home = environment_.get("HOME");
     return home.starts_with('/') ? formatted("{}/.lsbatch/{}", home, name) : "";
   }
 
-  wire::Start start_;
+  protocol::Start start_;
   RunKey key_;
   const Spool& spool_;
   Environment environment_;
@@ -163,13 +163,13 @@ class SetupMaker {
 
 }  // namespace
 
-JobSetup set_up(wire::Start start, const Spool& spool, const Premises& premises) {
-  return SetupMaker{std::move(start), spool}.make(premises);
+JobSetup set_up(protocol::Start start, const Spool& spool, const HostJobSettings& host_settings) {
+  return SetupMaker{std::move(start), spool}.make(host_settings);
 }
 
-affinity::Plan tasks_here(const wire::Start& start) {
-  const auto share = std::ranges::find(start.shares, start.host, &wire::Share::host);
-  return share == start.shares.end() ? affinity::Plan{} : share->tasks;
+planner::Plan tasks_here(const protocol::Start& start) {
+  const auto share = std::ranges::find(start.shares, start.host, &protocol::Share::host);
+  return share == start.shares.end() ? planner::Plan{} : share->tasks;
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -3,10 +3,10 @@
 
 #include "agent/batch/runner/spool.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 // What is the same for all of an agent's jobs.
-struct Premises {
+struct HostJobSettings {
   std::string boot_id;
   std::optional<uid_t> only_user;
   std::string cgroups;  // the directory that holds the jobs' cgroups; empty: none
@@ -14,13 +14,13 @@ struct Premises {
 };
 
 struct JobSetup {
-  Assignment assignment;
+  RunSpec run_spec;
   std::vector<std::pair<std::string, std::string>> files;  // path and text, for the job's owner
 };
 
-JobSetup set_up(wire::Start start, const Spool& spool, const Premises& premises);
+JobSetup set_up(protocol::Start start, const Spool& spool, const HostJobSettings& host_settings);
 
 // This host's part of the job's plan.
-affinity::Plan tasks_here(const wire::Start& start);
+planner::Plan tasks_here(const protocol::Start& start);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

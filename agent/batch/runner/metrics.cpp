@@ -2,7 +2,7 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
 std::string gauge(std::string_view name, std::string_view help) {
@@ -16,8 +16,8 @@ std::string gauge(std::string_view name, std::string_view help, Number value) {
 
 }  // namespace
 
-std::string metrics_text(const wire::Load& load, const std::optional<std::vector<binding::Claim>>& claims,
-                         const std::optional<binding::Audit>& audit, wire::Time now) {
+std::string metrics_text(const protocol::Load& load, const std::optional<std::vector<bind::Claim>>& claims,
+                         const std::optional<bind::Audit>& audit, protocol::Time now) {
   std::string text = gauge("sample_timestamp_seconds", "When this file was written.",
                            std::chrono::floor<std::chrono::seconds>(now).time_since_epoch().count());
   text += gauge("load_index", "A load index, in the unit that lsinfo gives.");
@@ -25,8 +25,8 @@ std::string metrics_text(const wire::Load& load, const std::optional<std::vector
   for (const auto& [name, value] : load.numbers)
     text += formatted("nodeward_load_index{{name=\"{}\"}} {}\n", name, value);
   if (claims) {
-    affinity::IdSet held;
-    for (const binding::Claim& claim : *claims) held |= claim.held_cpus();
+    IdSet held;
+    for (const bind::Claim& claim : *claims) held |= claim.held_cpus();
     text += gauge("claims", "Live launches in the core ledger.", claims->size());
     text += gauge("claimed_cpus", "Hardware threads that those launches hold.", held.ids().size());
   }
@@ -34,9 +34,9 @@ std::string metrics_text(const wire::Load& load, const std::optional<std::vector
   text += gauge("audit_findings", "What nodeward audit finds, by kind.");
   for (const std::string_view kind : {"overlap", "cpus", "memory"}) {
     text += formatted("nodeward_audit_findings{{kind=\"{}\"}} {}\n", kind,
-                      std::ranges::count(audit->findings, kind, &binding::Finding::kind));
+                      std::ranges::count(audit->findings, kind, &bind::AuditFinding::kind));
   }
   return text + gauge("audit_unchecked", "Things that the audit could not see.", audit->unchecked.size());
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

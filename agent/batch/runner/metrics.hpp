@@ -4,10 +4,10 @@
 #include "agent/batch/protocol/messages.hpp"
 #include "agent/cores/bind/audit.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 // What is unknown has no sample.
-std::string metrics_text(const wire::Load& load, const std::optional<std::vector<binding::Claim>>& claims,
-                         const std::optional<binding::Audit>& audit, wire::Time now);
+std::string metrics_text(const protocol::Load& load, const std::optional<std::vector<bind::Claim>>& claims,
+                         const std::optional<bind::Audit>& audit, protocol::Time now);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -8,7 +8,7 @@
 #include "agent/base/format.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
 std::optional<std::uint64_t> first_number(const std::string& text) {
@@ -19,7 +19,7 @@ std::optional<std::uint64_t> first_number(const std::string& text) {
 }  // namespace
 
 ProcessTree::ProcessTree() {
-  for (const binding::ProcessStat& process : binding::visible_processes())
+  for (const bind::ProcessStat& process : bind::visible_processes())
     children_.emplace(process.parent, process.pid);
 }
 
@@ -38,7 +38,7 @@ double ProcessTree::memory_mb_below(pid_t ancestor, bool is_exact) const {
   std::uint64_t kb = 0;
   for (const pid_t pid : below(ancestor)) {
     const auto field = [&](const char* file, const char* key) {
-      return first_number(binding::status_field(std::to_string(pid), key, file));
+      return first_number(bind::status_field(std::to_string(pid), key, file));
     };
     std::optional<std::uint64_t> its = is_exact ? field("smaps_rollup", "Pss_Anon") : std::nullopt;
     if (!its && is_exact) its = field("smaps_rollup", "Pss");  // before Linux 5.3
@@ -47,10 +47,10 @@ double ProcessTree::memory_mb_below(pid_t ancestor, bool is_exact) const {
   return static_cast<double>(kb) / 1024;
 }
 
-bool some_descendant_heeds(int signal) {
+bool some_descendant_handles(int signal) {
   for (const pid_t pid : ProcessTree{}.below(::getpid())) {
     for (const char* key : {"SigCgt", "SigBlk"}) {
-      const std::string mask = binding::status_field(std::to_string(pid), key);
+      const std::string mask = bind::status_field(std::to_string(pid), key);
       if ((std::strtoull(mask.c_str(), nullptr, 16) >> (signal - 1) & 1U) != 0) return true;
     }
   }
@@ -58,9 +58,9 @@ bool some_descendant_heeds(int signal) {
 }
 
 void signal_descendants(int signal) {
-  constexpr int kMostRounds = 20;
+  constexpr int kMaxRounds = 20;
   std::set<pid_t> reached;
-  for (int round = 0; round < (signal == SIGSTOP || signal == SIGKILL ? kMostRounds : 1); ++round) {
+  for (int round = 0; round < (signal == SIGSTOP || signal == SIGKILL ? kMaxRounds : 1); ++round) {
     const std::size_t before = reached.size();
     for (const pid_t pid : ProcessTree{}.below(::getpid())) {
       if (reached.insert(pid).second) ::kill(pid, signal);
@@ -70,14 +70,14 @@ void signal_descendants(int signal) {
 }
 
 void kill_session(pid_t leader, std::uint64_t leader_start_ticks, uid_t owner) {
-  const auto namesake = binding::process_stat(std::to_string(leader));
+  const auto namesake = bind::process_stat(std::to_string(leader));
   if (leader <= 0 || (namesake && namesake->start_ticks != leader_start_ticks)) return;
   if (namesake) ::kill(leader, SIGKILL);  // it may have yet to begin the session, or to become its owner
-  for (const binding::ProcessStat& process : binding::visible_processes()) {
+  for (const bind::ProcessStat& process : bind::visible_processes()) {
     if (process.session == leader &&
-        first_number(binding::status_field(std::to_string(process.pid), "Uid")) == owner)
+        first_number(bind::status_field(std::to_string(process.pid), "Uid")) == owner)
       ::kill(process.pid, SIGKILL);
   }
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -5,7 +5,7 @@
 
 #include "agent/cores/bind/processes.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 class ProcessTree {
  public:
@@ -24,9 +24,9 @@ class ProcessTree {
 void signal_descendants(int signal);
 
 // Whether any has a handler for it, or blocks it in order to wait for it.
-bool some_descendant_heeds(int signal);
+bool some_descendant_handles(int signal);
 
 // For a job whose shepherd has died: kills `leader`, and `owner`'s processes in the session that it began.
 void kill_session(pid_t leader, std::uint64_t leader_start_ticks, uid_t owner);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -6,46 +6,46 @@
 
 #include "agent/base/warn.hpp"
 #include "agent/batch/net/loop.hpp"
+#include "agent/batch/runner/fork_server.hpp"
 #include "agent/batch/runner/job_setup.hpp"
-#include "agent/batch/runner/nursery.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 class Runs {
  public:
   struct Listener {
-    std::function<void(const wire::RunReport&)> on_report;
+    std::function<void(const protocol::RunReport&)> on_report;
     Warn warn;
     Warn inform;
   };
 
   // Adopts what an earlier daemon has left.
-  Runs(Spool spool, Premises premises, rlim_t descriptor_limit, Listener listener);
+  Runs(Spool spool, HostJobSettings host_settings, rlim_t descriptor_limit, Listener listener);
   Runs(const Runs&) = delete;
   Runs& operator=(const Runs&) = delete;
 
-  void start(wire::Start start);
-  void control(const wire::Control& control);
-  void release(const wire::RunId& run);
-  [[nodiscard]] std::vector<wire::RunReport> reports() const;
+  void start(protocol::Start start);
+  void control(const protocol::Control& control);
+  void release(const protocol::RunId& run);
+  [[nodiscard]] std::vector<protocol::RunReport> reports() const;
 
-  Result<> start_task(wire::Start start);
-  Result<wire::TaskOutput> read_task(const wire::RunId& run, const wire::ReadTask& request);
+  Result<> start_task(protocol::Start start);
+  Result<protocol::TaskOutput> read_task(const protocol::RunId& run, const protocol::ReadTask& request);
 
  private:
   struct Run {
-    std::optional<wire::Start> unwritten;
-    wire::Control::Wish wish = wire::Control::Wish::run;
+    std::optional<protocol::Start> unwritten;
+    protocol::Control::DesiredState desired_state = protocol::Control::DesiredState::run;
     Fd shepherd;  // empty: it waits to start, or has ended
-    wire::Source watch;
+    net::Source watch;
     std::string spooled_output;
-    wire::Usage usage;
-    std::optional<wire::RunEnd> end;
+    protocol::Usage usage;
+    std::optional<protocol::RunEnd> end;
     bool is_released = false;
   };
-  using Table = std::map<RunKey, Run>;
+  using RunTable = std::map<RunKey, Run>;
 
-  Result<> open_nursery();
+  Result<> start_fork_server();
   Result<> write_files(const RunKey& key, Run& run) const;
   Result<> spawn(const RunKey& key, Run& run);
   void spawn_waiting();
@@ -54,19 +54,20 @@ class Runs {
   void on_shepherd_gone(const RunKey& key);
   [[nodiscard]] bool is_loss_of_another_host(const RunKey& key, const Run& run) const;
   void announce(const RunKey& key, const Run& run) const;
-  void order(const RunKey& key, Run& run, wire::Control::Wish wish, const std::vector<int>& signals);
+  void order(const RunKey& key, Run& run, protocol::Control::DesiredState desired_state,
+             const std::vector<int>& signals);
   void release(const RunKey& key);
-  [[nodiscard]] std::vector<RunKey> keys_of(const wire::RunId& run) const;
+  [[nodiscard]] std::vector<RunKey> keys_of(const protocol::RunId& run) const;
 
   Spool spool_;
-  Premises premises_;
+  HostJobSettings host_settings_;
   rlim_t descriptor_limit_;
   Listener listener_;
-  std::optional<Nursery> nursery_;
-  Table runs_;
-  wire::Source retry_;
+  std::optional<ForkServer> fork_server_;
+  RunTable runs_;
+  net::Source retry_;
   std::string last_problem_;
   std::optional<std::string> confinement_;
 };
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -7,7 +7,7 @@
 #include "collectors/host_load.hpp"
 #include "elim/cadence.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 constexpr useconds_t kFirstLookMicroseconds = 40'000;
 
@@ -16,7 +16,7 @@ Sampler::Sampler(Plan plan, std::function<void()> on_change)
       on_change_(std::move(on_change)),
       collectors_(plan_.config.collecting, plan_.rules.warn) {
   std::vector<std::string> asked;
-  for (const wire::ResourceView& resource : plan_.measured) {
+  for (const protocol::ResourceView& resource : plan_.measured) {
     asked.push_back(resource.name);
     plan_.rules.site.resources[resource.name] = {.is_text = resource.type == "String"};
   }
@@ -30,18 +30,18 @@ Sampler::Sampler(Plan plan, std::function<void()> on_change)
   sample(Clock::now());
   ::usleep(kFirstLookMicroseconds);
   sample(Clock::now());
-  next_sample_ = wire::Source::timer([this] {
+  next_sample_ = net::Source::timer([this] {
     const TimePoint now = Clock::now();
     next_sample_.set_time(now + plan_.interval);
     sample(now);
-    if (elims_) tend_elims();  // one may have died and left its output open
+    if (elims_) advance_elims();  // one may have died and left its output open
     on_change_();
   });
   next_sample_.set_delay(elim::Cadence::first_interval(plan_.interval));
 
   if (plan_.elims.empty()) return;
   elims_.emplace(plan_.elims, plan_.rules, elim::Lim{.kind = elim::Lim::Kind::open, .asked = asked});
-  elim_deadline_ = wire::Source::timer([this] { tend_elims(); });
+  elim_deadline_ = net::Source::timer([this] { advance_elims(); });
   elim_deadline_.trigger();
 }
 
@@ -57,7 +57,7 @@ void Sampler::sample(TimePoint now) {
   }
 }
 
-void Sampler::tend_elims() {
+void Sampler::advance_elims() {
   if (!elims_) return;
   elim_outputs_.clear();  // before the supervisor closes any of the descriptors
   const TimePoint now = Clock::now();
@@ -66,15 +66,15 @@ void Sampler::tend_elims() {
   elims_->add_descriptors(outputs, now);
   for (const pollfd& output : outputs) {
     if (output.fd >= 0)
-      elim_outputs_.push_back(wire::Source::watch(output.fd, EPOLLIN, [this] { tend_elims(); }));
+      elim_outputs_.push_back(net::Source::watch(output.fd, EPOLLIN, [this] { advance_elims(); }));
   }
   elim_deadline_.set_time(elims_->deadline(now));
   if (has_news) on_change_();
 }
 
 // As under LSF, a site's ELIM may override any index. One that it withdraws falls back on ours.
-wire::Load Sampler::load() const {
-  wire::Load load;
+protocol::Load Sampler::load() const {
+  protocol::Load load;
   std::map<std::string, double> numbers = own_;
   for (const auto& [name, value] : elims_ ? elims_->merged_with({}) : std::vector<elim::Pair>{}) {
     const bool is_text = plan_.rules.site.resource(name).is_text;
@@ -86,4 +86,4 @@ wire::Load Sampler::load() const {
   return load;
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -8,12 +8,12 @@
 #include "elim/indices.hpp"
 #include "elim/supervisor.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 class Sampler {
  public:
   struct Plan {
-    std::vector<wire::ResourceView> measured;
+    std::vector<protocol::ResourceView> measured;
     Duration interval{};
     elim::Config config;
     std::vector<std::string> elims;
@@ -26,12 +26,12 @@ class Sampler {
   Sampler& operator=(const Sampler&) = delete;
 
   // Only the numbers and texts.
-  [[nodiscard]] wire::Load load() const;
+  [[nodiscard]] protocol::Load load() const;
   [[nodiscard]] Duration interval() const { return plan_.interval; }
 
  private:
   void sample(TimePoint now);
-  void tend_elims();
+  void advance_elims();
 
   Plan plan_;
   std::function<void()> on_change_;
@@ -40,9 +40,9 @@ class Sampler {
   std::map<std::string, double> own_;
 
   std::optional<elim::Supervisor> elims_;
-  wire::Source next_sample_;
-  wire::Source elim_deadline_;
-  std::vector<wire::Source> elim_outputs_;
+  net::Source next_sample_;
+  net::Source elim_deadline_;
+  std::vector<net::Source> elim_outputs_;
 };
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -12,7 +12,7 @@
 #include "agent/base/handle.hpp"
 #include "agent/batch/runner/cgroup.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
 constexpr const char* kCgroupRoot = "/sys/fs/cgroup";
@@ -98,4 +98,4 @@ Result<std::string> enter_scope(const std::string& unit, pid_t pid) {
   }
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -7,10 +7,10 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 // Moves `pid` into the delegated scope `unit`, which is made if it does not exist. Returns the directory in
 // which jobs' cgroups are to be made, or why this machine cannot have them.
 Result<std::string> enter_scope(const std::string& unit, pid_t pid);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

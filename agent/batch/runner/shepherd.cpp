@@ -19,11 +19,11 @@
 #include "agent/batch/runner/job_setup.hpp"
 #include "agent/batch/runner/process_tree.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
 using namespace std::chrono_literals;
-using Wish = wire::Control::Wish;
+using DesiredState = protocol::Control::DesiredState;
 
 constexpr TimePoint kNever = TimePoint::max();
 constexpr Duration kGraceAfterRunLimit = 10min;
@@ -33,24 +33,24 @@ constexpr const char* kMemoryLimitReason = "TERM_MEMLIMIT: job killed after reac
 
 class Shepherd {
  public:
-  Shepherd(const Spool& spool, const RunKey& key, Assignment assignment, Fd control)
-      : spool_(spool), key_(key), assignment_(std::move(assignment)), control_(std::move(control)) {}
+  Shepherd(const Spool& spool, const RunKey& key, RunSpec run_spec, Fd control)
+      : spool_(spool), key_(key), run_spec_(std::move(run_spec)), control_(std::move(control)) {}
 
   void run() {
     progress_.shepherd = ::getpid();
     // From here on the job counts as begun, and is never started again.
     if (!spool_.write(key_, progress_)) return;
-    const wire::Time began = wire::time_now();
-    const Wish first_wish = assignment_.start.control.wish;
-    end_.was_told_to_end = first_wish >= Wish::terminate;
+    const protocol::Time began = protocol::time_now();
+    const DesiredState first_state = run_spec_.start.control.desired_state;
+    end_.was_told_to_end = first_state >= DesiredState::terminate;
     if (const Result<> started = end_.was_told_to_end ? Ok{} : start(); !started)
       note_failure(started.error().message);
-    if (job_ > 0) follow(first_wish);
+    if (job_ > 0) follow(first_state);
     while (job_ > 0 || is_winding_down()) attend();
     clear_up();
-    end_.time = wire::time_now();
+    end_.time = protocol::time_now();
     progress_.end = end_;
-    wind_up_output(assignment_, progress_, began);
+    finish_output(run_spec_, progress_, began);
     // A copy-on-write file system may want space even for this.
     for (Result<> saved = fail(""); !(saved = spool_.write(key_, progress_)) && saved.error().code != ENOENT;)
       ::sleep(1);
@@ -58,15 +58,15 @@ class Shepherd {
 
  private:
   Result<> start() {
-    const wire::Submission& submission = assignment_.start.submission;
+    const protocol::Submission& submission = run_spec_.start.submission;
     sigset_t signals;
     ::sigemptyset(&signals);
     for (const int signal : {SIGCHLD, SIGTERM}) ::sigaddset(&signals, signal);
     ::sigprocmask(SIG_BLOCK, &signals, nullptr);
     signals_ = Fd{::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
     if (!signals_ || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return fail_errno("cannot watch over a job");
-    if (!assignment_.cgroup.empty())
-      NW_TRY(make_cgroup(assignment_.cgroup, tasks_here(assignment_.start), submission.memory_limit_kb));
+    if (!run_spec_.cgroup.empty())
+      NW_TRY(make_cgroup(run_spec_.cgroup, tasks_here(run_spec_.start), submission.memory_limit_kb));
     Pipe complaints = NW_TRY(make_pipe());
     job_ = ::fork();
     if (job_ < 0) return fail_errno("cannot fork");
@@ -74,15 +74,15 @@ class Shepherd {
     record_first_process(job_ == 0 ? ::getpid() : job_);
     if (job_ == 0) {
       control_ = {};
-      const std::string why = become_job(assignment_, spool_).message.substr(0, PIPE_BUF);
+      const std::string why = become_job(run_spec_, spool_).message.substr(0, PIPE_BUF);
       complain("nodewardd", why);
       static_cast<void>(write_all(complaints.write_end.get(), why));
       ::_exit(kCannotStart);
     }
     complaints_ = std::move(complaints.read_end);
-    if (const auto limit = submission.spec.run_limit; limit && key_.role == wire::Start::Role::job)
+    if (const auto limit = submission.spec.run_limit; limit && key_.role == protocol::Start::Role::job)
       run_limit_at_ = Clock::now() + std::min<std::chrono::seconds>(*limit, std::chrono::years{100});
-    if (submission.memory_limit_kb && assignment_.cgroup.empty())
+    if (submission.memory_limit_kb && run_spec_.cgroup.empty())
       memory_check_at_ = Clock::now() + kBetweenMemoryChecks;
     return Ok{};
   }
@@ -90,7 +90,7 @@ class Shepherd {
   void record_first_process(pid_t pid) {
     progress_.usage.pid = pid;
     progress_.job_start_ticks =
-        binding::process_stat(std::to_string(pid)).value_or(binding::ProcessStat{}).start_ticks;
+        bind::process_stat(std::to_string(pid)).value_or(bind::ProcessStat{}).start_ticks;
     static_cast<void>(spool_.write(key_, progress_));
   }
 
@@ -101,12 +101,13 @@ class Shepherd {
 
   // Once told to end, a program keeps its time to do so even if the shell above it has died at once.
   [[nodiscard]] bool is_winding_down() const {
-    return last_blow_ != 0 && last_blow_ != SIGKILL && some_descendant_heeds(last_blow_);
+    return last_signal_ != 0 && last_signal_ != SIGKILL && some_descendant_handles(last_signal_);
   }
 
   void attend() {
     std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}}};
-    const TimePoint due = std::min({suspended_at_ ? kNever : run_limit_at_, memory_check_at_, next_blow_at_});
+    const TimePoint due =
+        std::min({suspended_at_ ? kNever : run_limit_at_, memory_check_at_, next_signal_at_});
     const timespec wait = to_timespec(due == kNever ? Duration{} : std::max(Duration{}, due - Clock::now()));
     ::ppoll(watched.data(), watched.size(), due == kNever ? nullptr : &wait, nullptr);
     take_signals();
@@ -114,8 +115,8 @@ class Shepherd {
     std::array<unsigned char, 256> orders{};
     const ssize_t count = ::read(control_.get(), orders.data(), orders.size());
     for (const int order : std::span{orders}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
-      if (order < kFirstWishByte) signal_descendants(order);
-      if (order >= kFirstWishByte) follow(static_cast<Wish>(order - kFirstWishByte));
+      if (order < kFirstStateByte) signal_descendants(order);
+      if (order >= kFirstStateByte) follow(static_cast<DesiredState>(order - kFirstStateByte));
     }
     keep_limits(Clock::now());
   }
@@ -126,7 +127,7 @@ class Shepherd {
       if (signal.ssi_signo != SIGTERM || end_.was_lost) continue;
       end_.was_lost = true;
       end_.reason = "TERM_HOST_LOST: job lost when its host was shut down";
-      strike(SIGTERM);
+      escalate(SIGTERM);
     }
   }
 
@@ -142,16 +143,16 @@ class Shepherd {
     return ended == 0;
   }
 
-  void follow(Wish wish) {
-    const bool is_ending = next_blow_at_ != kNever && end_.was_told_to_end;
-    if (wish == Wish::run) wake();
-    if (wish == Wish::suspend && !suspended_at_ && !is_ending) {
+  void follow(DesiredState desired_state) {
+    const bool is_ending = next_signal_at_ != kNever && end_.was_told_to_end;
+    if (desired_state == DesiredState::run) wake();
+    if (desired_state == DesiredState::suspend && !suspended_at_ && !is_ending) {
       suspended_at_ = Clock::now();
       signal_descendants(SIGSTOP);
     }
-    if (wish == Wish::kill || (wish == Wish::terminate && !is_ending)) {
+    if (desired_state == DesiredState::kill || (desired_state == DesiredState::terminate && !is_ending)) {
       end_.was_told_to_end = true;
-      strike(wish == Wish::kill ? SIGKILL : SIGINT);
+      escalate(desired_state == DesiredState::kill ? SIGKILL : SIGINT);
     }
   }
 
@@ -164,39 +165,39 @@ class Shepherd {
   }
 
   // LSF's way: SIGINT, SIGTERM and SIGKILL, with a pause between; after the run limit, SIGUSR2 comes first.
-  void strike(int signal) {
-    last_blow_ = signal;
+  void escalate(int signal) {
+    last_signal_ = signal;
     signal_descendants(signal);
     wake();
-    next_blow_ = signal == SIGUSR2 ? SIGINT : signal == SIGINT ? SIGTERM : SIGKILL;
-    const Duration pause = std::clamp<std::chrono::seconds>(assignment_.start.terminate_interval, 1s, 24h);
-    next_blow_at_ = Clock::now() + (signal == SIGUSR2 ? kGraceAfterRunLimit : pause);
+    next_signal_ = signal == SIGUSR2 ? SIGINT : signal == SIGINT ? SIGTERM : SIGKILL;
+    const Duration pause = std::clamp<std::chrono::seconds>(run_spec_.start.terminate_interval, 1s, 24h);
+    next_signal_at_ = Clock::now() + (signal == SIGUSR2 ? kGraceAfterRunLimit : pause);
   }
 
   void keep_limits(TimePoint now) {
-    if (now >= next_blow_at_) strike(next_blow_);
+    if (now >= next_signal_at_) escalate(next_signal_);
     if (!suspended_at_ && now >= run_limit_at_) {
       run_limit_at_ = kNever;
       end_.reason = "TERM_RUNLIMIT: job killed after reaching LSF run time limit";
-      if (next_blow_at_ == kNever) strike(SIGUSR2);
+      if (next_signal_at_ == kNever) escalate(SIGUSR2);
     }
     if (now < memory_check_at_) return;
     memory_check_at_ = now + kBetweenMemoryChecks;
     const double limit_mb =
-        static_cast<double>(assignment_.start.submission.memory_limit_kb.value_or(0)) / 1024;
+        static_cast<double>(run_spec_.start.submission.memory_limit_kb.value_or(0)) / 1024;
     const ProcessTree tree;
     double mb = tree.memory_mb_below(::getpid(), false);
     if (mb > limit_mb) mb = tree.memory_mb_below(::getpid(), true);
-    most_memory_mb_ = std::max(most_memory_mb_, mb);
+    max_memory_mb_ = std::max(max_memory_mb_, mb);
     if (mb <= limit_mb) return;
     end_.reason = kMemoryLimitReason;
-    strike(SIGKILL);
+    escalate(SIGKILL);
   }
 
   // The job's slots stay taken for as long as any of its processes remains.
   void clear_up() {
     take_signals();
-    const std::string& cgroup = assignment_.cgroup;
+    const std::string& cgroup = run_spec_.cgroup;
     for (Duration pause = 1ms; reap(); pause = std::min<Duration>(2 * pause, 1s)) {
       if (!cgroup.empty()) kill_cgroup(cgroup);
       signal_descendants(SIGKILL);
@@ -213,25 +214,25 @@ class Shepherd {
     ::getrusage(RUSAGE_CHILDREN, &used);
     progress_.usage.cpu_seconds = static_cast<double>(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
                                   static_cast<double>(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
-    progress_.usage.memory_mb = std::max(most_memory_mb_, static_cast<double>(used.ru_maxrss) / 1024);
+    progress_.usage.memory_mb = std::max(max_memory_mb_, static_cast<double>(used.ru_maxrss) / 1024);
   }
 
   const Spool& spool_;
   RunKey key_;
-  Assignment assignment_;
+  RunSpec run_spec_;
   Fd control_;
   Fd signals_;
   Fd complaints_;
   pid_t job_ = 0;
-  Progress progress_;
-  wire::RunEnd end_;
-  double most_memory_mb_ = 0;
+  RunProgress progress_;
+  protocol::RunEnd end_;
+  double max_memory_mb_ = 0;
   std::optional<TimePoint> suspended_at_;
   TimePoint run_limit_at_ = kNever;
   TimePoint memory_check_at_ = kNever;
-  TimePoint next_blow_at_ = kNever;
-  int last_blow_ = 0;
-  int next_blow_ = SIGKILL;
+  TimePoint next_signal_at_ = kNever;
+  int last_signal_ = 0;
+  int next_signal_ = SIGKILL;
 };
 
 }  // namespace
@@ -239,10 +240,10 @@ class Shepherd {
 void shepherd(const Spool& spool, const RunKey& key, Fd control) {
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   ::setsid();
-  Result<Assignment> assignment = spool.read_assignment(key);
-  if (assignment) return Shepherd{spool, key, std::move(*assignment), std::move(control)}.run();
-  const wire::RunEnd end{.reason = assignment.error().message, .time = wire::time_now()};
-  static_cast<void>(spool.write(key, Progress{.shepherd = ::getpid(), .end = end}));
+  Result<RunSpec> run_spec = spool.read_spec(key);
+  if (run_spec) return Shepherd{spool, key, std::move(*run_spec), std::move(control)}.run();
+  const protocol::RunEnd end{.reason = run_spec.error().message, .time = protocol::time_now()};
+  static_cast<void>(spool.write(key, RunProgress{.shepherd = ::getpid(), .end = end}));
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

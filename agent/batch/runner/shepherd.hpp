@@ -4,9 +4,9 @@
 
 #include "agent/batch/runner/spool.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 // In a new process. `control` is the run's FIFO; closing it, by exit, tells the agent to look.
 void shepherd(const Spool& spool, const RunKey& key, Fd control);
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

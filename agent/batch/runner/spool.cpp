@@ -8,17 +8,17 @@
 #include "agent/base/random_number.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 namespace {
 
 constexpr std::string_view kRunFormat = "nodeward run 1\n";
 constexpr std::size_t kBlockBytes = 2048;
 constexpr std::size_t kLongestReason = 1024;
 
-std::string block_of(Progress progress) {
+std::string block_of(RunProgress progress) {
   if (progress.end && progress.end->reason.size() > kLongestReason)
     progress.end->reason.resize(kLongestReason);
-  std::string block = std::string{kRunFormat} + wire::encode(progress);
+  std::string block = std::string{kRunFormat} + protocol::encode(progress);
   block.resize(kBlockBytes);
   return block;
 }
@@ -37,8 +37,8 @@ std::optional<RunKey> RunKey::parse(std::string_view name) {
   const auto role = parse_integer<std::uint8_t>(take_until(name, '.'));
   const auto task = parse_integer<std::uint64_t>(name);
   if (!number || !index || !started || !role || !task) return std::nullopt;
-  return RunKey{{{*number, *index}, wire::Time{wire::Time::duration{*started}}},
-                static_cast<wire::Start::Role>(*role),
+  return RunKey{{{*number, *index}, protocol::Time{protocol::Time::duration{*started}}},
+                static_cast<protocol::Start::Role>(*role),
                 *task};
 }
 
@@ -48,7 +48,7 @@ Result<std::string> Spool::prepare() const {
   const std::string path = directory_ + "/runs/id";
   std::string id = read_attribute(path);
   if (!id.empty()) return id;
-  id = formatted("{:016x}", binding::random_number());
+  id = formatted("{:016x}", random_number());
   ::fsync(NW_TRY(write_file(path, id + "\n", 0600)).get());
   return id;
 }
@@ -69,34 +69,34 @@ std::vector<RunKey> Spool::list() const {
   return keys;
 }
 
-Result<> Spool::write(const RunKey& key, const Assignment& assignment) const {
-  NW_TRY(write_file(run_path(key), block_of({}) + wire::encode(assignment), 0600));
+Result<> Spool::write(const RunKey& key, const RunSpec& run_spec) const {
+  NW_TRY(write_file(run_path(key), block_of({}) + protocol::encode(run_spec), 0600));
   if (::mkfifo(run_path(key, ".ctl").c_str(), 0600) == 0 || errno == EEXIST) return Ok{};
   return fail_errno("cannot make {}", run_path(key, ".ctl"));
 }
 
-Result<Assignment> Spool::read_assignment(const RunKey& key) const {
+Result<RunSpec> Spool::read_spec(const RunKey& key) const {
   const std::string bytes = NW_TRY(read_file(run_path(key), 64 * kMiB));
   if (!bytes.starts_with(kRunFormat) || bytes.size() < kBlockBytes)
     return fail("{} is damaged", run_path(key));
-  return wire::decode<Assignment>(std::string_view{bytes}.substr(kBlockBytes)).within(run_path(key));
+  return protocol::decode<RunSpec>(std::string_view{bytes}.substr(kBlockBytes)).within(run_path(key));
 }
 
-Result<> Spool::write(const RunKey& key, const Progress& progress) const {
+Result<> Spool::write(const RunKey& key, const RunProgress& progress) const {
   const Fd file{::open(run_path(key).c_str(), O_WRONLY | O_CLOEXEC)};
   if (!file) return fail_errno("{}", run_path(key));
   return write_all(file.get(), block_of(progress));
 }
 
-Result<Progress> Spool::read_progress(const RunKey& key) const {
+Result<RunProgress> Spool::read_progress(const RunKey& key) const {
   const Fd file{::open(run_path(key).c_str(), O_RDONLY | O_CLOEXEC)};
   std::string block(kBlockBytes, '\0');
   const ssize_t size = ::read(file.get(), block.data(), block.size());
   if (size < 0) return fail_errno("{}", run_path(key));
   if (std::cmp_not_equal(size, kBlockBytes) || !block.starts_with(kRunFormat))
     return fail("{} is damaged", run_path(key));
-  Progress progress;
-  wire::Reader{std::string_view{block}.substr(kRunFormat.size())}.get(progress);
+  RunProgress progress;
+  protocol::Reader{std::string_view{block}.substr(kRunFormat.size())}.get(progress);
   return progress;
 }
 
@@ -105,4 +105,4 @@ void Spool::remove(const RunKey& key) const {
   for (const char* suffix : {".out", ".err", ".ctl", ""}) ::unlink(run_path(key, suffix).c_str());
 }
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -1,7 +1,7 @@
 // What an agent knows of its runs lies in files, so that it can be killed at any moment and lose nothing.
 //
 //   runs/NAME       a block that the shepherd rewrites in place, so it needs no space to record the end;
-//                   then the Assignment
+//                   then the RunSpec
 //   runs/NAME.ctl   a FIFO that only the shepherd reads: the way to it, and the proof that it lives
 //   jobs/NAME.*     the script and host files, for the job's owner alone
 //
@@ -11,11 +11,11 @@
 #include "agent/base/fd.hpp"
 #include "agent/batch/protocol/messages.hpp"
 
-namespace nodeward::node {
+namespace nodeward::runner {
 
 struct RunKey {
-  wire::RunId run;
-  wire::Start::Role role = wire::Start::Role::job;
+  protocol::RunId run;
+  protocol::Start::Role role = protocol::Start::Role::job;
   std::uint64_t task = 0;
   auto operator<=>(const RunKey&) const = default;
 
@@ -23,21 +23,21 @@ struct RunKey {
   static std::optional<RunKey> parse(std::string_view name);
 };
 
-// A stored format, like Progress: only append to it.
-struct Assignment {
-  wire::Start start;    // with the job's whole environment, and without its script
-  std::string command;  // for sh -c
-  std::string cgroup;   // empty: none
+// A stored format, like RunProgress: only append to it.
+struct RunSpec {
+  protocol::Start start;  // with the job's whole environment, and without its script
+  std::string command;    // for sh -c
+  std::string cgroup;     // empty: none
   std::string spooled_output;
   std::string boot_id;
   NW_FIELDS(start, command, cgroup, spooled_output, boot_id)
 };
 
-struct Progress {
+struct RunProgress {
   pid_t shepherd = 0;  // 0: nothing has been run
   std::uint64_t job_start_ticks = 0;
-  wire::Usage usage;
-  std::optional<wire::RunEnd> end;
+  protocol::Usage usage;
+  std::optional<protocol::RunEnd> end;
   NW_FIELDS(shepherd, job_start_ticks, usage, end)
 };
 
@@ -52,10 +52,10 @@ class Spool {
   [[nodiscard]] std::string job_path(const RunKey& key, std::string_view suffix) const;
   [[nodiscard]] std::vector<RunKey> list() const;
 
-  [[nodiscard]] Result<> write(const RunKey& key, const Assignment& assignment) const;
-  [[nodiscard]] Result<Assignment> read_assignment(const RunKey& key) const;
-  [[nodiscard]] Result<> write(const RunKey& key, const Progress& progress) const;
-  [[nodiscard]] Result<Progress> read_progress(const RunKey& key) const;
+  [[nodiscard]] Result<> write(const RunKey& key, const RunSpec& run_spec) const;
+  [[nodiscard]] Result<RunSpec> read_spec(const RunKey& key) const;
+  [[nodiscard]] Result<> write(const RunKey& key, const RunProgress& progress) const;
+  [[nodiscard]] Result<RunProgress> read_progress(const RunKey& key) const;
   void remove(const RunKey& key) const;
 
  private:
@@ -63,6 +63,6 @@ class Spool {
 };
 
 // The bytes that go through the FIFO: a signal's number, or a wish.
-inline constexpr int kFirstWishByte = 128;
+inline constexpr int kFirstStateByte = 128;
 
-}  // namespace nodeward::node
+}  // namespace nodeward::runner

@@ -4,24 +4,23 @@
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::IdSet;
 using resreq::MemoryPolicy;
 
 // A task, as the process that holds it.
-struct Task {
+struct AuditedTask {
   std::size_t depth;  // of nesting: one process may hold a claim and a part of it
-  affinity::TaskPlan plan;
+  planner::TaskPlan plan;
 };
 
-pid_t leader_of(const Claim& claim, const Witness& witness) {
-  const Identity& identity = std::ranges::find_if(claim.holders, &Holder::is_alive)->identity;
-  return witness.locate(identity).value_or(identity.pid);
+pid_t leader_of(const Claim& claim, const LivenessProbe& probe) {
+  const ProcessIdentity& identity = std::ranges::find_if(claim.holders, &Holder::is_alive)->identity;
+  return probe.locate(identity).value_or(identity.pid);
 }
 
-void find_overlaps(const std::vector<const Claim*>& claims, const Witness& witness, Audit& result) {
+void find_overlaps(const std::vector<const Claim*>& claims, const LivenessProbe& probe, Audit& result) {
   std::vector<IdSet> held;
   held.reserve(claims.size());
   for (const Claim* claim : claims) held.push_back(claim->held_cpus());
@@ -30,7 +29,7 @@ void find_overlaps(const std::vector<const Claim*>& claims, const Witness& witne
       const Claim& a = *claims[i];
       const Claim& b = *claims[j];
       if (!held[i].overlaps(held[j]) || contains(a.within, b.name) || contains(b.within, a.name)) continue;
-      const std::vector pids{leader_of(a, witness), leader_of(b, witness)};
+      const std::vector pids{leader_of(a, probe), leader_of(b, probe)};
       result.findings.push_back({"overlap", pids,
                                  formatted("{} (pid {}) and {} (pid {}) both hold CPUs {}", a.command,
                                            pids[0], b.command, pids[1], (held[i] & held[j]).ranges())});
@@ -38,18 +37,18 @@ void find_overlaps(const std::vector<const Claim*>& claims, const Witness& witne
   }
 }
 
-std::map<pid_t, Task> find_tasks(const std::vector<const Claim*>& claims, const Witness& witness,
-                                 Audit& result) {
-  std::map<pid_t, Task> tasks;
+std::map<pid_t, AuditedTask> find_tasks(const std::vector<const Claim*>& claims, const LivenessProbe& probe,
+                                        Audit& result) {
+  std::map<pid_t, AuditedTask> tasks;
   for (const Claim* claim : claims) {
     for (const Holder& holder : claim->holders) {
       if (!holder.is_alive) continue;
-      const auto pid = witness.locate(holder.identity);
+      const auto pid = probe.locate(holder.identity);
       if (!pid) {
         result.unchecked.push_back(
             formatted("{} (pid {}) cannot be seen from here", claim->command, holder.identity.pid));
       } else if (!tasks.contains(*pid) || tasks.at(*pid).depth < claim->within.size()) {
-        tasks.insert_or_assign(*pid, Task{claim->within.size(), claim->part(holder.rank)});
+        tasks.insert_or_assign(*pid, AuditedTask{claim->within.size(), claim->part(holder.rank)});
       }
     }
   }
@@ -76,7 +75,7 @@ void check_threads(const ProcessStat& process, const IdSet& planned, Audit& resu
                                        counted(strays, "thread"), outside.ranges(), planned.ranges())});
 }
 
-void check_pages(const ProcessStat& process, const affinity::TaskPlan& plan, Audit& result) {
+void check_pages(const ProcessStat& process, const planner::TaskPlan& plan, Audit& result) {
   const auto maps = read_file(formatted("/proc/{}/numa_maps", process.pid), 256 * kMiB);
   if (!maps) {
     if (maps.error().code != ESRCH && exists(formatted("/proc/{}", process.pid)))
@@ -103,14 +102,14 @@ void check_pages(const ProcessStat& process, const affinity::TaskPlan& plan, Aud
 
 }  // namespace
 
-Audit audit(const std::vector<Claim>& claims, const Witness& witness) {
+Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe) {
   std::vector<const Claim*> live;
   for (const Claim& claim : claims) {
     if (claim.is_alive()) live.push_back(&claim);
   }
   Audit result{.launches = live.size()};
-  find_overlaps(live, witness, result);
-  const std::map<pid_t, Task> tasks = find_tasks(live, witness, result);
+  find_overlaps(live, probe, result);
+  const std::map<pid_t, AuditedTask> tasks = find_tasks(live, probe, result);
 
   const std::vector<ProcessStat> processes = visible_processes();
   std::map<pid_t, pid_t> parents;
@@ -143,7 +142,7 @@ std::map<int, std::uint64_t> private_kib_by_node(std::string_view numa_maps) {
       if (key == "anon") private_pages = number;
       if (key == "kernelpagesize_kB") page_kib = number;
       const auto node = is_numbered(key, "N") ? parse_integer<int>(key.substr(1)) : std::nullopt;
-      if (node && *node < affinity::kMostIds) all_pages += pages[*node] = number;
+      if (node && *node < kMaxIds) all_pages += pages[*node] = number;
     }
     // A mapping that mixes private and file pages does not say which are where.
     if (private_pages != all_pages) continue;
@@ -152,4 +151,4 @@ std::map<int, std::uint64_t> private_kib_by_node(std::string_view numa_maps) {
   return kib;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

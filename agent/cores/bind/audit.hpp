@@ -9,9 +9,9 @@
 
 #include "agent/cores/bind/claim.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
-struct Finding {
+struct AuditFinding {
   std::string_view kind;  // "overlap", "cpus" or "memory"
   std::vector<pid_t> pids;
   std::string message;
@@ -20,14 +20,14 @@ struct Finding {
 struct Audit {
   std::size_t launches = 0;
   std::size_t processes = 0;
-  std::vector<Finding> findings;
+  std::vector<AuditFinding> findings;
   std::vector<std::string> unchecked;  // what could not be seen, and so is not known to be right
 };
 
-Audit audit(const std::vector<Claim>& claims, const Witness& witness);
+Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe);
 
 // From /proc/PID/numa_maps: the KiB of private memory on each node. Pages of files are left out, for they
 // lie wherever their first reader put them.
 std::map<int, std::uint64_t> private_kib_by_node(std::string_view numa_maps);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -2,15 +2,14 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::IdSet;
-using affinity::Plan;
+using planner::Plan;
 
 constexpr std::string_view kMagic = "nodeward-claim";
 constexpr std::string_view kVersion = "1";
-constexpr std::size_t kMostHolders = std::size_t{4} * kMostTasks;  // ranks may be restarted
+constexpr std::size_t kMaxHolders = std::size_t{4} * kMaxTasks;  // ranks may be restarted
 
 std::string field_of(const IdSet& ids) { return ids.empty() ? "-" : ids.ranges(); }
 
@@ -33,8 +32,8 @@ struct Fields {
   }
 };
 
-affinity::TaskPlan parse_task(Fields& fields) {
-  affinity::TaskPlan task{fields.ids(), fields.ids(), fields.ids(), fields.ids()};
+planner::TaskPlan parse_task(Fields& fields) {
+  planner::TaskPlan task{fields.ids(), fields.ids(), fields.ids(), fields.ids()};
   const auto policy = resreq::parse_memory_policy(take_word(fields.rest));
   fields.ok &= policy && !task.cpus.empty();
   task.policy = policy.value_or(resreq::MemoryPolicy::none);
@@ -65,25 +64,25 @@ bool read_line(std::string_view line, Claim& claim) {
   if (key == "task") claim.plan.push_back(parse_task(fields));
   if (key == "holder") claim.holders.push_back(parse_holder(fields, claim.plan.size()));
   // Other keys are left for later releases to add.
-  return fields.ok && claim.plan.size() <= kMostTasks && claim.holders.size() <= kMostHolders;
+  return fields.ok && claim.plan.size() <= kMaxTasks && claim.holders.size() <= kMaxHolders;
 }
 
-enum class Stage { unstarted, ended, running };
+enum class RankStage { unstarted, ended, running };
 
-std::vector<Stage> stages(const Claim& claim) {
-  std::vector<Stage> by_rank(claim.plan.size());
-  Stage of_all = Stage::unstarted;
+std::vector<RankStage> stages(const Claim& claim) {
+  std::vector<RankStage> by_rank(claim.plan.size());
+  RankStage of_all = RankStage::unstarted;
   for (const Holder& holder : claim.holders) {
-    Stage& stage = holder.rank ? by_rank.at(*holder.rank) : of_all;
-    stage = std::max(stage, holder.is_alive ? Stage::running : Stage::ended);
+    RankStage& stage = holder.rank ? by_rank.at(*holder.rank) : of_all;
+    stage = std::max(stage, holder.is_alive ? RankStage::running : RankStage::ended);
   }
-  for (Stage& stage : by_rank) stage = std::max(stage, of_all);
+  for (RankStage& stage : by_rank) stage = std::max(stage, of_all);
   return by_rank;
 }
 
-Plan tasks_where(const Claim& claim, bool (*wanted)(Stage)) {
+Plan tasks_where(const Claim& claim, bool (*wanted)(RankStage)) {
   Plan tasks;
-  const std::vector<Stage> by_rank = stages(claim);
+  const std::vector<RankStage> by_rank = stages(claim);
   for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
     if (wanted(by_rank[rank])) tasks.push_back(claim.plan[rank]);
   }
@@ -93,15 +92,15 @@ Plan tasks_where(const Claim& claim, bool (*wanted)(Stage)) {
 }  // namespace
 
 bool Claim::is_alive() const { return std::ranges::any_of(holders, &Holder::is_alive); }
-bool Claim::has_started(std::size_t rank) const { return stages(*this).at(rank) != Stage::unstarted; }
-bool Claim::is_running(std::size_t rank) const { return stages(*this).at(rank) == Stage::running; }
+bool Claim::has_started(std::size_t rank) const { return stages(*this).at(rank) != RankStage::unstarted; }
+bool Claim::is_running(std::size_t rank) const { return stages(*this).at(rank) == RankStage::running; }
 
 Plan Claim::unstarted_tasks() const {
-  return tasks_where(*this, [](Stage stage) { return stage == Stage::unstarted; });
+  return tasks_where(*this, [](RankStage stage) { return stage == RankStage::unstarted; });
 }
 
 Plan Claim::held_tasks() const {
-  return is_alive() ? tasks_where(*this, [](Stage stage) { return stage != Stage::ended; }) : Plan{};
+  return is_alive() ? tasks_where(*this, [](RankStage stage) { return stage != RankStage::ended; }) : Plan{};
 }
 
 std::string to_text(const Claim& claim) {
@@ -109,7 +108,7 @@ std::string to_text(const Claim& claim) {
                                kVersion, claim.boot_id, claim.launch, printable(claim.command),
                                field_of(claim.mask), claim.memory_mb_per_task);
   for (const std::string& outer : claim.within) text += formatted("within {}\n", outer);
-  for (const affinity::TaskPlan& task : claim.plan) {
+  for (const planner::TaskPlan& task : claim.plan) {
     text += formatted("task {} {} {} {} {}\n", field_of(task.allocated), field_of(task.cpus),
                       field_of(task.reserved), field_of(task.nodes), to_string(task.policy));
   }
@@ -118,7 +117,7 @@ std::string to_text(const Claim& claim) {
 }
 
 std::string to_text(const Holder& holder) {
-  const Identity& who = holder.identity;
+  const ProcessIdentity& who = holder.identity;
   return formatted("holder {} {} {} {} {} {} {} {}\n", holder.rank ? std::to_string(*holder.rank) : "all",
                    who.pid, who.start_ticks, who.pid_namespace, who.ipc_namespace, who.semaphore_set,
                    who.semaphore, who.semaphore_value);
@@ -142,4 +141,4 @@ bool is_other_version(std::string_view text) {
   return is_digits(version) && version != kVersion;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -11,16 +11,16 @@
 #include "agent/cores/bind/liveness.hpp"
 #include "agent/cores/planner/planner.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
-inline constexpr int kMostTasks = affinity::kMostIds;
+inline constexpr int kMaxTasks = kMaxIds;
 
 // Empty: all of a launch's tasks together.
 using Rank = std::optional<std::size_t>;
 
 struct Holder {
   Rank rank;
-  Identity identity;
+  ProcessIdentity identity;
   bool is_alive = false;  // not stored: judged by whoever reads the ledger
   bool operator==(const Holder&) const = default;
 };
@@ -33,21 +33,21 @@ struct Claim {
   std::string boot_id;
   std::string launch;  // what a launch's ranks have in common; empty if no other process will join
   std::string command;
-  affinity::IdSet mask;             // inherited by the rank that made the plan
+  IdSet mask;                       // inherited by the rank that made the plan
   std::vector<std::string> within;  // the claims that this one divides, outermost first
   std::uint64_t memory_mb_per_task = 0;
-  affinity::Plan plan;
+  planner::Plan plan;
   std::vector<Holder> holders;
   bool operator==(const Claim&) const = default;
 
   [[nodiscard]] bool is_alive() const;
   [[nodiscard]] bool has_started(std::size_t rank) const;
   [[nodiscard]] bool is_running(std::size_t rank) const;
-  [[nodiscard]] affinity::Plan unstarted_tasks() const;
+  [[nodiscard]] planner::Plan unstarted_tasks() const;
   // A task holds its units while it runs and, if some other rank runs, before it starts.
-  [[nodiscard]] affinity::Plan held_tasks() const;
-  [[nodiscard]] affinity::IdSet held_cpus() const { return union_of(held_tasks()).held(); }
-  [[nodiscard]] affinity::TaskPlan part(Rank rank) const { return rank ? plan.at(*rank) : union_of(plan); }
+  [[nodiscard]] planner::Plan held_tasks() const;
+  [[nodiscard]] IdSet held_cpus() const { return union_of(held_tasks()).held(); }
+  [[nodiscard]] planner::TaskPlan part(Rank rank) const { return rank ? plan.at(*rank) : union_of(plan); }
 };
 
 std::string to_text(const Claim& claim);
@@ -59,4 +59,4 @@ std::optional<Claim> parse_claim(std::string_view text);
 // True for an entry of another version, which is not ours to judge or delete.
 bool is_other_version(std::string_view text);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -13,12 +13,10 @@
 #include "agent/cores/bind/hwloc_library.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::IdSet;
-using affinity::kMostIds;
-using affinity::Machine;
+using planner::Machine;
 
 constexpr std::size_t kLargestXmlBytes = 64 * kMiB;
 
@@ -53,9 +51,9 @@ class Converter {
 
   Result<Machine> run() && {
     for (const hwloc_obj_type_t type : {HWLOC_OBJ_PU, HWLOC_OBJ_NUMANODE}) {
-      const auto is_too_high = [](hwloc_obj_t object) { return object->os_index >= kMostIds; };
+      const auto is_too_high = [](hwloc_obj_t object) { return object->os_index >= kMaxIds; };
       if (std::ranges::any_of(objects(type), is_too_high))
-        return fail("a CPU or node is numbered {} or higher", kMostIds);
+        return fail("a CPU or node is numbered {} or higher", kMaxIds);
     }
     read_nodes();
     read_distances();
@@ -80,7 +78,7 @@ class Converter {
 
   [[nodiscard]] IdSet ids_in(hwloc_const_bitmap_t bitmap) const {
     IdSet ids;
-    for (int id = -1; (id = hwloc_.bitmap_next(bitmap, id)) >= 0 && id < kMostIds;) ids.add(id);
+    for (int id = -1; (id = hwloc_.bitmap_next(bitmap, id)) >= 0 && id < kMaxIds;) ids.add(id);
     return ids;
   }
 
@@ -110,15 +108,15 @@ class Converter {
                                                      HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
     if (status != 0 || count == 0) return;
     for (unsigned i = 0; i < matrix->nbobjs * matrix->nbobjs; ++i) {
-      const auto id = [&](unsigned place) { return static_cast<int>(matrix->objs[place]->os_index); };
+      const auto id = [&](unsigned position) { return static_cast<int>(matrix->objs[position]->os_index); };
       distances_[{id(i / matrix->nbobjs), id(i % matrix->nbobjs)}] = matrix->values[i];
     }
     hwloc_.distances_release(topology_, matrix);
   }
 
   // Numbers the distinct keys from 0, in the order met.
-  static std::size_t place_of(std::map<const void*, std::size_t>& places, const void* key) {
-    return places.emplace(key, places.size()).first->second;
+  static std::size_t position_of(std::map<const void*, std::size_t>& positions, const void* key) {
+    return positions.emplace(key, positions.size()).first->second;
   }
 
   // For a CPU whose node is not shown, because it has no memory or is not allowed. hwloc may still name that
@@ -137,18 +135,18 @@ class Converter {
     const auto node =
         std::ranges::find_if(nodes_, [&](const MemoryObject& each) { return each.cpus.has(id); });
     const void* domain = node != nodes_.end() ? static_cast<const void*>(&*node) : hidden_domain_of(thread);
-    const affinity::Cpu& cpu =
-        machine_.cpus.emplace_back(affinity::Cpu{.id = id,
-                                                 .core = place_of(cores_, core != nullptr ? core : thread),
-                                                 .l3 = place_of(caches_, cache != nullptr ? cache : package),
-                                                 .socket = place_of(sockets_, package),
-                                                 .numa = place_of(domains_, domain)});
+    const planner::Cpu& cpu = machine_.cpus.emplace_back(
+        planner::Cpu{.id = id,
+                     .core = position_of(cores_, core != nullptr ? core : thread),
+                     .l3 = position_of(caches_, cache != nullptr ? cache : package),
+                     .socket = position_of(sockets_, package),
+                     .numa = position_of(domains_, domain)});
     if (cpu.socket == machine_.socket_ids.size()) {
       const bool is_numbered = package != nullptr && package->os_index != HWLOC_UNKNOWN_INDEX;
       machine_.socket_ids.push_back(static_cast<int>(is_numbered ? package->os_index : cpu.socket));
     }
     if (cpu.numa < machine_.domains.size()) return;
-    affinity::NumaDomain& added = machine_.domains.emplace_back();
+    planner::NumaDomain& added = machine_.domains.emplace_back();
     if (node == nodes_.end()) return;
     added.id = node->id;
     for (const MemoryObject& each : nodes_) {
@@ -156,11 +154,11 @@ class Converter {
     }
   }
 
-  void order_remote_nodes(std::size_t place) {
-    affinity::NumaDomain& domain = machine_.domains[place];
-    const std::size_t socket = std::ranges::find(machine_.cpus, place, &affinity::Cpu::numa)->socket;
+  void order_remote_nodes(std::size_t position) {
+    planner::NumaDomain& domain = machine_.domains[position];
+    const std::size_t socket = std::ranges::find(machine_.cpus, position, &planner::Cpu::numa)->socket;
     IdSet socket_cpus;
-    for (const affinity::Cpu& cpu : machine_.cpus) {
+    for (const planner::Cpu& cpu : machine_.cpus) {
       if (cpu.socket == socket) socket_cpus.add(cpu.id);
     }
     // Without distances, a node on the same socket is the best guess.
@@ -227,7 +225,7 @@ bool describes_too_many_cpus(std::string_view synthetic) {
     const std::string count{level.substr(level.find(':') + 1)};
     product *= static_cast<double>(std::max(std::strtoul(count.c_str(), nullptr, 0), 1UL));
   }
-  return product > kMostIds;
+  return product > kMaxIds;
 }
 
 }  // namespace
@@ -250,7 +248,7 @@ Result<Machine> load_machine(const std::string& source) {
         },
         formatted("{}: {}", printable(source), why_unreadable(xml)));
   }
-  if (describes_too_many_cpus(source)) return fail("{} has more than {} CPUs", quote(source), kMostIds);
+  if (describes_too_many_cpus(source)) return fail("{} has more than {} CPUs", quote(source), kMaxIds);
   return load(
       [&](const Hwloc& hwloc, hwloc_topology_t topology) {
         return hwloc.topology_set_synthetic(topology, source.c_str());
@@ -260,4 +258,4 @@ Result<Machine> load_machine(const std::string& source) {
           source));
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -4,18 +4,18 @@
 #include <optional>
 #include <string>
 
-#include "agent/cores/bind/intent.hpp"
+#include "agent/cores/bind/bind_request.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 struct DryRun {
   std::optional<std::string> topology;  // another machine; this one's mask and ledger then play no part
-  affinity::IdSet busy;
+  IdSet busy;
   bool as_json = false;
 };
 
 // Returns the text to print.
-Result<std::string> dry_run(const DryRun& options, const Choices& choices, const Environment& environment,
+Result<std::string> dry_run(const DryRun& options, const BindOptions& choices, const Environment& environment,
                             const Warn& warn);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

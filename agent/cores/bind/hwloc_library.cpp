@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 static_assert(HWLOC_API_VERSION >> 16 == 2, "libhwloc.so.15 is the ABI of hwloc 2");
 
@@ -18,4 +18,4 @@ Result<Hwloc> load_hwloc() {
   return hwloc;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

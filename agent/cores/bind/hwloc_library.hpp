@@ -5,7 +5,7 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 // clang-format off
 #define NW_HWLOC_FUNCTIONS(F)                                                                           \
@@ -23,4 +23,4 @@ struct Hwloc {
 // The library stays loaded for the life of the process.
 Result<Hwloc> load_hwloc();
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -8,16 +8,15 @@
 
 #include "agent/cores/bind/processes.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::IdSet;
 using resreq::MemoryPolicy;
 
 constexpr std::size_t kWordBits = std::numeric_limits<IdSet::Word>::digits;
 constexpr int kPreferredMany = 5;  // MPOL_PREFERRED_MANY, from Linux 5.15; older headers lack the name
 
-using Mask = std::array<IdSet::Word, affinity::kMostIds / kWordBits>;
+using Mask = std::array<IdSet::Word, kMaxIds / kWordBits>;
 
 int set_policy(int mode, const IdSet& nodes) {
   // The kernel reads one bit fewer than it is told.
@@ -35,7 +34,7 @@ Result<IdSet> cpu_mask_of(pid_t thread) {
 
 std::optional<IdSet> allowed_nodes() {
   Mask mask{};
-  if (::get_mempolicy(nullptr, mask.data(), affinity::kMostIds, nullptr, MPOL_F_MEMS_ALLOWED) == 0)
+  if (::get_mempolicy(nullptr, mask.data(), kMaxIds, nullptr, MPOL_F_MEMS_ALLOWED) == 0)
     return IdSet::from_words(mask);
   // A container's seccomp filter may refuse the call.
   const IdSet nodes = IdSet::parse(status_field("self", "Mems_allowed_list")).value_or({});
@@ -73,7 +72,7 @@ Result<> bind_memory(MemoryPolicy policy, const IdSet& nodes) {
   }
   int granted_mode = 0;
   Mask granted{};
-  if (::get_mempolicy(&granted_mode, granted.data(), affinity::kMostIds, nullptr, 0) != 0)
+  if (::get_mempolicy(&granted_mode, granted.data(), kMaxIds, nullptr, 0) != 0)
     return fail_errno("cannot read back {}", what);
   if (granted_mode != mode || IdSet::from_words(granted) != asked) {
     return fail("asked for {}, but the kernel granted policy {} on node {}", what, granted_mode,
@@ -82,4 +81,4 @@ Result<> bind_memory(MemoryPolicy policy, const IdSet& nodes) {
   return Ok{};
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -7,16 +7,16 @@
 
 #include "agent/cores/planner/planner.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 // A thread's mask; 0 means the caller.
-Result<affinity::IdSet> cpu_mask_of(pid_t thread);
+Result<IdSet> cpu_mask_of(pid_t thread);
 
 // The nodes that the caller's cpuset allows. Empty where the kernel does not say.
-std::optional<affinity::IdSet> allowed_nodes();
+std::optional<IdSet> allowed_nodes();
 
 // The kernel cuts a partly forbidden set down without a word, so both of these read the result back.
-Result<> bind_cpus(const affinity::IdSet& cpus, pid_t thread = 0);
-Result<> bind_memory(resreq::MemoryPolicy policy, const affinity::IdSet& nodes);
+Result<> bind_cpus(const IdSet& cpus, pid_t thread = 0);
+Result<> bind_memory(resreq::MemoryPolicy policy, const IdSet& nodes);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

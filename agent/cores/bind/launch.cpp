@@ -3,14 +3,14 @@
 #include <unistd.h>
 
 #include "agent/base/text.hpp"
-#include "agent/cores/bind/booking.hpp"
+#include "agent/cores/bind/claim_cores.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/cores/bind/spawn.hpp"
 #include "agent/cores/bind/task_environment.hpp"
 #include "agent/lsf/syntax/values.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 using resreq::MemoryPolicy;
@@ -26,42 +26,43 @@ class Launch {
         warn_(warn),
         pins_threads_(syntax::parse_yes_or_no(environment.get("NODEWARD_PIN_THREADS")).value_or(false)) {}
 
-  Result<int> run(const Choices& choices, OnFull on_full) {
+  Result<int> run(const BindOptions& choices, OnFull on_full) {
     NW_TRY(prepare(choices, on_full));
-    if (!choices.spawns) return become_task(intent_.rank);
-    return spawn_tasks(static_cast<std::size_t>(intent_.tasks),
+    if (!choices.spawns) return become_task(bind_request_.rank);
+    return spawn_tasks(static_cast<std::size_t>(bind_request_.tasks),
                        [&](std::size_t rank) { return become_spawned_task(rank); });
   }
 
   // False if it runs unbound.
-  Result<bool> bind_all_tasks(const Choices& choices) {
+  Result<bool> bind_all_tasks(const BindOptions& choices) {
     NW_TRY(prepare(choices, OnFull::unbound));
-    return booking_ ? bind(*booking_, std::nullopt) : false;
+    return cores_ ? bind(*cores_, std::nullopt) : false;
   }
 
-  Result<> bind_to(const affinity::Plan& plan, Rank rank) {
+  Result<> bind_to(const planner::Plan& plan, Rank rank) {
     node_.mask = NW_TRY(cpu_mask_of(0));
-    intent_ = {.placed = plan, .launch = command_.front()};
+    bind_request_ = {.placed = plan, .launch = command_.front()};
     NW_TRY(claim());
-    if (booking_) NW_TRY(bind(*booking_, rank < plan.size() ? rank : std::nullopt));
+    if (cores_) NW_TRY(bind(*cores_, rank < plan.size() ? rank : std::nullopt));
     return Ok{};
   }
 
  private:
-  Result<> prepare(const Choices& choices, OnFull on_full) {
+  Result<> prepare(const BindOptions& choices, OnFull on_full) {
     on_full_ = on_full;
     pins_threads_ |= choices.pins_threads;
     node_.mask = NW_TRY(cpu_mask_of(0));
     if (environment_.find(kClaimVariable) && open_ledger() && ledger_) {
-      node_.enclosure = enclosure_by_variable(environment_, *ledger_, Witness{}, node_.mask);
+      node_.outer_claim = outer_claim_by_variable(environment_, *ledger_, LivenessProbe{}, node_.mask);
     }
-    auto intent = make_intent(
-        choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.enclosure, warn_});
+    auto bind_request = make_bind_request(
+        choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.outer_claim, warn_});
     // A fault in what the job inherited must not lose it; one in -R is its author's to fix.
-    if (!intent && (on_full != OnFull::unbound || !choices.requirements.empty())) return intent.error();
-    if (!intent) run_unbound(intent.error());
-    intent_ = std::move(intent).value_or({.tasks = choices.tasks.value_or(1)});
-    return intent_.binds() ? claim() : Ok{};
+    if (!bind_request && (on_full != OnFull::unbound || !choices.requirements.empty()))
+      return bind_request.error();
+    if (!bind_request) run_unbound(bind_request.error());
+    bind_request_ = std::move(bind_request).value_or({.tasks = choices.tasks.value_or(1)});
+    return bind_request_.binds() ? claim() : Ok{};
   }
 
   Result<> open_ledger() {
@@ -69,57 +70,57 @@ class Launch {
     return Ok{};
   }
 
-  Result<Booking> try_to_book() {
+  Result<ClaimedCores> try_to_claim() {
     NW_TRY(open_ledger());
     node_.machine = NW_TRY(ledger_->machine());
-    return book(*ledger_, node_, intent_, command_.front());
+    return claim_cores(*ledger_, node_, bind_request_, command_.front());
   }
 
   Result<> claim() {
-    Result<Booking> booked = try_to_book();
-    const auto may_pass = [&] { return !booked && booked.error().code == EAGAIN && !intent_.placed; };
-    if (on_full_ == OnFull::wait && may_pass()) warn_once(booked.error().message + "; waiting");
+    Result<ClaimedCores> claimed = try_to_claim();
+    const auto may_pass = [&] { return !claimed && claimed.error().code == EAGAIN && !bind_request_.placed; };
+    if (on_full_ == OnFull::wait && may_pass()) warn_once(claimed.error().message + "; waiting");
     for (Duration pause = kFirstRetry; on_full_ == OnFull::wait && may_pass();
          pause = std::min(2 * pause, kSlowestRetry)) {
       const timespec interval = to_timespec(pause);
       ::nanosleep(&interval, nullptr);
-      booked = try_to_book();
+      claimed = try_to_claim();
     }
-    if (booked) {
-      booking_ = std::move(*booked);
-    } else if (intent_.placed) {
+    if (claimed) {
+      cores_ = std::move(*claimed);
+    } else if (bind_request_.placed) {
       // The scheduler's word stands; the ledger would only have told others of it.
-      warn_once(booked.error().message + "; binding as the scheduler said, without a claim");
-      booking_ = {.plan = *intent_.placed};
+      warn_once(claimed.error().message + "; binding as the scheduler said, without a claim");
+      cores_ = {.plan = *bind_request_.placed};
     } else if (on_full_ == OnFull::unbound) {
-      run_unbound(booked.error());
+      run_unbound(claimed.error());
     } else {
-      return fail("{}{}", booked.error().message, may_pass() ? " (--on-full wait would wait)" : "");
+      return fail("{}{}", claimed.error().message, may_pass() ? " (--on-full wait would wait)" : "");
     }
     return Ok{};
   }
 
   void run_unbound(const Error& why) {
     warn_("running unbound: " + why.message);
-    if (!node_.enclosure) withdraw_binding(environment_);
+    if (!node_.outer_claim) withdraw_binding(environment_);
   }
 
   int become_spawned_task(std::size_t rank) {
-    intent_.rank = rank;
+    bind_request_.rank = rank;
     // Holding its own part keeps that claimed even if the spawning wrapper is killed.
-    if (ledger_ && booking_ && !booking_->claim.empty()) {
-      if (const Result<> joined = ledger_->join(booking_->claim, {rank, Witness{}.enlist()}); !joined)
+    if (ledger_ && cores_ && !cores_->claim.empty()) {
+      if (const Result<> joined = ledger_->join(cores_->claim, {rank, LivenessProbe{}.enlist()}); !joined)
         warn_once(joined.error().message);
     }
     environment_.set("NODEWARD_RANK", std::to_string(rank));
-    environment_.set("NODEWARD_TASKS", std::to_string(intent_.tasks));
+    environment_.set("NODEWARD_TASKS", std::to_string(bind_request_.tasks));
     const Result<int> status = become_task(rank);
     if (!status) warn_(status.error().message);
     return status ? *status : kWrapperFailed;
   }
 
   Result<int> become_task(Rank rank) {
-    if (booking_) NW_TRY(bind(*booking_, rank));
+    if (cores_) NW_TRY(bind(*cores_, rank));
     ::execvpe(command_.front().c_str(), c_strings(command_).data(), c_strings(environment_.entries()).data());
     const Error error = fail_errno("cannot run {}", quote(command_.front()));
     warn_(error.message);
@@ -127,9 +128,9 @@ class Launch {
   }
 
   // False if it runs unbound.
-  Result<bool> bind(const Booking& booking, Rank rank) {
+  Result<bool> bind(const ClaimedCores& cores, Rank rank) {
     const bool must_run = on_full_ == OnFull::unbound;
-    affinity::TaskPlan task = rank ? booking.plan.at(*rank) : union_of(booking.plan);
+    planner::TaskPlan task = rank ? cores.plan.at(*rank) : union_of(cores.plan);
     if (const Result<> bound = bind_cpus(task.cpus); !bound) {
       if (!must_run) return bound.error();
       NW_TRY(bind_cpus(node_.mask));  // the kernel may have granted a part
@@ -141,18 +142,20 @@ class Launch {
       warn_once(bound.error().message + "; running without a memory policy");
       task.policy = MemoryPolicy::none;
     }
-    export_binding(environment_, task, booking.is_nested);
+    export_binding(environment_, task, cores.is_nested);
     // A launcher copies a whole job's variables to its other hosts, where this host's cores mean nothing.
-    if (rank || !spans_hosts(environment_)) export_threads(task, !rank && booking.plan.size() > 1);
-    environment_.set(kClaimVariable, rank ? formatted("{} {}", booking.claim, *rank) : booking.claim);
-    if (!intent_.launcher_seen.empty()) environment_.set(kLauncherVariable, intent_.launcher_seen);
-    if (intent_.source == kHostFileVariable)
+    if (rank || !spans_hosts(environment_)) export_threads(task, !rank && cores.plan.size() > 1);
+    environment_.set(kClaimVariable, rank ? formatted("{} {}", cores.claim, *rank) : cores.claim);
+    if (!bind_request_.launcher_seen.empty())
+      environment_.set(kLauncherVariable, bind_request_.launcher_seen);
+    if (bind_request_.source == kHostFileVariable)
       environment_.set(kJobHostFileVariable, environment_.get(kHostFileVariable));
     return true;
   }
 
-  void export_threads(const affinity::TaskPlan& task, bool is_several_tasks) {
-    const bool by_thread = intent_.request && intent_.request->affinity.unit == resreq::Level::thread;
+  void export_threads(const planner::TaskPlan& task, bool is_several_tasks) {
+    const bool by_thread =
+        bind_request_.request && bind_request_.request->affinity.unit == resreq::Level::thread;
     // Each process pins its first thread to the first place, so several tasks would crowd onto one core.
     const OpenMpPlaces places =
         is_several_tasks ? OpenMpPlaces::one_for_all : OpenMpPlaces::one_for_each_thread;
@@ -162,7 +165,7 @@ class Launch {
 
   // For what every rank on the host would say alike.
   void warn_once(const std::string& message) const {
-    if (intent_.rank.value_or(0) == 0) warn_(message);
+    if (bind_request_.rank.value_or(0) == 0) warn_(message);
   }
 
   const std::vector<std::string>& command_;
@@ -171,27 +174,27 @@ class Launch {
   bool pins_threads_;
   OnFull on_full_ = OnFull::fail;
   std::optional<Ledger> ledger_;
-  Node node_;
-  Intent intent_;
-  std::optional<Booking> booking_;
+  LocalNode node_;
+  BindRequest bind_request_;
+  std::optional<ClaimedCores> cores_;
 };
 
 }  // namespace
 
-Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
+Result<int> launch(const std::vector<std::string>& command, const BindOptions& choices, OnFull on_full,
                    Environment environment, const Warn& warn) {
   return Launch{command, environment, warn}.run(choices, on_full);
 }
 
-Result<bool> bind_for_job_shell(const Choices& choices, Environment& environment, const Warn& warn) {
+Result<bool> bind_for_job_shell(const BindOptions& choices, Environment& environment, const Warn& warn) {
   const std::vector<std::string> name{"sh"};
   return Launch{name, environment, warn}.bind_all_tasks(choices);
 }
 
-Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Rank rank, Environment& environment,
+Result<> bind_as_job(const std::string& job, const planner::Plan& plan, Rank rank, Environment& environment,
                      const Warn& warn) {
   const std::vector<std::string> name{formatted("{}{}", kJobClaimPrefix, job)};
   return Launch{name, environment, warn}.bind_to(plan, rank);
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

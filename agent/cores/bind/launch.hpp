@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/cores/bind/intent.hpp"
+#include "agent/cores/bind/bind_request.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 // As for env(1).
 inline constexpr int kWrapperFailed = 125;
@@ -16,17 +16,17 @@ inline constexpr int kNotFound = 127;
 enum class OnFull { fail, wait, unbound };
 
 // Becomes `command`. Returns only with an exit status: after a failed exec, or under --spawn.
-Result<int> launch(const std::vector<std::string>& command, const Choices& choices, OnFull on_full,
+Result<int> launch(const std::vector<std::string>& command, const BindOptions& choices, OnFull on_full,
                    Environment environment, const Warn& warn);
 
 // Claims cores for `choices.job_shell`, binds the caller to them, and says so in `environment`. Where that
 // cannot be done it warns, and returns false.
-Result<bool> bind_for_job_shell(const Choices& choices, Environment& environment, const Warn& warn);
+Result<bool> bind_for_job_shell(const BindOptions& choices, Environment& environment, const Warn& warn);
 
 // Claims a plan that the dispatcher has made, binds the caller to it or to one task of it, and says so in
 // `environment`. Processes that give the same `job` share one claim.
 inline constexpr std::string_view kJobClaimPrefix = "job.";
-Result<> bind_as_job(const std::string& job, const affinity::Plan& plan, Rank rank, Environment& environment,
+Result<> bind_as_job(const std::string& job, const planner::Plan& plan, Rank rank, Environment& environment,
                      const Warn& warn);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

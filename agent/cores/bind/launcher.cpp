@@ -6,10 +6,10 @@
 #include "agent/cores/bind/claim.hpp"
 #include "agent/cores/bind/processes.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-struct Family {
+struct LauncherKind {
   std::string_view name;
   std::string_view rank;
   std::string_view count;
@@ -20,7 +20,7 @@ struct Family {
 constexpr std::string_view kSlurmCounts = "SLURM_STEP_TASKS_PER_NODE";
 
 // In the order that they usually nest, innermost first.
-constexpr auto kFamilies = std::to_array<Family>({
+constexpr auto kLauncherKinds = std::to_array<LauncherKind>({
     {"torchrun", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "", "start torchrun without --numa-binding"},
     {"Open MPI", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE",
      "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid", "give mpirun --bind-to none"},
@@ -45,10 +45,10 @@ std::optional<int> slurm_count(std::string_view list, std::string_view node_id) 
 }
 
 // The launcher is the first ancestor that was not itself started as this rank.
-std::size_t generations_to_launcher(const Family& family, const Environment& environment,
+std::size_t generations_to_launcher(const LauncherKind& kind, const Environment& environment,
                                     const std::vector<Ancestor>& ancestors) {
   const auto differs = [&](const Ancestor& ancestor) {
-    return std::ranges::any_of(std::array{family.rank, family.count}, [&](std::string_view name) {
+    return std::ranges::any_of(std::array{kind.rank, kind.count}, [&](std::string_view name) {
       return ancestor.environment.find(name) != environment.find(name);
     });
   };
@@ -60,33 +60,35 @@ std::size_t generations_to_launcher(const Family& family, const Environment& env
 Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
                                                 const std::function<std::vector<Ancestor>()>& ancestors) {
   // A batch script has SLURM_LOCALID, and many scripts set LOCAL_RANK; it takes both variables to be a rank.
-  std::vector<Family> present;
-  std::ranges::copy_if(kFamilies, std::back_inserter(present), [&](const Family& family) {
-    return !environment.get(family.rank).empty() && !environment.get(family.count).empty();
+  std::vector<LauncherKind> present;
+  std::ranges::copy_if(kLauncherKinds, std::back_inserter(present), [&](const LauncherKind& kind) {
+    return !environment.get(kind.rank).empty() && !environment.get(kind.count).empty();
   });
   if (present.empty()) return std::optional<Launcher>{};
 
   const std::vector<Ancestor> line =
       present.size() > 1 || present.front().ids.empty() ? ancestors() : std::vector<Ancestor>{};
-  const auto distance = [&](const Family& each) { return generations_to_launcher(each, environment, line); };
-  const Family& family = *std::ranges::min_element(present, {}, distance);
+  const auto distance = [&](const LauncherKind& each) {
+    return generations_to_launcher(each, environment, line);
+  };
+  const LauncherKind& kind = *std::ranges::min_element(present, {}, distance);
 
-  const std::string rank_text = environment.get(family.rank);
-  const std::string count_text = environment.get(family.count);
+  const std::string rank_text = environment.get(kind.rank);
+  const std::string count_text = environment.get(kind.count);
   const auto rank = parse_integer<std::size_t>(rank_text);
-  const auto count = family.count == kSlurmCounts ? slurm_count(count_text, environment.get("SLURM_NODEID"))
-                                                  : parse_integer<int>(count_text);
-  if (!rank || !count || *count < 1 || *count > kMostTasks || *rank >= static_cast<std::size_t>(*count)) {
-    return fail("{}={} and {}={} do not make a rank on this host", family.rank, quote(rank_text),
-                family.count, quote(count_text));
+  const auto count = kind.count == kSlurmCounts ? slurm_count(count_text, environment.get("SLURM_NODEID"))
+                                                : parse_integer<int>(count_text);
+  if (!rank || !count || *count < 1 || *count > kMaxTasks || *rank >= static_cast<std::size_t>(*count)) {
+    return fail("{}={} and {}={} do not make a rank on this host", kind.rank, quote(rank_text), kind.count,
+                quote(count_text));
   }
 
-  Launcher launcher{family.name, family.remedy, *rank, *count, std::string{family.name}};
-  for (const std::string_view name : words(family.ids)) {
+  Launcher launcher{kind.name, kind.remedy, *rank, *count, std::string{kind.name}};
+  for (const std::string_view name : words(kind.ids)) {
     launcher.id += " " + environment.get(name);
     launcher.id_is_unique |= environment.find(name).has_value();
   }
-  if (family.ids.empty() && distance(family) < line.size()) launcher.id += " " + line[distance(family)].id;
+  if (kind.ids.empty() && distance(kind) < line.size()) launcher.id += " " + line[distance(kind)].id;
   return std::optional{std::move(launcher)};
 }
 
@@ -97,4 +99,4 @@ std::vector<Ancestor> ancestors_of_this_process() {
   return line;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -10,7 +10,7 @@
 #include "agent/base/environment.hpp"
 #include "agent/base/result.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 struct Launcher {
   std::string_view name;
@@ -33,4 +33,4 @@ Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
 
 std::vector<Ancestor> ancestors_of_this_process();
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -13,7 +13,7 @@
 #include "agent/cores/bind/shared_directory.hpp"
 #include "agent/cores/bind/topology_cache.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 constexpr std::string_view kEntryPrefix = "claim.";
@@ -74,7 +74,7 @@ Result<Ledger> Ledger::open(const Environment& environment) {
   return Ledger{std::move(directory), own};
 }
 
-Result<affinity::Machine> Ledger::machine() const { return this_machine(directory_.get(), boot_id_); }
+Result<planner::Machine> Ledger::machine() const { return this_machine(directory_.get(), boot_id_); }
 
 Result<Fd> Ledger::lock(TimePoint deadline) const {
   // The directory itself is locked, so there is no lock file to plant or replace.
@@ -86,18 +86,18 @@ Result<Fd> Ledger::lock(TimePoint deadline) const {
       EAGAIN};
 }
 
-Result<std::vector<Claim>> Ledger::read(const Witness& witness, TimePoint deadline, bool tidy) const {
+Result<std::vector<Claim>> Ledger::read(const LivenessProbe& probe, TimePoint deadline, bool tidy) const {
   const Handle<DIR, ::closedir> listing{
       ::fdopendir(::openat(directory_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC))};
   if (!listing) return fail_errno("cannot read the ledger {}", printable(path_));
   std::vector<Claim> claims;
   while (const dirent* entry = ::readdir(listing.get())) {
-    auto [claim, is_litter] = read_entry(entry->d_name, witness, deadline);
+    auto [claim, is_obsolete] = read_entry(entry->d_name, probe, deadline);
     if (Clock::now() >= deadline)
       return Error{formatted("the ledger {} is too large to read in time", printable(path_)), EAGAIN};
     if (claim) claims.push_back(std::move(*claim));
     // The directory is sticky: another user's litter waits for that user, or for root.
-    if (is_litter && tidy) ::unlinkat(directory_.get(), entry->d_name, 0);
+    if (is_obsolete && tidy) ::unlinkat(directory_.get(), entry->d_name, 0);
   }
   std::ranges::sort(claims, {}, [](const Claim& claim) {
     return std::pair{claim.holders.front().identity.start_ticks, claim.holders.front().identity.pid};
@@ -105,13 +105,13 @@ Result<std::vector<Claim>> Ledger::read(const Witness& witness, TimePoint deadli
   return claims;
 }
 
-std::optional<Claim> Ledger::find(const std::string& name, const Witness& witness) const {
-  auto claim = read_entry(name, witness, Clock::now() + std::chrono::milliseconds{100}).claim;
+std::optional<Claim> Ledger::find(const std::string& name, const LivenessProbe& probe) const {
+  auto claim = read_entry(name, probe, Clock::now() + std::chrono::milliseconds{100}).claim;
   return claim && claim->is_alive() ? claim : std::nullopt;
 }
 
-Ledger::Reading Ledger::read_entry(const std::string& name, const Witness& witness,
-                                   TimePoint deadline) const {
+Ledger::EntryContent Ledger::read_entry(const std::string& name, const LivenessProbe& probe,
+                                        TimePoint deadline) const {
   if (!is_entry_name(name)) return {};
   const auto entry = open_entry(directory_.get(), name, O_RDONLY);
   if (!entry) return {};
@@ -119,24 +119,25 @@ Ledger::Reading Ledger::read_entry(const std::string& name, const Witness& witne
   const auto text =
       is_too_large ? std::string{} : read_all(entry->file.get(), kLargestEntryBytes).value_or("");
   auto claim = parse_claim(text);
-  if (!claim || claim->boot_id != boot_id_) return {.is_litter = !is_other_version(text)};
+  if (!claim || claim->boot_id != boot_id_) return {.is_obsolete = !is_other_version(text)};
 
   claim->name = name;
   claim->owner = entry->status.st_uid;
   for (Holder& holder : claim->holders) {
     if (Clock::now() >= deadline) return {};
-    holder.is_alive = witness.is_alive(holder.identity);
+    holder.is_alive = probe.is_alive(holder.identity);
   }
   if (claim->is_alive()) return {std::move(claim)};
   const bool awaits_ranks =
       std::time(nullptr) - entry->status.st_mtime < kLateRankSeconds && !claim->unstarted_tasks().empty();
-  return awaits_ranks ? Reading{std::move(claim)} : Reading{.is_litter = true};
+  return awaits_ranks ? EntryContent{std::move(claim)} : EntryContent{.is_obsolete = true};
 }
 
 Result<std::string> Ledger::add(const Claim& claim) const {
   const std::string name = formatted("{}{:016x}", kEntryPrefix, random_number());
   const std::string context = "ledger " + printable(path_);
-  const Entry entry = NW_TRY(open_entry(directory_.get(), name, O_WRONLY | O_CREAT | O_EXCL).within(context));
+  const OpenEntry entry =
+      NW_TRY(open_entry(directory_.get(), name, O_WRONLY | O_CREAT | O_EXCL).within(context));
   // Everyone must be able to read it, whatever the job's umask.
   const Result<> written = ::fchmod(entry.file.get(), 0644) == 0 ? write_all(entry.file.get(), to_text(claim))
                                                                  : fail_errno("cannot share an entry");
@@ -147,9 +148,9 @@ Result<std::string> Ledger::add(const Claim& claim) const {
 
 Result<> Ledger::join(const std::string& name, const Holder& holder) const {
   const std::string context = "ledger " + printable(path_);
-  const Entry entry = NW_TRY(open_entry(directory_.get(), name, O_WRONLY | O_APPEND).within(context));
+  const OpenEntry entry = NW_TRY(open_entry(directory_.get(), name, O_WRONLY | O_APPEND).within(context));
   if (entry.status.st_uid != ::geteuid()) return fail("{}: the entry {} is another user's", context, name);
   return write_all(entry.file.get(), to_text(holder)).within(context);
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -15,7 +15,7 @@
 #include "agent/base/fd.hpp"
 #include "agent/cores/bind/claim.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 inline constexpr std::string_view kNodeLedger = "/run/nodeward/ledger";
 
@@ -26,33 +26,35 @@ class Ledger {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& boot_id() const { return boot_id_; }
-  [[nodiscard]] Result<affinity::Machine> machine() const;
+  [[nodiscard]] Result<planner::Machine> machine() const;
 
   // The lock lasts as long as the descriptor returned. Running out of time is EAGAIN, here and below.
   [[nodiscard]] Result<Fd> lock(TimePoint deadline) const;
 
   // The live claims, and ended ones that a late rank may yet join. Deletes the rest, where the caller may;
   // so only the lock's holder may ask for `tidy`, or it could delete an entry that is being written.
-  [[nodiscard]] Result<std::vector<Claim>> read(const Witness& witness, TimePoint deadline, bool tidy) const;
+  [[nodiscard]] Result<std::vector<Claim>> read(const LivenessProbe& probe, TimePoint deadline,
+                                                bool tidy) const;
   // One claim, if it is alive.
-  [[nodiscard]] std::optional<Claim> find(const std::string& name, const Witness& witness) const;
+  [[nodiscard]] std::optional<Claim> find(const std::string& name, const LivenessProbe& probe) const;
 
   // Returns the new entry's name.
   [[nodiscard]] Result<std::string> add(const Claim& claim) const;
   [[nodiscard]] Result<> join(const std::string& name, const Holder& holder) const;
 
  private:
-  struct Reading {
+  struct EntryContent {
     std::optional<Claim> claim;
-    bool is_litter = false;
+    bool is_obsolete = false;
   };
 
   Ledger(Fd directory, std::string path);
-  [[nodiscard]] Reading read_entry(const std::string& name, const Witness& witness, TimePoint deadline) const;
+  [[nodiscard]] EntryContent read_entry(const std::string& name, const LivenessProbe& probe,
+                                        TimePoint deadline) const;
 
   Fd directory_;
   std::string path_;
   std::string boot_id_;
 };
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

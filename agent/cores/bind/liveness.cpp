@@ -10,7 +10,7 @@
 #include "agent/base/random_number.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 constexpr std::uint32_t kSemaphoreKey = 0x4e570000;  // "NW"; each user has one set, at this plus the uid
@@ -25,7 +25,7 @@ std::uint64_t namespace_of(const char* link) {
 
 }  // namespace
 
-Witness::Witness() {
+LivenessProbe::LivenessProbe() {
   const auto stat = process_stat("self");
   self_ = {.pid = ::getpid(),
            .start_ticks = stat ? stat->start_ticks : 0,
@@ -34,35 +34,35 @@ Witness::Witness() {
   proc_is_ours_ = stat && stat->pid == self_.pid;
 }
 
-Identity Witness::enlist() const {
-  Identity identity = self_;
+ProcessIdentity LivenessProbe::enlist() const {
+  ProcessIdentity identity = self_;
   const int set = ::semget(static_cast<key_t>(kSemaphoreKey + ::geteuid()), kSemaphores, IPC_CREAT | 0644);
   constexpr int kTries = 32;
   for (int tries = 0; set >= 0 && tries < kTries; ++tries) {
     const std::uint64_t random = random_number();
-    const auto place = static_cast<unsigned short>(random % kSemaphores);
+    const auto position = static_cast<unsigned short>(random % kSemaphores);
     const auto value = static_cast<short>(1 + random / kSemaphores % kHighestValue);
     // In one step: make sure that it is zero, and raise it.
-    std::array<sembuf, 2> steps{{{place, 0, IPC_NOWAIT}, {place, value, IPC_NOWAIT | SEM_UNDO}}};
+    std::array<sembuf, 2> steps{{{position, 0, IPC_NOWAIT}, {position, value, IPC_NOWAIT | SEM_UNDO}}};
     if (::semop(set, steps.data(), steps.size()) != 0) continue;
     identity.semaphore_set = set;
-    identity.semaphore = place;
+    identity.semaphore = position;
     identity.semaphore_value = value;
     break;
   }
   return identity;
 }
 
-Result<Identity> Witness::identify(pid_t pid) const {
+Result<ProcessIdentity> LivenessProbe::identify(pid_t pid) const {
   const auto stat = proc_is_ours_ ? process_stat(std::to_string(pid)) : std::nullopt;
   if (!stat) return fail("/proc does not show process {}", pid);
-  Identity identity = self_;
+  ProcessIdentity identity = self_;
   identity.pid = pid;
   identity.start_ticks = stat->start_ticks;
   return identity;
 }
 
-bool Witness::is_alive(const Identity& holder) const {
+bool LivenessProbe::is_alive(const ProcessIdentity& holder) const {
   const bool is_neighbour = holder.pid_namespace == self_.pid_namespace;
   if (is_neighbour && ::kill(holder.pid, 0) != 0 && errno == ESRCH) return false;
   const std::optional<bool> raised = semaphore_is_raised(holder);
@@ -75,7 +75,7 @@ bool Witness::is_alive(const Identity& holder) const {
   return !sees_all && !raised.has_value();
 }
 
-std::optional<pid_t> Witness::locate(const Identity& holder) const {
+std::optional<pid_t> LivenessProbe::locate(const ProcessIdentity& holder) const {
   const auto is_it = [&](const ProcessStat& process) {
     return process.start_ticks == holder.start_ticks && !process.has_ended;
   };
@@ -93,10 +93,10 @@ std::optional<pid_t> Witness::locate(const Identity& holder) const {
   return std::nullopt;
 }
 
-std::optional<bool> Witness::semaphore_is_raised(const Identity& holder) const {
+std::optional<bool> LivenessProbe::semaphore_is_raised(const ProcessIdentity& holder) const {
   if (holder.semaphore_set < 0 || holder.ipc_namespace != self_.ipc_namespace) return std::nullopt;
   const int value = ::semctl(holder.semaphore_set, holder.semaphore, GETVAL);
   return value >= 0 ? std::optional{value == holder.semaphore_value} : std::nullopt;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

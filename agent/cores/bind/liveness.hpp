@@ -15,9 +15,9 @@
 #include "agent/base/result.hpp"
 #include "agent/cores/bind/processes.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
-struct Identity {
+struct ProcessIdentity {
   pid_t pid = 0;  // in its own namespace
   std::uint64_t start_ticks = 0;
   std::uint64_t pid_namespace = 0;
@@ -25,29 +25,29 @@ struct Identity {
   int semaphore_set = -1;  // -1: it has no semaphore
   int semaphore = 0;
   int semaphore_value = 0;  // random, so that the semaphore's next user is not mistaken for this one
-  bool operator==(const Identity&) const = default;
+  bool operator==(const ProcessIdentity&) const = default;
 };
 
-class Witness {
+class LivenessProbe {
  public:
-  Witness();
+  LivenessProbe();
 
   // The caller's identity, with a semaphore raised for the rest of its life if one can be had.
-  [[nodiscard]] Identity enlist() const;
+  [[nodiscard]] ProcessIdentity enlist() const;
   // The identity of a process in the caller's namespaces. Only a process itself can raise its semaphore.
-  [[nodiscard]] Result<Identity> identify(pid_t pid) const;
+  [[nodiscard]] Result<ProcessIdentity> identify(pid_t pid) const;
 
-  [[nodiscard]] bool is_alive(const Identity& holder) const;
+  [[nodiscard]] bool is_alive(const ProcessIdentity& holder) const;
 
   // The holder's number in the caller's /proc, if it shows there.
-  [[nodiscard]] std::optional<pid_t> locate(const Identity& holder) const;
+  [[nodiscard]] std::optional<pid_t> locate(const ProcessIdentity& holder) const;
 
  private:
-  [[nodiscard]] std::optional<bool> semaphore_is_raised(const Identity& holder) const;
+  [[nodiscard]] std::optional<bool> semaphore_is_raised(const ProcessIdentity& holder) const;
 
-  Identity self_;
+  ProcessIdentity self_;
   bool proc_is_ours_ = false;  // /proc may have been mounted for another PID namespace
   mutable std::optional<std::vector<ProcessStat>> processes_;
 };
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -5,17 +5,16 @@
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::IdSet;
 using resreq::MemoryPolicy;
 
-Result<affinity::TaskPlan> parse_placed_task(const std::vector<std::string_view>& fields) {
+Result<planner::TaskPlan> parse_placed_task(const std::vector<std::string_view>& fields) {
   if (fields.size() != 2 && fields.size() != 4)
     return fail("expected `host cpus [nodes policy]`, found {}", counted(fields.size(), "field"));
   const IdSet cpus = NW_TRY(IdSet::parse(fields[1]));
-  affinity::TaskPlan task{.allocated = cpus, .cpus = cpus};
+  planner::TaskPlan task{.allocated = cpus, .cpus = cpus};
   if (fields.size() == 2) return task;
   if (fields[3] != "1" && fields[3] != "2")
     return fail("memory policy {} is neither 1 (localonly) nor 2 (localprefer)", quote(fields[3]));
@@ -46,23 +45,23 @@ std::string scheduler_host_name(const Environment& environment) {
   return told.empty() ? this_host_name() : told;
 }
 
-std::string affinity_file_line(std::string_view host, const affinity::TaskPlan& task) {
+std::string affinity_file_line(std::string_view host, const planner::TaskPlan& task) {
   const bool is_strict = task.policy == MemoryPolicy::localonly;
   if (!is_strict && task.policy != MemoryPolicy::localprefer)
     return formatted("{} {}\n", host, task.cpus.list());
   return formatted("{} {} {} {}\n", host, task.cpus.list(), task.nodes.list(), is_strict ? 1 : 2);
 }
 
-Result<affinity::Plan> parse_affinity_file(std::string_view text, std::string_view host) {
+Result<planner::Plan> parse_affinity_file(std::string_view text, std::string_view host) {
   const std::string clean = NW_TRY(syntax::normalise_text(text));
-  affinity::Plan plan;
+  planner::Plan plan;
   int number = 0;
   for (std::string_view rest = clean; !rest.empty();) {
     std::string_view line = take_until(rest, '\n');
     ++number;
     if (std::string_view first = line; !syntax::same_host(take_word(first), host)) continue;
-    if (plan.size() == kMostTasks) return fail("more than {} tasks on this host", kMostTasks);
-    const Result<affinity::TaskPlan> task = parse_placed_task(words(line));
+    if (plan.size() == kMaxTasks) return fail("more than {} tasks on this host", kMaxTasks);
+    const Result<planner::TaskPlan> task = parse_placed_task(words(line));
     if (!task) return fail("line {}: {}", number, syntax::with_lookalike(task.error().message, line));
     plan.push_back(*task);
   }
@@ -78,9 +77,9 @@ bool spans_hosts(const Environment& environment) {
 std::optional<int> slots_on_host(const Environment& environment, std::string_view host) {
   int slots = 0;
   for (const HostSlots& each : job_hosts(environment)) {
-    if (syntax::same_host(each.host, host)) slots = std::min(slots + each.slots, kMostTasks);
+    if (syntax::same_host(each.host, host)) slots = std::min(slots + each.slots, kMaxTasks);
   }
   return slots > 0 ? std::optional{slots} : std::nullopt;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -9,7 +9,7 @@
 #include "agent/cores/bind/launch.hpp"
 #include "agent/cores/bind/starter.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 constexpr auto kOptions = std::to_array<Option>({
@@ -45,12 +45,12 @@ constexpr Command kCommand{
         "not found. NODEWARD_LEDGER=DIR moves the ledger of claims.",
     .options_end_at_first_operand = true};
 
-Result<Choices> read_choices(const Arguments& arguments) {
-  Choices choices{.requirements = arguments.all("resreq"),
-                  .tasks = NW_TRY(arguments.integer("tasks", 1, kMostTasks)),
-                  .spawns = arguments.has("spawn"),
-                  .pins_threads = arguments.has("pin-threads")};
-  if (const auto rank = NW_TRY(arguments.integer("rank", 0, kMostTasks - 1)))
+Result<BindOptions> read_bind_options(const Arguments& arguments) {
+  BindOptions choices{.requirements = arguments.all("resreq"),
+                      .tasks = NW_TRY(arguments.integer("tasks", 1, kMaxTasks)),
+                      .spawns = arguments.has("spawn"),
+                      .pins_threads = arguments.has("pin-threads")};
+  if (const auto rank = NW_TRY(arguments.integer("rank", 0, kMaxTasks - 1)))
     choices.rank = static_cast<std::size_t>(*rank);
   if (choices.rank && choices.spawns) return fail("--spawn starts every rank, so it does not go with --rank");
   if (const auto name = arguments.last("job-distribute"))
@@ -75,13 +75,13 @@ Result<int> show(const std::string& text) {
 Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
   const Arguments arguments = NW_TRY(read_arguments(kCommand, argv));
   if (const auto text = help_or_version(kCommand, arguments)) return show(*text);
-  const Choices choices = NW_TRY(read_choices(arguments));
+  const BindOptions choices = NW_TRY(read_bind_options(arguments));
   const OnFull on_full = NW_TRY(read_on_full(arguments));
   Environment environment = Environment::of_this_process();
 
   if (arguments.has("dry-run")) {
     const DryRun options{arguments.last("topology"),
-                         NW_TRY(affinity::IdSet::parse(arguments.last("busy").value_or("")).within("--busy")),
+                         NW_TRY(IdSet::parse(arguments.last("busy").value_or("")).within("--busy")),
                          arguments.has("json")};
     return show(NW_TRY(dry_run(options, choices, environment, warn)));
   }
@@ -98,12 +98,12 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
 }
 
 }  // namespace
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind
 
 int main(int argc, char** argv) {
   using namespace nodeward;
-  const Warn warn = [](std::string_view message) { complain(binding::kCommand.name, message); };
-  const Result<int> status = binding::run({argv, argv + argc}, warn);
+  const Warn warn = [](std::string_view message) { complain(bind::kCommand.name, message); };
+  const Result<int> status = bind::run({argv, argv + argc}, warn);
   if (!status) warn(status.error().message);
-  return status ? *status : binding::kWrapperFailed;
+  return status ? *status : bind::kWrapperFailed;
 }

@@ -4,22 +4,22 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::Level;
+using planner::Level;
 
 constexpr std::size_t kLineWidth = 100;
 
-std::string summary(const affinity::Machine& machine) {
+std::string summary(const planner::Machine& machine) {
   return formatted("{}, {}, {}, {}\n", counted(machine.socket_ids.size(), "socket"),
                    counted(machine.domains.size(), "NUMA node"),
                    counted(machine.members(Level::core).size(), "core"),
                    counted(machine.cpus.size(), "thread"));
 }
 
-std::string row_title(const affinity::Machine& machine, const affinity::Cpu& cpu) {
-  const affinity::NumaDomain& domain = machine.domains[cpu.numa];
+std::string row_title(const planner::Machine& machine, const planner::Cpu& cpu) {
+  const planner::NumaDomain& domain = machine.domains[cpu.numa];
   const std::string node =
       domain.id < 0 ? "no node"
                     : formatted("node {}{}", domain.id, domain.local.empty() ? " (no memory)" : "");
@@ -28,17 +28,17 @@ std::string row_title(const affinity::Machine& machine, const affinity::Cpu& cpu
 
 }  // namespace
 
-void Picture::mark(const affinity::IdSet& cpus, char symbol, std::string meaning) {
+void Picture::mark(const IdSet& cpus, char symbol, std::string meaning) {
   for (const int id : cpus.ids()) marks_[id] = {{symbol}, std::nullopt};
   meanings_[{symbol}] = std::move(meaning);
 }
 
-void Picture::label(const affinity::IdSet& cpus, std::string text, std::size_t colour) {
+void Picture::label(const IdSet& cpus, std::string text, std::size_t colour) {
   const Mark mark{std::move(text), colour};
   for (const int id : cpus.ids()) marks_[id] = mark;
 }
 
-Picture::Cell Picture::cell_of(const std::vector<std::size_t>& threads, bool in_colour) const {
+Picture::CoreCell Picture::cell_of(const std::vector<std::size_t>& threads, bool in_colour) const {
   std::vector<Mark> marks;
   for (const std::size_t cpu : threads) {
     const auto found = marks_.find(machine_.cpus[cpu].id);
@@ -66,13 +66,13 @@ std::string Picture::legend(std::string_view labels_mean) const {
 }
 
 std::string Picture::draw(std::string_view labels_mean, bool in_colour) const {
-  std::vector<std::pair<std::string, std::vector<Cell>>> rows;
+  std::vector<std::pair<std::string, std::vector<CoreCell>>> rows;
   std::size_t title_width = 0;
   std::size_t cell_width = 0;
   for (const std::vector<std::size_t>& threads : machine_.members(Level::core)) {
     if (threads.empty()) continue;
     const std::string title = row_title(machine_, machine_.cpus[threads.front()]);
-    if (rows.empty() || rows.back().first != title) rows.emplace_back(title, std::vector<Cell>{});
+    if (rows.empty() || rows.back().first != title) rows.emplace_back(title, std::vector<CoreCell>{});
     title_width = std::max(title_width, title.size());
     cell_width = std::max(cell_width, rows.back().second.emplace_back(cell_of(threads, in_colour)).width);
   }
@@ -93,4 +93,4 @@ bool wants_colour(const Environment& environment) {
          environment.get("TERM") != "dumb";
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

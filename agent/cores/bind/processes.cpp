@@ -3,7 +3,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   // The name may hold anything, parentheses and blanks too, so the fields start after the last ")".
@@ -37,9 +37,9 @@ std::vector<ProcessStat> visible_processes() {
 }
 
 std::vector<ProcessStat> ancestors() {
-  constexpr std::size_t kMostGenerations = 64;
+  constexpr std::size_t kMaxGenerations = 64;
   std::vector<ProcessStat> line;
-  for (auto process = process_stat("self"); process && line.size() < kMostGenerations;) {
+  for (auto process = process_stat("self"); process && line.size() < kMaxGenerations;) {
     process = process_stat(std::to_string(process->parent));
     if (process) line.push_back(*process);
   }
@@ -60,4 +60,4 @@ Environment environment_of(pid_t pid) {
   return Environment{{entries.begin(), entries.end()}};
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

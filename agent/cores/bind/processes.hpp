@@ -11,7 +11,7 @@
 
 #include "agent/base/environment.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 struct ProcessStat {
   pid_t pid = 0;
@@ -35,4 +35,4 @@ std::string status_field(std::string_view pid, std::string_view key, std::string
 // As the process was started. Empty for another user's.
 Environment environment_of(pid_t pid);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

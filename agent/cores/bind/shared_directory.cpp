@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
-Result<Entry> open_entry(int directory, const std::string& name, int flags) {
-  Entry entry{Fd{::openat(directory, name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                          S_IRUSR | S_IWUSR)}};
+Result<OpenEntry> open_entry(int directory, const std::string& name, int flags) {
+  OpenEntry entry{Fd{::openat(directory, name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+                              S_IRUSR | S_IWUSR)}};
   if (!entry.file || ::fstat(entry.file.get(), &entry.status) != 0) return fail_errno("cannot open an entry");
   if (!S_ISREG(entry.status.st_mode) || entry.status.st_nlink != 1)
     return fail("an entry is not a plain file");
@@ -28,4 +28,4 @@ bool lock_by(int fd, TimePoint deadline) {
   return true;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 constexpr int kKilledBase = 128;
@@ -71,4 +71,4 @@ Result<int> spawn_tasks(std::size_t count, const std::function<int(std::size_t r
   return error ? Result<int>{*error} : status;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

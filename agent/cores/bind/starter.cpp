@@ -9,7 +9,7 @@
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/cores/bind/task_environment.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 // After this the wrapper dies of SIGALRM and the job runs unbound. A file on a dead server may hold it up.
@@ -63,7 +63,7 @@ bool is_restartable_job_file(std::string_view text) {
   return comes_first && (join(before, " ") == "if test -r" || join(before, " ") == ".");
 }
 
-Result<std::string> bind_job_shell(pid_t shell, Choices choices, const Environment& inherited,
+Result<std::string> bind_job_shell(pid_t shell, BindOptions choices, const Environment& inherited,
                                    const Warn& warn) {
   ::alarm(kTimeLimitSeconds);
   Environment environment = inherited;
@@ -104,4 +104,4 @@ Error restart_job_shell(const std::vector<std::string>& shell, const Environment
   return fail_errno("cannot run {}", quote(shell.front()));
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

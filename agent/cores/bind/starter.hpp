@@ -10,12 +10,12 @@
 #include <string>
 #include <vector>
 
-#include "agent/cores/bind/intent.hpp"
+#include "agent/cores/bind/bind_request.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 // Claims cores for the process `shell` and binds it. Returns the commands that the shell must then run.
-Result<std::string> bind_job_shell(pid_t shell, Choices choices, const Environment& inherited,
+Result<std::string> bind_job_shell(pid_t shell, BindOptions choices, const Environment& inherited,
                                    const Warn& warn);
 
 // One of those commands: sets the memory policy that `environment` names, and becomes the shell again.
@@ -26,4 +26,4 @@ Error restart_job_shell(const std::vector<std::string>& shell, const Environment
 // Whether starter.sh comes before all else in the user's part of a job file of LSF's.
 bool is_restartable_job_file(std::string_view text);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

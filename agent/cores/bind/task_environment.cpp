@@ -2,7 +2,7 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
 constexpr std::string_view kCpus = "LSB_BIND_CPU_LIST";
@@ -24,7 +24,7 @@ void withdraw_openmp(Environment& environment) {
 
 }  // namespace
 
-void export_binding(Environment& environment, const affinity::TaskPlan& task, bool policy_is_inherited) {
+void export_binding(Environment& environment, const planner::TaskPlan& task, bool policy_is_inherited) {
   if (!policy_is_inherited) withdraw_binding(environment);
   environment.set(kCpus, task.cpus.list());
   if (task.policy == resreq::MemoryPolicy::none) return;
@@ -32,11 +32,11 @@ void export_binding(Environment& environment, const affinity::TaskPlan& task, bo
   environment.set(kPolicy, to_string(task.policy));
 }
 
-std::optional<affinity::TaskPlan> exported_memory_policy(const Environment& environment) {
+std::optional<planner::TaskPlan> exported_memory_policy(const Environment& environment) {
   const auto policy = resreq::parse_memory_policy(environment.get(kPolicy));
-  const auto nodes = affinity::IdSet::parse(environment.get(kNodes));
+  const auto nodes = IdSet::parse(environment.get(kNodes));
   if (!policy || !nodes || nodes->empty()) return std::nullopt;
-  return affinity::TaskPlan{.nodes = *nodes, .policy = *policy};
+  return planner::TaskPlan{.nodes = *nodes, .policy = *policy};
 }
 
 void withdraw_memory_policy(Environment& environment) {
@@ -66,11 +66,11 @@ void mark_as_bound(Environment& environment, pid_t shell) {
   environment.set("NODEWARD_BOUND", formatted("{} {}", shell, environment.get("LSB_JOBID")));
 }
 
-void export_openmp(Environment& environment, const affinity::Machine& machine, const affinity::TaskPlan& task,
+void export_openmp(Environment& environment, const planner::Machine& machine, const planner::TaskPlan& task,
                    resreq::Level unit, OpenMpPlaces wanted) {
   std::vector<std::string> places;
   for (const std::vector<std::size_t>& members : machine.members(unit)) {
-    affinity::IdSet cpus;
+    IdSet cpus;
     for (const std::size_t cpu : members) {
       if (task.allocated.has(machine.cpus[cpu].id)) cpus.add(machine.cpus[cpu].id);
     }
@@ -92,4 +92,4 @@ void export_openmp(Environment& environment, const affinity::Machine& machine, c
   environment.set(kOurs, join(marks, " "));
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -8,7 +8,7 @@
 #include "agent/base/environment.hpp"
 #include "agent/cores/planner/planner.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 // What a job asks for, where the scheduler does not take affinity[].
 inline constexpr std::string_view kAffinityVariable = "NODEWARD_AFFINITY";
@@ -24,9 +24,9 @@ inline constexpr std::string_view kClaimVariable = "NODEWARD_CLAIM";
 inline constexpr std::string_view kLauncherVariable = "NODEWARD_LAUNCHER";
 
 // `policy_is_inherited`: an outer wrapper's memory policy, and so its variables, still hold.
-void export_binding(Environment& environment, const affinity::TaskPlan& task, bool policy_is_inherited);
+void export_binding(Environment& environment, const planner::TaskPlan& task, bool policy_is_inherited);
 // The policy and nodes that export_binding() has named, if any.
-std::optional<affinity::TaskPlan> exported_memory_policy(const Environment& environment);
+std::optional<planner::TaskPlan> exported_memory_policy(const Environment& environment);
 void withdraw_memory_policy(Environment& environment);
 
 // Removes what export_binding() and export_openmp() set.
@@ -43,7 +43,7 @@ enum class OpenMpPlaces { none, one_for_each_thread, one_for_all };
 
 // One OpenMP thread for each allocated `unit` (a core or a thread). A value that the user set is kept; one
 // that an outer wrapper set for a larger claim is not.
-void export_openmp(Environment& environment, const affinity::Machine& machine, const affinity::TaskPlan& task,
+void export_openmp(Environment& environment, const planner::Machine& machine, const planner::TaskPlan& task,
                    resreq::Level unit, OpenMpPlaces wanted);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

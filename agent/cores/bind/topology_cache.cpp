@@ -10,10 +10,10 @@
 #include "agent/cores/bind/discovery.hpp"
 #include "agent/cores/bind/shared_directory.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::Machine;
+using planner::Machine;
 
 constexpr std::string_view kHeader = "nodeward-topology 1";
 constexpr std::size_t kLargestCacheBytes = 8 * kMiB;
@@ -25,7 +25,7 @@ void describe(auto& io, auto& machine) {
   const auto ids = [&](auto& list) { io.list(list, [&](auto& id) { io.number(id); }); };
   io.list(machine.cpus, [&](auto& cpu) {
     io.number(cpu.id);
-    for (auto* place : {&cpu.core, &cpu.l3, &cpu.socket, &cpu.numa}) io.number(*place);
+    for (auto* position : {&cpu.core, &cpu.l3, &cpu.socket, &cpu.numa}) io.number(*position);
   });
   ids(machine.socket_ids);
   io.list(machine.domains, [&](auto& domain) {
@@ -39,7 +39,7 @@ void describe(auto& io, auto& machine) {
   });
 }
 
-struct Writer {
+struct NumberWriter {
   std::string text;
 
   void number(auto value) { text.append(std::to_string(value)).append(" "); }
@@ -49,7 +49,7 @@ struct Writer {
   }
 };
 
-struct Reader {
+struct NumberReader {
   std::string_view text;
   bool failed = false;
 
@@ -62,7 +62,7 @@ struct Reader {
   void list(auto& items, const auto& each) {
     std::size_t count = 0;
     number(count);
-    failed |= count > affinity::kMostIds;
+    failed |= count > kMaxIds;
     items.resize(failed ? 0 : count);
     for (auto& item : items) each(item);
   }
@@ -86,14 +86,14 @@ std::optional<Machine> read_cache(const Fd& file, std::string_view stamp) {
 }  // namespace
 
 std::string encode_machine(const Machine& machine, std::string_view stamp) {
-  Writer writer;
+  NumberWriter writer;
   describe(writer, machine);
   return formatted("{}\n{}\n{}\n{}\n", kHeader, stamp, writer.text, check_sum(writer.text));
 }
 
 std::optional<Machine> decode_machine(std::string_view text, std::string_view stamp) {
   if (take_until(text, '\n') != kHeader || take_until(text, '\n') != stamp) return std::nullopt;
-  Reader reader{take_until(text, '\n')};
+  NumberReader reader{take_until(text, '\n')};
   if (take_until(text, '\n') != check_sum(reader.text)) return std::nullopt;
   Machine machine;
   describe(reader, machine);
@@ -120,4 +120,4 @@ Result<Machine> this_machine(int directory, std::string_view boot_id) {
   return machine;
 }
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

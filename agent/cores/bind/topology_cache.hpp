@@ -7,14 +7,14 @@
 
 #include "agent/cores/planner/machine.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 
 // `stamp` describes the machine's present state; a cache made under another is stale.
-std::string encode_machine(const affinity::Machine& machine, std::string_view stamp);
+std::string encode_machine(const planner::Machine& machine, std::string_view stamp);
 // Empty for a stale, cut or damaged cache.
-std::optional<affinity::Machine> decode_machine(std::string_view text, std::string_view stamp);
+std::optional<planner::Machine> decode_machine(std::string_view text, std::string_view stamp);
 
 // This machine, through the caller's own cache file in `directory`. With no usable cache it is discovered.
-Result<affinity::Machine> this_machine(int directory, std::string_view boot_id);
+Result<planner::Machine> this_machine(int directory, std::string_view boot_id);
 
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

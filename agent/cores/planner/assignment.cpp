@@ -5,20 +5,20 @@
 #include <span>
 #include <tuple>
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 namespace {
 
-using Places = std::vector<std::size_t>;
+using Positions = std::vector<std::size_t>;
 
 // Part of the pool that a task had better not leave: a NUMA domain or a socket.
 struct Region {
-  Places units;
+  Positions units;
   std::size_t tasks = 0;
   bool full = false;          // no further task fits in it
   std::vector<Region> parts;  // the sockets of a domain that has several
 };
 
-std::vector<Region> regions_by(const Pool& pool, const Places& units, std::size_t Unit::*field) {
+std::vector<Region> regions_by(const UnitPool& pool, const Positions& units, std::size_t FreeUnit::*field) {
   std::vector<Region> regions;
   for (const std::size_t unit : units) {
     // Units of one region mostly come together, so the search from the back is short.
@@ -32,39 +32,39 @@ std::vector<Region> regions_by(const Pool& pool, const Places& units, std::size_
 
 class Assigner {
  public:
-  Assigner(const Pool& pool, const Demand& demand, Style style)
+  Assigner(const UnitPool& pool, const Demand& demand, AssignmentStyle style)
       : pool_(pool),
         demand_(demand),
         style_(style),
         all_(pool.size()),
         taken_(pool.size()),
-        holder_(demand.places),
+        holder_(demand.positions),
         room_(demand.room),
-        tasks_in_socket_(demand.places) {
+        tasks_in_socket_(demand.positions) {
     std::iota(all_.begin(), all_.end(), 0);
-    domains_ = regions_by(pool, all_, &Unit::numa);
+    domains_ = regions_by(pool, all_, &FreeUnit::numa);
     for (Region& domain : domains_) {
       const auto is_elsewhere = [&](std::size_t unit) {
         return pool[unit].socket != pool[domain.units.front()].socket;
       };
       if (std::ranges::any_of(domain.units, is_elsewhere))
-        domain.parts = regions_by(pool, domain.units, &Unit::socket);
+        domain.parts = regions_by(pool, domain.units, &FreeUnit::socket);
     }
   }
 
-  std::optional<Assignment> run() && {
+  std::optional<UnitsByTask> run() && {
     std::vector<Region> sockets;
     while (assignment_.size() < demand_.tasks) {
       if (place_in_one(domains_, false)) continue;
       if (style_.whole_tasks) return std::nullopt;
-      if (sockets.empty()) sockets = regions_by(pool_, all_, &Unit::socket);
+      if (sockets.empty()) sockets = regions_by(pool_, all_, &FreeUnit::socket);
       if (!place_in_one(sockets, true) && !place_task(roomiest_first(all_))) return std::nullopt;
     }
     return std::move(assignment_);
   }
 
  private:
-  struct Step {
+  struct AssignmentStep {
     std::size_t unit;
     std::optional<std::size_t> earlier_holder;
   };
@@ -87,10 +87,10 @@ class Assigner {
   }
 
   // Taking from the roomiest domains first makes a task straddle few of them.
-  [[nodiscard]] Places roomiest_first(Places units) const {
+  [[nodiscard]] Positions roomiest_first(Positions units) const {
     std::erase_if(units,
                   [&](std::size_t unit) { return !is_usable(unit, assignment_.size() * demand_.groups); });
-    Places left(demand_.places);
+    Positions left(demand_.positions);
     for (const std::size_t unit : units) ++left[pool_[unit].numa];
     std::ranges::stable_sort(units, std::greater{}, [&](std::size_t unit) { return left[pool_[unit].numa]; });
     return units;
@@ -105,8 +105,8 @@ class Assigner {
       }
     }
     ++tasks_in_socket_[pool_[steps_.front().unit].socket];
-    Places& units = assignment_.emplace_back();
-    for (const Step& step : steps_) units.push_back(step.unit);
+    Positions& units = assignment_.emplace_back();
+    for (const AssignmentStep& step : steps_) units.push_back(step.unit);
     return true;
   }
 
@@ -147,24 +147,24 @@ class Assigner {
     }
   }
 
-  const Pool& pool_;
+  const UnitPool& pool_;
   const Demand& demand_;
-  Style style_;
-  Places all_;
+  AssignmentStyle style_;
+  Positions all_;
   std::vector<Region> domains_;
   std::vector<bool> taken_;
   std::vector<std::optional<std::size_t>> holder_;  // for each cell, the last group to use it
-  Places room_;
-  Places tasks_in_socket_;
-  std::vector<Step> steps_;  // of the task being placed
-  Assignment assignment_;
+  Positions room_;
+  Positions tasks_in_socket_;
+  std::vector<AssignmentStep> steps_;  // of the task being placed
+  UnitsByTask assignment_;
 };
 
 }  // namespace
 
-std::optional<Assignment> assign_in_turn(const Pool& pool, const Demand& demand, Style style) {
+std::optional<UnitsByTask> assign_in_turn(const UnitPool& pool, const Demand& demand, AssignmentStyle style) {
   if (pool.size() < demand.total()) return std::nullopt;
   return Assigner{pool, demand, style}.run();
 }
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -6,15 +6,15 @@
 
 #include <optional>
 
-#include "agent/cores/planner/problem.hpp"
+#include "agent/cores/planner/unit_pool.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
-struct Style {
+struct AssignmentStyle {
   bool balanced = false;     // each task goes to the NUMA domain that has fewest, not to the first with room
   bool whole_tasks = false;  // fail rather than let a task straddle domains
 };
 
-std::optional<Assignment> assign_in_turn(const Pool& pool, const Demand& demand, Style style);
+std::optional<UnitsByTask> assign_in_turn(const UnitPool& pool, const Demand& demand, AssignmentStyle style);
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
 IdSet Machine::cpu_ids() const {
   IdSet ids;
@@ -25,15 +25,15 @@ std::size_t Machine::owner(std::size_t cpu, Level level) const {
 std::vector<std::vector<std::size_t>> Machine::members(Level level) const {
   std::vector<std::vector<std::size_t>> members;
   for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
-    const std::size_t place = owner(cpu, level);
-    if (members.size() <= place) members.resize(place + 1);
-    members[place].push_back(cpu);
+    const std::size_t position = owner(cpu, level);
+    if (members.size() <= position) members.resize(position + 1);
+    members[position].push_back(cpu);
   }
   return members;
 }
 
 Result<> check_numbering(const Machine& machine) {
-  const auto is_id = [](int id) { return id >= 0 && id < kMostIds; };
+  const auto is_id = [](int id) { return id >= 0 && id < kMaxIds; };
   const std::size_t count = machine.cpus.size();
   if (count == 0 || !std::ranges::all_of(machine.cpus, is_id, &Cpu::id) ||
       machine.cpu_ids().ids().size() != count)
@@ -50,8 +50,8 @@ Result<> check_numbering(const Machine& machine) {
   };
   if (!std::ranges::all_of(machine.domains, names_nodes) ||
       !std::ranges::all_of(machine.nodes, is_id, &MemoryNode::id))
-    return fail("a node is not numbered from 0 to {}", kMostIds - 1);
+    return fail("a node is not numbered from 0 to {}", kMaxIds - 1);
   return Ok{};
 }
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -9,7 +9,7 @@
 #include "agent/base/id_set.hpp"
 #include "agent/lsf/resreq/affinity.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
 using resreq::Level;
 
@@ -57,4 +57,4 @@ struct Machine {
 // For a machine that was read from a file: the planner indexes its tables by these numbers.
 Result<> check_numbering(const Machine& machine);
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

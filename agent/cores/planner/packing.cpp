@@ -6,114 +6,117 @@
 
 #include "agent/cores/planner/search.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 namespace {
 
-using Places = std::vector<std::size_t>;
-using Test = std::function<bool(const Pool&)>;
+using Positions = std::vector<std::size_t>;
+using Test = std::function<bool(const UnitPool&)>;
 
 // The pool's units, in its order, whose field is among `values`.
-Pool only(const Pool& pool, std::size_t Unit::*field, const Places& values, std::size_t places) {
-  std::vector<bool> wanted(places);
+UnitPool only(const UnitPool& pool, std::size_t FreeUnit::*field, const Positions& values,
+              std::size_t positions) {
+  std::vector<bool> wanted(positions);
   for (const std::size_t value : values) wanted[value] = true;
-  Pool part;
-  std::ranges::copy_if(pool, std::back_inserter(part), [&](const Unit& unit) { return wanted[unit.*field]; });
+  UnitPool part;
+  std::ranges::copy_if(pool, std::back_inserter(part),
+                       [&](const FreeUnit& unit) { return wanted[unit.*field]; });
   return part;
 }
 
 class Packer {
  public:
-  explicit Packer(const Demand& demand) : demand_(demand), cell_counts_(demand.places) {}
+  explicit Packer(const Demand& demand) : demand_(demand), cell_counts_(demand.positions) {}
 
-  Pool run(const Pool& pool) {
-    const Test fits_here = [this](const Pool& part) { return fits(part); };
-    const std::vector<Pool> domains = split_by(pool, &Unit::numa);
+  UnitPool run(const UnitPool& pool) {
+    const Test fits_here = [this](const UnitPool& part) { return fits(part); };
+    const std::vector<UnitPool> domains = split_by(pool, &FreeUnit::numa);
     if (const auto one = std::ranges::find_if(domains, fits_here); one != domains.end()) {
       if (auto closer = in_one_cache_or_socket(domains)) return std::move(*closer);
-      return fewest(fewest(*one, &Unit::socket, fits_here), &Unit::l3, fits_here);
+      return fewest(fewest(*one, &FreeUnit::socket, fits_here), &FreeUnit::l3, fits_here);
     }
 
-    Pool best = fewest(pool, &Unit::numa, fits_here);
-    std::size_t count = split_by(best, &Unit::numa).size();
+    UnitPool best = fewest(pool, &FreeUnit::numa, fits_here);
+    std::size_t count = split_by(best, &FreeUnit::numa).size();
     while (const auto better = count > 2 ? choose_domains(pool, count - 1) : std::nullopt) {
       best = *better;
-      count = split_by(best, &Unit::numa).size();
+      count = split_by(best, &FreeUnit::numa).size();
     }
     style_.whole_tasks = true;
     const auto whole = choose_domains(pool, count);
     style_.whole_tasks = whole.has_value();
 
-    const Pool sockets = fewest(pool, &Unit::socket,
-                                [&](const Pool& part) { return choose_domains(part, count).has_value(); });
+    const UnitPool sockets = fewest(pool, &FreeUnit::socket, [&](const UnitPool& part) {
+      return choose_domains(part, count).has_value();
+    });
     // Should the budget run out on the way, the best so far stands.
-    return fewest(choose_domains(sockets, count).value_or(whole.value_or(best)), &Unit::l3, fits_here);
+    return fewest(choose_domains(sockets, count).value_or(whole.value_or(best)), &FreeUnit::l3, fits_here);
   }
 
  private:
-  bool fits(const Pool& pool) {
+  bool fits(const UnitPool& pool) {
     if (yield_of(pool) < demand_.total()) return false;
-    budget_.spend(demand_.places);
+    budget_.spend(demand_.positions);
     return assign(pool, demand_, style_, budget_).has_value();
   }
 
-  std::optional<Pool> in_one_cache_or_socket(const std::vector<Pool>& domains) {
-    std::optional<Pool> one_socket;
-    for (const Pool& domain : domains) {
-      for (const Pool& socket : split_by(domain, &Unit::socket)) {
+  std::optional<UnitPool> in_one_cache_or_socket(const std::vector<UnitPool>& domains) {
+    std::optional<UnitPool> one_socket;
+    for (const UnitPool& domain : domains) {
+      for (const UnitPool& socket : split_by(domain, &FreeUnit::socket)) {
         if (!fits(socket)) continue;
-        for (const Pool& cache : split_by(socket, &Unit::l3)) {
+        for (const UnitPool& cache : split_by(socket, &FreeUnit::l3)) {
           if (fits(cache)) return cache;
         }
         if (!one_socket)
-          one_socket = fewest(socket, &Unit::l3, [this](const Pool& part) { return fits(part); });
+          one_socket = fewest(socket, &FreeUnit::l3, [this](const UnitPool& part) { return fits(part); });
       }
     }
     return one_socket;
   }
 
   // Greedy: the first part that passes alone; else the largest parts until they pass, less any not needed.
-  Pool fewest(const Pool& pool, std::size_t Unit::*field, const Test& passes) const {
-    std::vector<Pool> parts = split_by(pool, field);
-    const auto passes_alone = [&](const Pool& part) {
+  UnitPool fewest(const UnitPool& pool, std::size_t FreeUnit::*field, const Test& passes) const {
+    std::vector<UnitPool> parts = split_by(pool, field);
+    const auto passes_alone = [&](const UnitPool& part) {
       return part.size() >= demand_.total() && passes(part);
     };
     if (const auto one = std::ranges::find_if(parts, passes_alone); one != parts.end()) return *one;
 
-    std::ranges::stable_sort(parts, std::greater{}, &Pool::size);
-    Places chosen;
+    std::ranges::stable_sort(parts, std::greater{}, &UnitPool::size);
+    Positions chosen;
     std::size_t units = 0;
     const auto enough = [&] {
-      return units >= demand_.total() && passes(only(pool, field, chosen, demand_.places));
+      return units >= demand_.total() && passes(only(pool, field, chosen, demand_.positions));
     };
     while (chosen.size() < parts.size() && !enough()) {
       units += parts[chosen.size()].size();
       chosen.push_back(parts[chosen.size()].front().*field);
     }
     for (std::size_t i = chosen.size(); i-- > 0;) {
-      const Places with_it = chosen;
+      const Positions with_it = chosen;
       chosen.erase(chosen.begin() + static_cast<std::ptrdiff_t>(i));
       units -= parts[i].size();
       if (enough()) continue;
       chosen = with_it;
       units += parts[i].size();
     }
-    return only(pool, field, chosen, demand_.places);
+    return only(pool, field, chosen, demand_.positions);
   }
 
   // No more units than this can the part give, whatever else is chosen with it. Counting them is far
   // cheaper than trying, and rules out nearly all that would fail.
-  [[nodiscard]] std::size_t yield_of(const Pool& part) {
+  [[nodiscard]] std::size_t yield_of(const UnitPool& part) {
     if (!demand_.cell_per_task) return part.size();
     std::size_t units = 0;
-    for (const Unit& unit : part) units += ++cell_counts_[unit.cell] <= demand_.per_task() ? 1U : 0U;
-    for (const Unit& unit : part) cell_counts_[unit.cell] = 0;
+    for (const FreeUnit& unit : part) units += ++cell_counts_[unit.cell] <= demand_.per_task() ? 1U : 0U;
+    for (const FreeUnit& unit : part) cell_counts_[unit.cell] = 0;
     return units;
   }
 
   // Tighter, for a part that is one domain.
-  [[nodiscard]] std::size_t yield_of(const Pool& domain, const Places& area_sizes) {
+  [[nodiscard]] std::size_t yield_of(const UnitPool& domain, const Positions& area_sizes) {
     std::size_t units = 0;
-    for (const Pool& area : split_by(domain, &Unit::area)) {
+    for (const UnitPool& area : split_by(domain, &FreeUnit::area)) {
       const bool lies_inside = area.size() == area_sizes[area.front().area];
       units += lies_inside ? area.size() / demand_.units * demand_.units : area.size();
     }
@@ -123,23 +126,24 @@ class Packer {
   }
 
   // Whether no `count` domains hold enough cells for each task to have its own.
-  [[nodiscard]] bool lacks_cells(const Pool& pool, std::size_t count) const {
+  [[nodiscard]] bool lacks_cells(const UnitPool& pool, std::size_t count) const {
     if (!demand_.cell_per_task) return false;
     std::size_t largest_cell = 1;
-    std::size_t most_cells = 0;
-    for (const Pool& cell : split_by(pool, &Unit::cell)) largest_cell = std::max(largest_cell, cell.size());
-    for (const Pool& domain : split_by(pool, &Unit::numa))
-      most_cells = std::max(most_cells, split_by(domain, &Unit::cell).size());
-    return count * most_cells < demand_.tasks * ((demand_.per_task() + largest_cell - 1) / largest_cell);
+    std::size_t max_cells = 0;
+    for (const UnitPool& cell : split_by(pool, &FreeUnit::cell))
+      largest_cell = std::max(largest_cell, cell.size());
+    for (const UnitPool& domain : split_by(pool, &FreeUnit::numa))
+      max_cells = std::max(max_cells, split_by(domain, &FreeUnit::cell).size());
+    return count * max_cells < demand_.tasks * ((demand_.per_task() + largest_cell - 1) / largest_cell);
   }
 
   // The first choice of at most `count` domains, in the pool's order, that fits. Exhaustive.
-  std::optional<Pool> choose_domains(const Pool& pool, std::size_t count) {
+  std::optional<UnitPool> choose_domains(const UnitPool& pool, std::size_t count) {
     if (yield_of(pool) < demand_.total()) return std::nullopt;
-    Places area_sizes(demand_.places);
-    for (const Unit& unit : pool) ++area_sizes[unit.area];
-    Choice choice{pool};
-    for (const Pool& domain : split_by(pool, &Unit::numa)) {
+    Positions area_sizes(demand_.positions);
+    for (const FreeUnit& unit : pool) ++area_sizes[unit.area];
+    DomainChoice choice{pool};
+    for (const UnitPool& domain : split_by(pool, &FreeUnit::numa)) {
       choice.domains.push_back(domain.front().numa);
       choice.yields.push_back(yield_of(domain, area_sizes));
     }
@@ -147,21 +151,22 @@ class Packer {
     return extend(choice, 0, std::min(count, choice.domains.size()), 0);
   }
 
-  struct Choice {
-    const Pool& pool;
-    Places domains;
-    Places yields;
-    Places chosen;
+  struct DomainChoice {
+    const UnitPool& pool;
+    Positions domains;
+    Positions yields;
+    Positions chosen;
   };
 
-  std::optional<Pool> extend(Choice& choice, std::size_t next, std::size_t more, std::size_t yield) {
+  std::optional<UnitPool> extend(DomainChoice& choice, std::size_t next, std::size_t more,
+                                 std::size_t yield) {
     if (more == 0) {
       if (yield < demand_.total()) return std::nullopt;
-      Pool part = only(choice.pool, &Unit::numa, choice.chosen, demand_.places);
+      UnitPool part = only(choice.pool, &FreeUnit::numa, choice.chosen, demand_.positions);
       return fits(part) ? std::optional{std::move(part)} : std::nullopt;
     }
     for (; next + more <= choice.domains.size() && budget_.spend(choice.domains.size()); ++next) {
-      Places best{choice.yields.begin() + static_cast<std::ptrdiff_t>(next), choice.yields.end()};
+      Positions best{choice.yields.begin() + static_cast<std::ptrdiff_t>(next), choice.yields.end()};
       const auto best_end = best.begin() + static_cast<std::ptrdiff_t>(more);
       std::nth_element(best.begin(), best_end - 1, best.end(), std::greater{});
       if (std::accumulate(best.begin(), best_end, yield) < demand_.total()) break;
@@ -173,13 +178,13 @@ class Packer {
   }
 
   const Demand& demand_;
-  Places cell_counts_;  // all zero between calls
-  Style style_;
-  Budget budget_;
+  Positions cell_counts_;  // all zero between calls
+  AssignmentStyle style_;
+  SearchBudget budget_;
 };
 
 }  // namespace
 
-Pool pack(const Pool& pool, const Demand& demand) { return Packer{demand}.run(pool); }
+UnitPool pack(const UnitPool& pool, const Demand& demand) { return Packer{demand}.run(pool); }
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -1,12 +1,12 @@
 // distribute=pack: the part of a pool that keeps a job closest together.
 #pragma once
 
-#include "agent/cores/planner/problem.hpp"
+#include "agent/cores/planner/unit_pool.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
 // The fewest NUMA domains; among those, ones in which no task straddles two; then, greedily, few sockets
 // and few L3 caches. The demand must fit `pool`, and fits what is returned.
-Pool pack(const Pool& pool, const Demand& demand);
+UnitPool pack(const UnitPool& pool, const Demand& demand);
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -6,12 +6,12 @@
 #include "agent/cores/planner/refusal.hpp"
 #include "agent/cores/planner/search.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 namespace {
 
 using resreq::Distribution;
 using resreq::MemoryPolicy;
-using Places = std::vector<std::size_t>;
+using Positions = std::vector<std::size_t>;
 
 // From a task's units to its CPUs and nodes.
 class TaskBuilder {
@@ -22,7 +22,7 @@ class TaskBuilder {
     if (affinity.exclusive && affinity.exclusive->all_jobs) reservations_ = ids_by(affinity.exclusive->level);
   }
 
-  [[nodiscard]] TaskPlan build(const Places& objects) const {
+  [[nodiscard]] TaskPlan build(const Positions& objects) const {
     TaskPlan task{.policy = affinity_.membind};
     IdSet borrowed_nodes;
     for (const std::size_t object : objects) {
@@ -63,25 +63,25 @@ class TaskBuilder {
   const Machine& machine_;
   const resreq::Affinity& affinity_;
   const HostState& state_;
-  std::vector<Places> unit_cpus_;
+  std::vector<Positions> unit_cpus_;
   std::vector<IdSet> masks_;
   std::vector<IdSet> reservations_;
 };
 
 // Of the zones that fit, the one that can be packed into the fewest NUMA domains.
-Pool pack_into_best_zone(const Problem& problem, const Pool& first_fitting) {
-  Pool best = pack(first_fitting, problem.demand);
-  const auto domains = [](const Pool& pool) {
+UnitPool pack_into_best_zone(const PlanningInput& input, const UnitPool& first_fitting) {
+  UnitPool best = pack(first_fitting, input.demand);
+  const auto domains = [](const UnitPool& pool) {
     std::size_t count = 0;
-    for (const Pool& part : split_by(pool, &Unit::numa)) count += part.front().domains;
+    for (const UnitPool& part : split_by(pool, &FreeUnit::numa)) count += part.front().domains;
     return count;
   };
-  Budget budget;
-  for (const Pool& zone : split_by(problem.pool, &Unit::zone)) {
+  SearchBudget budget;
+  for (const UnitPool& zone : split_by(input.pool, &FreeUnit::zone)) {
     if (zone.front().zone == first_fitting.front().zone || domains(best) == 1 ||
-        !assign(zone, problem.demand, {}, budget))
+        !assign(zone, input.demand, {}, budget))
       continue;
-    Pool packed = pack(zone, problem.demand);
+    UnitPool packed = pack(zone, input.demand);
     if (domains(packed) < domains(best)) best = std::move(packed);
   }
   return best;
@@ -98,21 +98,21 @@ HostState idle_state(const Machine& machine) {
 }
 
 Result<Plan> plan(const Machine& machine, const Request& request, const HostState& state) {
-  const Problem problem = make_problem(machine, request, state);
-  Budget budget;
-  const auto zone = first_fitting_zone(problem, budget);
+  const PlanningInput input = make_planning_input(machine, request, state);
+  SearchBudget budget;
+  const auto zone = first_fitting_zone(input, budget);
   if (!zone) return explain_refusal(machine, request, state);
 
-  const Pool pool =
-      request.affinity.distribute == Distribution::pack ? pack_into_best_zone(problem, *zone) : *zone;
+  const UnitPool pool =
+      request.affinity.distribute == Distribution::pack ? pack_into_best_zone(input, *zone) : *zone;
   budget = {};
-  auto tasks = assign(pool, problem.demand,
-                      {.balanced = request.affinity.distribute == Distribution::balance}, budget);
+  auto tasks =
+      assign(pool, input.demand, {.balanced = request.affinity.distribute == Distribution::balance}, budget);
   // Only a balanced start can lead the search past its budget where the plain one has just succeeded.
-  if (!tasks) tasks = assign(pool, problem.demand, {}, budget = {});
+  if (!tasks) tasks = assign(pool, input.demand, {}, budget = {});
   if (!tasks) return explain_refusal(machine, request, state);
 
-  for (Places& units : *tasks) {
+  for (Positions& units : *tasks) {
     for (std::size_t& unit : units) unit = pool[unit].object;
     std::ranges::sort(units);
   }
@@ -121,7 +121,7 @@ Result<Plan> plan(const Machine& machine, const Request& request, const HostStat
   const TaskBuilder builder{machine, request.affinity, state};
   Plan result;
   result.reserve(tasks->size());
-  for (const Places& objects : *tasks) result.push_back(builder.build(objects));
+  for (const Positions& objects : *tasks) result.push_back(builder.build(objects));
   return result;
 }
 
@@ -142,4 +142,4 @@ TaskPlan union_of(const Plan& plan) {
   return all;
 }
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

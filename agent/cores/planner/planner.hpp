@@ -1,6 +1,6 @@
 // Request + machine + what is taken -> each task's CPUs and memory nodes, or the reason why not. Pure.
 //
-// The steps: problem.hpp turns the request into interchangeable units and counting rules; packing.hpp
+// The steps: unit_pool.hpp turns the request into interchangeable units and counting rules; packing.hpp
 // narrows them for distribute=pack; assignment.hpp hands them out, falling back on the exhaustive
 // search.hpp; refusal.hpp finds the clause to blame.
 #pragma once
@@ -11,7 +11,7 @@
 
 #include "agent/cores/planner/machine.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
 struct Request {
   resreq::Affinity affinity;
@@ -51,4 +51,4 @@ std::string memory_text(const TaskPlan& task);
 // What one process gets that stands for all the tasks.
 TaskPlan union_of(const Plan& plan);
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -3,9 +3,9 @@
 
 #include "agent/cores/planner/planner.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
 // Adds the clauses one at a time, and blames the first that cannot be met.
 Error explain_refusal(const Machine& machine, const Request& request, const HostState& state);
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -8,17 +8,17 @@
 #include <tuple>
 #include <unordered_set>
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 namespace {
 
-using Places = std::vector<std::size_t>;
+using Positions = std::vector<std::size_t>;
 
 // Units that no rule can tell apart. The search chooses only how many to take from each lot.
 struct Lot {
   std::size_t area;
   std::size_t cell;
   std::size_t numa;
-  Places units;
+  Positions units;
   std::size_t left = 0;
   bool whole_cell = false;  // no other lot is in its cell
 };
@@ -48,18 +48,18 @@ std::uint64_t mix(std::uint64_t value) {
 
 class Search {
  public:
-  Search(const Pool& pool, const Demand& demand, Budget& budget)
+  Search(const UnitPool& pool, const Demand& demand, SearchBudget& budget)
       : demand_(demand),
         budget_(budget),
-        holder_(demand.places),
+        holder_(demand.positions),
         room_(demand.room),
         assignment_(demand.tasks) {
     const bool cells_matter = demand.cell_per_task || demand.cell_per_group;
-    std::map<std::tuple<std::size_t, std::size_t, std::size_t>, Places> alike;
+    std::map<std::tuple<std::size_t, std::size_t, std::size_t>, Positions> alike;
     for (std::size_t i = 0; i < pool.size(); ++i) {
       alike[{pool[i].area, cells_matter ? pool[i].cell : 0, room_.empty() ? 0 : pool[i].numa}].push_back(i);
     }
-    Places lots_in_cell(demand.places);
+    Positions lots_in_cell(demand.positions);
     for (const auto& [key, units] : alike) {
       lots_.push_back({std::get<0>(key), std::get<1>(key), std::get<2>(key), units, units.size()});
       ++lots_in_cell[lots_.back().cell];
@@ -67,14 +67,14 @@ class Search {
     for (Lot& lot : lots_) lot.whole_cell = lots_in_cell[lot.cell] == 1;
   }
 
-  std::optional<Assignment> run() && {
+  std::optional<UnitsByTask> run() && {
     return place_from(0) ? std::optional{std::move(assignment_)} : std::nullopt;
   }
 
  private:
   bool place_from(std::size_t group) {
     if (group == demand_.tasks * demand_.groups) return true;
-    if (!budget_.spend(demand_.places) || !tried_.insert(fingerprint(group)).second) return false;
+    if (!budget_.spend(demand_.positions) || !tried_.insert(fingerprint(group)).second) return false;
     if (group % demand_.groups == 0 && !counts_allow(group)) return false;
     for (const std::vector<Lot*>& area : open_lots_by_area(group)) {
       if (fill(group, area, demand_.units)) return true;
@@ -90,8 +90,8 @@ class Search {
     for (std::size_t i = 0; i < lots.size() && budget_.spend(1); ++i) {
       Lot& lot = *lots[i];
       if (i > 0 && are_twins(lot, *lots[i - 1], group)) continue;
-      const std::size_t most = std::min({wanted, lot.left, room_.empty() ? wanted : room_[lot.numa]});
-      for (std::size_t count = most; count > 0 && (count == most || !only_most); --count) {
+      const std::size_t maximum = std::min({wanted, lot.left, room_.empty() ? wanted : room_[lot.numa]});
+      for (std::size_t count = maximum; count > 0 && (count == maximum || !only_most); --count) {
         const auto earlier_holder = std::exchange(holder_[lot.cell], group);
         const auto first = lot.units.end() - static_cast<std::ptrdiff_t>(lot.left);
         lot.left -= count;
@@ -124,7 +124,7 @@ class Search {
   // The roomiest cells come first, which is the right choice where groups must spread over cells.
   std::vector<std::vector<Lot*>> open_lots_by_area(std::size_t group) {
     std::vector<Lot*> open;
-    Places cell_left(demand_.places);
+    Positions cell_left(demand_.positions);
     for (Lot& lot : lots_) {
       if (!is_open(lot, group)) continue;
       open.push_back(&lot);
@@ -134,9 +134,9 @@ class Search {
       return std::pair{cell_left[lot->cell], lot->left};
     });
     std::vector<std::vector<Lot*>> areas;
-    std::map<std::size_t, std::size_t> place_of;
+    std::map<std::size_t, std::size_t> position_of;
     for (Lot* lot : open) {
-      const auto [entry, is_new] = place_of.emplace(lot->area, areas.size());
+      const auto [entry, is_new] = position_of.emplace(lot->area, areas.size());
       (is_new ? areas.emplace_back() : areas[entry->second]).push_back(lot);
     }
     return areas;
@@ -171,7 +171,7 @@ class Search {
                                  : 0;
     };
 
-    std::vector<Tally> areas(demand_.places);
+    std::vector<Tally> areas(demand_.positions);
     for (const Lot& lot : lots_) areas[lot.area].add(yield(lot));
     std::size_t groups = 0;
     for (const Tally& area : areas) {
@@ -181,8 +181,8 @@ class Search {
     }
     if (groups < tasks * demand_.groups) return false;
 
-    Places by_cell(demand_.places);
-    Places by_numa(demand_.places);
+    Positions by_cell(demand_.positions);
+    Positions by_numa(demand_.positions);
     for (const Lot& lot : lots_) {
       const std::size_t useful = std::min(yield(lot), areas[lot.area].units / demand_.units * demand_.units);
       by_cell[lot.cell] += useful;
@@ -199,17 +199,18 @@ class Search {
   }
 
   const Demand& demand_;
-  Budget& budget_;
+  SearchBudget& budget_;
   std::vector<Lot> lots_;
   std::vector<std::optional<std::size_t>> holder_;  // for each cell, the last group to use it
-  Places room_;
+  Positions room_;
   std::unordered_set<std::uint64_t> tried_;
-  Assignment assignment_;
+  UnitsByTask assignment_;
 };
 
 }  // namespace
 
-std::optional<Assignment> assign(const Pool& pool, const Demand& demand, Style style, Budget& budget) {
+std::optional<UnitsByTask> assign(const UnitPool& pool, const Demand& demand, AssignmentStyle style,
+                                  SearchBudget& budget) {
   if (pool.size() < demand.total()) return std::nullopt;
   auto assignment = assign_in_turn(pool, demand, style);
   const bool that_was_exact = !demand.cell_per_task && !demand.cell_per_group && demand.room.empty();
@@ -217,11 +218,11 @@ std::optional<Assignment> assign(const Pool& pool, const Demand& demand, Style s
   return Search{pool, demand, budget}.run();
 }
 
-std::optional<Pool> first_fitting_zone(const Problem& problem, Budget& budget) {
-  for (Pool& zone : split_by(problem.pool, &Unit::zone)) {
-    if (assign(zone, problem.demand, {}, budget)) return std::move(zone);
+std::optional<UnitPool> first_fitting_zone(const PlanningInput& input, SearchBudget& budget) {
+  for (UnitPool& zone : split_by(input.pool, &FreeUnit::zone)) {
+    if (assign(zone, input.demand, {}, budget)) return std::move(zone);
   }
   return std::nullopt;
 }
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -8,12 +8,12 @@
 #include <optional>
 
 #include "agent/cores/planner/assignment.hpp"
-#include "agent/cores/planner/problem.hpp"
+#include "agent/cores/planner/unit_pool.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 
 // Some tens of milliseconds.
-struct Budget {
+struct SearchBudget {
   std::size_t work_left = 3'000'000;
 
   [[nodiscard]] bool is_spent() const { return work_left == 0; }
@@ -21,9 +21,10 @@ struct Budget {
 };
 
 // assign_in_turn() where that succeeds, else the search. Empty with budget left means that nothing fits.
-std::optional<Assignment> assign(const Pool& pool, const Demand& demand, Style style, Budget& budget);
+std::optional<UnitsByTask> assign(const UnitPool& pool, const Demand& demand, AssignmentStyle style,
+                                  SearchBudget& budget);
 
 // The first zone of the problem that its demand fits. Without pack(LEVEL=1) the whole pool is one zone.
-std::optional<Pool> first_fitting_zone(const Problem& problem, Budget& budget);
+std::optional<UnitPool> first_fitting_zone(const PlanningInput& input, SearchBudget& budget);
 
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

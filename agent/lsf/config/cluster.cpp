@@ -21,10 +21,10 @@ std::optional<std::size_t> find_batch_row(const HostRules& rules, const HostName
 
 void add_located_resources(const Cluster& cluster, const HostName& host, HostSettings& settings) {
   for (const HostRules::Location& location : cluster.rules.locations) {
-    std::optional<std::size_t> place = location.instance_of.find(host);
-    if (!place) place = location.others;
-    if (!place) continue;
-    const auto& [pool, value] = location.instances[*place];
+    std::optional<std::size_t> position = location.instance_of.find(host);
+    if (!position) position = location.others;
+    if (!position) continue;
+    const auto& [pool, value] = location.instances[*position];
     if (cluster.resources[location.resource].is_dynamic) settings.measured.push_back(location.resource);
     if (pool) settings.pools.push_back(*pool);
     if (value) settings.values.emplace(location.resource, *value);  // the host's own row wins
@@ -117,8 +117,8 @@ Result<std::size_t> Cluster::unit_level(std::string_view type) const {
 HostSettings Cluster::settings_of(std::string_view host) const {
   const HostName host_name{host};
   HostSettings settings{.unit = rules.unit_of.find(host_name)};
-  if (const auto place = rules.description_of.find(host_name)) {
-    const HostRules::Description& description = rules.descriptions[*place];
+  if (const auto position = rules.description_of.find(host_name)) {
+    const HostRules::Description& description = rules.descriptions[*position];
     if (!description.type.empty()) settings.type = description.type;
     if (!description.model.empty()) settings.model = description.model;
     settings.is_server = description.is_server;
@@ -127,8 +127,8 @@ HostSettings Cluster::settings_of(std::string_view host) const {
   if (const auto found = rules.cpu_factors.find(lower(settings.model)); found != rules.cpu_factors.end())
     settings.cpu_factor = found->second;
   add_located_resources(*this, host_name, settings);
-  if (const auto place = find_batch_row(rules, host_name, settings)) {
-    const HostRules::BatchRow& row = rules.rows[*place];
+  if (const auto position = find_batch_row(rules, host_name, settings)) {
+    const HostRules::BatchRow& row = rules.rows[*position];
     settings.slots = row.slots;
     settings.thresholds = row.thresholds;
     settings.dispatch_window = row.dispatch_window;
@@ -142,8 +142,8 @@ HostSettings Cluster::settings_of(std::string_view host) const {
 Result<std::vector<HostChoice>> Cluster::choose_hosts(std::string_view list,
                                                       std::span<const std::string> known, bool strict) const {
   const std::vector<std::string_view> all_words = words(list);
-  if (all_words.size() > kMostChoiceWords)
-    return fail("more than {} names in a host list; use a range or a host group", kMostChoiceWords);
+  if (all_words.size() > kMaxChoiceWords)
+    return fail("more than {} names in a host list; use a range or a host group", kMaxChoiceWords);
   Chooser chooser{rules.named, known};
   for (const std::string_view word : all_words) {
     const Result<bool> is_meaningful = chooser.add(word);

@@ -18,7 +18,7 @@
 namespace nodeward::config {
 
 inline constexpr int kUnlimitedSlots = 1'000'000;
-inline constexpr std::size_t kMostChoiceWords = 512;
+inline constexpr std::size_t kMaxChoiceWords = 512;
 
 // Jobs start only while the index is on the idle side of `limit`: MB for a size, a fraction for ut.
 struct Threshold {
@@ -38,7 +38,7 @@ struct HostSettings {
   std::vector<Threshold> thresholds;
   Window dispatch_window;
   bool has_affinity = true;
-  std::optional<affinity::IdSet> cpu_list;
+  std::optional<IdSet> cpu_list;
   std::optional<std::size_t> unit;  // its finest compute unit
 };
 
@@ -82,7 +82,7 @@ struct Parameters {
   std::chrono::seconds clean_period{3600};
   std::chrono::seconds terminate_interval{10};
   int largest_array = 100'000;  // MAX_JOB_ARRAY_SIZE
-  int most_pending = 500'000;   // MAX_PEND_JOBS
+  int max_pending = 500'000;    // MAX_PEND_JOBS
   bool reserves_per_task = false;
   resreq::Distribution between_jobs = resreq::Distribution::any;  // JOB_DISTRIBUTE_ON_HOST
   std::optional<char> size_unit;                                  // LSF_UNIT_FOR_LIMITS
@@ -131,7 +131,7 @@ struct HostRules {
     std::vector<Threshold> thresholds;
     Window dispatch_window;
     bool has_affinity = true;
-    std::optional<affinity::IdSet> cpu_list;
+    std::optional<IdSet> cpu_list;
   };
 
   std::vector<std::string> types;             // in lower case

@@ -22,10 +22,11 @@ void read_administrators(const syntax::Document& document, Reading& reading) {
 }
 
 Result<std::size_t> find_site_resource(std::string_view name, const Cluster& cluster) {
-  const auto place = find_resource(cluster.resources, name);
-  if (!place) return unknown_resource(name, cluster.resources);
-  if (*place < kBuiltInCount) return fail("{} is a built-in resource, which cannot be set here", quote(name));
-  return *place;
+  const auto position = find_resource(cluster.resources, name);
+  if (!position) return unknown_resource(name, cluster.resources);
+  if (*position < kBuiltInCount)
+    return fail("{} is a built-in resource, which cannot be set here", quote(name));
+  return *position;
 }
 
 Result<std::string> static_value(const Resource& resource, std::string_view text) {
@@ -54,13 +55,13 @@ Result<> read_host_resources(const syntax::Row& row, HostRules::Description& des
       reading.warn(row.line.where, formatted("{} is not declared in lsf.shared and is ignored", quote(name)));
       continue;
     }
-    const std::size_t place = NW_TRY(find_site_resource(name, reading.cluster));
-    const Resource& resource = reading.cluster.resources[place];
+    const std::size_t position = NW_TRY(find_site_resource(name, reading.cluster));
+    const Resource& resource = reading.cluster.resources[position];
     if (resource.is_dynamic) {
       reading.warn(row.line.where,
                    formatted("{} is dynamic, so it is ignored under RESOURCES", quote(resource.name)));
     } else {
-      description.values[place] = NW_TRY(static_value(resource, word));
+      description.values[position] = NW_TRY(static_value(resource, word));
     }
   }
   return Ok{};
@@ -85,7 +86,7 @@ Result<> read_host_description(const syntax::Row& row, Reading& reading) {
                            quote(description.model)));
   }
 
-  const std::size_t place = rules.descriptions.size();
+  const std::size_t position = rules.descriptions.size();
   rules.descriptions.push_back(description);
   const std::string list = row["HOSTNAME"];
   for (const std::string_view word : words(list)) {
@@ -93,7 +94,7 @@ Result<> read_host_description(const syntax::Row& row, Reading& reading) {
     for (const std::string& name : NW_TRY(expand_names(word, reading.budget).within(quote(word)))) {
       const HostName host{name};
       if (rules.description_of.find(host)) return fail("the host {} is listed twice", quote(name));
-      rules.description_of.set(host, place);
+      rules.description_of.set(host, position);
       if (description.is_server) reading.cluster.hosts.push_back(name);
     }
   }
@@ -139,7 +140,7 @@ Result<> add_instance(const WrittenInstance& written, const syntax::Line& line, 
     value = NW_TRY(static_value(resource, written.value));
   }
 
-  const std::size_t place = location.instances.size();
+  const std::size_t position = location.instances.size();
   // Nothing is used up of a static Boolean, so each host may as well have its own.
   if (is_per_host || (resource.type == Resource::Type::boolean && !resource.is_dynamic)) {
     location.instances.push_back({.value = value});
@@ -149,13 +150,13 @@ Result<> add_instance(const WrittenInstance& written, const syntax::Line& line, 
     cluster.pools.push_back({location.resource, value, join(words(written.hosts), " ")});
   }
   if (is_per_host || is_one_of(written.hosts, "others")) {
-    if (std::exchange(location.others, place)) return fail("`others` appears twice");
+    if (std::exchange(location.others, position)) return fail("`others` appears twice");
     return Ok{};
   }
   if (is_one_of("default", written.hosts) || is_one_of("others", written.hosts))
     return fail("`default` and `others` must be alone in their brackets");
   const SharedHostSet hosts = NW_TRY(HostSet::parse(written.hosts, {}, reading.budget));
-  if (const auto clash = location.instance_of.add(hosts, place, cluster.hosts))
+  if (const auto clash = location.instance_of.add(hosts, position, cluster.hosts))
     return fail("the host {} is in two instances", quote(clash->host));
   return Ok{};
 }
@@ -201,9 +202,9 @@ syntax::Document with_enclosed_locations(syntax::Document document) {
 void locate_unmapped(bool has_map, const syntax::Document& lsf_shared, Reading& reading) {
   Cluster& cluster = reading.cluster;
   const std::vector<syntax::Row> declarations = syntax::rows_of(lsf_shared, "Resource");
-  for (std::size_t place = kBuiltInCount; place < cluster.resources.size(); ++place) {
-    const Resource& resource = cluster.resources[place];
-    if (!resource.is_dynamic || is_located(cluster.rules, place)) continue;
+  for (std::size_t position = kBuiltInCount; position < cluster.resources.size(); ++position) {
+    const Resource& resource = cluster.resources[position];
+    if (!resource.is_dynamic || is_located(cluster.rules, position)) continue;
     const auto declared = std::ranges::find(declarations, resource.name,
                                             [](const syntax::Row& row) { return row["RESOURCENAME"]; });
     if (has_map && declared != declarations.end()) {
@@ -211,7 +212,7 @@ void locate_unmapped(bool has_map, const syntax::Document& lsf_shared, Reading& 
                    formatted("{} is in no ResourceMap row, so no host measures it", quote(resource.name)));
     } else {
       cluster.rules.locations.push_back(
-          {.resource = place, .instances = std::vector<Location::Instance>(1), .others = 0});
+          {.resource = position, .instances = std::vector<Location::Instance>(1), .others = 0});
     }
   }
 }

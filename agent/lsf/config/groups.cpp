@@ -67,9 +67,10 @@ class UnitReader {
     for (const syntax::Row& row : rows) reading_.check(row.line, declare(row));
     // Finest first, so that a rack may stand above its enclosures in the file.
     for (std::size_t level = 0; level < cluster_.unit_types.size(); ++level) {
-      for (std::size_t place = 0; place < cluster_.units.size(); ++place) {
-        if (cluster_.units[place].level != level) continue;
-        reading_.check(lines_[place], (level == 0 ? add_hosts(place) : add_units(place)).within("MEMBER"));
+      for (std::size_t position = 0; position < cluster_.units.size(); ++position) {
+        if (cluster_.units[position].level != level) continue;
+        reading_.check(lines_[position],
+                       (level == 0 ? add_hosts(position) : add_units(position)).within("MEMBER"));
       }
     }
   }
@@ -80,32 +81,32 @@ class UnitReader {
     cluster_.rules.named[key] = std::make_shared<HostSet>();
     if (row["TYPE"].empty()) return fail("TYPE is empty");
     const std::size_t level = NW_TRY(cluster_.unit_level(row["TYPE"]).within("TYPE"));
-    places_[key] = cluster_.units.size();
+    positions_[key] = cluster_.units.size();
     lines_.push_back(row.line);
     cluster_.units.push_back(
         {.name = row["NAME"], .level = level, .members = members_of(row, "MEMBER", reading_)});
     return Ok{};
   }
 
-  Result<> add_hosts(std::size_t place) {
-    const ComputeUnit& unit = cluster_.units[place];
+  Result<> add_hosts(std::size_t position) {
+    const ComputeUnit& unit = cluster_.units[position];
     for (const std::string_view word : words(unit.members)) {
-      if (places_.contains(lower(word.substr(word.starts_with('~') ? 1 : 0)))) {
+      if (positions_.contains(lower(word.substr(word.starts_with('~') ? 1 : 0)))) {
         return fail("{} is a compute unit, but {} is the finest type and holds only hosts and host groups",
                     quote(word), quote(cluster_.unit_types.front()));
       }
     }
     const SharedHostSet hosts = NW_TRY(define_set(unit.name, unit.members, reading_));
-    if (const auto clash = cluster_.rules.unit_of.add(hosts, place, cluster_.hosts))
+    if (const auto clash = cluster_.rules.unit_of.add(hosts, position, cluster_.hosts))
       return already_inside(clash->host, clash->part);
     return Ok{};
   }
 
-  Result<> add_units(std::size_t place) {
-    const ComputeUnit& unit = cluster_.units[place];
+  Result<> add_units(std::size_t position) {
+    const ComputeUnit& unit = cluster_.units[position];
     for (const std::string_view word : words(unit.members)) {
       for (const std::string& name : NW_TRY(expand_names(word, reading_.budget).within(quote(word))))
-        NW_TRY(adopt(name, place));
+        NW_TRY(adopt(name, position));
     }
     NW_TRY(define_set(unit.name, unit.members, reading_));
     return Ok{};
@@ -113,8 +114,8 @@ class UnitReader {
 
   Result<> adopt(const std::string& name, std::size_t parent) {
     const std::size_t level = cluster_.units[parent].level;
-    const auto found = places_.find(lower(name));
-    if (found == places_.end() || cluster_.units[found->second].level + 1 != level) {
+    const auto found = positions_.find(lower(name));
+    if (found == positions_.end() || cluster_.units[found->second].level + 1 != level) {
       return fail("{} is not a compute unit of type {}, and type {} holds only those", quote(name),
                   quote(cluster_.unit_types[level - 1]), quote(cluster_.unit_types[level]));
     }
@@ -130,8 +131,8 @@ class UnitReader {
 
   Reading& reading_;
   Cluster& cluster_;
-  std::map<std::string, std::size_t> places_;  // by name in lower case
-  std::vector<syntax::Line> lines_;            // one for each unit
+  std::map<std::string, std::size_t> positions_;  // by name in lower case
+  std::vector<syntax::Line> lines_;               // one for each unit
 };
 
 }  // namespace

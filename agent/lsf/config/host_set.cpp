@@ -6,7 +6,7 @@
 namespace nodeward::config {
 namespace {
 
-constexpr std::size_t kMostNestedSets = 4096;
+constexpr std::size_t kMaxNestedSets = 4096;
 
 bool matches_wildcard(const HostName& pattern, const HostName& host) {
   if (matches_glob(pattern.full, host.full)) return true;
@@ -82,7 +82,7 @@ Result<SharedHostSet> HostSet::parse(std::string_view list, const NamedHostSets&
   for (const Side* side : {&set->included_, &set->excluded_}) {
     for (const SharedHostSet& inner : side->sets) set->visits_ += inner->visits_;
   }
-  if (set->visits_ > kMostNestedSets) return fail("more than {} groups or units inside", kMostNestedSets);
+  if (set->visits_ > kMaxNestedSets) return fail("more than {} groups or units inside", kMaxNestedSets);
   return SharedHostSet{std::move(set)};
 }
 
@@ -129,7 +129,7 @@ std::optional<std::size_t> HostPartition::find(const HostName& host) const {
 }
 
 Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget) {
-  std::vector<std::string> names = NW_TRY(syntax::expand_ranges(word, kMostNamesInList));
+  std::vector<std::string> names = NW_TRY(syntax::expand_ranges(word, kMaxNamesInList));
   if (names.size() > budget.names) return fail("too many host names in all");
   budget.names -= names.size();
   return names;

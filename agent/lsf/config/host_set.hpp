@@ -14,7 +14,7 @@
 
 namespace nodeward::config {
 
-inline constexpr std::size_t kMostNamesInList = 65'536;
+inline constexpr std::size_t kMaxNamesInList = 65'536;
 
 struct HostName {
   explicit HostName(std::string_view name);
@@ -41,7 +41,7 @@ using NamedHostSets = std::map<std::string, SharedHostSet>;
 
 // What ranges and wildcards may still add, so that a short text cannot ask for endless work.
 struct HostBudget {
-  std::size_t names = kMostNamesInList;
+  std::size_t names = kMaxNamesInList;
   std::size_t wildcards = 512;
 };
 

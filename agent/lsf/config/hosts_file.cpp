@@ -27,7 +27,7 @@ Result<> set_affinity(std::string_view text, BatchRow& row) {
   std::string list{rest};
   std::erase_if(list, [](char c) { return c == '"' || is_blank(c); });
   if (!is_list || list.empty()) return fail("expected (Y), (N) or (CPU_LIST=\"0-7\"), found {}", quote(text));
-  row.cpu_list = NW_TRY(affinity::IdSet::parse(list));
+  row.cpu_list = NW_TRY(IdSet::parse(list));
   return Ok{};
 }
 
@@ -71,11 +71,11 @@ class BatchRowReader {
 
   // False if it had a row already.
   bool assign_name(const std::string& name) {
-    const std::size_t place = rules_.rows.size() - 1;
+    const std::size_t position = rules_.rows.size() - 1;
     const HostName host{name};
-    if (is_kind(host.full)) return rules_.row_of_kind.insert_or_assign(host.full, place).second;
+    if (is_kind(host.full)) return rules_.row_of_kind.insert_or_assign(host.full, position).second;
     const bool is_new = !rules_.row_of_host.find(host);
-    rules_.row_of_host.set(host, place);
+    rules_.row_of_host.set(host, position);
     list_server(name);
     return is_new;
   }

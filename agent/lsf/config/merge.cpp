@@ -9,14 +9,15 @@ using resreq::Expression;
 using resreq::Reservation;
 using Reservations = std::vector<Reservation>;
 
-constexpr std::size_t kMostMergedAlternatives = 256;
+constexpr std::size_t kMaxMergedAlternatives = 256;
 
 Result<> check_cap(const Reservation& asked, const Reservation& cap, const Cluster& cluster) {
-  const auto place = find_resource(cluster.resources, asked.resource);
-  if (!place || !cluster.resources[*place].is_built_in) return Ok{};
+  const auto position = find_resource(cluster.resources, asked.resource);
+  if (!position || !cluster.resources[*position].is_built_in) return Ok{};
   const auto amount = [&](const Reservation& each) {
-    return cluster.resources[*place].is_size ? each.amount.in_mb(cluster.parameters.size_unit.value_or('M'))
-                                             : each.amount.value;
+    return cluster.resources[*position].is_size
+               ? each.amount.in_mb(cluster.parameters.size_unit.value_or('M'))
+               : each.amount.value;
   };
   const auto text = [](const Reservation& each) { return to_string(resreq::Rusage{{{each}}}); };
   if (amount(asked) > amount(cap))
@@ -46,8 +47,8 @@ Result<resreq::Rusage> merge_rusage(const resreq::Rusage& job, const resreq::Rus
                                     const Cluster& cluster) {
   if (job.alternatives.empty()) return queue;
   if (queue.alternatives.empty()) return job;
-  if (job.alternatives.size() * queue.alternatives.size() > kMostMergedAlternatives)
-    return fail("more than {} rusage alternatives, together with the queue's", kMostMergedAlternatives);
+  if (job.alternatives.size() * queue.alternatives.size() > kMaxMergedAlternatives)
+    return fail("more than {} rusage alternatives, together with the queue's", kMaxMergedAlternatives);
   resreq::Rusage merged;
   for (const Reservations& asked : job.alternatives) {
     const std::size_t before = merged.alternatives.size();
@@ -65,7 +66,7 @@ Result<resreq::Rusage> merge_rusage(const resreq::Rusage& job, const resreq::Rus
 }
 
 Result<std::size_t> declared_resource(std::string_view name, std::span<const Resource> resources) {
-  if (const auto place = find_resource(resources, name)) return *place;
+  if (const auto position = find_resource(resources, name)) return *position;
   if (is_gpu_resource(name))
     return Error{formatted("LSF's GPU resources, such as {}, are not supported", quote(name)),
                  resreq::kUnsupported};
@@ -78,8 +79,8 @@ Result<> check_expression(const Expression& expression, std::span<const Resource
     NW_TRY(declared_resource(expression.text, resources));
   const std::vector<Expression>& operands = expression.operands;
   const auto is_text = [&](const Expression& operand) {
-    const auto place = operand.kind == word ? find_resource(resources, operand.text) : std::nullopt;
-    return place && resources[*place].type == Resource::Type::string;
+    const auto position = operand.kind == word ? find_resource(resources, operand.text) : std::nullopt;
+    return position && resources[*position].type == Resource::Type::string;
   };
   const bool compares = !expression.operators.empty() && is_comparison(expression.operators.front());
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -116,8 +117,8 @@ Result<> check_names(const resreq::Requirement& requirement, std::span<const Res
     NW_TRY(declared_resource(key.resource, resources).within("order"));
   for (const Reservations& reservations : requirement.rusage.alternatives) {
     for (const Reservation& each : reservations) {
-      const std::size_t place = NW_TRY(declared_resource(each.resource, resources).within("rusage"));
-      if (resources[place].type != Resource::Type::numeric)
+      const std::size_t position = NW_TRY(declared_resource(each.resource, resources).within("rusage"));
+      if (resources[position].type != Resource::Type::numeric)
         return fail("rusage: {} is not a number, so it cannot be reserved", quote(each.resource));
     }
   }

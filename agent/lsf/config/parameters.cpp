@@ -32,7 +32,7 @@ Result<> apply_lsf_setting(const Setting& setting, Reading& reading) {
 
 // "enclosure! rack"
 Result<> set_unit_types(std::string_view list, Cluster& cluster) {
-  constexpr std::size_t kMostTypes = 16;
+  constexpr std::size_t kMaxTypes = 16;
   bool has_default = false;
   for (std::string_view type : words(list)) {
     if (type.ends_with('!')) {
@@ -42,7 +42,7 @@ Result<> set_unit_types(std::string_view list, Cluster& cluster) {
     }
     NW_TRY(check_plain_name(type));
     if (contains(cluster.unit_types, type)) return fail("{} appears twice", quote(type));
-    if (cluster.unit_types.size() == kMostTypes) return fail("more than {} types", kMostTypes);
+    if (cluster.unit_types.size() == kMaxTypes) return fail("more than {} types", kMaxTypes);
     cluster.unit_types.emplace_back(type);
   }
   return Ok{};
@@ -59,7 +59,7 @@ Result<> apply_batch_setting(const Setting& setting, Reading& reading) {
   } else if (setting.is("MAX_JOB_ARRAY_SIZE")) {
     parameters.largest_array = NW_TRY(parse_count(value, 1));
   } else if (setting.is("MAX_PEND_JOBS")) {
-    parameters.most_pending = NW_TRY(parse_count(value, 1));
+    parameters.max_pending = NW_TRY(parse_count(value, 1));
   } else if (setting.is("RESOURCE_RESERVE_PER_TASK") || setting.is("RESOURCE_RESERVE_PER_SLOT")) {
     parameters.reserves_per_task = NW_TRY(parse_yes_or_no(value));
   } else if (setting.is("JOB_DISTRIBUTE_ON_HOST")) {

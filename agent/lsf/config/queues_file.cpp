@@ -7,7 +7,7 @@
 namespace nodeward::config {
 namespace {
 
-constexpr std::size_t kMostQueues = 1024;
+constexpr std::size_t kMaxQueues = 1024;
 
 // WORD or WORD[list]
 struct Clause {
@@ -167,8 +167,8 @@ void read_lsb_queues(const syntax::Document& document, const std::optional<Setti
   std::vector<std::optional<Setting>> preemptions;
   for (const syntax::Section& section : document.sections) {
     if (!equal_ignoring_case(section.name, "Queue")) continue;
-    if (cluster.queues.size() == kMostQueues) {
-      reading.fault(section.begin.fault("more than {} queues", kMostQueues));
+    if (cluster.queues.size() == kMaxQueues) {
+      reading.fault(section.begin.fault("more than {} queues", kMaxQueues));
       break;
     }
     preemptions.push_back(read_queue(section, reading));

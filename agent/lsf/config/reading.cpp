@@ -106,28 +106,28 @@ std::vector<syntax::Row> Reading::rows(const syntax::Document& document, std::st
 
 std::vector<Setting> Reading::settings(const std::vector<syntax::Line>& lines) {
   std::vector<Setting> all;
-  std::map<std::string, std::size_t> places;
+  std::map<std::string, std::size_t> positions;
   for (const syntax::Line& line : lines) {
     const Result<syntax::Assignment> assignment = parse_setting(line);
     if (!assignment) {
       fault(assignment.error());
       continue;
     }
-    const std::size_t place = places.emplace(lower(assignment->key), all.size()).first->second;
-    if (place == all.size()) all.emplace_back();
-    all[place] = {line, assignment->key, std::string{trim(assignment->value)}};
+    const std::size_t position = positions.emplace(lower(assignment->key), all.size()).first->second;
+    if (position == all.size()) all.emplace_back();
+    all[position] = {line, assignment->key, std::string{trim(assignment->value)}};
   }
   return all;
 }
 
 std::optional<std::size_t> Reading::find_load_index(std::string_view name) const {
-  auto place = find_resource(cluster.resources, name);
-  if (!place) place = find_resource(cluster.resources, lower(name));
-  if (!place) return std::nullopt;
-  const Resource& resource = cluster.resources[*place];
+  auto position = find_resource(cluster.resources, name);
+  if (!position) position = find_resource(cluster.resources, lower(name));
+  if (!position) return std::nullopt;
+  const Resource& resource = cluster.resources[*position];
   const bool is_index =
       resource.is_dynamic && resource.type == Resource::Type::numeric && !resource.is_shared;
-  return is_index ? place : std::nullopt;
+  return is_index ? position : std::nullopt;
 }
 
 Result<> Reading::add_threshold(const syntax::Line& line, std::size_t index, std::string_view text,
@@ -144,11 +144,11 @@ Result<> Reading::add_threshold(const syntax::Line& line, std::size_t index, std
 }
 
 Result<Cluster> Reading::finish() && {
-  constexpr std::size_t kMostFaultsShown = 100;
+  constexpr std::size_t kMaxFaultsShown = 100;
   if (faults_.empty()) return std::move(cluster);
-  if (const std::size_t all = faults_.size(); all > kMostFaultsShown) {
-    faults_.resize(kMostFaultsShown);
-    faults_.push_back(formatted("and {} more", all - kMostFaultsShown));
+  if (const std::size_t all = faults_.size(); all > kMaxFaultsShown) {
+    faults_.resize(kMaxFaultsShown);
+    faults_.push_back(formatted("and {} more", all - kMaxFaultsShown));
   }
   return Error{join(faults_, "\n")};
 }
@@ -163,10 +163,10 @@ bool has_section(const syntax::Document& document, std::string_view name) {
       document.sections, [&](const syntax::Section& each) { return equal_ignoring_case(each.name, name); });
 }
 
-Result<int> parse_count(std::string_view text, int least) {
+Result<int> parse_count(std::string_view text, int minimum) {
   const auto count = parse_integer<int>(text);
-  if (count >= least) return *count;
-  return fail("expected a whole number from {} to {}, found {}", least, std::numeric_limits<int>::max(),
+  if (count >= minimum) return *count;
+  return fail("expected a whole number from {} to {}, found {}", minimum, std::numeric_limits<int>::max(),
               quote(text));
 }
 

@@ -64,7 +64,7 @@ class Reading {
 bool is_one_of(std::string_view word, std::string_view list);
 bool has_section(const syntax::Document& document, std::string_view name);
 
-Result<int> parse_count(std::string_view text, int least);
+Result<int> parse_count(std::string_view text, int minimum);
 // For queues, groups and units.
 Result<> check_plain_name(std::string_view name);
 

@@ -5,7 +5,7 @@
 namespace nodeward::config {
 namespace {
 
-constexpr std::size_t kMostResources = 1024;
+constexpr std::size_t kMaxResources = 1024;
 
 Result<> check_resource_name(const std::string& name, const std::vector<Resource>& resources) {
   constexpr std::size_t kLongestName = 39;
@@ -13,9 +13,10 @@ Result<> check_resource_name(const std::string& name, const std::vector<Resource
     return fail("{} is not a resource name: use up to {} letters, digits and `_`, with no digit first",
                 quote(name), kLongestName);
   }
-  if (const auto place = find_resource(resources, name))
-    return fail("{} is {}", quote(name), *place < kBuiltInCount ? "a built-in resource" : "declared twice");
-  if (resources.size() == kMostResources) return fail("more than {} resources", kMostResources);
+  if (const auto position = find_resource(resources, name))
+    return fail("{} is {}", quote(name),
+                *position < kBuiltInCount ? "a built-in resource" : "declared twice");
+  if (resources.size() == kMaxResources) return fail("more than {} resources", kMaxResources);
   return Ok{};
 }
 

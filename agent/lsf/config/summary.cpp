@@ -17,8 +17,8 @@ class Facts {
     if (!value.empty()) add(formatted("{} {}", label, value));
   }
   void add_gates(const std::vector<Threshold>& thresholds, const Window& window, const Cluster& cluster) {
-    for (const auto& [place, limit] : thresholds) {
-      const Resource& resource = cluster.resources[place];
+    for (const auto& [position, limit] : thresholds) {
+      const Resource& resource = cluster.resources[position];
       add(formatted("{} {} {}", resource.name, resource.increasing ? "up to" : "at least", limit));
     }
     add("open", window.text);
@@ -50,15 +50,15 @@ std::string cluster_facts(const Cluster& cluster) {
     facts.add(formatted("{} s between signals", parameters.terminate_interval.count()));
   if (parameters.largest_array != usual.largest_array)
     facts.add(formatted("arrays up to {}", parameters.largest_array));
-  if (parameters.most_pending != usual.most_pending)
-    facts.add(formatted("up to {} jobs pending", parameters.most_pending));
+  if (parameters.max_pending != usual.max_pending)
+    facts.add(formatted("up to {} jobs pending", parameters.max_pending));
   if (!cluster.unit_types.empty())
     facts.add("default unit type", cluster.unit_types[cluster.default_unit_level]);
   return facts.text();
 }
 
-std::string resource_facts(std::size_t place, const Cluster& cluster) {
-  const Resource& resource = cluster.resources[place];
+std::string resource_facts(std::size_t position, const Cluster& cluster) {
+  const Resource& resource = cluster.resources[position];
   Facts facts;
   facts.add_if(resource.type == Resource::Type::string, "string");
   if (resource.type == Resource::Type::numeric) facts.add(resource.increasing ? "increasing" : "decreasing");
@@ -66,7 +66,7 @@ std::string resource_facts(std::size_t place, const Cluster& cluster) {
   facts.add(resource.is_dynamic ? "dynamic" : "static");
   if (resource.interval) facts.add(formatted("every {} s", resource.interval->count()));
   for (const Pool& pool : cluster.pools) {
-    if (pool.resource == place)
+    if (pool.resource == position)
       facts.add("shared", formatted("{}[{}]", pool.value ? *pool.value + "@" : "", pool.hosts));
   }
   return facts.text();
@@ -87,11 +87,11 @@ std::string host_facts(std::string_view host, const Cluster& cluster) {
   if (settings.model != HostSettings{}.model) facts.add("model", settings.model);
   if (settings.cpu_factor != 1) facts.add(formatted("CPU factor {}", settings.cpu_factor));
   std::vector<std::string> names;
-  for (const auto& [place, value] : settings.values)
-    names.push_back(cluster.resources[place].name + "=" + value);
+  for (const auto& [position, value] : settings.values)
+    names.push_back(cluster.resources[position].name + "=" + value);
   facts.add("has", join(names, " "));
   names.clear();
-  for (const std::size_t place : settings.measured) names.push_back(cluster.resources[place].name);
+  for (const std::size_t position : settings.measured) names.push_back(cluster.resources[position].name);
   facts.add("measures", join(names, " "));
   facts.add_gates(settings.thresholds, settings.dispatch_window, cluster);
   return facts.text();
@@ -135,13 +135,13 @@ std::string summarise(const Cluster& cluster) {
   std::string text = summary_line("cluster", cluster.name, cluster_facts(cluster));
   // Sites declare Booleans by the dozen.
   std::vector<std::string_view> flags;
-  for (std::size_t place = kBuiltInCount; place < cluster.resources.size(); ++place) {
-    const Resource& resource = cluster.resources[place];
+  for (std::size_t position = kBuiltInCount; position < cluster.resources.size(); ++position) {
+    const Resource& resource = cluster.resources[position];
     if (resource.is_built_in) continue;
     if (resource.type == Resource::Type::boolean && !resource.is_dynamic) {
       flags.push_back(resource.name);
     } else {
-      text += summary_line("resource", resource.name, resource_facts(place, cluster));
+      text += summary_line("resource", resource.name, resource_facts(position, cluster));
     }
   }
   if (!flags.empty()) text += summary_line("resource", join(flags, " "), "Boolean");

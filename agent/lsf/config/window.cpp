@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kDayMinutes = 24 * 60;
 constexpr int kWeekMinutes = 7 * kDayMinutes;
-constexpr std::size_t kMostWindows = 64;
+constexpr std::size_t kMaxWindows = 64;
 
 struct Moment {
   int minute = 0;
@@ -55,7 +55,7 @@ std::optional<int> Window::minutes_to_change(int week_minute) const {
 
 Result<Window> parse_window(std::string_view text) {
   const std::vector<std::string_view> pieces = words(text);
-  if (pieces.size() > kMostWindows) return fail("more than {} time windows", kMostWindows);
+  if (pieces.size() > kMaxWindows) return fail("more than {} time windows", kMaxWindows);
   Window window{.text = join(pieces, " ")};
   for (const std::string_view piece : pieces) {
     std::string_view rest = piece;

@@ -16,7 +16,7 @@ constexpr Names<4> kPolicies{"none", "localonly", "localprefer", "interleave"};
 constexpr Names<3> kDistributions{"any", "pack", "balance"};
 constexpr Names<3> kScopes{"intask", "injob", "alljobs"};
 constexpr std::array kScopeFlags{&Exclusive::in_task, &Exclusive::in_job, &Exclusive::all_jobs};
-constexpr int kMostUnits = 65536;
+constexpr int kMaxUnits = 65536;
 
 Result<Level> parse_level(Scanner& scanner) {
   const std::size_t found = NW_TRY(scanner.keyword("a processor unit", kLevels));
@@ -55,7 +55,7 @@ Result<Exclusive> parse_exclusive(Scanner& scanner) {
 
 Result<> parse_unit_options(Scanner& scanner, Affinity& affinity) {
   static constexpr Names<2> kOptions{"same", "exclusive"};
-  affinity.units_per_group = NW_TRY(scanner.positive_integer("a number of units", kMostUnits));
+  affinity.units_per_group = NW_TRY(scanner.positive_integer("a number of units", kMaxUnits));
   for (std::array<bool, kOptions.size()> seen{}; scanner.accept(",");) {
     if (NW_TRY(parse_key(scanner, "an option of a unit", kOptions, seen)) == "exclusive") {
       affinity.exclusive = NW_TRY(parse_exclusive(scanner));
@@ -85,7 +85,7 @@ Result<Affinity> parse_affinity(Scanner& scanner) {
   static constexpr Names<3> kClauses{"cpubind", "membind", "distribute"};
   Affinity affinity{.unit = NW_TRY(parse_level(scanner))};
   if (scanner.accept("(")) NW_TRY(parse_unit_options(scanner, affinity));
-  if (scanner.accept("*")) affinity.groups = NW_TRY(scanner.positive_integer("a count", kMostUnits));
+  if (scanner.accept("*")) affinity.groups = NW_TRY(scanner.positive_integer("a count", kMaxUnits));
   for (std::array<bool, kClauses.size()> seen{}; scanner.accept(":");) {
     const std::string_view clause = NW_TRY(parse_key(scanner, "an affinity clause", kClauses, seen));
     if (clause == "cpubind") {

@@ -7,7 +7,7 @@
 namespace nodeward::resreq {
 namespace {
 
-constexpr int kMostSlots = 100'000'000;
+constexpr int kMaxSlots = 100'000'000;
 constexpr auto kSpanKinds = std::to_array<std::string_view>({"hosts", "ptile", "block", "stripe", "gtile"});
 constexpr auto kPreferences =
     std::to_array<std::string_view>({"config", "minavail", "maxavail", "bestfit", "compact"});
@@ -15,7 +15,7 @@ constexpr auto kPreferences =
 Result<> parse_tiles(Scanner& scanner, Span& span) {
   span.by_host_limit = scanner.accept("'!'") || scanner.accept("\"!\"") || scanner.accept("!");
   if (!span.by_host_limit && (scanner.rest().empty() || !is_letter(scanner.rest().front()))) {
-    span.count = NW_TRY(scanner.positive_integer("a number of slots", kMostSlots));
+    span.count = NW_TRY(scanner.positive_integer("a number of slots", kMaxSlots));
     return Ok{};
   }
   while ((!span.by_host_limit && span.per_type.empty()) || scanner.accept(",")) {
@@ -23,7 +23,7 @@ Result<> parse_tiles(Scanner& scanner, Span& span) {
     if (type.empty()) return scanner.expected("a host type or model");
     NW_TRY(scanner.expect(":"));
     span.per_type.emplace_back(std::move(type),
-                               NW_TRY(scanner.positive_integer("a number of slots", kMostSlots)));
+                               NW_TRY(scanner.positive_integer("a number of slots", kMaxSlots)));
   }
   return Ok{};
 }
@@ -45,8 +45,8 @@ Result<> parse_unit_value(Scanner& scanner, std::size_t keyword, ComputeUnits& u
     units.preference =
         static_cast<ComputeUnits::Preference>(NW_TRY(scanner.keyword("a preference", kPreferences)));
   } else {
-    (keyword == kMaxcus ? units.most_units : units.least_slots_per_unit) =
-        NW_TRY(scanner.positive_integer("a number", kMostSlots));
+    (keyword == kMaxcus ? units.max_units : units.min_slots_per_unit) =
+        NW_TRY(scanner.positive_integer("a number", kMaxSlots));
   }
   return Ok{};
 }
@@ -80,7 +80,7 @@ Result<Span> parse_span(Scanner& scanner) {
   } else if (span.kind == hosts && scanner.accept("-1")) {
     span.count = -1;
   } else {
-    span.count = NW_TRY(scanner.positive_integer("a number", kMostSlots));
+    span.count = NW_TRY(scanner.positive_integer("a number", kMaxSlots));
   }
   NW_TRY(scanner.expect_end(""));
   return span;
@@ -95,7 +95,7 @@ Result<ComputeUnits> parse_compute_units(Scanner& scanner) {
     if (std::exchange(seen.at(keyword), true))
       return scanner.error_at(start, formatted("{} is given twice", kUnitKeywords.at(keyword)));
     NW_TRY(parse_unit_value(scanner, keyword, units));
-    if (units.balanced && units.least_slots_per_unit)
+    if (units.balanced && units.min_slots_per_unit)
       return scanner.error_at(start, "balance and usablecuslots do not go together");
     if (units.balanced && units.preference >= ComputeUnits::Preference::bestfit) {
       return scanner.error_at(start, "balance does not go with pref=bestfit or pref=compact");
@@ -126,8 +126,8 @@ std::string to_string(const ComputeUnits& units) {
   if (!units.type.empty()) parts.push_back("type=" + units.type);
   if (units.preference)
     parts.push_back(formatted("pref={}", kPreferences.at(static_cast<std::size_t>(*units.preference))));
-  if (units.most_units) parts.push_back(formatted("maxcus={}", *units.most_units));
-  if (units.least_slots_per_unit) parts.push_back(formatted("usablecuslots={}", *units.least_slots_per_unit));
+  if (units.max_units) parts.push_back(formatted("maxcus={}", *units.max_units));
+  if (units.min_slots_per_unit) parts.push_back(formatted("usablecuslots={}", *units.min_slots_per_unit));
   if (units.balanced) parts.emplace_back("balance");
   if (units.exclusive) parts.emplace_back("excl");
   return join(parts, ":");

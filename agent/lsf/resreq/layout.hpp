@@ -36,8 +36,8 @@ struct ComputeUnits {
 
   std::string type;  // empty: the cluster's default
   std::optional<Preference> preference;
-  std::optional<int> most_units;
-  std::optional<int> least_slots_per_unit;
+  std::optional<int> max_units;
+  std::optional<int> min_slots_per_unit;
   bool balanced = false;
   bool exclusive = false;
   bool operator==(const ComputeUnits&) const = default;

@@ -10,8 +10,8 @@ namespace {
 using Reservations = std::vector<Reservation>;
 
 constexpr auto kMethods = std::to_array<std::string_view>({"job", "host", "task"});
-constexpr std::size_t kMostAlternatives = 256;
-constexpr std::size_t kMostResources = 256;
+constexpr std::size_t kMaxAlternatives = 256;
+constexpr std::size_t kMaxResources = 256;
 
 Result<std::chrono::seconds> parse_duration(Scanner& scanner) {
   const std::string_view token = leading_token(scanner.rest());
@@ -74,8 +74,8 @@ Result<Reservations> parse_alternative(Scanner& scanner, const Rusage& earlier) 
       NW_TRY(parse_timing(scanner, start, name, std::span{reservations}.subspan(group_start)));
     } else if (has_it(reservations) || std::ranges::any_of(earlier.alternatives, has_it)) {
       return scanner.error_at(start, formatted("{} is reserved twice", quote(name)));
-    } else if (reservations.size() == kMostResources) {
-      return scanner.error_at(start, formatted("more than {} resources", kMostResources));
+    } else if (reservations.size() == kMaxResources) {
+      return scanner.error_at(start, formatted("more than {} resources", kMaxResources));
     } else {
       // Real scripts start a new group with ":" too, after the last one's timing.
       if (!reservations.empty() && (reservations.back().duration || reservations.back().decays))
@@ -112,8 +112,8 @@ Result<> parse_rusage(Scanner& scanner, Rusage& rusage) {
       rusage.alternatives.empty() ? std::vector<Reservations>(1) : rusage.alternatives;
   std::vector<Reservations> added;
   do {
-    if ((added.size() + 1) * earlier.size() > kMostAlternatives) {
-      return scanner.error_at(scanner.position(), formatted("more than {} alternatives", kMostAlternatives));
+    if ((added.size() + 1) * earlier.size() > kMaxAlternatives) {
+      return scanner.error_at(scanner.position(), formatted("more than {} alternatives", kMaxAlternatives));
     }
     added.push_back(NW_TRY(parse_alternative(scanner, rusage)));
   } while (scanner.accept("||"));
@@ -124,8 +124,8 @@ Result<> parse_rusage(Scanner& scanner, Rusage& rusage) {
     for (const Reservations& second : added) {
       Reservations& joined = rusage.alternatives.emplace_back(first);
       joined.insert(joined.end(), second.begin(), second.end());
-      if (joined.size() > kMostResources)
-        return scanner.error_at(scanner.position(), formatted("more than {} resources", kMostResources));
+      if (joined.size() > kMaxResources)
+        return scanner.error_at(scanner.position(), formatted("more than {} resources", kMaxResources));
     }
   }
   return Ok{};

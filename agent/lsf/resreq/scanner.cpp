@@ -63,10 +63,10 @@ Result<std::size_t> Scanner::keyword(std::string_view what, std::span<const std:
   return error_at(start, formatted("{} is not {}{}", quote(found), what, suggest(found, known)));
 }
 
-Result<int> Scanner::positive_integer(std::string_view what, int most) {
+Result<int> Scanner::positive_integer(std::string_view what, int maximum) {
   Scanner ahead = *this;
   const auto value = parse_integer<int>(ahead.word());
-  if (!value || *value < 1 || *value > most) return expected(formatted("{} from 1 to {}", what, most));
+  if (!value || *value < 1 || *value > maximum) return expected(formatted("{} from 1 to {}", what, maximum));
   *this = ahead;
   return *value;
 }

@@ -34,7 +34,7 @@ class Scanner {
   Result<std::string> resource_name();
   // The place in `known` of the next word, in any letter case.
   Result<std::size_t> keyword(std::string_view what, std::span<const std::string_view> known);
-  Result<int> positive_integer(std::string_view what, int most);
+  Result<int> positive_integer(std::string_view what, int maximum);
 
   // "expected WHAT, found ..." at the cursor.
   Error expected(std::string_view what);

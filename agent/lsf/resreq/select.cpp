@@ -154,9 +154,9 @@ class Parser {
   bool compared_ = false;  // the next operand follows a comparison, so it may be a string value
 };
 
-std::string operand_text(const Expression& operand, int least_precedence) {
-  return precedence_of(operand) >= least_precedence ? to_string(operand)
-                                                    : formatted("({})", to_string(operand));
+std::string operand_text(const Expression& operand, int min_precedence) {
+  return precedence_of(operand) >= min_precedence ? to_string(operand)
+                                                  : formatted("({})", to_string(operand));
 }
 
 }  // namespace

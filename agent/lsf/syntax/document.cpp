@@ -8,7 +8,7 @@ namespace nodeward::syntax {
 namespace {
 
 constexpr std::size_t kLargestFileBytes = 4 * kMiB;
-constexpr int kMostIncludes = 32;
+constexpr int kMaxIncludes = 32;
 
 std::string_view without_comment(std::string_view line) {
   bool in_quotes = false;
@@ -90,8 +90,8 @@ class Reader {
     const std::string path =
         name.starts_with('/') ? std::string{name} : formatted("{}/{}", directory_name(from), name);
     const auto outcome = [&]() -> Result<> {
-      if (++includes_ > kMostIncludes)
-        return fail("more than {} files; does one include itself?", kMostIncludes);
+      if (++includes_ > kMaxIncludes)
+        return fail("more than {} files; does one include itself?", kMaxIncludes);
       document_.included.push_back(path);
       return read(NW_TRY(read_file(path, kLargestFileBytes)), path);
     }();
@@ -209,16 +209,16 @@ std::string Row::operator[](std::string_view column) const {
 }
 
 Table parse_table(const Section& section) {
-  constexpr std::size_t kMostColumns = 256;
+  constexpr std::size_t kMaxColumns = 256;
   Table table;
   if (section.lines.empty()) return table;
   const Line& header = section.lines.front();
   for (const std::string_view column : words(header.text)) {
     const bool repeated = std::ranges::any_of(
         table.columns, [&](const auto& seen) { return equal_ignoring_case(seen, column); });
-    if (repeated || table.columns.size() == kMostColumns) {
+    if (repeated || table.columns.size() == kMaxColumns) {
       table.faults.push_back(repeated ? header.fault("column {} appears twice", quote(column))
-                                      : header.fault("more than {} columns", kMostColumns));
+                                      : header.fault("more than {} columns", kMaxColumns));
       return table;
     }
     table.columns.emplace_back(column);

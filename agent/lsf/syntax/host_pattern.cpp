@@ -43,11 +43,11 @@ Result<> check_symbol(char symbol) {
 }
 
 Result<std::vector<std::string>> append_ranges(const std::vector<std::string>& stems,
-                                               const std::vector<Range>& ranges, std::size_t most) {
+                                               const std::vector<Range>& ranges, std::size_t maximum) {
   std::vector<std::string> names;
   for (const std::string& stem : stems) {
     for (const Range& range : ranges) {
-      if (range.last - range.first >= most - names.size()) return fail("more than {} names", most);
+      if (range.last - range.first >= maximum - names.size()) return fail("more than {} names", maximum);
       for (std::uint64_t step = 0; step <= range.last - range.first; ++step)
         names.push_back(formatted("{}{:0{}}", stem, range.first + step, range.width));
     }
@@ -110,7 +110,7 @@ Result<bool> host_list_includes(std::string_view list, std::string_view host) {
   return (included || only_exclusions) && !excluded;
 }
 
-Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t most) {
+Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t maximum) {
   constexpr std::size_t kLongestName = 255;
   std::vector<std::string> names(1);
   while (!pattern.empty()) {
@@ -125,7 +125,7 @@ Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::si
     const std::vector<Range> ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
     if (std::ranges::any_of(ranges, [](const Range& range) { return range.width > 20; }))
       return fail("a number of more than 20 digits");
-    names = NW_TRY(append_ranges(names, ranges, most));
+    names = NW_TRY(append_ranges(names, ranges, maximum));
   }
   return names;
 }

@@ -13,9 +13,9 @@ namespace nodeward::syntax {
 // A malformed list is an error whichever host asks.
 Result<bool> host_list_includes(std::string_view list, std::string_view host);
 
-// "n[1-2]x*" is "n1x*" and "n2x*": wildcards stay. More than `most` names, or a name of more than 255
+// "n[1-2]x*" is "n1x*" and "n2x*": wildcards stay. More than `maximum` names, or a name of more than 255
 // characters, is an error.
-Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t most);
+Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t maximum);
 
 // Whether two names mean one host, when either may lack the domain.
 bool same_host(std::string_view a, std::string_view b);

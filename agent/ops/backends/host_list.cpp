@@ -7,10 +7,10 @@
 #include "agent/lsf/config/host_set.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 namespace {
 
-constexpr std::size_t kMostHosts = 100'000;
+constexpr std::size_t kMaxHosts = 100'000;
 
 std::string with_blanks_for_commas(std::string_view list) {
   std::string text{list};
@@ -30,7 +30,7 @@ class HostFinder {
 
   [[nodiscard]] Result<std::vector<std::string>> find(std::string_view pattern) const {
     std::vector<std::string> found;
-    for (const std::string& name : NW_TRY(syntax::expand_ranges(pattern, kMostHosts))) {
+    for (const std::string& name : NW_TRY(syntax::expand_ranges(pattern, kMaxHosts))) {
       const std::size_t before = found.size();
       for (const std::string& host : candidates_for(name)) {
         if (NW_TRY(syntax::host_list_includes(name, host))) found.push_back(host);
@@ -59,7 +59,7 @@ Result<std::vector<std::string>> expand_hosts(std::string_view list) {
   std::vector<std::string> hosts;
   const std::string text = with_blanks_for_commas(list);
   for (const std::string_view word : words(text))
-    std::ranges::move(NW_TRY(syntax::expand_ranges(word, kMostHosts)), std::back_inserter(hosts));
+    std::ranges::move(NW_TRY(syntax::expand_ranges(word, kMaxHosts)), std::back_inserter(hosts));
   return hosts;
 }
 
@@ -81,4 +81,4 @@ Result<std::vector<std::string>> select_hosts(std::string_view list, std::span<c
   return chosen;
 }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

@@ -7,7 +7,7 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 
 Result<std::vector<std::string>> expand_hosts(std::string_view list);
 
@@ -15,4 +15,4 @@ Result<std::vector<std::string>> expand_hosts(std::string_view list);
 // ~exclusions. A name that means no host is an error.
 Result<std::vector<std::string>> select_hosts(std::string_view list, std::span<const std::string> known);
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

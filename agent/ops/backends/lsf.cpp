@@ -13,16 +13,16 @@
 #include "agent/ops/backends/scheduler.hpp"
 #include "agent/ops/backends/snapshots.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 namespace {
 
 // A pending job's host is not listed, so its name says it: TAG.hold.HOST or TAG.errand.HOST.
 constexpr std::string_view kHoldWord = "hold";
-constexpr std::string_view kErrandWord = "errand";
+constexpr std::string_view kRemoteStepWord = "errand";
 constexpr std::chrono::seconds kTimeToShowStart{20};
 
 // With LSB_QUERY_PORT, a child of mbatchd answers queries from a copy of its state, for MBD_REFRESH_TIME.
-Duration read_staleness(const Runner& runner) {
+Duration read_staleness(const ProgramRunner& runner) {
   constexpr double kDefaultRefreshSeconds = 10;  // the longer of the defaults that LSF's releases have had
   constexpr double kMargin = 1.1;                // the next child needs a moment to take over
   const syntax::SiteFiles files{runner.environment};
@@ -57,8 +57,8 @@ std::string distant_start_time() {
   return formatted("{}:{}:0:0", parts.tm_mon + 1, parts.tm_mday);
 }
 
-HostView view_of(const lsf::BatchHost& host, const std::string& tag) {
-  HostView view{.slots = host.slots.value_or(0)};
+HostStatusView view_of(const lsf::BatchHost& host, const std::string& tag) {
+  HostStatusView view{.slots = host.slots.value_or(0)};
   view.is_up = (host.status == "ok" || host.status.starts_with("closed_")) && host.status != "closed_LIM";
   if (host.status != "closed_Adm") return view;
   view.has_our_close = host.comment.find(tag) != std::string::npos;
@@ -82,26 +82,26 @@ void enter_job(const lsf::ListedJob& job, const std::string& tag, const std::str
   }
 }
 
-class LsfErrand final : public Errand {
+class LsfRemoteStep final : public RemoteStep {
  public:
-  LsfErrand(Runner runner, std::string job, std::string reply_path)
+  LsfRemoteStep(ProgramRunner runner, std::string job, std::string reply_path)
       : runner_(std::move(runner)), job_(std::move(job)), reply_path_(std::move(reply_path)) {}
 
-  std::optional<Reply> poll() override {
+  std::optional<RemoteReply> poll() override {
     const Result<lsf::Fate> fate = runner_.read({"bjobs", "-l", job_}, lsf::parse_fate);
     // brun has said that it started. An answer that does not show that yet may be stale, whatever the site's
     // files say.
     const bool shows_start = fate && fate->state != "PEND";
     if (!shows_start && !has_shown_start_ && Clock::now() - started_ < kTimeToShowStart) return std::nullopt;
     has_shown_start_ = true;
-    if (!fate) return Reply{.output = fate.error().message};
-    if (fate->exit_status) return Reply{fate->exit_status, read_file(reply_path_).value_or("")};
+    if (!fate) return RemoteReply{.output = fate.error().message};
+    if (fate->exit_status) return RemoteReply{fate->exit_status, read_file(reply_path_).value_or("")};
     if (fate->state == "RUN" || fate->state.ends_with("SUSP")) return std::nullopt;
-    return Reply{.output = formatted("job {} is {}", job_, fate->state)};
+    return RemoteReply{.output = formatted("job {} is {}", job_, fate->state)};
   }
 
  private:
-  Runner runner_;
+  ProgramRunner runner_;
   std::string job_;
   std::string reply_path_;
   TimePoint started_ = Clock::now();
@@ -162,30 +162,30 @@ class Lsf final : public Scheduler {
 
   Result<> open(const Target& target) override { return runner_.order({"badmin", "hopen", target.host}); }
 
-  Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
-                                       const std::string& reply_path) override {
+  Result<std::unique_ptr<RemoteStep>> send(const Target& target, const std::string& program,
+                                           const std::string& reply_path) override {
     ::unlink(reply_path.c_str());
     const std::string script = formatted("[ -O {} ] && true 2>/dev/null >{} && exec >{} 2>&1\n{}",
                                          shell_word(directory_name(reply_path)), shell_word(reply_path),
                                          shell_word(reply_path), program);
     // No host meets this requirement, so only brun can start the job, even if we die before that.
-    Result<std::string> job = submit(target, kErrandWord, {"-R", "select[type==any && ncpus<0]"}, script);
+    Result<std::string> job = submit(target, kRemoteStepWord, {"-R", "select[type==any && ncpus<0]"}, script);
     // A site may refuse a job that no host can run. A start time that is months away serves as well.
     if (!job)
-      job = submit(target, kErrandWord, {"-R", "select[type==any]", "-b", distant_start_time()}, script);
+      job = submit(target, kRemoteStepWord, {"-R", "select[type==any]", "-b", distant_start_time()}, script);
     if (!job) return job.error();
     NW_TRY(runner_.order({"brun", "-f", "-m", target.host, *job}));
-    return std::unique_ptr<Errand>{std::make_unique<LsfErrand>(runner_, *job, reply_path)};
+    return std::unique_ptr<RemoteStep>{std::make_unique<LsfRemoteStep>(runner_, *job, reply_path)};
   }
 
   // volclava's lsrun hangs on standard input and always exits with 0. Without POSIXLY_CORRECT it also takes
   // the remote command's options for its own.
-  Result<Exit> run_now(const std::string& host, const std::string& program) override {
+  Result<ProgramResult> run_now(const std::string& host, const std::string& program) override {
     constexpr std::string_view kStatusLabel = "nodeward-status=";
-    Runner runner{runner_.environment, kRunNowLimit};
+    ProgramRunner runner{runner_.environment, kRunNowLimit};
     runner.environment.set("POSIXLY_CORRECT", "1");
     const std::string wrapped = formatted("({}) </dev/null; echo {}$?", trim(program), kStatusLabel);
-    Exit exit = NW_TRY(runner.run({"lsrun", "-m", host, "/bin/sh", "-c", wrapped}));
+    ProgramResult exit = NW_TRY(runner.run({"lsrun", "-m", host, "/bin/sh", "-c", wrapped}));
     const std::size_t label = exit.output.rfind(kStatusLabel);
     if (label == std::string::npos) return fail("lsrun: {}", exit.complaint());
     exit.status = parse_integer<int>(trim(exit.output.substr(label + kStatusLabel.size()))).value_or(1);
@@ -195,7 +195,7 @@ class Lsf final : public Scheduler {
 
  private:
   Result<std::vector<lsf::ListedJob>> run_bjobs(const Argv& argv) const {
-    const Exit exit = NW_TRY(runner_.run(argv));
+    const ProgramResult exit = NW_TRY(runner_.run(argv));
     if (lsf::lists_no_job(exit.output + exit.errors)) return std::vector<lsf::ListedJob>{};
     if (exit.status != 0) return fail("bjobs: {}", exit.complaint());
     return lsf::parse_jobs(exit.output).within("bjobs -w");
@@ -232,7 +232,7 @@ class Lsf final : public Scheduler {
   }
 
   Access access_;
-  Runner runner_;
+  ProgramRunner runner_;
   std::string user_ = user_name(::geteuid());
   std::optional<Duration> staleness_;
   bool needs_expanding_ = false;
@@ -242,4 +242,4 @@ class Lsf final : public Scheduler {
 
 std::unique_ptr<Scheduler> make_lsf(const Access& access) { return std::make_unique<Lsf>(access); }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

@@ -5,7 +5,7 @@
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::schedulers::lsf {
+namespace nodeward::backends::lsf {
 namespace {
 
 constexpr auto kJobStates = std::to_array<std::string_view>(
@@ -249,4 +249,4 @@ std::optional<double> parse_load(std::string_view text) {
   return text.back() == '%' ? *number / 100 : *number * std::pow(1024, static_cast<double>(unit) - 1);
 }
 
-}  // namespace nodeward::schedulers::lsf
+}  // namespace nodeward::backends::lsf

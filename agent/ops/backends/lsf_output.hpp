@@ -9,7 +9,7 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::schedulers::lsf {
+namespace nodeward::backends::lsf {
 
 // A table's row, by its columns' names.
 using Cells = std::map<std::string, std::string, std::less<>>;
@@ -82,4 +82,4 @@ Result<std::vector<QueuePolicy>> parse_queues(std::string_view text);
 // "44%" is 0.44 and "22G" is 22528. Empty for "-" and for what is no finite number.
 std::optional<double> parse_load(std::string_view text);
 
-}  // namespace nodeward::schedulers::lsf
+}  // namespace nodeward::backends::lsf

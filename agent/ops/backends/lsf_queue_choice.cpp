@@ -6,10 +6,10 @@
 #include "agent/lsf/resreq/sections.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
-namespace nodeward::schedulers::lsf {
+namespace nodeward::backends::lsf {
 namespace {
 
-constexpr std::size_t kMostRefusalsShown = 5;
+constexpr std::size_t kMaxRefusalsShown = 5;
 constexpr double kShortLimitMinutes = 240;  // how long a rollout waits for its script, by default
 
 enum class Fitness { fit, doubtful, unlikely, unfit };
@@ -95,17 +95,17 @@ void judge_coverage(Candidate& candidate, const std::vector<BatchHost>& hosts,
 }
 
 // The long form, because the short one shows a condensed group in place of its hosts.
-Result<std::vector<std::string>> ask_for_hosts(const Runner& runner, const Argv& selection) {
+Result<std::vector<std::string>> ask_for_hosts(const ProgramRunner& runner, const Argv& selection) {
   Argv argv{"bhosts", "-l"};
   argv.insert(argv.end(), selection.begin(), selection.end());
-  const Exit exit = NW_TRY(runner.run(argv));
+  const ProgramResult exit = NW_TRY(runner.run(argv));
   std::vector<std::string> names;
   if (finds_no_host(exit.output + exit.errors)) return names;
   for (const BatchHost& host : NW_TRY(parse_hosts(exit.output))) names.push_back(host.name);
   return names;
 }
 
-void judge_hosts(Candidate& candidate, const QueueNeeds& needs, const Runner& runner) {
+void judge_hosts(Candidate& candidate, const QueueNeeds& needs, const ProgramRunner& runner) {
   Argv listed;
   Argv excluded;
   bool has_all = candidate.queue->hosts.empty();
@@ -132,7 +132,7 @@ void judge_hosts(Candidate& candidate, const QueueNeeds& needs, const Runner& ru
 }
 
 // A busy host may fail a requirement on its load only for now, so only idle hosts count.
-void judge_requirement(Candidate& candidate, const QueueNeeds& needs, const Runner& runner) {
+void judge_requirement(Candidate& candidate, const QueueNeeds& needs, const ProgramRunner& runner) {
   const std::string demand = demand_in(candidate.queue->requirement);
   if (!needs.waits_for_gaps || !demand.starts_with("select[")) return;
   Result<std::vector<std::string>> suitable = ask_for_hosts(runner, {"-R", demand});
@@ -167,7 +167,7 @@ Result<std::string> choose_queue(const std::vector<QueuePolicy>& queues, const Q
   const Candidate& best = candidates.front();
   if (best.fitness == Fitness::unfit) {
     std::vector<std::string> refusals;
-    for (const Candidate& each : std::span{candidates}.first(std::min(candidates.size(), kMostRefusalsShown)))
+    for (const Candidate& each : std::span{candidates}.first(std::min(candidates.size(), kMaxRefusalsShown)))
       refusals.push_back(formatted("queue {} {}", quote(each.queue->name), each.why));
     return fail("{}; choose a queue that can run a job on a whole host with --queue", join(refusals, "; "));
   }
@@ -180,4 +180,4 @@ Result<std::string> choose_queue(const std::vector<QueuePolicy>& queues, const Q
   return best.queue->name;
 }
 
-}  // namespace nodeward::schedulers::lsf
+}  // namespace nodeward::backends::lsf

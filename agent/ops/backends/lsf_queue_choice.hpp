@@ -4,7 +4,7 @@
 #include "agent/ops/backends/lsf_output.hpp"
 #include "agent/ops/backends/scheduler.hpp"
 
-namespace nodeward::schedulers::lsf {
+namespace nodeward::backends::lsf {
 
 struct QueueNeeds {
   std::string user;
@@ -17,4 +17,4 @@ struct QueueNeeds {
 Result<std::string> choose_queue(const std::vector<QueuePolicy>& queues, const QueueNeeds& needs,
                                  const Access& access);
 
-}  // namespace nodeward::schedulers::lsf
+}  // namespace nodeward::backends::lsf

@@ -8,23 +8,23 @@
 #include "agent/batch/protocol/snapshot_json.hpp"
 #include "agent/ops/backends/scheduler.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 namespace {
 
 constexpr std::chrono::hours kNever{24 * 365 * 100};
 
 // The lines of a reply, of which every one must tell of success.
-Result<> demand(const Environment& environment, const wire::Request& request) {
-  for (const auto& [succeeded, text] : NW_TRY(wire::ask<wire::Outcomes>(environment, request)).lines) {
+Result<> demand(const Environment& environment, const protocol::Request& request) {
+  for (const auto& [succeeded, text] : NW_TRY(net::ask<protocol::Outcomes>(environment, request)).lines) {
     if (!succeeded) return Error{text};
   }
   return Ok{};
 }
 
-HostView view_of(const wire::HostView& host, const std::string& tag) {
-  HostView view{
+HostStatusView view_of(const protocol::HostView& host, const std::string& tag) {
+  HostStatusView view{
       .is_up = host.status != "unavail", .slots = host.slots.value_or(0), .takes_no_jobs = host.slots == 0};
-  for (const wire::Close& close : host.closes) {
+  for (const protocol::Close& close : host.closes) {
     if (close.lock == tag) view.has_our_close = true;
     if (close.lock == tag) continue;
     const std::string text = close.lock.starts_with(kTagPrefix)
@@ -36,26 +36,26 @@ HostView view_of(const wire::HostView& host, const std::string& tag) {
   return view;
 }
 
-class OwnErrand final : public Errand {
+class OwnRemoteStep final : public RemoteStep {
  public:
-  OwnErrand(Environment environment, wire::JobId job, wire::GetFile output)
+  OwnRemoteStep(Environment environment, protocol::JobId job, protocol::GetFile output)
       : environment_(std::move(environment)), job_(job), output_(std::move(output)) {}
 
-  std::optional<Reply> poll() override {
-    const auto jobs = wire::list_jobs(environment_, {.filter = {.ids = {job_}}});
+  std::optional<RemoteReply> poll() override {
+    const auto jobs = net::list_jobs(environment_, {.filter = {.ids = {job_}}});
     if (!jobs) return std::nullopt;  // the job outlives a restart of the dispatcher
-    if (jobs->empty()) return Reply{.output = "its job has been forgotten"};
-    const wire::JobView& view = jobs->front();
-    if (view.status == "UNKWN") return Reply{.output = "the host is unavailable"};
+    if (jobs->empty()) return RemoteReply{.output = "its job has been forgotten"};
+    const protocol::JobView& view = jobs->front();
+    if (view.status == "UNKWN") return RemoteReply{.output = "the host is unavailable"};
     if (!view.job.is_finished()) return std::nullopt;
-    const std::string output = wire::ask<wire::Text>(environment_, output_).value_or({}).text;
-    return Reply{view.job.exit_code, view.job.exit_reason.empty() ? output : view.job.exit_reason};
+    const std::string output = net::ask<protocol::Text>(environment_, output_).value_or({}).text;
+    return RemoteReply{view.job.exit_code, view.job.exit_reason.empty() ? output : view.job.exit_reason};
   }
 
  private:
   Environment environment_;
-  wire::JobId job_;
-  wire::GetFile output_;
+  protocol::JobId job_;
+  protocol::GetFile output_;
 };
 
 class Own final : public Scheduler {
@@ -63,30 +63,31 @@ class Own final : public Scheduler {
   explicit Own(Environment environment) : environment_(std::move(environment)) {}
 
   Result<placement::Snapshot> snapshot() override {
-    return placement::parse_snapshot(NW_TRY(wire::ask<wire::Text>(environment_, wire::TakeSnapshot{})).text);
+    return placement::parse_snapshot(
+        NW_TRY(net::ask<protocol::Text>(environment_, protocol::TakeSnapshot{})).text);
   }
 
   Result<Survey> survey(const std::string& tag) override {
-    const wire::ClusterView cluster = NW_TRY(describe());
+    const protocol::ClusterView cluster = NW_TRY(describe());
     const std::vector<std::string> started{"RUN", "SSUSP", "USUSP", "UNKWN"};
-    std::map<wire::JobId, Job> others;
-    for (const wire::JobView& job : NW_TRY(list({.user = "all", .statuses = started})))
+    std::map<protocol::JobId, OtherJob> others;
+    for (const protocol::JobView& job : NW_TRY(list({.user = "all", .statuses = started})))
       others[job.job.id] = {to_string(job.job.id), job.submission.owner.account.name, job.status,
                             job.status.ends_with("SUSP")};
 
     Survey survey;
-    for (const wire::HostView& host : cluster.hosts) survey[host.name] = view_of(host, tag);
-    std::vector<wire::JobId> ours;
-    for (const wire::JobView& job : NW_TRY(list({.name = tag + ".*"}))) {
-      const wire::JobSpec& spec = job.submission.spec;
+    for (const protocol::HostView& host : cluster.hosts) survey[host.name] = view_of(host, tag);
+    std::vector<protocol::JobId> ours;
+    for (const protocol::JobView& job : NW_TRY(list({.name = tag + ".*"}))) {
+      const protocol::JobSpec& spec = job.submission.spec;
       if (!spec.yields) continue;
       ours.push_back(job.job.id);
       if (!job.job.is_finished())
         survey[spec.hosts].tagged.push_back(
-            {to_string(job.job.id), !spec.begin, job.job.state == wire::Job::State::started});
+            {to_string(job.job.id), !spec.begin, job.job.state == protocol::Job::State::started});
     }
-    for (const wire::HostView& host : cluster.hosts) {
-      for (const wire::JobId& job : host.jobs) {
+    for (const protocol::HostView& host : cluster.hosts) {
+      for (const protocol::JobId& job : host.jobs) {
         if (!std::ranges::binary_search(ours, job)) survey[host.name].jobs.push_back(others[job]);
       }
     }
@@ -96,10 +97,11 @@ class Own final : public Scheduler {
   // Our jobs yield in any queue, and heed neither its closes nor its hosts.
   Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/,
                       bool /*waits_for_gaps*/) override {
-    std::vector<wire::QueueView> queues = NW_TRY(describe()).queues;
-    std::erase_if(queues, [&](const wire::QueueView& each) { return !queue.empty() && each.name != queue; });
+    std::vector<protocol::QueueView> queues = NW_TRY(describe()).queues;
+    std::erase_if(queues,
+                  [&](const protocol::QueueView& each) { return !queue.empty() && each.name != queue; });
     if (queues.empty()) return fail("there is no queue {}", quote(queue));
-    const auto best = std::ranges::min_element(queues, {}, [](const wire::QueueView& each) {
+    const auto best = std::ranges::min_element(queues, {}, [](const protocol::QueueView& each) {
       return std::pair{!each.is_active, each.priority};
     });
     return Terms{.queue = best->name, .closes_have_owners = true, .delivers_files = true};
@@ -111,55 +113,58 @@ class Own final : public Scheduler {
   }
 
   Result<> withdraw(const std::string& job) override {
-    return demand(environment_, wire::SignalJobs{.filter = {.ids = {NW_TRY(wire::parse_job_id(job))}}});
+    return demand(environment_,
+                  protocol::SignalJobs{.filter = {.ids = {NW_TRY(protocol::parse_job_id(job))}}});
   }
 
   Result<> close(const Target& target, const std::string& reason) override {
-    return demand(environment_,
-                  wire::SetGate{.names = target.host, .closes = true, .comment = reason, .lock = target.tag});
+    return demand(
+        environment_,
+        protocol::SetGate{.names = target.host, .closes = true, .comment = reason, .lock = target.tag});
   }
 
   Result<> open(const Target& target) override {
-    return demand(environment_, wire::SetGate{.names = target.host, .lock = target.tag});
+    return demand(environment_, protocol::SetGate{.names = target.host, .lock = target.tag});
   }
 
   Result<std::string> deliver(const Target& target, const std::string& path) override {
     const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
     if (!file) return fail_errno("{}", printable(path));
-    for (wire::PutFile piece{target.host, "maintenance.tar"};; piece.offset += piece.bytes.size()) {
+    for (protocol::PutFile piece{target.host, "maintenance.tar"};; piece.offset += piece.bytes.size()) {
       piece.bytes.resize(kMiB);
       const ssize_t count = ::read(file.get(), piece.bytes.data(), piece.bytes.size());
       if (count < 0) return fail_errno("{}", printable(path));
       piece.bytes.resize(static_cast<std::size_t>(count));
-      const wire::Text there = NW_TRY(wire::ask<wire::Text>(environment_, piece));
+      const protocol::Text there = NW_TRY(net::ask<protocol::Text>(environment_, piece));
       if (count == 0) return there.text;
     }
   }
 
-  Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
-                                       const std::string& /*reply_path*/) override {
-    const wire::GetFile output{target.host, "maintenance.reply"};
-    const std::string path =
-        shell_word(NW_TRY(wire::ask<wire::Text>(environment_, wire::PutFile{output.host, output.name})).text);
+  Result<std::unique_ptr<RemoteStep>> send(const Target& target, const std::string& program,
+                                           const std::string& /*reply_path*/) override {
+    const protocol::GetFile output{target.host, "maintenance.reply"};
+    const std::string path = shell_word(
+        NW_TRY(net::ask<protocol::Text>(environment_, protocol::PutFile{output.host, output.name})).text);
     // It can start only by force, even if we die before we have forced it.
-    const wire::JobSpec spec{.name = target.tag + ".errand", .begin = wire::time_now() + kNever};
+    const protocol::JobSpec spec{.name = target.tag + ".errand", .begin = protocol::time_now() + kNever};
     // A fresh file, as an errand that a dead controller sent may still have the old one open.
-    const wire::JobId job =
+    const protocol::JobId job =
         NW_TRY(submit(target, spec, formatted("rm {0} && exec >{0} 2>&1\n{1}", path, program)));
-    NW_TRY(demand(environment_, wire::ForceJob{job, target.host}));
-    return std::unique_ptr<Errand>{std::make_unique<OwnErrand>(environment_, job, output)};
+    NW_TRY(demand(environment_, protocol::ForceJob{job, target.host}));
+    return std::unique_ptr<RemoteStep>{std::make_unique<OwnRemoteStep>(environment_, job, output)};
   }
 
  private:
-  Result<wire::ClusterView> describe() const {
-    return wire::ask<wire::ClusterView>(environment_, wire::DescribeCluster{});
+  Result<protocol::ClusterView> describe() const {
+    return net::ask<protocol::ClusterView>(environment_, protocol::DescribeCluster{});
   }
 
-  Result<std::vector<wire::JobView>> list(const wire::JobFilter& filter) const {
-    return wire::list_jobs(environment_, {.filter = filter});
+  Result<std::vector<protocol::JobView>> list(const protocol::JobFilter& filter) const {
+    return net::list_jobs(environment_, {.filter = filter});
   }
 
-  Result<wire::JobId> submit(const Target& target, wire::JobSpec spec, const std::string& script) const {
+  Result<protocol::JobId> submit(const Target& target, protocol::JobSpec spec,
+                                 const std::string& script) const {
     spec.command = "nodeward maintain";
     spec.queue = target.queue;
     spec.hosts = target.host;
@@ -168,8 +173,8 @@ class Own final : public Scheduler {
     spec.submit_directory = "/";
     spec.output = {"/dev/null"};
     spec.wants_report = false;
-    const wire::Submit request{spec, {script, true, environment_.entries()}};
-    return wire::JobId{NW_TRY(wire::ask<wire::Submitted>(environment_, request)).number};
+    const protocol::Submit request{spec, {script, true, environment_.entries()}};
+    return protocol::JobId{NW_TRY(net::ask<protocol::Submitted>(environment_, request)).number};
   }
 
   Environment environment_;
@@ -181,4 +186,4 @@ std::unique_ptr<Scheduler> make_own(const Access& access) {
   return std::make_unique<Own>(access.runner.environment);
 }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

@@ -5,7 +5,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 namespace {
 
 constexpr auto kSchedulerNames = std::to_array<std::string_view>({"nodeward", "lsf", "volclava", "slurm"});
@@ -26,7 +26,7 @@ Result<std::string> Scheduler::deliver(const Target& /*target*/, const std::stri
   return fail("this scheduler does not deliver files");
 }
 
-Result<Exit> Scheduler::run_now(const std::string& /*host*/, const std::string& /*program*/) {
+Result<ProgramResult> Scheduler::run_now(const std::string& /*host*/, const std::string& /*program*/) {
   return fail("this scheduler runs only jobs");
 }
 
@@ -62,4 +62,4 @@ std::unique_ptr<Scheduler> make_scheduler(std::string_view name, const Access& a
   return name == "slurm" ? make_slurm(access) : make_own(access);
 }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

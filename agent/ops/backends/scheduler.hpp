@@ -16,13 +16,13 @@
 #include "agent/base/warn.hpp"
 #include "agent/batch/placement/snapshot.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 
 inline constexpr std::string_view kTagPrefix = "nodeward-";
 
 inline constexpr std::chrono::seconds kRunNowLimit{15};
 
-struct Job {
+struct OtherJob {
   std::string id;  // empty: the scheduler counts it, but does not list it
   std::string user;
   std::string state;  // in the scheduler's words
@@ -35,17 +35,17 @@ struct TaggedJob {
   bool has_started = false;
 };
 
-struct HostView {
+struct HostStatusView {
   bool is_up = false;
   int slots = 0;  // 0: no limit
   bool has_our_close = false;
   std::optional<std::string> other_close;  // its comment or reason
-  std::vector<Job> jobs;                   // all that have started there and lack the tag
+  std::vector<OtherJob> jobs;              // all that have started there and lack the tag
   std::vector<TaggedJob> tagged;           // unfinished, pending ones too
   bool takes_no_jobs = false;              // so there is no gap to wait for
 };
 
-using Survey = std::map<std::string, HostView, std::less<>>;
+using Survey = std::map<std::string, HostStatusView, std::less<>>;
 
 // What a scheduler can do, as it is set up.
 struct Terms {
@@ -61,17 +61,17 @@ struct Target {
   std::string queue;
 };
 
-struct Reply {
+struct RemoteReply {
   std::optional<int> status;  // empty: contact was lost, and `output` says how
   std::string output;         // may be empty where it cannot be fetched
 };
 
 // A shell program on its way. Dropping this stops the waiting, not the program.
-class Errand {
+class RemoteStep {
  public:
-  virtual ~Errand() = default;
+  virtual ~RemoteStep() = default;
   // Empty while the program runs.
-  virtual std::optional<Reply> poll() = 0;
+  virtual std::optional<RemoteReply> poll() = 0;
 };
 
 class Scheduler {
@@ -97,14 +97,14 @@ class Scheduler {
   virtual Result<std::string> deliver(const Target& target, const std::string& path);
   // Runs a shell program on a closed host. A scheduler that cannot fetch its output has it written to
   // `reply_path`, which works where the host shares that directory.
-  virtual Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
-                                               const std::string& reply_path) = 0;
+  virtual Result<std::unique_ptr<RemoteStep>> send(const Target& target, const std::string& program,
+                                                   const std::string& reply_path) = 0;
   // Runs a short shell program on a host at once, and not as a job. Many sites do not allow this.
-  virtual Result<Exit> run_now(const std::string& host, const std::string& program);
+  virtual Result<ProgramResult> run_now(const std::string& host, const std::string& program);
 };
 
 struct Access {
-  Runner runner;
+  ProgramRunner runner;
   Argv remote_command{"ssh", "-oBatchMode=yes", "-oConnectTimeout=20", "-oServerAliveInterval=20", "%h"};
   Warn warn = [](std::string_view /*message*/) {};
 };
@@ -119,4 +119,4 @@ std::unique_ptr<Scheduler> make_own(const Access& access);
 std::unique_ptr<Scheduler> make_lsf(const Access& access);
 std::unique_ptr<Scheduler> make_slurm(const Access& access);
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

@@ -6,27 +6,27 @@
 #include "agent/ops/backends/slurm_output.hpp"
 #include "agent/ops/backends/snapshots.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 namespace {
 
 constexpr double kClockSlackSeconds = 30;
 constexpr int kProbeAnswer = 42;
 constexpr std::size_t kProbedHosts = 3;
 
-class RemoteErrand final : public Errand {
+class ShellRemoteStep final : public RemoteStep {
  public:
-  explicit RemoteErrand(std::unique_ptr<Process> process) : process_(std::move(process)) {}
+  explicit ShellRemoteStep(std::unique_ptr<BackgroundProgram> process) : process_(std::move(process)) {}
 
-  std::optional<Reply> poll() override {
+  std::optional<RemoteReply> poll() override {
     const auto exit = process_->poll();
-    if (!exit) return Reply{.output = exit.error().message};
+    if (!exit) return RemoteReply{.output = exit.error().message};
     if (!*exit) return std::nullopt;
     // ssh's own remarks, such as a banner, must not follow the program's last line.
-    return Reply{(*exit)->status, (*exit)->errors + (*exit)->output};
+    return RemoteReply{(*exit)->status, (*exit)->errors + (*exit)->output};
   }
 
  private:
-  std::unique_ptr<Process> process_;
+  std::unique_ptr<BackgroundProgram> process_;
 };
 
 class Slurm final : public Scheduler {
@@ -44,7 +44,7 @@ class Slurm final : public Scheduler {
         NW_TRY(slurm::list_jobs(runner_, {formatted("--user={}", ::geteuid()), "--name=" + tag}));
     Survey survey;
     for (const slurm::Node& node : nodes_) {
-      HostView& view = survey[node.name] = {.is_up = node.responds, .slots = node.cpus};
+      HostStatusView& view = survey[node.name] = {.is_up = node.responds, .slots = node.cpus};
       view.has_our_close = node.is_closed && node.reason.find(tag) != std::string::npos;
       if (node.is_closed && !view.has_our_close) view.other_close = node.reason;
     }
@@ -58,7 +58,7 @@ class Slurm final : public Scheduler {
         survey[node].jobs.push_back({job.id, job.user, job.state, job.state == "SUSPENDED"});
     }
     for (const slurm::Node& node : nodes_) {
-      HostView& view = survey[node.name];
+      HostStatusView& view = survey[node.name];
       if (node.allocated_cpus > 0 && view.jobs.empty() && view.tagged.empty()) view.jobs.emplace_back();
     }
     return survey;
@@ -106,14 +106,14 @@ class Slurm final : public Scheduler {
     return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=resume"});
   }
 
-  Result<std::unique_ptr<Errand>> send(const Target& target, const std::string& program,
-                                       const std::string& /*reply_path*/) override {
-    auto process = NW_TRY(Process::start(shell_on(target.host), runner_.environment, program));
-    return std::unique_ptr<Errand>{std::make_unique<RemoteErrand>(std::move(process))};
+  Result<std::unique_ptr<RemoteStep>> send(const Target& target, const std::string& program,
+                                           const std::string& /*reply_path*/) override {
+    auto process = NW_TRY(BackgroundProgram::start(shell_on(target.host), runner_.environment, program));
+    return std::unique_ptr<RemoteStep>{std::make_unique<ShellRemoteStep>(std::move(process))};
   }
 
-  Result<Exit> run_now(const std::string& host, const std::string& program) override {
-    return Runner{runner_.environment, kRunNowLimit}.run(shell_on(host), program);
+  Result<ProgramResult> run_now(const std::string& host, const std::string& program) override {
+    return ProgramRunner{runner_.environment, kRunNowLimit}.run(shell_on(host), program);
   }
 
  private:
@@ -141,7 +141,7 @@ class Slurm final : public Scheduler {
     Result<> outcome = Ok{};
     for (const std::string& host : hosts.first(std::min(hosts.size(), kProbedHosts))) {
       const Argv argv = shell_on(host);
-      const Result<Exit> exit = runner_.run(argv, formatted("exit {}\n", kProbeAnswer));
+      const Result<ProgramResult> exit = runner_.run(argv, formatted("exit {}\n", kProbeAnswer));
       if (exit && exit->status == kProbeAnswer) return Ok{};
       outcome = fail("cannot run a shell by {}: {}; MAINTAIN_REMOTE_COMMAND sets another way",
                      printable(join(argv, " ")), exit ? exit->complaint() : exit.error().message);
@@ -162,7 +162,7 @@ class Slurm final : public Scheduler {
                 host);
   }
 
-  Runner runner_;
+  ProgramRunner runner_;
   Argv remote_command_;
   Warn warn_;
   std::vector<slurm::Node> nodes_;  // as last seen
@@ -172,4 +172,4 @@ class Slurm final : public Scheduler {
 
 std::unique_ptr<Scheduler> make_slurm(const Access& access) { return std::make_unique<Slurm>(access); }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

@@ -6,7 +6,7 @@
 #include "agent/base/text.hpp"
 #include "agent/ops/backends/host_list.hpp"
 
-namespace nodeward::schedulers::slurm {
+namespace nodeward::backends::slurm {
 namespace {
 
 constexpr auto kOpenStates =
@@ -62,16 +62,16 @@ std::string_view value_among(const std::vector<std::string_view>& assignments, s
 
 }  // namespace
 
-Result<std::vector<Node>> list_nodes(const Runner& runner) {
+Result<std::vector<Node>> list_nodes(const ProgramRunner& runner) {
   const std::string text = NW_TRY(
       runner.output_of({"sinfo", "--all", "--Node", "--noheader", "--format=%N|%T|%C|%O|%e|%m|%p|%R|%b|%E"}));
   std::vector<Node> nodes;
-  std::map<std::string, std::size_t> places;
+  std::map<std::string, std::size_t> turns;
   // A node has a line for each of its partitions.
   for (const std::string_view line : split(text, '\n')) {
     Node node = NW_TRY(parse_node(line));
-    const auto [place, is_new] = places.emplace(node.name, nodes.size());
-    if (!is_new) nodes[place->second].partitions.push_back(node.partitions.front());
+    const auto [position, is_new] = turns.emplace(node.name, nodes.size());
+    if (!is_new) nodes[position->second].partitions.push_back(node.partitions.front());
     if (is_new) nodes.push_back(std::move(node));
   }
   if (nodes.empty()) return fail("sinfo lists no node");
@@ -80,7 +80,7 @@ Result<std::vector<Node>> list_nodes(const Runner& runner) {
 }
 
 // Jobs' names are left out: a user could put a whole line into one.
-Result<std::vector<ListedJob>> list_jobs(const Runner& runner, const Argv& filter) {
+Result<std::vector<ListedJob>> list_jobs(const ProgramRunner& runner, const Argv& filter) {
   Argv argv{"squeue", "--all", "--noheader", "--format=%i|%u|%T|%N|%n"};
   argv.insert(argv.end(), filter.begin(), filter.end());
   const std::string text = NW_TRY(runner.output_of(argv));
@@ -96,7 +96,7 @@ Result<std::vector<ListedJob>> list_jobs(const Runner& runner, const Argv& filte
   return jobs;
 }
 
-Result<std::vector<Switch>> list_switches(const Runner& runner, const Warn& warn) {
+Result<std::vector<Switch>> list_switches(const ProgramRunner& runner, const Warn& warn) {
   std::vector<Switch> switches;
   if (const std::string plugin = read_parameter(runner, "TopologyPlugin").value_or("");
       plugin != "topology/tree") {
@@ -126,13 +126,13 @@ Result<std::vector<Switch>> list_switches(const Runner& runner, const Warn& warn
   return switches;
 }
 
-Result<std::optional<std::time_t>> read_boot_time(Runner runner, const std::string& node) {
+Result<std::optional<std::time_t>> read_boot_time(ProgramRunner runner, const std::string& node) {
   runner.environment.set("SLURM_TIME_FORMAT", "%s");
   const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "node", node}));
   return parse_integer<std::time_t>(value_among(words(text), "BootTime"));
 }
 
-Result<std::string> read_parameter(const Runner& runner, std::string_view name) {
+Result<std::string> read_parameter(const ProgramRunner& runner, std::string_view name) {
   const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "config"}));
   for (std::string_view line : split(text, '\n')) {
     if (trim(take_until(line, '=')) == name) return std::string{trim(line)};
@@ -140,4 +140,4 @@ Result<std::string> read_parameter(const Runner& runner, std::string_view name) 
   return fail("scontrol show config: no {}", name);
 }
 
-}  // namespace nodeward::schedulers::slurm
+}  // namespace nodeward::backends::slurm

@@ -9,7 +9,7 @@
 #include "agent/base/process.hpp"
 #include "agent/base/warn.hpp"
 
-namespace nodeward::schedulers::slurm {
+namespace nodeward::backends::slurm {
 
 struct Node {
   std::string name;
@@ -26,7 +26,7 @@ struct Node {
   std::string reason;
 };
 
-Result<std::vector<Node>> list_nodes(const Runner& runner);
+Result<std::vector<Node>> list_nodes(const ProgramRunner& runner);
 
 struct ListedJob {
   std::string id;
@@ -36,7 +36,7 @@ struct ListedJob {
 };
 
 // Every unfinished job that `filter`, a list of squeue's options, lets through.
-Result<std::vector<ListedJob>> list_jobs(const Runner& runner, const Argv& filter);
+Result<std::vector<ListedJob>> list_jobs(const ProgramRunner& runner, const Argv& filter);
 
 struct Switch {
   std::string name;
@@ -45,12 +45,12 @@ struct Switch {
 };
 
 // None without topology/tree. It warns if the site describes its network in another way.
-Result<std::vector<Switch>> list_switches(const Runner& runner, const Warn& warn);
+Result<std::vector<Switch>> list_switches(const ProgramRunner& runner, const Warn& warn);
 
 // When the node last booted, as far as Slurm has been told.
-Result<std::optional<std::time_t>> read_boot_time(Runner runner, const std::string& node);
+Result<std::optional<std::time_t>> read_boot_time(ProgramRunner runner, const std::string& node);
 
 // A value in `scontrol show config`.
-Result<std::string> read_parameter(const Runner& runner, std::string_view name);
+Result<std::string> read_parameter(const ProgramRunner& runner, std::string_view name);
 
-}  // namespace nodeward::schedulers::slurm
+}  // namespace nodeward::backends::slurm

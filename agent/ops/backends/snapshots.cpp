@@ -5,7 +5,7 @@
 #include "agent/ops/backends/lsf_output.hpp"
 #include "agent/ops/backends/slurm_output.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 namespace {
 
 using placement::Host;
@@ -79,14 +79,14 @@ void add_switches(Snapshot& snapshot, const std::vector<slurm::Switch>& switches
       snapshot.unit_types.push_back(level == 0 ? "switch" : formatted("switch{}", level));
     }
   }
-  for (std::size_t place = 0; place < switches.size(); ++place) {
-    const std::size_t level = switches[place].level;
-    for (const std::string& member : switches[place].members) {
+  for (std::size_t position = 0; position < switches.size(); ++position) {
+    const std::size_t level = switches[position].level;
+    for (const std::string& member : switches[position].members) {
       std::optional<std::size_t>* parent = level == 0 ? parent_of_node[member] : nullptr;
       for (placement::Unit& unit : std::span{snapshot.units}.first(level == 0 ? 0 : switches.size())) {
         if (unit.name == member && unit.level + 1 == level) parent = &unit.parent;
       }
-      if (parent != nullptr && !*parent) *parent = place;
+      if (parent != nullptr && !*parent) *parent = position;
     }
   }
 }
@@ -111,7 +111,7 @@ Host slurm_host(const Snapshot& snapshot, const slurm::Node& node) {
 
 }  // namespace
 
-Result<Snapshot> lsf_snapshot(const Runner& runner) {
+Result<Snapshot> lsf_snapshot(const ProgramRunner& runner) {
   const auto hosts = NW_TRY(runner.read({"bhosts", "-l"}, lsf::parse_hosts));
   std::map<std::string, lsf::Cells> facts;
   const std::string table = NW_TRY(runner.output_of({"lshosts", "-w"}));
@@ -126,7 +126,7 @@ Result<Snapshot> lsf_snapshot(const Runner& runner) {
   return snapshot;
 }
 
-Result<Snapshot> slurm_snapshot(const Runner& runner, const Warn& warn) {
+Result<Snapshot> slurm_snapshot(const ProgramRunner& runner, const Warn& warn) {
   const std::vector<slurm::Node> nodes = NW_TRY(slurm::list_nodes(runner));
   Snapshot snapshot{.resources = config::built_in_resources()};
   for (const slurm::Node& node : nodes) {
@@ -142,4 +142,4 @@ Result<Snapshot> slurm_snapshot(const Runner& runner, const Warn& warn) {
   return snapshot;
 }
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

@@ -5,11 +5,11 @@
 #include "agent/base/warn.hpp"
 #include "agent/batch/placement/snapshot.hpp"
 
-namespace nodeward::schedulers {
+namespace nodeward::backends {
 
 // Compute units come from lsb.hosts.
-Result<placement::Snapshot> lsf_snapshot(const Runner& runner);
+Result<placement::Snapshot> lsf_snapshot(const ProgramRunner& runner);
 // Switches are the compute units, and features are Boolean resources.
-Result<placement::Snapshot> slurm_snapshot(const Runner& runner, const Warn& warn);
+Result<placement::Snapshot> slurm_snapshot(const ProgramRunner& runner, const Warn& warn);
 
-}  // namespace nodeward::schedulers
+}  // namespace nodeward::backends

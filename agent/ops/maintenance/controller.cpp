@@ -5,7 +5,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/ops/maintenance/errand.hpp"
+#include "agent/ops/maintenance/remote_step.hpp"
 
 namespace nodeward::maintenance {
 namespace {
@@ -30,13 +30,13 @@ std::string own_program() {
 
 class Controller {
  public:
-  Controller(const Store& store, const Plan& plan, const Warn& log)
+  Controller(const RolloutStore& store, const RolloutPlan& plan, const Warn& log)
       : store_(store),
         log_(log),
         id_(plan.id),
         tag_(plan.tag()),
         longest_pause_(from_seconds(plan.settings.poll_seconds)),
-        scheduler_(schedulers::make_scheduler(plan.scheduler, plan.access())),
+        scheduler_(backends::make_scheduler(plan.scheduler, plan.access())),
         staleness_(scheduler_->staleness()),
         machine_(longest_pause_) {}
 
@@ -47,7 +47,7 @@ class Controller {
       collect_replies();
       await_fresh_answers();
       const TimePoint asked = Clock::now();
-      const Result<schedulers::Survey> survey = scheduler_->survey(tag_);
+      const Result<backends::Survey> survey = scheduler_->survey(tag_);
       const Duration cost = Clock::now() - asked;
       std::optional<Fd> lock = NW_TRY(store_.lock());
       Rollout rollout = NW_TRY(store_.load());
@@ -69,7 +69,7 @@ class Controller {
 
  private:
   struct Awaited {
-    std::unique_ptr<schedulers::Errand> errand;
+    std::unique_ptr<backends::RemoteStep> remote_step;
     Step step;
     TimePoint limit;
     std::string log_path;
@@ -80,53 +80,55 @@ class Controller {
   // An older answer could show a running errand as pending, a closed host as open, or a busy one as empty.
   void await_fresh_answers() const { std::this_thread::sleep_until(last_action_ + staleness_); }
 
-  std::vector<Action> decide(Rollout& rollout, const Result<schedulers::Survey>& survey) {
+  std::vector<Action> decide(Rollout& rollout, const Result<backends::Survey>& survey) {
     const std::string trouble = survey || rollout.is_settled() ? "" : survey.error().message;
     if (!trouble.empty() && trouble != rollout.trouble) log_(trouble);
     rollout.trouble = trouble;
     if (!survey) return {};
-    const std::vector<Progress> before = rollout.hosts;
+    const std::vector<HostProgress> before = rollout.hosts;
     std::vector<Action> actions =
         machine_.advance(rollout, *survey, std::exchange(outcomes_, {}), {Clock::now(), unix_time_now()});
-    for (std::size_t place = 0; place < before.size(); ++place) {
-      const Progress& host = rollout.hosts[place];
-      if (host.step == before[place].step) continue;
+    for (std::size_t position = 0; position < before.size(); ++position) {
+      const HostProgress& host = rollout.hosts[position];
+      if (host.step == before[position].step) continue;
       log_(formatted("{}: {} {}", host.host, to_string(host.step), printable(host.detail)));
       last_change_ = Clock::now();
-      awaited_.erase(place);
+      awaited_.erase(position);
     }
     return actions;
   }
 
   void collect_replies() {
     std::erase_if(awaited_, [&](const auto& entry) {
-      const auto& [place, awaited] = entry;
-      std::optional<schedulers::Reply> reply = awaited.errand->poll();
+      const auto& [position, awaited] = entry;
+      std::optional<backends::RemoteReply> reply = awaited.remote_step->poll();
       if (!reply && Clock::now() < awaited.limit) return false;
-      const Finding finding = learn_from(awaited, reply.value_or(schedulers::Reply{.output = "no reply"}));
+      const StepResult finding =
+          learn_from(awaited, reply.value_or(backends::RemoteReply{.output = "no reply"}));
       // The site's own commands may have opened or closed the host.
       if (awaited.step == Step::script || awaited.step == Step::checking) last_action_ = Clock::now();
       if (!finding.log.empty()) {
         if (const auto saved = write_file(awaited.log_path, finding.log, 0600); !saved)
           log_(saved.error().message);
       }
-      outcomes_.push_back({Action::Kind::errand, place, awaited.step, finding.verdict, finding.detail});
+      outcomes_.push_back(
+          {Action::Kind::remote_step, position, awaited.step, finding.verdict, finding.detail});
       return true;
     });
   }
 
   // Where the host could not write its answer into our directory, the copy that it keeps is fetched.
-  Finding learn_from(const Awaited& awaited, schedulers::Reply reply) {
-    const Finding finding = read_reply(awaited.step, reply);
+  StepResult learn_from(const Awaited& awaited, backends::RemoteReply reply) {
+    const StepResult finding = read_reply(awaited.step, reply);
     if (!reply.output.empty() || !is_worth_fetching(awaited.step, finding.verdict)) return finding;
-    const Result<schedulers::Exit> copy = scheduler_->run_now(awaited.host, awaited.recall_program);
+    const Result<ProgramResult> copy = scheduler_->run_now(awaited.host, awaited.recall_program);
     if (copy && copy->status == 0) reply.output = copy->output;
     return read_reply(awaited.step, reply);
   }
 
   void take(const Action& action, const Rollout& rollout) {
-    const Progress& host = rollout.hosts[action.host];
-    const schedulers::Target target{host.host, tag_, rollout.plan.terms.queue};
+    const HostProgress& host = rollout.hosts[action.host];
+    const backends::Target target{host.host, tag_, rollout.plan.terms.queue};
     const Result<> taken = [&]() -> Result<> {
       switch (action.kind) {
         case Action::Kind::close:
@@ -139,40 +141,44 @@ class Controller {
           last_change_ = Clock::now();
           return scheduler_->hold(target, action.slots, hold_time(staleness_));
         default:
-          return send_errand(action.host, target, rollout);
+          return send_remote_step(action.host, target, rollout);
       }
     }();
     if (taken) return;
-    const bool may_pass = taken.error().code == EAGAIN && action.kind != Action::Kind::errand;
+    const bool may_pass = taken.error().code == EAGAIN && action.kind != Action::Kind::remote_step;
     outcomes_.push_back({action.kind, action.host, host.step,
                          may_pass ? Verdict::not_yet : Verdict::no_answer, taken.error().message});
   }
 
-  Result<> send_errand(std::size_t place, const schedulers::Target& target, const Rollout& rollout) {
-    const Plan& plan = rollout.plan;
-    const Progress& host = rollout.hosts[place];
-    Cargo cargo{.source = host.step == Step::waiting ? plan.payload.stage_path : ""};
+  Result<> send_remote_step(std::size_t position, const backends::Target& target, const Rollout& rollout) {
+    const RolloutPlan& plan = rollout.plan;
+    const HostProgress& host = rollout.hosts[position];
+    StagedFiles staged{.source = host.step == Step::waiting ? plan.payload.stage_path : ""};
     if (host.step == Step::staging) {
-      cargo = {NW_TRY(read_file(store_.script_path(plan))), plan.payload.stage_path};
-      if (plan.terms.delivers_files && !cargo.source.empty())
-        cargo.source = NW_TRY(scheduler_->deliver(target, store_.archive_path(plan)));
+      staged = {NW_TRY(read_file(store_.script_path(plan))), plan.payload.stage_path};
+      if (plan.terms.delivers_files && !staged.source.empty())
+        staged.source = NW_TRY(scheduler_->deliver(target, store_.archive_path(plan)));
     }
     const std::string log_path = store_.log_path(plan, host.host);
-    auto errand = NW_TRY(scheduler_->send(target, write_errand(plan, host, cargo), log_path + ".reply"));
-    awaited_[place] = {
-        std::move(errand), host.step, Clock::now() + errand_patience(plan, host.step) + staleness_,
-        log_path,          host.host, write_recall_program(plan, host)};
+    auto remote_step =
+        NW_TRY(scheduler_->send(target, write_remote_step(plan, host, staged), log_path + ".reply"));
+    awaited_[position] = {std::move(remote_step),
+                          host.step,
+                          Clock::now() + reply_time_limit(plan, host.step) + staleness_,
+                          log_path,
+                          host.host,
+                          write_recall_program(plan, host)};
     return Ok{};
   }
 
-  const Store& store_;
+  const RolloutStore& store_;
   const Warn& log_;
   std::string id_;
   std::string tag_;
   Duration longest_pause_;
-  std::unique_ptr<schedulers::Scheduler> scheduler_;
+  std::unique_ptr<backends::Scheduler> scheduler_;
   Duration staleness_;
-  Machine machine_;
+  StateMachine machine_;
   std::map<std::size_t, Awaited> awaited_;
   std::vector<Outcome> outcomes_;
   TimePoint last_change_ = Clock::now();
@@ -181,23 +187,23 @@ class Controller {
 
 }  // namespace
 
-Result<> control(const Store& store, const Warn& log) {
+Result<> control(const RolloutStore& store, const Warn& log) {
   if (!store.has_rollout()) return Ok{};
-  std::optional<Fd> office = NW_TRY(store.become_controller());
-  for (Rollout rollout = NW_TRY(store.load()); office;) {
+  std::optional<Fd> controller_lock = NW_TRY(store.become_controller());
+  for (Rollout rollout = NW_TRY(store.load()); controller_lock;) {
     const Fd lock = NW_TRY(Controller{store, rollout.plan, log}.run());
     const std::string finished = rollout.plan.id;
     rollout = NW_TRY(store.load());
-    if (rollout.plan.id == finished) office.reset();
+    if (rollout.plan.id == finished) controller_lock.reset();
   }
   return Ok{};
 }
 
-Result<> ensure_controller(const Store& store, const Environment& environment) {
+Result<> ensure_controller(const RolloutStore& store, const Environment& environment) {
   if (store.has_controller()) return Ok{};
-  Environment handed = schedulers::scheduler_environment(environment);
+  Environment handed = backends::scheduler_environment(environment);
   handed.set("MAINTAIN_DIR", store.directory());
-  const auto process = NW_TRY(schedulers::Process::start({own_program(), "maintain", "run"}, handed));
+  const auto process = NW_TRY(BackgroundProgram::start({own_program(), "maintain", "run"}, handed));
   while (!store.has_controller()) {
     if (const auto exit = NW_TRY(process->poll())) {
       if (exit->status == 0) return Ok{};

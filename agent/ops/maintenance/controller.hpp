@@ -8,9 +8,9 @@ namespace nodeward::maintenance {
 
 // Returns once the rollout has settled, and at once if there is none or another process controls it.
 // `log` gets a line for each step.
-Result<> control(const Store& store, const Warn& log);
+Result<> control(const RolloutStore& store, const Warn& log);
 
 // Unless there is a controller, starts one that outlives this process and its terminal.
-Result<> ensure_controller(const Store& store, const Environment& environment);
+Result<> ensure_controller(const RolloutStore& store, const Environment& environment);
 
 }  // namespace nodeward::maintenance

@@ -24,20 +24,22 @@ void each_field(T& value, Visitor field) {
   if constexpr (std::is_same_v<Plain, Rollout>) {
     NW_FIELD(plan), NW_FIELD(mode), NW_FIELD(pause_reason), NW_FIELD(failures), NW_FIELD(trouble),
         NW_FIELD(hosts);
-  } else if constexpr (std::is_same_v<Plain, Plan>) {
+  } else if constexpr (std::is_same_v<Plain, RolloutPlan>) {
     NW_FIELD(id), NW_FIELD(scheduler), NW_FIELD(terms), NW_FIELD(environment), NW_FIELD(settings);
-    NW_FIELD(payload), NW_FIELD(reboots), NW_FIELD(check), NW_FIELD(most_out), NW_FIELD(most_failures);
+    NW_FIELD(payload), NW_FIELD(reboots), NW_FIELD(check), field("most_out", value.max_out),
+        field("most_failures", value.max_failures);
     NW_FIELD(deadline), NW_FIELD(script_seconds), NW_FIELD(return_seconds), NW_FIELD(check_seconds);
-  } else if constexpr (std::is_same_v<Plain, schedulers::Terms>) {
+  } else if constexpr (std::is_same_v<Plain, backends::Terms>) {
     NW_FIELD(queue), NW_FIELD(closes_have_owners), NW_FIELD(delivers_files), NW_FIELD(holds_may_preempt);
-  } else if constexpr (std::is_same_v<Plain, Settings>) {
+  } else if constexpr (std::is_same_v<Plain, RolloutSettings>) {
     NW_FIELD(host_directory), NW_FIELD(reboot_command), NW_FIELD(boot_id_file), NW_FIELD(remote_command);
     NW_FIELD(poll_seconds);
-  } else if constexpr (std::is_same_v<Plain, Payload>) {
+  } else if constexpr (std::is_same_v<Plain, ScriptAndFiles>) {
     NW_FIELD(edition), NW_FIELD(script_path), NW_FIELD(stage_path), NW_FIELD(stage_checksum);
     NW_FIELD(ends_in_reboot), NW_FIELD(reboots_unseen);
   } else {
-    NW_FIELD(host), NW_FIELD(step), NW_FIELD(since), NW_FIELD(detail), NW_FIELD(first_errand);
+    NW_FIELD(host), NW_FIELD(step), NW_FIELD(since), NW_FIELD(detail),
+        field("first_errand", value.first_remote_step);
     NW_FIELD(attempt), NW_FIELD(retries), NW_FIELD(is_touched);
   }
 #undef NW_FIELD

@@ -11,7 +11,9 @@ constexpr auto kStepNames = std::to_array<std::string_view>(
     {"waiting", "closing", "draining", "staging", "script", "rebooting", "checking", "opening", "releasing",
      "done", "failed", "skipped", "cancelled"});
 
-bool can_be_retried(const Progress& host) { return host.step == Step::failed || host.step == Step::skipped; }
+bool can_be_retried(const HostProgress& host) {
+  return host.step == Step::failed || host.step == Step::skipped;
+}
 
 }  // namespace
 
@@ -24,11 +26,11 @@ std::optional<Step> parse_step(std::string_view name) {
 }
 
 int Rollout::count(Step step) const {
-  return static_cast<int>(std::ranges::count(hosts, step, &Progress::step));
+  return static_cast<int>(std::ranges::count(hosts, step, &HostProgress::step));
 }
 
 int Rollout::count_out() const {
-  return static_cast<int>(std::ranges::count_if(hosts, is_out, &Progress::step));
+  return static_cast<int>(std::ranges::count_if(hosts, is_out, &HostProgress::step));
 }
 
 bool Rollout::is_settled() const { return is_over() || (mode == Mode::paused && count_out() == 0); }
@@ -64,17 +66,17 @@ Result<> Rollout::cancel() {
 Result<int> Rollout::retry(const std::vector<std::string>& names, bool skips_script, UnixTime now) {
   if (mode == Mode::cancelled) return fail("rollout {} was cancelled; start another", plan.id);
   for (const std::string& name : names) {
-    const auto host = std::ranges::find(hosts, name, &Progress::host);
+    const auto host = std::ranges::find(hosts, name, &HostProgress::host);
     if (host == hosts.end()) return fail("{} is not in rollout {}", quote(name), plan.id);
     if (!can_be_retried(*host)) return fail("{} has not failed: it is {}", name, to_string(host->step));
   }
   if (std::ranges::none_of(hosts, can_be_retried)) return fail("no host has failed or been skipped");
   int scripts = 0;
-  for (Progress& host : hosts) {
+  for (HostProgress& host : hosts) {
     if (!can_be_retried(host) || (!names.empty() && !contains(names, host.host))) continue;
-    if (skips_script && host.is_touched && host.first_errand <= Step::script)
-      host.first_errand = plan.reboots || plan.payload.ends_in_reboot ? Step::rebooting : Step::checking;
-    if (host.first_errand == Step::staging) {
+    if (skips_script && host.is_touched && host.first_remote_step <= Step::script)
+      host.first_remote_step = plan.reboots || plan.payload.ends_in_reboot ? Step::rebooting : Step::checking;
+    if (host.first_remote_step == Step::staging) {
       ++host.attempt;
       ++scripts;
     }

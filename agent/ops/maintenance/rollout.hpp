@@ -35,21 +35,21 @@ constexpr bool is_out(Step step) { return step >= Step::closing && step <= Step:
 std::string_view to_string(Step step);
 std::optional<Step> parse_step(std::string_view name);
 
-struct Progress {
+struct HostProgress {
   std::string host;
   Step step = Step::waiting;
   UnixTime since = 0;
   std::string detail;  // who blocks it, or why it failed
 
-  Step first_errand = Step::staging;  // where it goes once it is drained; later on a retry
-  int attempt = 1;                    // each runs the script at most once
+  Step first_remote_step = Step::staging;  // where it goes once it is drained; later on a retry
+  int attempt = 1;                         // each runs the script at most once
   int retries = 0;
   bool is_touched = false;  // the script may have run, so only a passed check reopens the host
-  bool operator==(const Progress&) const = default;
+  bool operator==(const HostProgress&) const = default;
 };
 
 // The script and the staged files, as they were when the administrator last asked for them.
-struct Payload {
+struct ScriptAndFiles {
   int edition = 0;
   std::string script_path;
   std::string stage_path;  // empty: none
@@ -59,32 +59,32 @@ struct Payload {
 };
 
 // From nodeward.conf. They are recorded, so that a rollout is resumed with the commands that it began with.
-struct Settings {
+struct RolloutSettings {
   std::string host_directory;
   std::string reboot_command = "reboot";
   std::string boot_id_file = "/proc/sys/kernel/random/boot_id";
-  schedulers::Argv remote_command = schedulers::Access{}.remote_command;
+  Argv remote_command = backends::Access{}.remote_command;
   double poll_seconds = 5;
 };
 
-struct Plan {
+struct RolloutPlan {
   std::string id;
   std::string scheduler;
-  schedulers::Terms terms;
+  backends::Terms terms;
   std::vector<std::string> environment;  // for whichever process controls the rollout
-  Settings settings;
-  Payload payload;
+  RolloutSettings settings;
+  ScriptAndFiles payload;
   bool reboots = false;
   std::string check;
-  int most_out = 1;
-  int most_failures = 1;
+  int max_out = 1;
+  int max_failures = 1;
   std::optional<UnixTime> deadline;
   int script_seconds = 4 * 3600;
   int return_seconds = 1800;
   int check_seconds = 600;
 
-  [[nodiscard]] std::string tag() const { return std::string{schedulers::kTagPrefix} + id; }
-  [[nodiscard]] schedulers::Access access() const {
+  [[nodiscard]] std::string tag() const { return std::string{backends::kTagPrefix} + id; }
+  [[nodiscard]] backends::Access access() const {
     return {{Environment{environment}}, settings.remote_command};
   }
 };
@@ -92,12 +92,12 @@ struct Plan {
 enum class Mode { running, paused, cancelled };
 
 struct Rollout {
-  Plan plan;
+  RolloutPlan plan;
   Mode mode = Mode::running;
   std::string pause_reason;
   int failures = 0;     // since it was last resumed
   std::string trouble;  // why the scheduler cannot be asked just now
-  std::vector<Progress> hosts;
+  std::vector<HostProgress> hosts;
 
   [[nodiscard]] int count(Step step) const;
   [[nodiscard]] int count_out() const;

@@ -68,7 +68,7 @@ std::string find_bashism(std::string_view script) {
 
 }  // namespace
 
-std::vector<std::string> script_warnings(std::string_view script, const Plan& plan) {
+std::vector<std::string> script_warnings(std::string_view script, const RolloutPlan& plan) {
   std::vector<std::string> warnings;
   if (plan.payload.reboots_unseen && plan.check.empty())
     warnings.emplace_back("this script's own reboot looks just like a crash in mid-script; give a --check");

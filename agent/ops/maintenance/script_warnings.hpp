@@ -9,6 +9,6 @@
 
 namespace nodeward::maintenance {
 
-std::vector<std::string> script_warnings(std::string_view script, const Plan& plan);
+std::vector<std::string> script_warnings(std::string_view script, const RolloutPlan& plan);
 
 }  // namespace nodeward::maintenance

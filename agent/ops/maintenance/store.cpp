@@ -21,17 +21,17 @@ Result<Fd> open_lock_file(const std::string& path) {
 
 }  // namespace
 
-bool Store::has_rollout() const {
+bool RolloutStore::has_rollout() const {
   return ::access((directory_ + std::string{kRecordFile}).c_str(), F_OK) == 0 || errno == EACCES;
 }
 
-Result<Rollout> Store::load() const {
+Result<Rollout> RolloutStore::load() const {
   if (!has_rollout()) return fail("no rollout has been started in {}", printable(directory_));
   const std::string path = directory_ + std::string{kRecordFile};
   return parse_record(NW_TRY(read_file(path, kLargestRecordBytes))).within(printable(path));
 }
 
-Result<Fd> Store::lock() const {
+Result<Fd> RolloutStore::lock() const {
   Fd file = NW_TRY(open_lock_file(directory_ + "/record.lock"));
   struct flock whole {
     .l_type = F_WRLCK
@@ -41,24 +41,24 @@ Result<Fd> Store::lock() const {
   return file;
 }
 
-Result<> Store::save(const Rollout& rollout) const {
+Result<> RolloutStore::save(const Rollout& rollout) const {
   const std::string path = directory_ + std::string{kRecordFile};
   const std::string text = to_record(rollout);
   if (read_file(path, kLargestRecordBytes).value_or("") == text) return Ok{};
   return replace_file(path, text, 0600, Sync::yes);
 }
 
-Result<> Store::archive(const Rollout& rollout) const {
+Result<> RolloutStore::archive(const Rollout& rollout) const {
   NW_TRY(make_directory(files_of(rollout.plan), 0700));
   drop_staged_copies(rollout.plan);
   return replace_file(files_of(rollout.plan) + std::string{kRecordFile}, to_record(rollout), 0600, Sync::yes);
 }
 
-void Store::drop_staged_copies(Plan plan) const {
+void RolloutStore::drop_staged_copies(RolloutPlan plan) const {
   for (; plan.payload.edition > 0; --plan.payload.edition) ::unlink(archive_path(plan).c_str());
 }
 
-Result<std::optional<Fd>> Store::become_controller() const {
+Result<std::optional<Fd>> RolloutStore::become_controller() const {
   Fd file = NW_TRY(open_lock_file(directory_ + "/controller.lock"));
   struct flock whole {
     .l_type = F_WRLCK
@@ -68,7 +68,7 @@ Result<std::optional<Fd>> Store::become_controller() const {
   return fail_errno("cannot lock {}", printable(directory_));
 }
 
-bool Store::has_controller() const {
+bool RolloutStore::has_controller() const {
   const Result<Fd> file = open_lock_file(directory_ + "/controller.lock");
   struct flock whole {
     .l_type = F_WRLCK
@@ -76,15 +76,15 @@ bool Store::has_controller() const {
   return file && ::fcntl(file->get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
-std::string Store::script_path(const Plan& plan) const {
+std::string RolloutStore::script_path(const RolloutPlan& plan) const {
   return formatted("{}/script.{}", files_of(plan), plan.payload.edition);
 }
 
-std::string Store::archive_path(const Plan& plan) const {
+std::string RolloutStore::archive_path(const RolloutPlan& plan) const {
   return formatted("{}/stage.{}.tar", files_of(plan), plan.payload.edition);
 }
 
-std::string Store::log_path(const Plan& plan, const std::string& host) const {
+std::string RolloutStore::log_path(const RolloutPlan& plan, const std::string& host) const {
   return formatted("{}/{}.log", files_of(plan), host);
 }
 

@@ -12,9 +12,9 @@
 
 namespace nodeward::maintenance {
 
-class Store {
+class RolloutStore {
  public:
-  explicit Store(std::string directory) : directory_(std::move(directory)) {}
+  explicit RolloutStore(std::string directory) : directory_(std::move(directory)) {}
 
   [[nodiscard]] const std::string& directory() const { return directory_; }
   [[nodiscard]] bool has_rollout() const;
@@ -27,16 +27,16 @@ class Store {
   // Keeps the record among the rollout's own files, before the next takes its place.
   [[nodiscard]] Result<> archive(const Rollout& rollout) const;
   // Those of every edition. They may be large.
-  void drop_staged_copies(Plan plan) const;
+  void drop_staged_copies(RolloutPlan plan) const;
 
   // Empty if another process is the controller.
   [[nodiscard]] Result<std::optional<Fd>> become_controller() const;
   [[nodiscard]] bool has_controller() const;
 
-  [[nodiscard]] std::string files_of(const Plan& plan) const { return directory_ + "/" + plan.id; }
-  [[nodiscard]] std::string script_path(const Plan& plan) const;
-  [[nodiscard]] std::string archive_path(const Plan& plan) const;
-  [[nodiscard]] std::string log_path(const Plan& plan, const std::string& host) const;
+  [[nodiscard]] std::string files_of(const RolloutPlan& plan) const { return directory_ + "/" + plan.id; }
+  [[nodiscard]] std::string script_path(const RolloutPlan& plan) const;
+  [[nodiscard]] std::string archive_path(const RolloutPlan& plan) const;
+  [[nodiscard]] std::string log_path(const RolloutPlan& plan, const std::string& host) const;
 
  private:
   std::string directory_;

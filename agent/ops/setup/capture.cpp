@@ -8,10 +8,10 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
-constexpr int kMostLinksOnTheWay = 40;
+constexpr int kMaxLinksOnTheWay = 40;
 
 // The clock and the counters come first, and so close together. /proc/self and /proc/net are links into a
 // process's directory, so these are copied by name and not mirrored.
@@ -63,31 +63,31 @@ class Mirror {
   // and never by the kernel, so that an absolute one cannot lead a write out of the capture.
   Result<> copy(std::string ahead, bool with_content) const {
     std::string reached = "/";
-    for (int links = 0; !ahead.empty() && links < kMostLinksOnTheWay;) {
+    for (int links = 0; !ahead.empty() && links < kMaxLinksOnTheWay;) {
       std::string_view rest = ahead;
       const std::string next = resolve_path(reached, take_until(rest, '/'));
-      const std::string place = to_ + next;
+      const std::string copy_path = to_ + next;
       struct stat status {};
       if (::lstat((from_ + next).c_str(), &status) != 0) break;
       if (const auto target = read_link(from_ + next)) {
-        if (::symlink(target->c_str(), place.c_str()) != 0 && errno != EEXIST)
-          return fail_errno("cannot make {}", printable(place));
+        if (::symlink(target->c_str(), copy_path.c_str()) != 0 && errno != EEXIST)
+          return fail_errno("cannot make {}", printable(copy_path));
         if (target->starts_with('/')) reached = "/";
         ahead = formatted("{}/{}", *target, rest);
         ++links;
         continue;
       }
-      if (read_link(place)) break;
+      if (read_link(copy_path)) break;
       if (!S_ISDIR(status.st_mode)) {
-        if (!with_content && exists(place)) break;
+        if (!with_content && exists(copy_path)) break;
         // An attribute that cannot be read counts as an empty one.
         NW_TRY(write_file(
-            place, with_content && S_ISREG(status.st_mode) ? read_file(from_ + next, kMiB).value_or("") : "",
-            0644));
+            copy_path,
+            with_content && S_ISREG(status.st_mode) ? read_file(from_ + next, kMiB).value_or("") : "", 0644));
         break;
       }
-      if (::mkdir(place.c_str(), 0755) != 0 && errno != EEXIST)
-        return fail_errno("cannot make {}", printable(place));
+      if (::mkdir(copy_path.c_str(), 0755) != 0 && errno != EEXIST)
+        return fail_errno("cannot make {}", printable(copy_path));
       reached = next;
       ahead = std::string{rest};
     }
@@ -122,4 +122,4 @@ Result<> capture_root(const std::string& from, const std::string& to, const coll
   return Ok{};
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -11,7 +11,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 constexpr std::size_t kLargestBackupBytes = 256 * kMiB;
@@ -200,4 +200,4 @@ Result<std::vector<BackedUp>> read_backup(const std::string& directory) {
   return files;
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

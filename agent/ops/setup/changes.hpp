@@ -7,7 +7,7 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 struct Change {
   enum class Kind {
@@ -42,4 +42,4 @@ struct BackedUp {
 // has run.
 Result<std::vector<BackedUp>> read_backup(const std::string& directory);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

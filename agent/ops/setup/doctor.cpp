@@ -3,17 +3,17 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
-#include "agent/ops/maintenance/site.hpp"
+#include "agent/ops/maintenance/local_setup.hpp"
 #include "elim/site.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 // Says nothing where this user has no rollout under way.
-void examine_rollout(const Environment& environment, const Hints& hints, const Examination& report) {
+void examine_rollout(const Environment& environment, const SiteHints& hints, const Examination& report) {
   Environment variables = environment;
   if (!hints.conf_directory.empty()) variables.set("LSF_ENVDIR", absolute_path(hints.conf_directory));
-  const Result<maintenance::Site> site = maintenance::Site::read(variables);
+  const Result<maintenance::LocalSetup> site = maintenance::LocalSetup::read(variables);
   if (!site || !site->store.has_rollout()) return;
   // In this order, because a controller's last act is to record the end.
   const bool has_controller = site->store.has_controller();
@@ -31,17 +31,17 @@ void examine_rollout(const Environment& environment, const Hints& hints, const E
 
 }  // namespace
 
-Diagnoses examine(const Hints& hints, const Environment& environment, const std::string& root) {
+Diagnoses examine(const SiteHints& hints, const Environment& environment, const std::string& root) {
   const Environment variables = site_environment(hints, environment);
   const syntax::SiteFiles files{variables};
   const auto path = files.nodeward_conf();
-  Patient patient{environment, root, path.value_or("/etc/nodeward/nodeward.conf")};
+  CheckedNode node{environment, root, path.value_or("/etc/nodeward/nodeward.conf")};
   Diagnoses diagnoses;
   const Examination settings{diagnoses, "settings"};
   if (path) {
     const auto document = syntax::read_document(*path);
     auto config = document ? elim::parse_config(*document, elim::host_name_below(root)) : document.error();
-    if (config) patient.config = std::move(*config);
+    if (config) node.config = std::move(*config);
     for (const std::string_view line : split(config ? std::string_view{} : config.error().message, '\n'))
       settings.fault(std::string{line},
                      "correct it; until then the ELIM uses its defaults and nodewardd does not start");
@@ -50,11 +50,11 @@ Diagnoses examine(const Hints& hints, const Environment& environment, const std:
     settings.doubt(alone.error().message,
                    "put all the settings in one of the two files, and remove the other");
   settings.otherwise_ok(path ? printable(*path) : "no nodeward.conf, so the defaults");
-  examine_lsf(patient, hints, diagnoses);
-  examine_disks(patient, diagnoses);
-  examine_node(patient, diagnoses);
+  examine_lsf(node, hints, diagnoses);
+  examine_disks(node, diagnoses);
+  examine_node(node, diagnoses);
   examine_rollout(environment, hints, {diagnoses, "rollout"});
   return diagnoses;
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -7,7 +7,7 @@
 #include "agent/ops/setup/installation.hpp"
 #include "elim/config.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 struct Diagnosis {
   enum class Level { ok, doubt, fault };
@@ -21,7 +21,7 @@ struct Diagnosis {
 using Diagnoses = std::vector<Diagnosis>;
 
 // What is being examined.
-struct Patient {
+struct CheckedNode {
   const Environment& environment;
   std::string root;           // of /proc, /sys and /run; empty for this machine
   std::string nodeward_conf;  // need not exist
@@ -54,12 +54,12 @@ class Examination {
   std::size_t first_;
 };
 
-Diagnoses examine(const Hints& hints, const Environment& environment, const std::string& root);
+Diagnoses examine(const SiteHints& hints, const Environment& environment, const std::string& root);
 
 // The parts of examine().
-void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnoses);
+void examine_lsf(const CheckedNode& node, const SiteHints& hints, Diagnoses& diagnoses);
 void examine_running_elim(const Installation& site, const std::string& path, const Examination& report);
-void examine_disks(const Patient& patient, Diagnoses& diagnoses);
-void examine_node(const Patient& patient, Diagnoses& diagnoses);
+void examine_disks(const CheckedNode& node, Diagnoses& diagnoses);
+void examine_node(const CheckedNode& node, Diagnoses& diagnoses);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -5,7 +5,7 @@
 #include "collectors/collector_set.hpp"
 #include "collectors/disk_load.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 // Empty where there is no cause for doubt.
@@ -31,27 +31,27 @@ std::string why_flag_is_doubtful(const std::string& root, const collectors::Devi
 
 // With the kernel's flags wiped, only a site's rule can give a device one.
 std::vector<collectors::Device> classed_by_rules_alone(std::vector<collectors::Device> devices,
-                                                       const Patient& patient) {
+                                                       const CheckedNode& node) {
   for (collectors::Device& device : devices) {
     if (device.inspected) device.inspected->rotational.reset();
   }
   take_inventory(devices,
-                 {patient.root, std::nullopt, patient.config.collecting, [](std::string_view /*said*/) {}});
+                 {node.root, std::nullopt, node.config.collecting, [](std::string_view /*said*/) {}});
   return devices;
 }
 
 }  // namespace
 
-void examine_disks(const Patient& patient, Diagnoses& diagnoses) {
+void examine_disks(const CheckedNode& node, Diagnoses& diagnoses) {
   const Examination report{diagnoses, "disks"};
-  const std::string rules = formatted("Begin Disks in {}", printable(patient.nodeward_conf));
-  collectors::CollectorSet set{patient.config.collecting, [&](std::string_view problem) {
+  const std::string rules = formatted("Begin Disks in {}", printable(node.nodeward_conf));
+  collectors::CollectorSet set{node.config.collecting, [&](std::string_view problem) {
                                  report.doubt(std::string{problem},
                                               "elim.disk --explain shows each device and rule");
                                }};
   const std::vector<collectors::Device>& devices = set.use<collectors::DiskLoad>().devices();
-  set.collect(patient.root, Clock::now());
-  const std::vector<collectors::Device> ruled = classed_by_rules_alone(devices, patient);
+  set.collect(node.root, Clock::now());
+  const std::vector<collectors::Device> ruled = classed_by_rules_alone(devices, node);
   std::size_t disks = 0;
   std::size_t ssds = 0;
   for (std::size_t i = 0; i < devices.size(); ++i) {
@@ -60,8 +60,7 @@ void examine_disks(const Patient& patient, Diagnoses& diagnoses) {
     ++disks;
     ssds += disk.rotational == false ? 1U : 0U;
     const std::string name = printable(disk.name);
-    if (const std::string why = why_flag_is_doubtful(patient.root, disk);
-        !why.empty() && !ruled[i].rotational) {
+    if (const std::string why = why_flag_is_doubtful(node.root, disk); !why.empty() && !ruled[i].rotational) {
       report.doubt(formatted("{} counts as {}, but {}", name,
                              disk.rotational == false ? "an SSD" : "a hard disk", why),
                    formatted("say which it is, with a row `{0} ssd` or `{0} hdd` under {1}", name, rules));
@@ -78,4 +77,4 @@ void examine_disks(const Patient& patient, Diagnoses& diagnoses) {
   report.otherwise_ok(formatted("{}, {}", counted(disks - ssds, "hard disk"), counted(ssds, "SSD")));
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

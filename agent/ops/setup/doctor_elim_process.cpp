@@ -8,10 +8,10 @@
 #include "agent/lsf/syntax/host_pattern.hpp"
 #include "agent/ops/setup/doctor.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
-using binding::ProcessStat;
+using bind::ProcessStat;
 
 // A sound process may be seen waiting for a disk, but not at each of these looks.
 constexpr int kLooks = 10;
@@ -45,7 +45,7 @@ std::vector<ProcessStat> find_running(const std::vector<ProcessStat>& all, const
 
 // Empty while it can work.
 std::string_view why_frozen_now(pid_t pid) {
-  const std::string state = binding::status_field(std::to_string(pid), "State");
+  const std::string state = bind::status_field(std::to_string(pid), "State");
   const std::string waits_in = read_attribute(formatted("/proc/{}/wchan", pid));
   if (state.starts_with('T')) return "is stopped";
   if (state.starts_with('t')) return "is held by a debugger";
@@ -74,7 +74,7 @@ bool is_listed_server(const Installation& site) {
 
 void examine_running_elim(const Installation& site, const std::string& path, const Examination& report) {
   const std::string restart = "restart the LIM on this host";
-  const std::vector<ProcessStat> all = binding::visible_processes();
+  const std::vector<ProcessStat> all = bind::visible_processes();
   const std::vector<ProcessStat> elims = find_running(all, path);
   for (const ProcessStat& elim : elims) {
     if (const std::string_view why = why_frozen(elim.pid); !why.empty()) {
@@ -89,7 +89,7 @@ void examine_running_elim(const Installation& site, const std::string& path, con
   if (!elims.empty()) return;
   const bool has_lim = !find_running(all, *site.server_directory + "/lim").empty();
   if (!has_lim && !is_listed_server(site)) return;  // a submission host needs neither
-  if (!binding::process_stat("1"))
+  if (!bind::process_stat("1"))
     return report.doubt("/proc hides other users' processes, so the ELIM may not be running",
                         "run this as root");
   report.fault(formatted("no ELIM is running, so LSF does not know this host's disk load{}",
@@ -97,4 +97,4 @@ void examine_running_elim(const Installation& site, const std::string& path, con
                has_lim ? restart + "; its log says why the ELIM ended" : "start LSF on this host");
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

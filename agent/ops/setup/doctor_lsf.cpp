@@ -10,13 +10,13 @@
 #include "agent/ops/setup/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 constexpr const char* kRunSetup = "nodeward setup lsf --apply";
 constexpr const char* kCorrectAndRestart = "correct that line; then restart the LIMs and mbatchd";
 
-void examine_indices(const Patient& patient, const Installation& site, const Examination& report) {
+void examine_indices(const CheckedNode& node, const Installation& site, const Examination& report) {
   if (!site.shared || !site.cluster)
     return report.fault((site.shared ? site.cluster : site.shared).error().message,
                         "mend that, and run this again");
@@ -27,7 +27,7 @@ void examine_indices(const Patient& patient, const Installation& site, const Exa
   for (const elim::Index& index : elim::all_indices()) {
     const Result<bool> declared = is_declared(site.shared->document, index);
     const Result<bool> mapped = is_mapped(site.cluster->document, index);
-    const bool is_wanted = index.by_default || contains(patient.config.indices, index.name);
+    const bool is_wanted = index.by_default || contains(node.config.indices, index.name);
     const std::string remedy =
         index.by_default ? kRunSetup : formatted("{} --indices {}", kRunSetup, index.name);
     if (!declared || !mapped) {
@@ -114,7 +114,7 @@ void examine_starters(const Installation& site, const Examination& report) {
 }
 
 void examine_other_elims(const Installation& site, const Examination& report) {
-  const bool is_ibm = *site.scheduler == Scheduler::ibm;
+  const bool is_ibm = *site.scheduler == LsfKind::ibm;
   for (const std::string& name : list_directory(*site.server_directory)) {
     if (!name.starts_with("elim.") || name == elim_name(*site.scheduler)) continue;
     const std::string path = formatted("{}/{}", *site.server_directory, name);
@@ -144,12 +144,12 @@ void examine_dispatchers_files(const std::string& directory, const Examination& 
 
 }  // namespace
 
-void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnoses) {
-  const Result<Installation> site = find_installation(hints, patient.environment);
+void examine_lsf(const CheckedNode& node, const SiteHints& hints, Diagnoses& diagnoses) {
+  const Result<Installation> site = find_installation(hints, node.environment);
   const Examination lsf{diagnoses, "lsf"};
   const bool is_absent = !site && site.error().code == ENOENT;
-  if (patient.runs_jobs() && (is_absent || (site && !site->scheduler)))
-    return examine_dispatchers_files(directory_name(site ? site->conf.path : patient.nodeward_conf), lsf);
+  if (node.runs_jobs() && (is_absent || (site && !site->scheduler)))
+    return examine_dispatchers_files(directory_name(site ? site->conf.path : node.nodeward_conf), lsf);
   if (is_absent)
     return lsf.doubt("no lsf.conf is found, so LSF is not checked",
                      "if this node has LSF, source its profile or give --conf DIR");
@@ -168,7 +168,7 @@ void examine_lsf(const Patient& patient, const Hints& hints, Diagnoses& diagnose
     examine_other_elims(*site, programs);
     programs.otherwise_ok(printable(path));
   }
-  examine_indices(patient, *site, {diagnoses, "indices"});
+  examine_indices(node, *site, {diagnoses, "indices"});
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -10,18 +10,18 @@
 #include "agent/cores/bind/ledger.hpp"
 #include "agent/ops/setup/doctor.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 constexpr std::chrono::seconds kDoctorsPatience{10};
 
 void examine_memory_policy(const Examination& report) {
-  const Result<affinity::Machine> machine = binding::discover_this_machine();
+  const Result<planner::Machine> machine = bind::discover_this_machine();
   if (!machine)
     return report.fault(machine.error().message, "install hwloc 2: hwloc-libs on RHEL, libhwloc15 on Debian");
   // The policy is this process's own, and allows every node that it may use anyway.
-  const affinity::IdSet nodes = binding::allowed_nodes().value_or(machine->node_ids());
-  if (const Result<> bound = binding::bind_memory(resreq::MemoryPolicy::localonly, nodes); !bound) {
+  const IdSet nodes = bind::allowed_nodes().value_or(machine->node_ids());
+  if (const Result<> bound = bind::bind_memory(resreq::MemoryPolicy::localonly, nodes); !bound) {
     return report.fault(
         bound.error().message + "; so membind=localonly fails, and localprefer has no effect",
         exists("/sys/devices/system/node")
@@ -32,9 +32,9 @@ void examine_memory_policy(const Examination& report) {
                                 counted(machine->cpus.size(), "CPU")));
 }
 
-void examine_ledger(const Patient& patient, const Examination& report) {
-  const std::string chosen = patient.environment.get("NODEWARD_LEDGER");
-  const std::string path = chosen.empty() ? patient.root + std::string{binding::kNodeLedger} : chosen;
+void examine_ledger(const CheckedNode& node, const Examination& report) {
+  const std::string chosen = node.environment.get("NODEWARD_LEDGER");
+  const std::string path = chosen.empty() ? node.root + std::string{bind::kNodeLedger} : chosen;
   const std::string shown = printable(shell_word(path));
   const std::string above = directory_name(path);
   struct stat status {};
@@ -68,8 +68,8 @@ void examine_ledger(const Patient& patient, const Examination& report) {
   report.otherwise_ok(shown);
 }
 
-void examine_cgroups(const Patient& patient, const Examination& report) {
-  const std::string mount = patient.root + "/sys/fs/cgroup";
+void examine_cgroups(const CheckedNode& node, const Examination& report) {
+  const std::string mount = node.root + "/sys/fs/cgroup";
   const std::string controllers = read_attribute(mount + "/cgroup.controllers");
   std::string lack;
   std::string remedy;
@@ -81,23 +81,23 @@ void examine_cgroups(const Patient& patient, const Examination& report) {
   } else if (!contains(words(controllers), "cpuset") || !contains(words(controllers), "memory")) {
     lack = "cgroup v2 without the cpuset and memory controllers";
     remedy = "take cgroup_disable= off the kernel's command line, or delegate both to this container";
-  } else if (!exists(patient.root + "/run/systemd/system")) {
+  } else if (!exists(node.root + "/run/systemd/system")) {
     lack = "cgroup v2 without systemd";
     remedy = "run nodewardd as its systemd service";
   }
   if (lack.empty()) return report.otherwise_ok("cgroup v2, with cpuset and memory");
-  if (patient.runs_jobs())
+  if (node.runs_jobs())
     report.doubt(lack + ", so a job can leave its cores, and memory limits are only checked once a second",
                  remedy);
   report.otherwise_ok(lack + ", which matters only if nodewardd is to run jobs here");
 }
 
-void examine_dispatcher(const Patient& patient, const Examination& report) {
-  const std::string directory = patient.environment.get(wire::kDirectoryVariable);
-  if (!patient.runs_jobs() && directory.empty())
+void examine_dispatcher(const CheckedNode& node, const Examination& report) {
+  const std::string directory = node.environment.get(net::kDirectoryVariable);
+  if (!node.runs_jobs() && directory.empty())
     return report.otherwise_ok("none is configured, so nodewardd runs no jobs here");
-  const auto cluster = wire::expect<wire::ClusterView>(
-      wire::exchange(patient.environment, wire::DescribeCluster{}, kDoctorsPatience));
+  const auto cluster = net::expect<protocol::ClusterView>(
+      net::exchange(node.environment, protocol::DescribeCluster{}, kDoctorsPatience));
   if (!cluster) {
     const std::string& cause = cluster.error().message;
     const bool agent_answered = cause.starts_with("This node's agent");
@@ -110,7 +110,7 @@ void examine_dispatcher(const Patient& patient, const Examination& report) {
             : "start nodewardd --dir " + printable(shell_word(directory)));
   }
   std::vector<std::string_view> lost;
-  for (const wire::HostView& host : cluster->hosts) {
+  for (const protocol::HostView& host : cluster->hosts) {
     if (host.status == "unavail") lost.push_back(host.name);
   }
   if (!lost.empty()) {
@@ -124,11 +124,11 @@ void examine_dispatcher(const Patient& patient, const Examination& report) {
 
 }  // namespace
 
-void examine_node(const Patient& patient, Diagnoses& diagnoses) {
+void examine_node(const CheckedNode& node, Diagnoses& diagnoses) {
   examine_memory_policy({diagnoses, "binding"});
-  examine_ledger(patient, {diagnoses, "ledger"});
-  examine_cgroups(patient, {diagnoses, "cgroups"});
-  examine_dispatcher(patient, {diagnoses, "dispatcher"});
+  examine_ledger(node, {diagnoses, "ledger"});
+  examine_cgroups(node, {diagnoses, "cgroups"});
+  examine_dispatcher(node, {diagnoses, "dispatcher"});
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -6,14 +6,14 @@
 #include "agent/base/text.hpp"
 #include "elim/cadence.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 constexpr Duration kBlockTime = std::chrono::seconds{2};  // LSF_ELIM_BLOCKTIME's least documented default
 constexpr Duration kLimsPoll = std::chrono::seconds{5};
 constexpr Duration kJitter = std::chrono::milliseconds{500};
 constexpr double kLargestExactFloat = 16777216;
-constexpr std::ptrdiff_t kMostWithOneEffect = 5;
+constexpr std::ptrdiff_t kMaxWithOneEffect = 5;
 constexpr std::string_view kHangs =
     "The LIM waits for the rest: it hangs, or after LSF_ELIM_BLOCKTIME kills the ELIM.";
 
@@ -61,7 +61,7 @@ void ElimJudge::take_report(const std::vector<elim::Pair>& pairs, Duration now) 
   } else if (gap + kJitter < kLimsPoll) {
     breach("reports less than 5 s apart",
            "An open LIM takes one every 5 s, so its values lag more and more.");
-  } else if (gap + kJitter < elim::kLeastGapUnderLim) {
+  } else if (gap + kJitter < elim::kMinGapUnderLim) {
     advise("reports less than 15 s apart", "IBM asks for at most one in 15 s.");
   }
   for (const elim::Pair& pair : pairs) {
@@ -118,9 +118,9 @@ void ElimJudge::record(Breach found) {
   const auto same = std::ranges::find(breaches_, found.what, &Breach::what);
   if (same != breaches_.end()) {
     ++same->times;
-  } else if (std::ranges::count(breaches_, found.effect, &Breach::effect) < kMostWithOneEffect) {
+  } else if (std::ranges::count(breaches_, found.effect, &Breach::effect) < kMaxWithOneEffect) {
     breaches_.push_back(std::move(found));
   }
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

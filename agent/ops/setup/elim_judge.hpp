@@ -9,7 +9,7 @@
 #include "elim/protocol.hpp"
 #include "elim/site.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 struct Breach {
   bool is_certain;  // false: unwise, but the known LIMs bear it
@@ -59,4 +59,4 @@ class ElimJudge {
   bool just_reported_ = false;
 };
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -12,7 +12,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 using namespace std::chrono_literals;
@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 constexpr Duration kTimeToEnd = 3s;
 constexpr Duration kAfterSecondReport = 2500ms;  // long enough to see a line left unfinished
 constexpr int kPollMs = 20;
-constexpr std::size_t kMostOutputBytes = 256 * std::size_t{1024};
+constexpr std::size_t kMaxOutputBytes = 256 * std::size_t{1024};
 
 sigset_t set_of(std::initializer_list<int> signals) {
   sigset_t set;
@@ -58,12 +58,12 @@ bool is_interrupted() {
   ::_exit(127);
 }
 
-class Subject {
+class TestedElim {
  public:
-  Subject() = default;
-  Subject(const Subject&) = delete;
-  Subject& operator=(const Subject&) = delete;
-  ~Subject() {
+  TestedElim() = default;
+  TestedElim(const TestedElim&) = delete;
+  TestedElim& operator=(const TestedElim&) = delete;
+  ~TestedElim() {
     if (pid_ <= 0) return;
     ::kill(-pid_, SIGKILL);
     // One that is stuck on a dead mount is left behind.
@@ -88,9 +88,9 @@ class Subject {
   }
 
   // Being interrupted counts as an end, so that it leads to no breach.
-  [[nodiscard]] bool wait_for_end(Duration patience, bool heeds_interruption = true) const {
+  [[nodiscard]] bool wait_for_end(Duration patience, bool ends_at_interruption = true) const {
     for (const TimePoint limit = Clock::now() + patience; !ending(); ::poll(nullptr, 0, kPollMs / 4)) {
-      if (heeds_interruption && is_interrupted()) return true;
+      if (ends_at_interruption && is_interrupted()) return true;
       if (Clock::now() >= limit) return false;
     }
     return true;
@@ -113,7 +113,7 @@ std::string why_exec_failed(const std::string& path, const std::string& cause) {
 }
 
 // True if the output was closed, or the program has ended.
-bool watch(const Trial& trial, const Subject& subject, int output, ElimJudge& judge, TimePoint start) {
+bool watch(const Trial& trial, const TestedElim& subject, int output, ElimJudge& judge, TimePoint start) {
   std::array<char, 4096> chunk;
   std::optional<TimePoint> enough_at;
   for (std::size_t total = 0; !is_interrupted() && Clock::now() - start < trial.limit;) {
@@ -132,7 +132,7 @@ bool watch(const Trial& trial, const Subject& subject, int output, ElimJudge& ju
     trial.on_output(bytes, now);
     judge.take(bytes, now);
     total += bytes.size();
-    if (total > kMostOutputBytes) {
+    if (total > kMaxOutputBytes) {
       judge.breach("a flood of output", "The check stops after 256 KiB.");
       return false;
     }
@@ -162,7 +162,7 @@ void judge_ending(const Trial& trial, const siginfo_t& ending, ElimJudge& judge)
 Result<> try_without_reader(const Trial& trial, Duration first_report, ElimJudge& judge) {
   Pipe pipe = NW_TRY(make_pipe());
   pipe.read_end = Fd{};
-  Subject subject;
+  TestedElim subject;
   NW_TRY(subject.start(trial, std::move(pipe.write_end)));
   if (subject.wait_for_end(2 * first_report + kTimeToEnd)) return Ok{};
   judge.breach("it goes on after a failed write",
@@ -180,7 +180,7 @@ Result<Duration> run_trial(const Trial& trial, ElimJudge& judge) {
   Duration watched{};
   {
     Pipe pipe = NW_TRY(make_pipe());
-    Subject subject;
+    TestedElim subject;
     const TimePoint start = Clock::now();
     if (const std::string cause = NW_TRY(subject.start(trial, std::move(pipe.write_end))); !cause.empty()) {
       judge.breach("it cannot be started: " + why_exec_failed(trial.argv.front(), cause),
@@ -211,4 +211,4 @@ Result<Duration> run_trial(const Trial& trial, ElimJudge& judge) {
   return watched;
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

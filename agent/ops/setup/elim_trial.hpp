@@ -6,7 +6,7 @@
 #include "agent/base/environment.hpp"
 #include "agent/ops/setup/elim_judge.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 struct Trial {
   std::vector<std::string> argv;  // with an absolute path
@@ -20,4 +20,4 @@ struct Trial {
 // Returns for how long it watched. Everything that the program started is ended. SIGINT cuts the watch short.
 Result<Duration> run_trial(const Trial& trial, ElimJudge& judge);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

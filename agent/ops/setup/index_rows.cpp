@@ -3,7 +3,7 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/values.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 constexpr std::string_view kNameColumn = "RESOURCENAME";
@@ -54,7 +54,7 @@ Result<bool> is_mapped(const syntax::Document& cluster, const elim::Index& index
   return found->line.fault("{} has one value for several hosts; make its LOCATION [default]", index.name);
 }
 
-std::vector<Cell> declaration_of(const elim::Index& index) {
+std::vector<RowCell> declaration_of(const elim::Index& index) {
   return {{kNameColumn, std::string{index.name}},
           {"TYPE", "Numeric"},
           {"INTERVAL", "60"},
@@ -63,17 +63,17 @@ std::vector<Cell> declaration_of(const elim::Index& index) {
           {"DESCRIPTION", formatted("({})", index.meaning)}};
 }
 
-std::vector<Cell> mapping_of(const elim::Index& index) {
+std::vector<RowCell> mapping_of(const elim::Index& index) {
   return {{kNameColumn, std::string{index.name}}, {"LOCATION", "[default]"}};
 }
 
 const syntax::Section* section_for(const syntax::Document& document, std::string_view name,
-                                   std::span<const Cell> cells) {
+                                   std::span<const RowCell> cells) {
   const syntax::Section* last = nullptr;
   for (const syntax::Section& section : document.sections) {
     if (!equal_ignoring_case(section.name, name)) continue;
     const std::vector<std::string> columns = syntax::parse_table(section).columns;
-    const auto has_column = [&](const Cell& cell) {
+    const auto has_column = [&](const RowCell& cell) {
       return !cell.is_required || std::ranges::any_of(columns, [&](const std::string& column) {
         return equal_ignoring_case(column, cell.column);
       });
@@ -83,15 +83,15 @@ const syntax::Section* section_for(const syntax::Document& document, std::string
   return last;
 }
 
-std::string header_for(std::span<const Cell> cells) {
+std::string header_for(std::span<const RowCell> cells) {
   std::string header;
-  for (const Cell& cell : cells) {
+  for (const RowCell& cell : cells) {
     if (cell.is_required) header += formatted("{:<{}}  ", cell.column, kNewColumnWidth);
   }
   return std::string{trim(header)};
 }
 
-std::string fit_row(std::span<const Cell> cells, std::span<const std::string> columns,
+std::string fit_row(std::span<const RowCell> cells, std::span<const std::string> columns,
                     std::string_view header, std::string_view indent) {
   std::string row{indent};
   std::size_t header_at = 0;
@@ -105,10 +105,10 @@ std::string fit_row(std::span<const Cell> cells, std::span<const std::string> co
     }
     if (start != std::string_view::npos) header_at = start + column.size();
     const auto cell = std::ranges::find_if(
-        cells, [&](const Cell& each) { return equal_ignoring_case(each.column, column); });
+        cells, [&](const RowCell& each) { return equal_ignoring_case(each.column, column); });
     row += cell != cells.end() ? cell->value : "()";
   }
   return row;
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -9,7 +9,7 @@
 #include "agent/lsf/syntax/document.hpp"
 #include "elim/indices.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // False where there is no such row. An error names a row that is there but cannot work, and what it should
 // say.
@@ -17,24 +17,24 @@ Result<bool> is_declared(const syntax::Document& shared, const elim::Index& inde
 Result<bool> is_mapped(const syntax::Document& cluster, const elim::Index& index);
 
 // A column and what our row has in it. Any other column of the site's gets "()".
-struct Cell {
+struct RowCell {
   std::string_view column;
   std::string value;
   bool is_required = true;
 };
 
-std::vector<Cell> declaration_of(const elim::Index& index);
-std::vector<Cell> mapping_of(const elim::Index& index);
+std::vector<RowCell> declaration_of(const elim::Index& index);
+std::vector<RowCell> mapping_of(const elim::Index& index);
 
 // The last section of that name that can take such cells, or none.
 const syntax::Section* section_for(const syntax::Document& document, std::string_view name,
-                                   std::span<const Cell> cells);
+                                   std::span<const RowCell> cells);
 
 // The header of a new table.
-std::string header_for(std::span<const Cell> cells);
+std::string header_for(std::span<const RowCell> cells);
 
 // `header` is the physical line, blanks and all, and the values stand under its words.
-std::string fit_row(std::span<const Cell> cells, std::span<const std::string> columns,
+std::string fit_row(std::span<const RowCell> cells, std::span<const std::string> columns,
                     std::string_view header, std::string_view indent);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -11,7 +11,7 @@
 #include "agent/ops/setup/lsf_reading.hpp"
 #include "elim/site.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 constexpr auto kSchedulerWords = std::to_array<std::string_view>({"ibm", "volclava", "openlava"});
@@ -37,10 +37,10 @@ Result<SiteFile> read_site_file(const std::string& path) {
 }
 
 // Rows would look right in these places, and have no effect.
-Result<SiteFile> as_read_by(const Result<Scheduler>& scheduler, Result<SiteFile> file) {
+Result<SiteFile> as_read_by(const Result<LsfKind>& scheduler, Result<SiteFile> file) {
   if (!file || !scheduler) return file;
   std::vector<syntax::Section>& sections = file->document.sections;
-  if (*scheduler != Scheduler::ibm) {
+  if (*scheduler != LsfKind::ibm) {
     const auto is_included = [&](const syntax::Line& line) { return line.path != file->path; };
     std::erase_if(sections, [&](const syntax::Section& each) {
       return is_included(each.begin) || is_included(*each.end);
@@ -60,7 +60,7 @@ Result<SiteFile> as_read_by(const Result<Scheduler>& scheduler, Result<SiteFile>
                                 .message);
   }
   std::erase_if(sections, [&](const syntax::Section& each) {
-    const bool is_dropped = *scheduler == Scheduler::volclava && equal_ignoring_case(each.name, "Resource") &&
+    const bool is_dropped = *scheduler == LsfKind::volclava && equal_ignoring_case(each.name, "Resource") &&
                             !each.lines.empty() &&
                             contains(words(lower(each.lines.front().text)), "consumable");
     if (is_dropped)
@@ -91,7 +91,7 @@ std::vector<std::string> ibm_server_directories(const syntax::SiteFiles& files) 
   return found;
 }
 
-Result<std::string> find_server_directory(const Hints& hints, const syntax::SiteFiles& files,
+Result<std::string> find_server_directory(const SiteHints& hints, const syntax::SiteFiles& files,
                                           const Environment& environment, std::vector<std::string> found) {
   std::string directory = hints.server_directory;
   if (directory.empty()) directory = files.parameter("LSF_SERVERDIR");
@@ -111,20 +111,20 @@ Result<std::string> find_server_directory(const Hints& hints, const syntax::Site
   return absolute_path(directory);
 }
 
-std::optional<Scheduler> scheduler_named_in(std::string_view text) {
+std::optional<LsfKind> scheduler_named_in(std::string_view text) {
   const std::string lowered = lower(text);
   const auto has = [&](std::string_view word) { return lowered.find(word) != std::string::npos; };
   // Each of these descends from the next, and may still name it.
-  if (has("volclava")) return Scheduler::volclava;
-  if (has("openlava")) return Scheduler::openlava;
-  if (has("ibm spectrum lsf") || has("platform lsf")) return Scheduler::ibm;
+  if (has("volclava")) return LsfKind::volclava;
+  if (has("openlava")) return LsfKind::openlava;
+  if (has("ibm spectrum lsf") || has("platform lsf")) return LsfKind::ibm;
   return std::nullopt;
 }
 
 // By its files alone: running a program of LSF's could start or disturb a daemon.
-Result<Scheduler> recognise_scheduler(const SiteFile& conf, const Result<std::string>& server_directory) {
+Result<LsfKind> recognise_scheduler(const SiteFile& conf, const Result<std::string>& server_directory) {
   if (server_directory) {
-    if (exists(*server_directory + "/melim")) return Scheduler::ibm;
+    if (exists(*server_directory + "/melim")) return LsfKind::ibm;
     if (const auto found = scheduler_named_in(read_file(*server_directory + "/lim", 256 * kMiB).value_or("")))
       return *found;
   }
@@ -133,7 +133,7 @@ Result<Scheduler> recognise_scheduler(const SiteFile& conf, const Result<std::st
   const std::string version = syntax::find_value(conf.document.loose_lines, "LSF_VERSION").value_or("");
   if (parse_integer<int>(version.substr(0, version.find('.'))) >= kFirstVersionWithEgo ||
       syntax::find_value(conf.document.loose_lines, "LSF_ENABLE_EGO"))
-    return Scheduler::ibm;
+    return LsfKind::ibm;
   if (const auto found = scheduler_named_in(read_file(conf.path).value_or(""))) return *found;
   return fail("cannot tell which scheduler {} belongs to; give --scheduler ibm, volclava or openlava",
               printable(conf.path));
@@ -146,7 +146,7 @@ bool lists_this_host(const std::string& path) {
 }
 
 // Several clusters may share one lsf.shared and one directory.
-Result<SiteFile> find_cluster_file(const Hints& hints, const syntax::SiteFiles& files,
+Result<SiteFile> find_cluster_file(const SiteHints& hints, const syntax::SiteFiles& files,
                                    const SiteFile& shared) {
   std::vector<std::string> paths;
   const auto consider = [&](std::string_view name) {
@@ -177,7 +177,7 @@ Result<SiteFile> find_queues_file(const syntax::SiteFiles& files, const SiteFile
   return read_site_file(*path);
 }
 
-std::vector<SiteFile> find_hidden_files(const Hints& hints, Environment variables,
+std::vector<SiteFile> find_hidden_files(const SiteHints& hints, Environment variables,
                                         const std::array<const Result<SiteFile>*, 3>& in_force) {
   std::vector<SiteFile> hidden;
   if (syntax::SiteFiles{variables}.parameter("LSF_LIVE_CONFDIR").empty()) return hidden;
@@ -205,26 +205,26 @@ std::vector<Error> Installation::misread_lines() const {
   return lines;
 }
 
-std::string_view title_of(Scheduler scheduler) {
+std::string_view title_of(LsfKind scheduler) {
   constexpr auto kTitles = std::to_array<std::string_view>({"IBM LSF", "volclava", "OpenLava"});
   return kTitles.at(static_cast<std::size_t>(scheduler));
 }
 
-Result<Scheduler> parse_scheduler(std::string_view word) {
+Result<LsfKind> parse_scheduler(std::string_view word) {
   const auto* const found = std::ranges::find(kSchedulerWords, lower(word));
   if (found == kSchedulerWords.end())
     return fail("unknown scheduler {}{}", quote(word), suggest(word, kSchedulerWords));
-  return static_cast<Scheduler>(found - kSchedulerWords.begin());
+  return static_cast<LsfKind>(found - kSchedulerWords.begin());
 }
 
-std::string_view elim_name(Scheduler scheduler) { return scheduler == Scheduler::ibm ? "elim.disk" : "elim"; }
+std::string_view elim_name(LsfKind scheduler) { return scheduler == LsfKind::ibm ? "elim.disk" : "elim"; }
 
-Environment site_environment(const Hints& hints, const Environment& environment) {
+Environment site_environment(const SiteHints& hints, const Environment& environment) {
   if (hints.conf_directory.empty()) return environment;
   return Environment{{"LSF_ENVDIR=" + absolute_path(hints.conf_directory)}};
 }
 
-Result<Installation> find_installation(const Hints& hints, const Environment& environment) {
+Result<Installation> find_installation(const SiteHints& hints, const Environment& environment) {
   const Environment variables = site_environment(hints, environment);
   const syntax::SiteFiles files{variables};
   if (!files.lsf_conf()) {
@@ -276,4 +276,4 @@ Result<std::string> find_own_file(std::string_view name) {
               printable(programs));
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

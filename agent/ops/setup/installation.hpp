@@ -10,21 +10,21 @@
 #include "agent/base/environment.hpp"
 #include "agent/lsf/syntax/document.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
-enum class Scheduler { ibm, volclava, openlava };
+enum class LsfKind { ibm, volclava, openlava };
 
-std::string_view title_of(Scheduler scheduler);
-Result<Scheduler> parse_scheduler(std::string_view word);
+std::string_view title_of(LsfKind scheduler);
+Result<LsfKind> parse_scheduler(std::string_view word);
 // The name under which the scheduler's LIM starts our ELIM.
-std::string_view elim_name(Scheduler scheduler);
+std::string_view elim_name(LsfKind scheduler);
 
 // What the administrator has said. Whatever is empty is found out.
-struct Hints {
+struct SiteHints {
   std::string conf_directory;
   std::string server_directory;
   std::string cluster;
-  std::optional<Scheduler> scheduler;
+  std::optional<LsfKind> scheduler;
 };
 
 // As the site's scheduler reads it. Each of its sections has an End.
@@ -39,7 +39,7 @@ struct SiteFile {
 struct Installation {
   SiteFile conf;
   Result<std::string> server_directory;
-  Result<Scheduler> scheduler;
+  Result<LsfKind> scheduler;
   Result<SiteFile> shared;
   Result<SiteFile> cluster;
   Result<SiteFile> queues;
@@ -53,12 +53,12 @@ struct Installation {
 };
 
 // The variables through which LSF's files are sought. Beside --conf, the caller's would be another cluster's.
-Environment site_environment(const Hints& hints, const Environment& environment);
+Environment site_environment(const SiteHints& hints, const Environment& environment);
 
 // Fails with ENOENT where there is no lsf.conf.
-Result<Installation> find_installation(const Hints& hints, const Environment& environment);
+Result<Installation> find_installation(const SiteHints& hints, const Environment& environment);
 
 // A file that is installed with this program, in libexec/nodeward, or lies beside it in a build.
 Result<std::string> find_own_file(std::string_view name);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -4,7 +4,7 @@
 #include "agent/base/text.hpp"
 #include "agent/ops/setup/site_programs.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // `command` keeps a file that cannot be read after all from ending the shell.
 std::string starter_text(std::string_view script) {
@@ -57,4 +57,4 @@ std::vector<QueueStarter> list_starters(const syntax::Document& queues) {
   return starters;
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -8,7 +8,7 @@
 
 #include "agent/lsf/syntax/document.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // LSF joins the starter and the job's command as text, and a shell reads the result. This text is a whole
 // command of its own, so the job's command keeps its meaning; and it does nothing where `script` is missing.
@@ -48,4 +48,4 @@ struct QueueStarter {
 // One for each queue. They point into `queues`.
 std::vector<QueueStarter> list_starters(const syntax::Document& queues);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

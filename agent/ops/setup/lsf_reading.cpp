@@ -4,7 +4,7 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 // Empty where LSF reads the line as we do. `line` has no LF.
@@ -68,4 +68,4 @@ Result<> check_table_headers(const syntax::Document& document) {
   return Ok{};
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -9,7 +9,7 @@
 
 #include "agent/lsf/syntax/document.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // Fails where LSF can read nothing of the file.
 Result<> check_encoding(std::string_view bytes, const std::string& path);
@@ -20,4 +20,4 @@ std::vector<Error> find_misread_lines(std::string_view bytes, const std::string&
 // Fails for a table of hosts or resources whose first line is not a header. LSF then drops the whole table.
 Result<> check_table_headers(const syntax::Document& document);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -8,29 +8,29 @@
 #include "agent/ops/setup/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 struct TableKind {
   std::string_view section;
   Result<bool> (*has_row)(const syntax::Document&, const elim::Index&);
-  std::vector<Cell> (*cells_of)(const elim::Index&);
+  std::vector<RowCell> (*cells_of)(const elim::Index&);
 };
 
 // True if it added any.
 Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind& kind,
-                       const Wishes& wishes) {
-  std::vector<std::vector<Cell>> rows;
-  for (const elim::Index* index : wishes.indices) {
+                       const SetupOptions& options) {
+  std::vector<std::vector<RowCell>> rows;
+  for (const elim::Index* index : options.indices) {
     if (!NW_TRY(kind.has_row(file.document, *index))) rows.push_back(kind.cells_of(*index));
   }
   for (const std::string& why : file.dropped) planning.plan.notes.push_back(why + ".");
   if (rows.empty()) return false;
   const syntax::Section* section = section_for(file.document, kind.section, rows.front());
-  Draft& draft = *NW_TRY(planning.draft_of(section != nullptr ? section->end->path : file.path));
+  FileEdit& edit = *NW_TRY(planning.edit_of(section != nullptr ? section->end->path : file.path));
   const auto add = [&](std::string text) {
-    section != nullptr ? draft.insert_before(section->end->first_number, std::move(text))
-                       : draft.append(std::move(text));
+    section != nullptr ? edit.insert_before(section->end->first_number, std::move(text))
+                       : edit.append(std::move(text));
   };
   std::string header = header_for(rows.front());
   std::string column_names = header;
@@ -44,7 +44,7 @@ Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind
   } else {
     // An #INCLUDE may have put a line of the table in another file than its End.
     const auto physical = [&](const syntax::Line& line) {
-      return line.path == section->end->path ? std::string{draft.line(line.first_number)} : line.text;
+      return line.path == section->end->path ? std::string{edit.line(line.first_number)} : line.text;
     };
     header = physical(section->lines.front());
     column_names = section->lines.front().text;
@@ -53,7 +53,7 @@ Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind
   }
   const std::vector<std::string_view> names = words(column_names);
   const std::vector<std::string> columns{names.begin(), names.end()};
-  for (const std::vector<Cell>& cells : rows) add(fit_row(cells, columns, header, indent));
+  for (const std::vector<RowCell>& cells : rows) add(fit_row(cells, columns, header, indent));
   if (section == nullptr) add(formatted("End {}", kind.section));
   return true;
 }
@@ -67,7 +67,7 @@ void note_other_elims(Planning& planning, const SiteFile& cluster) {
   std::vector<std::string> others;
   for (const std::string& name : list_directory(planning.server_directory)) {
     const std::string path = formatted("{}/{}", planning.server_directory, name);
-    const bool is_started = planning.scheduler == Scheduler::ibm
+    const bool is_started = planning.scheduler == LsfKind::ibm
                                 ? name.starts_with("elim.")
                                 : name == "elim" || (name.starts_with("elim.") && !is_leftover(name));
     if (is_started && ::access(path.c_str(), X_OK) == 0 && !elim::is_nodeward(path)) others.push_back(name);
@@ -83,13 +83,13 @@ void note_other_elims(Planning& planning, const SiteFile& cluster) {
 
 }  // namespace
 
-Result<Draft*> Planning::draft_of(const std::string& path) {
+Result<FileEdit*> Planning::edit_of(const std::string& path) {
   // Writing to a symbolic link's own name would put a file in its place.
   const std::string real = real_path(path).value_or(path);
-  for (auto& [known, draft] : drafts) {
-    if (known == real) return &draft;
+  for (auto& [known, edit] : edits) {
+    if (known == real) return &edit;
   }
-  return &drafts.emplace_back(real, Draft::of(NW_TRY(read_file(real)))).second;
+  return &edits.emplace_back(real, FileEdit::of(NW_TRY(read_file(real)))).second;
 }
 
 Result<Planning> Planning::begin(const Installation& site) {
@@ -99,13 +99,13 @@ Result<Planning> Planning::begin(const Installation& site) {
 }
 
 void Planning::end_part(Part part) {
-  const std::size_t count = plan.changes.size() + drafts.size();
+  const std::size_t count = plan.changes.size() + edits.size();
   if (std::exchange(changes_in_ended_parts, count) < count) changed_parts.push_back(part);
 }
 
 SetupPlan Planning::finish() && {
   const bool changes_resources = contains(changed_parts, Part::resources);
-  const bool is_ibm = scheduler == Scheduler::ibm;
+  const bool is_ibm = scheduler == LsfKind::ibm;
   std::vector<std::string>& commands = plan.restart_commands;
   if (changes_resources) {
     commands = {"lsadmin reconfig", "badmin mbdrestart"};
@@ -120,23 +120,23 @@ SetupPlan Planning::finish() && {
     commands.emplace_back(has_bctrld ? "bctrld restart lim all" : "lsadmin limrestart all");
     plan.restart_needs_root = has_bctrld;
   }
-  for (const auto& [path, draft] : drafts)
-    plan.changes.push_back({Change::Kind::edit, path, draft.bytes(), draft.diff(path)});
+  for (const auto& [path, edit] : edits)
+    plan.changes.push_back({Change::Kind::edit, path, edit.bytes(), edit.diff(path)});
   return std::move(plan);
 }
 
-Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes) {
+Result<SetupPlan> plan_setup(const Installation& site, const SetupOptions& options) {
   Planning planning = NW_TRY(Planning::begin(site));
   for (const Error& line : site.misread_lines()) planning.plan.notes.push_back(line.message + ".");
-  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declaration_of}, wishes));
-  if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, wishes)))
+  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declaration_of}, options));
+  if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, options)))
     note_other_elims(planning, *site.cluster);
   planning.end_part(Planning::Part::resources);
-  NW_TRY(plan_elim(planning, wishes));
+  NW_TRY(plan_elim(planning, options));
   planning.end_part(Planning::Part::elim);
-  NW_TRY(plan_binding(planning, wishes));
+  NW_TRY(plan_binding(planning, options));
   planning.end_part(Planning::Part::binding);
   return std::move(planning).finish();
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

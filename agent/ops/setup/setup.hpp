@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "agent/ops/setup/changes.hpp"
-#include "agent/ops/setup/draft.hpp"
+#include "agent/ops/setup/file_edit.hpp"
 #include "agent/ops/setup/installation.hpp"
 #include "agent/ops/setup/setup_history.hpp"
 #include "elim/indices.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
-struct Wishes {
+struct SetupOptions {
   std::vector<const elim::Index*> indices;
   std::vector<std::string> bound_queues;  // names, or "all"
 };
@@ -24,21 +24,21 @@ struct SetupPlan {
   bool restart_needs_root = false;
 };
 
-Result<SetupPlan> plan_setup(const Installation& site, const Wishes& wishes);
+Result<SetupPlan> plan_setup(const Installation& site, const SetupOptions& options);
 // Takes out what plan_setup() put in, and nothing else.
 Result<SetupPlan> plan_removal(const Installation& site, const SetupHistory& history);
 
 // What the parts of those two build up together.
 struct Planning {
   const Installation& site;
-  Scheduler scheduler;
+  LsfKind scheduler;
   std::string server_directory;
   SetupPlan plan;
-  std::vector<std::pair<std::string, Draft>> drafts;
+  std::vector<std::pair<std::string, FileEdit>> edits;
 
   static Result<Planning> begin(const Installation& site);
   // The pointer lasts until the next call.
-  Result<Draft*> draft_of(const std::string& path);
+  Result<FileEdit*> edit_of(const std::string& path);
 
   // Call it after planning each part, in this order. The parts that have changes decide the restart commands.
   enum class Part { resources, elim, binding };
@@ -52,7 +52,7 @@ struct Planning {
 // The line that marks the script which hands ELIMARGS to a site's own ELIM.
 inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, with what was ELIMARGS.";
 
-Result<> plan_elim(Planning& planning, const Wishes& wishes);
-Result<> plan_binding(Planning& planning, const Wishes& wishes);
+Result<> plan_elim(Planning& planning, const SetupOptions& options);
+Result<> plan_binding(Planning& planning, const SetupOptions& options);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -5,7 +5,7 @@
 #include "agent/ops/setup/setup.hpp"
 #include "agent/ops/setup/site_programs.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 Result<std::string> own_starter() {
@@ -20,7 +20,7 @@ Result<bool> replace_old_starter(Planning& planning, const QueueStarter& queue) 
   const std::optional<OurStarter> ours = find_our_starter(queue.value);
   if (!ours || ours->form == OurStarter::Form::current) return false;
   const std::string starter = own_starter().value_or(starter_text(ours->script));
-  NW_TRY(planning.draft_of(queue.line->path))->change_value(*queue.line, ours->with_ours(starter));
+  NW_TRY(planning.edit_of(queue.line->path))->change_value(*queue.line, ours->with_ours(starter));
   return true;
 }
 
@@ -36,17 +36,17 @@ Result<bool> add_starter(Planning& planning, const QueueStarter& queue, bool was
     return false;
   }
   const syntax::Line& end = *queue.section->end;
-  Draft& draft = *NW_TRY(planning.draft_of(end.path));
+  FileEdit& edit = *NW_TRY(planning.edit_of(end.path));
   const syntax::Line& name = *find_assignment(queue.section->lines, "QUEUE_NAME");
-  const std::string_view model = name.path == end.path ? draft.line(name.first_number) : name.text;
+  const std::string_view model = name.path == end.path ? edit.line(name.first_number) : name.text;
   std::string line = std::string{model.substr(0, model.find_first_not_of(" \t"))} + "JOB_STARTER ";
   if (!contains(model, '\t')) line.resize(std::clamp<std::size_t>(model.find('='), line.size(), 40), ' ');
-  draft.insert_before(end.first_number, formatted("{}= {}", line, starter));
+  edit.insert_before(end.first_number, formatted("{}= {}", line, starter));
   return true;
 }
 
 Result<> check_queue_names(const SiteFile& file, const std::vector<QueueStarter>& queues,
-                           const Wishes& wishes) {
+                           const SetupOptions& options) {
   for (const syntax::Line& line : file.document.lines_of("Queue")) {
     if (lower(line.text).starts_with("queue_name") || lower(line.text).starts_with("job_starter"))
       NW_TRY(syntax::parse_assignment(line));
@@ -54,7 +54,7 @@ Result<> check_queue_names(const SiteFile& file, const std::vector<QueueStarter>
   if (queues.empty()) return fail("{} defines no queue", printable(file.path));
   std::vector<std::string_view> known;
   for (const QueueStarter& queue : queues) known.push_back(queue.queue);
-  for (const std::string& name : wishes.bound_queues) {
+  for (const std::string& name : options.bound_queues) {
     if (name != "all" && !contains(known, name))
       return fail("{} has no queue {}{}", printable(file.path), quote(name), printable(suggest(name, known)));
   }
@@ -64,7 +64,7 @@ Result<> check_queue_names(const SiteFile& file, const std::vector<QueueStarter>
 Result<> plan_esub(Planning& planning) {
   const std::string ours = NW_TRY(find_own_file("esub.nodeward"));
   // OpenLava runs only the plain name.
-  const bool has_methods = planning.scheduler == Scheduler::volclava;
+  const bool has_methods = planning.scheduler == LsfKind::volclava;
   const std::string path = planning.server_directory + (has_methods ? "/esub.nodeward" : "/esub");
   if (real_path(path) != real_path(ours)) {
     if (has_methods || !real_path(path)) {
@@ -80,27 +80,27 @@ Result<> plan_esub(Planning& planning) {
   const std::string methods = syntax::find_value(conf.document.loose_lines, "LSB_ESUB_METHOD").value_or("");
   if (!has_methods || contains(words(methods), "nodeward")) return Ok{};
   const syntax::Line* present = find_assignment(conf.document.loose_lines, "LSB_ESUB_METHOD");
-  Draft& draft = *NW_TRY(planning.draft_of(present != nullptr ? present->path : conf.path));
+  FileEdit& edit = *NW_TRY(planning.edit_of(present != nullptr ? present->path : conf.path));
   const std::string line =
       methods.empty() ? "LSB_ESUB_METHOD=nodeward" : formatted("LSB_ESUB_METHOD=\"{} nodeward\"", methods);
-  if (present != nullptr) draft.comment_out(*present);
-  present != nullptr ? draft.insert_before(present->last_number + 1, line) : draft.append(line);
+  if (present != nullptr) edit.comment_out(*present);
+  present != nullptr ? edit.insert_before(present->last_number + 1, line) : edit.append(line);
   return Ok{};
 }
 
 }  // namespace
 
-Result<> plan_binding(Planning& planning, const Wishes& wishes) {
-  const bool binds = !wishes.bound_queues.empty();
+Result<> plan_binding(Planning& planning, const SetupOptions& options) {
+  const bool binds = !options.bound_queues.empty();
   if (!binds && !planning.site.queues) return Ok{};
   const SiteFile file = NW_TRY(planning.site.queues);
   const std::vector<QueueStarter> queues = list_starters(file.document);
-  if (binds) NW_TRY(check_queue_names(file, queues, wishes));
+  if (binds) NW_TRY(check_queue_names(file, queues, options));
   bool has_new_starter = false;
   for (const QueueStarter& queue : queues) {
     has_new_starter |= NW_TRY(replace_old_starter(planning, queue));
-    const bool was_named = contains(wishes.bound_queues, queue.queue);
-    if (was_named || contains(wishes.bound_queues, "all"))
+    const bool was_named = contains(options.bound_queues, queue.queue);
+    if (was_named || contains(options.bound_queues, "all"))
       has_new_starter |= NW_TRY(add_starter(planning, queue, was_named));
   }
   for (const SiteFile& hidden : planning.site.hidden_by_live_copies) {
@@ -113,7 +113,7 @@ Result<> plan_binding(Planning& planning, const Wishes& wishes) {
         "hosts "
         "they run unbound.");
   }
-  return !binds || planning.scheduler == Scheduler::ibm ? Ok{} : plan_esub(planning);
+  return !binds || planning.scheduler == LsfKind::ibm ? Ok{} : plan_esub(planning);
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -8,7 +8,7 @@
 #include "agent/ops/setup/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 bool is_same_file(const std::string& a, const std::string& b) {
@@ -32,12 +32,12 @@ Result<std::string> take_elim_arguments(Planning& planning, const syntax::Line& 
         "nodeward cannot hand quoted ELIMARGS on; move them into the site's elim, and remove this line");
   std::string arguments;
   for (const std::string_view word : words(value)) arguments += " " + shell_word(word);
-  NW_TRY(planning.draft_of(line.path))->comment_out(line);
+  NW_TRY(planning.edit_of(line.path))->comment_out(line);
   return arguments;
 }
 
 Result<> check_it_would_run(const Planning& planning, const std::string& path) {
-  if (planning.scheduler == Scheduler::ibm || ::access(path.c_str(), X_OK) != 0) return Ok{};
+  if (planning.scheduler == LsfKind::ibm || ::access(path.c_str(), X_OK) != 0) return Ok{};
   const Result<> trusted = check_sibling(path, planning.site);
   return trusted ? trusted
                  : fail("{}; give it to root, and let nobody else write to it", trusted.error().message);
@@ -53,24 +53,23 @@ Result<> check_processor(const std::string& ours, const std::string& server_dire
   return fail("{} is for another kind of processor; run this on such a host", printable(server_directory));
 }
 
-void note_rivalry(Planning& planning, const Wishes& wishes, const std::string& now,
+void note_rivalry(Planning& planning, const SetupOptions& options, const std::string& now,
                   const std::string& later) {
   const std::string text = read_file(now).value_or("");
   std::vector<std::string_view> names;
-  for (const elim::Index* index : wishes.indices) {
+  for (const elim::Index* index : options.indices) {
     if (text.find(index->name) != std::string::npos) names.push_back(index->name);
   }
   if (names.empty()) return;
-  planning.plan.notes.push_back(
-      formatted("{} seems to report {} too, and {}. If that is all it does, remove it.", printable(later),
-                join(names, " and "),
-                planning.scheduler == Scheduler::ibm ? "LSF takes whichever value came last"
-                                                     : "nodeward's value wins"));
+  planning.plan.notes.push_back(formatted(
+      "{} seems to report {} too, and {}. If that is all it does, remove it.", printable(later),
+      join(names, " and "),
+      planning.scheduler == LsfKind::ibm ? "LSF takes whichever value came last" : "nodeward's value wins"));
 }
 
-Result<> keep_sites_elim(Planning& planning, const Wishes& wishes, const std::string& path,
+Result<> keep_sites_elim(Planning& planning, const SetupOptions& options, const std::string& path,
                          const std::string& arguments) {
-  const bool is_open = planning.scheduler != Scheduler::ibm;
+  const bool is_open = planning.scheduler != LsfKind::ibm;
   NW_TRY(check_it_would_run(planning, path));
   if (is_open && read_file(path).value_or("").find("elim.*") != std::string::npos) {
     return fail(
@@ -94,7 +93,7 @@ Result<> keep_sites_elim(Planning& planning, const Wishes& wishes, const std::st
          formatted("#!/bin/sh\n{}\nexec {}{}\n", kArgumentScriptMark, shell_word(kept), arguments),
          formatted("write {}, which gives it its ELIMARGS\n", printable(started))});
   }
-  note_rivalry(planning, wishes, path, started);
+  note_rivalry(planning, options, path, started);
   return Ok{};
 }
 
@@ -120,7 +119,7 @@ void review_dormant(Planning& planning, const std::vector<std::string>& siblings
 
 }  // namespace
 
-Result<> plan_elim(Planning& planning, const Wishes& wishes) {
+Result<> plan_elim(Planning& planning, const SetupOptions& options) {
   const std::string ours = NW_TRY(read_file(NW_TRY(find_own_file("elim.disk")), 64 * kMiB));
   const std::string path = formatted("{}/{}", planning.server_directory, elim_name(planning.scheduler));
   const std::vector<std::string> siblings = elim::find_siblings(planning.server_directory);
@@ -141,11 +140,13 @@ Result<> plan_elim(Planning& planning, const Wishes& wishes) {
     if (twin != siblings.end() && !arguments.empty())
       return fail("{} would run without its ELIMARGS; move them into that program first", printable(*twin));
     if (twin != siblings.end()) NW_TRY(check_it_would_run(planning, *twin));
-    if (twin == siblings.end() && real_path(path)) NW_TRY(keep_sites_elim(planning, wishes, path, arguments));
-    if (planning.scheduler != Scheduler::ibm) review_dormant(planning, siblings, path);
+    if (twin == siblings.end() && real_path(path))
+      NW_TRY(keep_sites_elim(planning, options, path, arguments));
+    if (planning.scheduler != LsfKind::ibm) review_dormant(planning, siblings, path);
   }
   for (const std::string& sibling : siblings) {
-    if (sibling != path && !is_leftover(base_name(sibling))) note_rivalry(planning, wishes, sibling, sibling);
+    if (sibling != path && !is_leftover(base_name(sibling)))
+      note_rivalry(planning, options, sibling, sibling);
   }
   if (is_installed && ::access(path.c_str(), X_OK) == 0 && read_file(path, 64 * kMiB).value_or("") == ours)
     return Ok{};
@@ -155,4 +156,4 @@ Result<> plan_elim(Planning& planning, const Wishes& wishes) {
   return Ok{};
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -7,7 +7,7 @@
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/ops/setup/changes.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 std::multiset<std::string> lines_in(const std::string& path) {
@@ -60,4 +60,4 @@ bool SetupHistory::has_added_row(const std::string& path, std::string_view word)
          });
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

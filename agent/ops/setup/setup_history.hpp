@@ -7,7 +7,7 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // Ends the name of the backup that a removal makes. The runs before it have been taken back.
 inline constexpr std::string_view kRemovalSuffix = "-removal";
@@ -25,4 +25,4 @@ struct SetupHistory {
   [[nodiscard]] bool has_added_row(const std::string& path, std::string_view word) const;
 };
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

@@ -9,7 +9,7 @@
 #include "agent/ops/setup/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 namespace {
 
 class Removal {
@@ -68,9 +68,9 @@ class Removal {
       if (!ours && queue.names_nodeward())
         note(queue.line->fault("this starter is the site's own, and stays"));
       if (!ours) continue;
-      Draft& draft = *NW_TRY(planning_.draft_of(queue.line->path));
+      FileEdit& edit = *NW_TRY(planning_.edit_of(queue.line->path));
       const std::string rest = ours->without_ours();
-      rest.empty() ? draft.remove(*queue.line) : draft.change_value(*queue.line, rest);
+      rest.empty() ? edit.remove(*queue.line) : edit.change_value(*queue.line, rest);
     }
     for (const syntax::Line& line : file.document.lines_of("Queue")) note_use_of_index(line);
     return Ok{};
@@ -86,16 +86,16 @@ class Removal {
     std::vector<std::string_view> methods = words(value);
     if (std::erase(methods, "nodeward") == 0) return Ok{};
     const syntax::Line& line = *find_assignment(settings, "LSB_ESUB_METHOD");
-    Draft& draft = *NW_TRY(planning_.draft_of(line.path));
+    FileEdit& edit = *NW_TRY(planning_.edit_of(line.path));
     // Setup left the site's own line above ours, as a comment.
-    const std::string_view above = line.first_number > 1 ? draft.line(line.first_number - 1) : "";
+    const std::string_view above = line.first_number > 1 ? edit.line(line.first_number - 1) : "";
     const auto old_settings =
         syntax::parse_document(above.starts_with('#') ? above.substr(1) : "", "").value_or({});
     const auto old_value = syntax::find_value(old_settings.loose_lines, "LSB_ESUB_METHOD");
     const bool restores = old_value && words(*old_value) == methods &&
                           (!methods.empty() || history_.has_added(line.path, above));
-    if (restores) draft.replace(line.first_number - 1, std::string{above.substr(1)});
-    restores || methods.empty() ? draft.remove(line) : draft.change_value(line, join(methods, " "));
+    if (restores) edit.replace(line.first_number - 1, std::string{above.substr(1)});
+    restores || methods.empty() ? edit.remove(line) : edit.change_value(line, join(methods, " "));
     return Ok{};
   }
 
@@ -126,7 +126,7 @@ class Removal {
         if (!contains(undeclared_, name) &&
             (elim::find_index(name) == nullptr || !history_.has_added_row(row.line.path, name)))
           continue;
-        NW_TRY(planning_.draft_of(row.line.path))->remove(row.line);
+        NW_TRY(planning_.edit_of(row.line.path))->remove(row.line);
         ++removed;
       }
       if (removed > 0 && removed + 1 == section.lines.size()) NW_TRY(remove_empty_table(section));
@@ -137,14 +137,14 @@ class Removal {
   Result<> remove_empty_table(const syntax::Section& section) {
     const syntax::Line& header = section.lines.front();
     if (!history_.has_added(header.path, header.text)) return Ok{};
-    Draft& draft = *NW_TRY(planning_.draft_of(header.path));
-    draft.remove(header);
+    FileEdit& edit = *NW_TRY(planning_.edit_of(header.path));
+    edit.remove(header);
     if (section.begin.path != header.path || !history_.has_added(header.path, section.begin.text))
       return Ok{};
-    draft.remove(section.begin);
-    draft.remove(*section.end);
-    if (const int above = section.begin.first_number - 1; above > 0 && draft.line(above).empty())
-      draft.remove(above);
+    edit.remove(section.begin);
+    edit.remove(*section.end);
+    if (const int above = section.begin.first_number - 1; above > 0 && edit.line(above).empty())
+      edit.remove(above);
     return Ok{};
   }
 
@@ -156,7 +156,7 @@ class Removal {
     }
     // Without backups: an open LIM would never have started a file of this name.
     const bool has_no_history = !history_.created.contains(path) && !history_.originals.contains(path);
-    if (has_no_history && planning_.scheduler != Scheduler::ibm && exists(server_file("elim.site")))
+    if (has_no_history && planning_.scheduler != LsfKind::ibm && exists(server_file("elim.site")))
       started = server_file("elim.site");
     const std::string text = read_file(started).value_or("");
     if (text.find(kArgumentScriptMark) == std::string::npos) return started;
@@ -175,12 +175,12 @@ class Removal {
   Result<> restore_elim_arguments() {
     const SiteFile cluster = NW_TRY(planning_.site.cluster);
     if (find_elim_arguments(planning_.site)) return Ok{};
-    const Draft file = Draft::of(NW_TRY(read_file(cluster.path)));
+    const FileEdit file = FileEdit::of(NW_TRY(read_file(cluster.path)));
     // Setup makes a comment of nothing else in this file.
     for (int number = 1; number <= file.line_count(); ++number) {
       const std::string_view line = file.line(number);
       if (line.starts_with('#') && history_.has_added(cluster.path, line))
-        NW_TRY(planning_.draft_of(cluster.path))->replace(number, std::string{line.substr(1)});
+        NW_TRY(planning_.edit_of(cluster.path))->replace(number, std::string{line.substr(1)});
     }
     return Ok{};
   }
@@ -218,4 +218,4 @@ Result<SetupPlan> plan_removal(const Installation& site, const SetupHistory& his
   return std::move(planning).finish();
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

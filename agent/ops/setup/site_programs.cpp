@@ -4,7 +4,7 @@
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // It errs on the side of no, for a leftover gets moved: elim.matlab-2023b and elim.power_save are real.
 bool is_leftover(std::string_view name) {
@@ -36,7 +36,7 @@ const syntax::Line* find_assignment(std::span<const syntax::Line> lines, std::st
 }
 
 std::optional<syntax::Line> find_elim_arguments(const Installation& site) {
-  if (!site.cluster || *site.scheduler == Scheduler::ibm) return std::nullopt;
+  if (!site.cluster || *site.scheduler == LsfKind::ibm) return std::nullopt;
   const std::vector<syntax::Line> parameters = site.cluster->document.lines_of("Parameters");
   if (trim(syntax::find_value(parameters, "ELIMARGS").value_or("")).empty()) return std::nullopt;
   return *find_assignment(parameters, "ELIMARGS");
@@ -47,4 +47,4 @@ bool are_foreign_arguments(const syntax::Line& elim_arguments) {
   return !value.starts_with("--interval") && !value.starts_with("--config");
 }
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

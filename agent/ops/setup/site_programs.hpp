@@ -7,7 +7,7 @@
 
 #include "agent/ops/setup/installation.hpp"
 
-namespace nodeward::admin {
+namespace nodeward::setup {
 
 // By its name, an ELIM's backup: elim.disk.bak, elim.old, elim.lic~, elim.lic.20260131.
 bool is_leftover(std::string_view name);
@@ -23,4 +23,4 @@ std::optional<syntax::Line> find_elim_arguments(const Installation& site);
 // False for those that the site has meant for our ELIM.
 bool are_foreign_arguments(const syntax::Line& elim_arguments);
 
-}  // namespace nodeward::admin
+}  // namespace nodeward::setup

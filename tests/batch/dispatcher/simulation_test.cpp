@@ -17,12 +17,12 @@ namespace nodeward::dispatcher {
 namespace {
 
 using State = Job::State;
-using Wish = wire::Control::Wish;
+using DesiredState = protocol::Control::DesiredState;
 
 constexpr int kSlotsEach = 4;
 constexpr double kLicences = 3;
 
-wire::Caller root() { return {{.name = "root"}, "h0"}; }
+protocol::Caller root() { return {{.name = "root"}, "h0"}; }
 
 config::Cluster test_cluster() {
   const TempTree files;
@@ -41,15 +41,15 @@ config::Cluster test_cluster() {
 struct FakeAgent {
   struct Run {
     bool is_job = false;
-    Wish wish = Wish::run;
-    std::optional<wire::RunEnd> end;
+    DesiredState desired_state = DesiredState::run;
+    std::optional<protocol::RunEnd> end;
   };
 
   std::string name;
   int boots = 0;
   bool is_linked = false;
-  std::deque<wire::Message> inbox;
-  std::map<wire::RunId, Run> runs;
+  std::deque<protocol::Message> inbox;
+  std::map<protocol::RunId, Run> runs;
 };
 
 class Simulation {
@@ -58,7 +58,7 @@ class Simulation {
       : chance_(seed),
         cluster_(std::move(cluster)),
         machine_(std::move(machine)),
-        store_(must(Store::open(files_.path("db")))) {
+        store_(must(JobStore::open(files_.path("db")))) {
     for (int host = 0; host < 4; ++host) agents_.push_back({.name = formatted("h{}", host)});
     restart();
     for (FakeAgent& agent : agents_) link(agent);
@@ -84,7 +84,7 @@ class Simulation {
   // With every fault mended and no new work, every job that can must finish.
   void drain() {
     must(set_gate(*core_, root(), {.names = "all"}));
-    static_cast<void>(signal_jobs(*core_, root(), {.action = wire::SignalJobs::Action::resume}));
+    static_cast<void>(signal_jobs(*core_, root(), {.action = protocol::SignalJobs::Action::resume}));
     for (int round = 0; round < 2000 && (round < 3 || !core_->jobs.started().empty()); ++round) {
       for (FakeAgent& agent : agents_) {
         link(agent);
@@ -95,7 +95,7 @@ class Simulation {
       settle(false);
     }
     EXPECT_THAT(core_->jobs.started(), IsEmpty());
-    EXPECT_EQ(core_->jobs.lines.size(), 0);
+    EXPECT_EQ(core_->jobs.classes.size(), 0);
     for (FakeAgent& agent : agents_) {
       deliver(agent, SIZE_MAX);
       EXPECT_EQ(agent.runs.size(), 0) << agent.name;
@@ -109,8 +109,8 @@ class Simulation {
   std::size_t pick(std::size_t count) { return chance_() % count; }
 
   void restart() {
-    const Now now = core_ ? core_->now : Now{Time{std::chrono::hours{500'000}}};
-    core_ = std::make_unique<Core>(Identity{"h0"}, cluster_, must(store_.load()), now);
+    const ClockReading now = core_ ? core_->now : ClockReading{Time{std::chrono::hours{500'000}}};
+    core_ = std::make_unique<Core>(DispatcherIdentity{"h0"}, cluster_, must(store_.load()), now);
     for (FakeAgent& agent : agents_) agent = {agent.name, agent.boots, false, {}, agent.runs};
   }
 
@@ -123,7 +123,7 @@ class Simulation {
     if (crashes) return restart();
     must(store_.commit(core_->unsaved(), {}));
     core_->mark_saved();
-    for (Order& order : std::exchange(core_->outbox, {})) {
+    for (AgentMessage& order : std::exchange(core_->outbox, {})) {
       FakeAgent& agent = *std::ranges::find(agents_, order.host, &FakeAgent::name);
       if (agent.is_linked) agent.inbox.push_back(std::move(order.message));
     }
@@ -140,36 +140,37 @@ class Simulation {
                                         "rusage[mem=600:duration=1:decay=1]",
                                         "cu[balance]",
                                         "cu[excl]"};
-    wire::JobSpec spec{.queue = pick(4) == 0 ? "high" : "low",
-                       .requirements = {asks[pick(asks.size())]},
-                       .submit_directory = "/"};
-    spec.least_slots = pick(2) == 0 ? 1 : 1 + static_cast<int>(pick(9));
-    spec.most_slots = spec.least_slots + static_cast<int>(pick(4) / 3);
+    protocol::JobSpec spec{.queue = pick(4) == 0 ? "high" : "low",
+                           .requirements = {asks[pick(asks.size())]},
+                           .submit_directory = "/"};
+    spec.min_slots = pick(2) == 0 ? 1 : 1 + static_cast<int>(pick(9));
+    spec.max_slots = spec.min_slots + static_cast<int>(pick(4) / 3);
     spec.is_exclusive = pick(12) == 0;
     spec.is_rerunnable = pick(4) == 0;
     spec.is_held = pick(20) == 0;
     if (pick(8) == 0)
-      std::tie(spec.array, spec.array_limit) = std::pair{std::vector{wire::IndexRange{1, 4}}, 2};
+      std::tie(spec.array, spec.array_limit) = std::pair{std::vector{protocol::IndexRange{1, 4}}, 2};
     if (pick(6) == 0)
-      spec.dependency = formatted("{}({})", pick(2) == 0 ? "done" : "ended", core_->registry.last_job_number);
+      spec.dependency =
+          formatted("{}({})", pick(2) == 0 ? "done" : "ended", core_->cluster_record.last_job_number);
     std::size_t unadmitted = 0;
-    Result<wire::Submission> submission = prepare(*core_, root(), spec, unadmitted);
+    Result<protocol::Submission> submission = prepare(*core_, root(), spec, unadmitted);
     if (!submission) return;
-    must(store_.commit({.registry = core_->registry, .submissions = {*submission}}, {{}}));
+    must(store_.commit({.cluster_record = core_->cluster_record, .submissions = {*submission}}, {{}}));
     admit(*core_, std::move(*submission));
   }
 
   void signal_a_job() {
-    const auto number = core_->registry.last_job_number - static_cast<std::int64_t>(pick(10));
-    const auto action = static_cast<wire::SignalJobs::Action>(pick(4));
+    const auto number = core_->cluster_record.last_job_number - static_cast<std::int64_t>(pick(10));
+    const auto action = static_cast<protocol::SignalJobs::Action>(pick(4));
     must(signal_jobs(*core_, root(), {.filter = {.ids = {{number}}}, .action = action}));
   }
 
   void link(FakeAgent& agent) {
-    wire::Load load{.numbers = {{"mem", 1000}}};
+    protocol::Load load{.numbers = {{"mem", 1000}}};
     for (const auto& [run, state] : agent.runs) load.runs.push_back({.run = run, .end = state.end});
     if (std::exchange(agent.is_linked, true)) return on_load(*core_, agent.name, load);
-    const wire::HostFacts facts{
+    const protocol::HostFacts facts{
         std::to_string(agent.boots), "spool", {{"maxmem", 1000}}, machine_, {0, 1, 2, 3}, {0}};
     on_host_joined(*core_, {agent.name, facts, load});
   }
@@ -185,21 +186,22 @@ class Simulation {
     agent.runs.clear();  // the worst case: nothing of the spool had reached the disk
   }
 
-  void deliver(FakeAgent& agent, std::size_t most) {
-    for (; most > 0 && !agent.inbox.empty(); --most, agent.inbox.pop_front()) {
-      const wire::Message& message = agent.inbox.front();
-      if (const auto* start = std::get_if<wire::Start>(&message)) begin_run(agent, *start);
-      if (const auto* release = std::get_if<wire::Release>(&message)) agent.runs.erase(release->run);
-      const auto* const control = std::get_if<wire::Control>(&message);
+  void deliver(FakeAgent& agent, std::size_t maximum) {
+    for (; maximum > 0 && !agent.inbox.empty(); --maximum, agent.inbox.pop_front()) {
+      const protocol::Message& message = agent.inbox.front();
+      if (const auto* start = std::get_if<protocol::Start>(&message)) begin_run(agent, *start);
+      if (const auto* release = std::get_if<protocol::Release>(&message)) agent.runs.erase(release->run);
+      const auto* const control = std::get_if<protocol::Control>(&message);
       if (control != nullptr && agent.runs.contains(control->run))
-        agent.runs[control->run].wish = control->wish;
+        agent.runs[control->run].desired_state = control->desired_state;
     }
   }
 
-  void begin_run(FakeAgent& agent, const wire::Start& start) {
-    const wire::RunId& run = start.control.run;
-    const bool is_job = start.role == wire::Start::Role::job;
-    if (!agent.runs.try_emplace(run, FakeAgent::Run{is_job, start.control.wish}).second || !is_job) return;
+  void begin_run(FakeAgent& agent, const protocol::Start& start) {
+    const protocol::RunId& run = start.control.run;
+    const bool is_job = start.role == protocol::Start::Role::job;
+    if (!agent.runs.try_emplace(run, FakeAgent::Run{is_job, start.control.desired_state}).second || !is_job)
+      return;
     ++starts;
     EXPECT_TRUE(begun_.insert(run).second) << "a run began twice";
     EXPECT_TRUE(++runs_of_[run.job] == 1 || start.submission.spec.is_rerunnable)
@@ -208,9 +210,10 @@ class Simulation {
 
   void end_a_run(FakeAgent& agent) {
     for (auto& [run, state] : agent.runs) {
-      if (!state.is_job || state.end || state.wish == Wish::suspend || pick(3) == 0) continue;
+      if (!state.is_job || state.end || state.desired_state == DesiredState::suspend || pick(3) == 0)
+        continue;
       state.end = {.exit_code = run.job.number % 3,
-                   .was_told_to_end = state.wish != Wish::run,
+                   .was_told_to_end = state.desired_state != DesiredState::run,
                    .time = core_->now.time};
       if (agent.is_linked) on_run_report(*core_, agent.name, {.run = run, .end = state.end});
       return;
@@ -219,49 +222,49 @@ class Simulation {
 
   void check_hosts() {
     double licences = 0;
-    std::map<std::string, std::vector<std::pair<const Job*, const wire::Share*>>> by_host;
+    std::map<std::string, std::vector<std::pair<const Job*, const protocol::Share*>>> by_host;
     for (const JobId& id : core_->jobs.started()) {
       const Job& job = *core_->jobs.find(id);
-      for (const wire::Share& share : job.shares) by_host[share.host].emplace_back(&job, &share);
-      for (const wire::Hold& hold : job.holds) licences += hold.resource == "lic" ? hold.amount : 0;
+      for (const protocol::Share& share : job.shares) by_host[share.host].emplace_back(&job, &share);
+      for (const protocol::Hold& hold : job.holds) licences += hold.resource == "lic" ? hold.amount : 0;
       preemptions += job.is_preempted ? 1 : 0;
     }
     EXPECT_LE(licences, kLicences);
     EXPECT_EQ(core_->hosts.without_held_back().pools.at(0).level.reserved, licences);
     for (std::size_t host = 0; host < core_->hosts.size(); ++host) {
-      const auto& tenants = by_host[core_->hosts.names()[host]];
+      const auto& jobs_here = by_host[core_->hosts.names()[host]];
       int used = 0;
-      affinity::IdSet cpus;
-      for (const auto& [job, share] : tenants) {
+      IdSet cpus;
+      for (const auto& [job, share] : jobs_here) {
         used += job->is_preempted ? 0 : share->slots;
         EXPECT_FALSE(cpus.overlaps(union_of(share->tasks).held())) << "two jobs share a core";
         cpus |= union_of(share->tasks).held();
         const bool is_alone =
             core_->submission_of(job->id).spec.is_exclusive || !job->exclusive_units.empty();
-        EXPECT_TRUE(!is_alone || tenants.size() == 1) << to_string(job->id) << " is not alone";
+        EXPECT_TRUE(!is_alone || jobs_here.size() == 1) << to_string(job->id) << " is not alone";
       }
       EXPECT_EQ(core_->hosts.unheld(host).free, kSlotsEach - used);
-      EXPECT_EQ(core_->hosts[host].tenants.size(), tenants.size());
+      EXPECT_EQ(core_->hosts[host].jobs_here.size(), jobs_here.size());
     }
   }
 
   void check_jobs() const {
     std::size_t pending = 0;
-    for (const auto& [number, family] : core_->jobs.families()) {
-      const wire::JobSpec& spec = family.submission.spec;
-      EXPECT_LE(family.count(State::started), spec.array_limit.value_or(1));
-      for (const auto& [index, job] : family.jobs) {
-        const auto line = core_->jobs.lines.find(family.line);
-        const bool is_in_line = line != core_->jobs.lines.end() && line->second.jobs.contains(job.id);
+    for (const auto& [number, array] : core_->jobs.arrays()) {
+      const protocol::JobSpec& spec = array.submission.spec;
+      EXPECT_LE(array.count(State::started), spec.array_limit.value_or(1));
+      for (const auto& [index, job] : array.jobs) {
+        const auto line = core_->jobs.classes.find(array.request_class);
+        const bool is_in_line = line != core_->jobs.classes.end() && line->second.jobs.contains(job.id);
         pending += job.state == State::pending ? 1 : 0;
         EXPECT_EQ(is_in_line,
-                  job.state == State::pending && !job.is_stopped && family.wait == Family::Wait::nothing);
+                  job.state == State::pending && !job.is_stopped && array.wait == JobArray::Wait::nothing);
         EXPECT_TRUE(job.state != State::done || number % 3 == 0)
             << to_string(job.id) << " has the wrong status";
       }
     }
     EXPECT_EQ(pending, core_->jobs.pending_count());
-    for (const auto& [key, line] : core_->jobs.lines) {
+    for (const auto& [key, line] : core_->jobs.classes) {
       const Job& first = *core_->jobs.find(*line.jobs.begin());
       if (reason_not_tried(*core_, first)) continue;
       EXPECT_FALSE(place(core_->hosts.live, must(request_of(*core_, core_->submission_of(first.id)))))
@@ -273,17 +276,16 @@ class Simulation {
   config::Cluster cluster_;
   std::string machine_;
   TempTree files_;
-  Store store_;
+  JobStore store_;
   std::unique_ptr<Core> core_;
   std::vector<FakeAgent> agents_;
-  std::set<wire::RunId> begun_;
+  std::set<protocol::RunId> begun_;
   std::map<JobId, int> runs_of_;
 };
 
 TEST(Dispatcher, KeepsItsInvariantsUnderRandomEvents) {
   const config::Cluster cluster = test_cluster();
-  const std::string machine =
-      binding::encode_machine(must(binding::load_machine("pack:1 [numa] core:4 pu:1")), "");
+  const std::string machine = bind::encode_machine(must(bind::load_machine("pack:1 [numa] core:4 pu:1")), "");
   const char* const wanted = std::getenv("NODEWARD_RUNS");
   const auto seeds = static_cast<unsigned>(wanted != nullptr ? std::stoi(wanted) : 25);
   std::size_t starts = 0;

@@ -38,7 +38,7 @@ class Placing : public testing::Test {
     const auto placement = place(snapshot, request);
     if (!placement) return explain(snapshot, request).at(0).details.at(0);
     std::vector<std::string> shares;
-    for (const Share& share : placement->shares)
+    for (const HostShare& share : placement->shares)
       shares.push_back(formatted("{}:{}", snapshot.hosts[share.host].name, share.slots));
     return join(shares, " ");
   }
@@ -46,7 +46,7 @@ class Placing : public testing::Test {
   std::string held(int slots, const std::string& text) {
     std::vector<std::string> holds;
     const Placement placement = place(snapshot, ask(slots, text)).value();
-    for (const Hold& hold : placement.holds) {
+    for (const ReservedAmount& hold : placement.holds) {
       holds.push_back(formatted(
           "{}:{}={}{}{}", snapshot.hosts[hold.host].name, snapshot.resources[hold.resource].name, hold.amount,
           hold.duration ? formatted("/{}s", hold.duration->count()) : "", hold.decays ? "/decays" : ""));
@@ -59,7 +59,7 @@ class Placing : public testing::Test {
     return place(snapshot, request).has_value();
   }
 
-  Snapshot snapshot = must(parse_snapshot(kThreeHosts, binding::load_machine));
+  Snapshot snapshot = must(parse_snapshot(kThreeHosts, bind::load_machine));
   Request request;
 };
 
@@ -84,7 +84,7 @@ TEST_F(Placing, KeepsReservedMemoryUnderMaxmem) {
 }
 
 TEST_F(Placing, SharesAPoolAmongHosts) {
-  ask(1, "rusage[lic=1/task]").most_slots = 6;
+  ask(1, "rusage[lic=1/task]").max_slots = 6;
   EXPECT_EQ(where(), "a:2 b:3");
   ask(6, "rusage[lic=1/task]");
   EXPECT_EQ(explain(snapshot, request).back().summary,
@@ -168,7 +168,7 @@ TEST_F(Placing, RoundTripsASnapshot) {
     const Host& before = snapshot.hosts[i];
     const Host& after = again.hosts[i];
     const auto fields = [](const Host& host) {
-      const affinity::HostState& state = host.cores->state;
+      const planner::HostState& state = host.cores->state;
       return std::tie(host.has_jobs, host.promised_mb, host.texts, host.pools, host.unit,
                       *host.cores->machine, host.cores->claimed, state.busy_cpus, state.allowed_cpus,
                       state.available_mb, state.between_jobs, host.levels[config::kMem].measured,

@@ -16,7 +16,7 @@ using Split = std::vector<int>;  // slots for each unit, in configuration order
 
 struct Dice {
   std::mt19937 random;
-  int operator()(int least, int most) { return std::uniform_int_distribution{least, most}(random); }
+  int operator()(int minimum, int maximum) { return std::uniform_int_distribution{minimum, maximum}(random); }
 };
 
 unsigned seed_count() {
@@ -29,7 +29,7 @@ struct SmallCluster {
   Split free;
   int total = 0;
 
-  SmallCluster(Dice& dice, int most_units) : free(static_cast<std::size_t>(dice(1, most_units))) {
+  SmallCluster(Dice& dice, int max_units) : free(static_cast<std::size_t>(dice(1, max_units))) {
     for (std::size_t unit = 0; unit < free.size(); ++unit) {
       snapshot.units.push_back({formatted("u{}", unit)});
       for (int count = dice(1, 3); count > 0; --count) {
@@ -47,10 +47,10 @@ struct SmallCluster {
   [[nodiscard]] std::optional<Placement> placed(const Request& request) const {
     auto placement = place(snapshot, request);
     EXPECT_EQ(placement.has_value(), explain(snapshot, request).empty());
-    for (const Share& share : placement ? placement->shares : std::vector<Share>{}) {
+    for (const HostShare& share : placement ? placement->shares : std::vector<HostShare>{}) {
       const Host& host = snapshot.hosts[share.host];
       EXPECT_TRUE(host.status == kOk && share.slots > 0 && share.slots <= host.free);
-      EXPECT_EQ(std::ranges::count(placement->shares, share.host, &Share::host), 1);
+      EXPECT_EQ(std::ranges::count(placement->shares, share.host, &HostShare::host), 1);
     }
     return placement;
   }
@@ -59,8 +59,8 @@ struct SmallCluster {
 struct Shape {
   int units = 0;
   int squares = 0;  // the larger, the fewer pairs cross units
-  int least = 1000;
-  int most = 0;
+  int minimum = 1000;
+  int maximum = 0;
   int free = 0;
 };
 
@@ -94,12 +94,12 @@ class Exhaustive {
     Shape shape;
     for (std::size_t unit = 0; unit < free_.size(); ++unit) {
       if (const int share = split_[unit]; share > 0) {
-        shape = {shape.units + 1, shape.squares + share * share, std::min(shape.least, share),
-                 std::max(shape.most, share), shape.free + free_[unit]};
+        shape = {shape.units + 1, shape.squares + share * share, std::min(shape.minimum, share),
+                 std::max(shape.maximum, share), shape.free + free_[unit]};
       }
     }
-    if (shape.units > rules_.most_units.value_or(shape.units) ||
-        shape.least < std::min(slots_, rules_.least_slots_per_unit.value_or(1)))
+    if (shape.units > rules_.max_units.value_or(shape.units) ||
+        shape.minimum < std::min(slots_, rules_.min_slots_per_unit.value_or(1)))
       return;
     if (const auto cost = cost_of(shape); cost && (best.empty() || *cost < best_cost_)) {
       best = split_;
@@ -110,7 +110,7 @@ class Exhaustive {
   [[nodiscard]] std::optional<std::vector<int>> cost_of(const Shape& shape) const {
     std::vector<int> cost;
     if (rules_.balanced) {
-      cost = {shape.most - shape.least > 1 ? 1 : 0, shape.units, shape.squares};
+      cost = {shape.maximum - shape.minimum > 1 ? 1 : 0, shape.units, shape.squares};
     } else if (rules_.preference >= Preference::bestfit) {
       cost = {shape.units, -shape.squares, shape.free};
     } else {
@@ -146,16 +146,16 @@ TEST_P(UnitPolicy, AgreesWithBruteForce) {
     const SmallCluster cluster{dice, 5};
     Request request = request_for(dice(1, cluster.total + 1));
     resreq::ComputeUnits& rules = *request.requirement.compute_units;
-    if (dice(0, 2) == 0) rules.most_units = dice(1, 4);
-    if (dice(0, 2) == 0 && !rules.balanced) rules.least_slots_per_unit = dice(2, 5);
-    if (dice(0, 4) == 0) request.most_slots += dice(1, 5);
+    if (dice(0, 2) == 0) rules.max_units = dice(1, 4);
+    if (dice(0, 2) == 0 && !rules.balanced) rules.min_slots_per_unit = dice(2, 5);
+    if (dice(0, 4) == 0) request.max_slots += dice(1, 5);
 
     Split expected;
-    for (int slots = request.most_slots; slots >= request.least_slots && expected.empty(); --slots)
+    for (int slots = request.max_slots; slots >= request.min_slots && expected.empty(); --slots)
       expected = Exhaustive{cluster.free, rules, slots}.best;
     const auto placement = cluster.placed(request);
     ASSERT_EQ(placement ? spread_of(cluster.snapshot, placement->shares, 0).slots : Split{}, expected)
-        << "seed " << seed << ": " << request.least_slots << " of " << testing::PrintToString(cluster.free)
+        << "seed " << seed << ": " << request.min_slots << " of " << testing::PrintToString(cluster.free)
         << ' ' << to_string(request.requirement);
   }
 }
@@ -178,8 +178,8 @@ TEST_P(UnitPolicy, KeepsToSpanAndTheFirstHost) {
     ASSERT_EQ(placement.has_value(), cluster.placed(request).has_value()) << "seed " << seed;
     if (!placement) continue;
 
-    int left = request.least_slots;
-    for (const Share& share : placement->shares) {
+    int left = request.min_slots;
+    for (const HostShare& share : placement->shares) {
       const int expected = kind == hosts   ? left
                            : kind == ptile ? std::min(left, step)
                                            : share.slots / step * step;
@@ -223,13 +223,13 @@ TEST(NestedUnits, CompactUsesTheFewestRacksAndThenEnclosures) {
       unit.parent = cluster.free.size() + static_cast<std::size_t>(dice(0, 3));
     snapshot.units.insert(snapshot.units.end(), 4, {.level = 1});
     Request request;
-    request.least_slots = request.most_slots = dice(1, cluster.total);
+    request.min_slots = request.max_slots = dice(1, cluster.total);
     request.requirement.compute_units = {snapshot.unit_types[seed % 2], Preference::compact};
     const auto placement = cluster.placed(request);
     ASSERT_TRUE(placement) << "seed " << seed;
     const std::pair used{spread_of(snapshot, placement->shares, 1).units,
                          spread_of(snapshot, placement->shares, 0).units};
-    ASSERT_EQ(used, fewest_nested(cluster, request.least_slots)) << "seed " << seed;
+    ASSERT_EQ(used, fewest_nested(cluster, request.min_slots)) << "seed " << seed;
   }
 }
 

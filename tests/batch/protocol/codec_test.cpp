@@ -1,7 +1,7 @@
 #include "agent/batch/protocol/frame.hpp"
 #include "tests/support/support.hpp"
 
-namespace nodeward::wire {
+namespace nodeward::protocol {
 namespace {
 
 using namespace std::string_literals;
@@ -54,4 +54,4 @@ TEST(Codec, RefusesValuesOutOfRange) {
 }
 
 }  // namespace
-}  // namespace nodeward::wire
+}  // namespace nodeward::protocol

@@ -7,17 +7,16 @@
 #include "agent/cores/bind/topology_cache.hpp"
 #include "tests/support/properties.hpp"
 
-namespace nodeward::binding {
+namespace nodeward::bind {
 namespace {
 
-using affinity::IdSet;
 using resreq::MemoryPolicy;
 
 RC_GTEST_PROP(IdSet, ReadsBackFromBothOfItsForms,
               (const std::vector<std::pair<std::uint16_t, std::uint8_t>>& runs)) {
   IdSet ids;
   for (const auto& [start, length] : runs) {
-    for (int id = start; id < start + length; ++id) ids.add(id % affinity::kMostIds);
+    for (int id = start; id < start + length; ++id) ids.add(id % kMaxIds);
   }
   RC_ASSERT(must(IdSet::parse(ids.ranges())) == ids);
   RC_ASSERT(must(IdSet::parse(ids.list())) == ids);
@@ -30,7 +29,7 @@ TEST(IdSet, RefusesWhatIsNoList) {
 }
 
 TEST(TopologyCache, ServesOnlyAWholeCacheOfTheSameState) {
-  const affinity::Machine machine = must(load_machine("pack:2 numa:2 l3:2 core:3 pu:2"));
+  const planner::Machine machine = must(load_machine("pack:2 numa:2 l3:2 core:3 pu:2"));
   const std::string text = encode_machine(machine, "boot cpus=0-47");
   EXPECT_EQ(decode_machine(text, "boot cpus=0-47"), machine);
   EXPECT_EQ(decode_machine(text, "boot cpus=0-46"), std::nullopt);
@@ -53,8 +52,8 @@ Claim sample_claim() { return parse_claim(kClaimOfVersion1).value_or(Claim{}); }
 TEST(Claim, Version1ReadsAndWritesUnchanged) {
   const Claim claim = sample_claim();
   EXPECT_EQ(to_text(claim), kClaimOfVersion1);
-  EXPECT_EQ(claim.plan.at(0), (affinity::TaskPlan{{0}, {0, 1, 2, 3}, {0, 1}, {0}, MemoryPolicy::localonly}));
-  EXPECT_EQ(claim.holders.at(0).identity, (Identity{70, 900, 41, 42, 3, 17, 5000}));
+  EXPECT_EQ(claim.plan.at(0), (planner::TaskPlan{{0}, {0, 1, 2, 3}, {0, 1}, {0}, MemoryPolicy::localonly}));
+  EXPECT_EQ(claim.holders.at(0).identity, (ProcessIdentity{70, 900, 41, 42, 3, 17, 5000}));
 }
 
 TEST(Claim, HoldsRunningAndUnstartedRanksWhileAnyRuns) {
@@ -115,7 +114,7 @@ TEST(Launcher, TakesTheInnermostAndSeesThroughAWrapperScript) {
 }
 
 TEST(LsfJob, TakesThisHostsLinesAndSlots) {
-  const affinity::Plan plan =
+  const planner::Plan plan =
       must(parse_affinity_file("n1.example.org 0,1 0 1\r\nn10 2\n\nn1 4,5 0,1 2\nn1 6", "n1"));
   ASSERT_EQ(plan.size(), 3);
   EXPECT_EQ(memory_text(plan[0]) + "; " + memory_text(plan[1]) + "; " + memory_text(plan[2]),
@@ -128,7 +127,7 @@ TEST(LsfJob, TakesThisHostsLinesAndSlots) {
 }
 
 TEST(OpenMp, ReplacesAnOuterWrappersValuesButNotTheUsers) {
-  const affinity::Machine machine = must(load_machine("core:4 pu:2"));
+  const planner::Machine machine = must(load_machine("core:4 pu:2"));
   Environment environment;
   export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core,
                 OpenMpPlaces::one_for_each_thread);
@@ -154,4 +153,4 @@ TEST(Audit, CountsOnlyPrivatePages) {
 }
 
 }  // namespace
-}  // namespace nodeward::binding
+}  // namespace nodeward::bind

@@ -6,7 +6,7 @@
 #include "agent/cores/planner/planner.hpp"
 #include "tests/support/support.hpp"
 
-namespace nodeward::affinity {
+namespace nodeward::planner {
 namespace {
 
 using resreq::Affinity;
@@ -15,12 +15,12 @@ using Bits = std::uint32_t;  // a set of CPUs; on these machines a CPU's id is i
 
 struct Dice {
   std::mt19937 engine;
-  int between(int least, int most) {
-    return least + static_cast<int>(engine() % static_cast<unsigned>(most - least + 1));
+  int between(int minimum, int maximum) {
+    return minimum + static_cast<int>(engine() % static_cast<unsigned>(maximum - minimum + 1));
   }
   bool one_in(int count) { return between(1, count) == 1; }
-  Level level(Level least) {
-    return static_cast<Level>(between(static_cast<int>(least), static_cast<int>(Level::numa)));
+  Level level(Level minimum) {
+    return static_cast<Level>(between(static_cast<int>(minimum), static_cast<int>(Level::numa)));
   }
 };
 
@@ -219,4 +219,4 @@ TEST(Planner, AgreesWithBruteForceOnFitAndOnTheFewestNodes) {
 }
 
 }  // namespace
-}  // namespace nodeward::affinity
+}  // namespace nodeward::planner

@@ -6,8 +6,8 @@
 #include "agent/base/files.hpp"
 #include "agent/ops/backends/host_list.hpp"
 #include "agent/ops/backends/lsf_output.hpp"
-#include "agent/ops/maintenance/machine.hpp"
 #include "agent/ops/maintenance/record.hpp"
+#include "agent/ops/maintenance/state_machine.hpp"
 #include "agent/ops/maintenance/store.hpp"
 #include "tests/support/support.hpp"
 
@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 struct SimulatedHost {
-  schedulers::HostView view{.is_up = true, .slots = 2};
+  backends::HostStatusView view{.is_up = true, .slots = 2};
   bool script_fails = false;
   int scripts = 0;  // attempts that reached the script
   int last_attempt = 0;
@@ -27,8 +27,8 @@ struct SimulatedHost {
 class Simulation {
  public:
   explicit Simulation(unsigned seed) : random_(seed), hosts_(2 + seed % 7) {
-    rollout_.plan.most_out = 1 + static_cast<int>(seed % 3);
-    rollout_.plan.most_failures = 100;
+    rollout_.plan.max_out = 1 + static_cast<int>(seed % 3);
+    rollout_.plan.max_failures = 100;
     rollout_.plan.reboots = seed % 2 == 0;
     if (seed % 5 == 0) rollout_.plan.deadline = 100;
     for (SimulatedHost& host : hosts_) {
@@ -39,7 +39,7 @@ class Simulation {
 
   void run() {
     for (int round = 0; round < 5000 && !rollout_.is_over(); ++round) {
-      schedulers::Survey survey;
+      backends::Survey survey;
       for (std::size_t place = 0; place < hosts_.size(); ++place) {
         live(hosts_[place].view);
         survey[rollout_.hosts[place].host] = hosts_[place].view;
@@ -48,7 +48,7 @@ class Simulation {
       if (one_in(10)) rollout_.resume();
       const auto actions =
           machine_.advance(rollout_, survey, std::exchange(outcomes_, {}), {TimePoint{round * 1s}, round});
-      ASSERT_LE(rollout_.count_out(), rollout_.count(Step::done) == 0 ? 1 : rollout_.plan.most_out);
+      ASSERT_LE(rollout_.count_out(), rollout_.count(Step::done) == 0 ? 1 : rollout_.plan.max_out);
       take_until_killed(actions);
     }
     for (std::size_t place = 0; place < hosts_.size(); ++place) {
@@ -63,7 +63,7 @@ class Simulation {
   bool one_in(unsigned count) { return random_() % count == 0; }
 
   // Users' jobs come, also between a survey and a close, and go. A hold starts on an empty host.
-  void live(schedulers::HostView& view) {
+  void live(backends::HostStatusView& view) {
     if (!view.jobs.empty() && one_in(4)) view.jobs.pop_back();
     const bool is_held = !view.tagged.empty() && view.tagged.front().has_started;
     if (view.has_our_close) return;
@@ -78,7 +78,7 @@ class Simulation {
       if (&action == &actions.back() && !one_in(15)) return;
     }
     if (actions.empty()) return;
-    machine_ = Machine{1s};
+    machine_ = StateMachine{1s};
     outcomes_.clear();
     rollout_ = *parse_record(to_record(rollout_));
   }
@@ -100,14 +100,14 @@ class Simulation {
         ASSERT_FALSE(host.is_unchecked);
         host.view.has_our_close = false;
         break;
-      case Action::Kind::errand:
-        run_errand(action.host);
+      case Action::Kind::remote_step:
+        run_remote_step(action.host);
     }
   }
 
-  void run_errand(std::size_t place) {
+  void run_remote_step(std::size_t place) {
     SimulatedHost& host = hosts_[place];
-    const Progress& progress = rollout_.hosts[place];
+    const HostProgress& progress = rollout_.hosts[place];
     ASSERT_TRUE(host.view.has_our_close && host.view.jobs.empty());
     Verdict verdict = one_in(3) ? Verdict::not_yet : Verdict::passed;
     if (progress.step == Step::script) {
@@ -117,13 +117,13 @@ class Simulation {
     }
     if (progress.step == Step::checking && verdict == Verdict::passed) host.is_unchecked = false;
     outcomes_.push_back(
-        {Action::Kind::errand, place, progress.step, one_in(5) ? Verdict::no_answer : verdict});
+        {Action::Kind::remote_step, place, progress.step, one_in(5) ? Verdict::no_answer : verdict});
   }
 
   std::mt19937 random_;
   std::vector<SimulatedHost> hosts_;
   Rollout rollout_;
-  Machine machine_{1s};
+  StateMachine machine_{1s};
   std::vector<Outcome> outcomes_;
 };
 
@@ -137,7 +137,7 @@ TEST(Rollout, ServicesEachHostOnceWithinTheCapAndNeverUnderAJob) {
 TEST(Rollout, LeavesNoEditionOfItsStagedFilesBehind) {
   const TempTree files;
   for (const char* name : {"r/stage.1.tar", "r/stage.2.tar", "r/h1.log"}) files.write(name, "");
-  must(Store{files.root()}.archive({.plan = {.id = "r", .payload = {.edition = 2}}}));
+  must(RolloutStore{files.root()}.archive({.plan = {.id = "r", .payload = {.edition = 2}}}));
   EXPECT_THAT(list_directory(files.path("r")), ElementsAre("h1.log", "rollout.json"));
 }
 
@@ -145,14 +145,14 @@ TEST(HostList, FindsThousandsOfShortNamesAtOnce) {
   std::vector<std::string> known;
   for (int number = 1; number <= 5000; ++number) known.push_back(formatted("node{}.example.org", number));
   const std::clock_t start = std::clock();
-  EXPECT_EQ(must(schedulers::select_hosts("NODE[1-5000]", known)), known);
+  EXPECT_EQ(must(backends::select_hosts("NODE[1-5000]", known)), known);
   EXPECT_LT(std::clock() - start, 10 * CLOCKS_PER_SEC);
-  EXPECT_THAT(must(schedulers::select_hosts("node500? ~node5", known)), ElementsAre("node5000.example.org"));
-  EXPECT_FALSE(schedulers::select_hosts("node1.elsewhere.org", known));
+  EXPECT_THAT(must(backends::select_hosts("node500? ~node5", known)), ElementsAre("node5000.example.org"));
+  EXPECT_FALSE(backends::select_hosts("node1.elsewhere.org", known));
 }
 
-TEST(Runner, EndsACommandAtItsTimeLimit) {
-  const auto output = schedulers::Runner{{}, 50ms}.output_of({"sleep", "600"});
+TEST(ProgramRunner, EndsACommandAtItsTimeLimit) {
+  const auto output = ProgramRunner{{}, 50ms}.output_of({"sleep", "600"});
   ASSERT_FALSE(output);
   EXPECT_EQ(output.error().message, "sleep did not answer within 0.05 s");
 }
@@ -163,12 +163,12 @@ TEST(LsfOutput, ReadsAStatusWhereverItsLineBreaks) {
       "exit code 73.";
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string broken = text.substr(0, at) + "\n" + std::string(26, ' ') + text.substr(at);
-    EXPECT_EQ(must(schedulers::lsf::parse_fate(broken)).exit_status, 73) << broken;
+    EXPECT_EQ(must(backends::lsf::parse_fate(broken)).exit_status, 73) << broken;
   }
 }
 
 TEST(LsfOutput, ReadsAFoldedHistoryAndNotTheJobsOwnText) {
-  const auto fate = schedulers::lsf::parse_fate(
+  const auto fate = backends::lsf::parse_fate(
       "Job <7>, User <root>, Sta\n"
       "                     tus <EXIT>, Command <echo : Exited with exit code 70.>\n"
       "Fri Dec 25 05:26:32: Submitted from host <a>, CWD </>;\n"

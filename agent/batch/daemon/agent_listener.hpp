@@ -1,0 +1,33 @@
+// Where other nodes' agents reach the dispatcher. A stranger gets a few seconds and a little memory.
+#pragma once
+
+#include <map>
+
+#include "agent/batch/daemon/acceptor.hpp"
+#include "agent/batch/daemon/dispatcher_service.hpp"
+#include "agent/batch/daemon/link.hpp"
+
+namespace nodeward::daemon {
+
+class AgentListener {
+ public:
+  AgentListener(Fd listener, net::TlsContext tls, Duration timeout, DispatcherService& service);
+
+ private:
+  struct Connection {
+    std::string address;
+    std::optional<Link> link;
+  };
+
+  void admit(Fd socket, const std::string& address);
+  void make_room();
+  void on_closed(DispatcherService::PeerId peer, const Error& why);
+
+  net::TlsContext tls_;
+  Duration timeout_;
+  DispatcherService& dispatcher_;
+  std::map<DispatcherService::PeerId, Connection> connections_;
+  Acceptor acceptor_;
+};
+
+}  // namespace nodeward::daemon

@@ -1,0 +1,114 @@
+#include "agent/batch/runner/fork_server.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "agent/base/environment.hpp"
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/batch/runner/shepherd.hpp"
+
+namespace nodeward::runner {
+namespace {
+
+// A run's name with its FIFO. The FIFO has a reader even while it travels, so at no moment could a restarted
+// daemon take the run for one that was never begun.
+class FdMessage {
+ public:
+  FdMessage() {
+    header_.msg_iov = &text_;
+    header_.msg_iovlen = 1;
+    header_.msg_control = rights_.data();
+    header_.msg_controllen = rights_.size();
+  }
+  FdMessage(const FdMessage&) = delete;
+  FdMessage& operator=(const FdMessage&) = delete;
+
+  bool send(int socket, const std::string& name, int fd) {
+    text_.iov_len = name.copy(name_.data(), name_.size());
+    cmsghdr* const part = CMSG_FIRSTHDR(&header_);
+    *part = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(part), &fd, sizeof fd);
+    return ::sendmsg(socket, &header_, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+  }
+
+  std::optional<std::pair<std::string, Fd>> receive(int socket) {
+    const ssize_t size = ::recvmsg(socket, &header_, MSG_CMSG_CLOEXEC);
+    if (size <= 0) return std::nullopt;
+    int fd = -1;
+    if (const cmsghdr* const part = CMSG_FIRSTHDR(&header_)) std::memcpy(&fd, CMSG_DATA(part), sizeof fd);
+    return std::pair{std::string{name_.data(), static_cast<std::size_t>(size)}, Fd{fd}};
+  }
+
+ private:
+  std::array<char, 128> name_{};
+  iovec text_{name_.data(), name_.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> rights_{};
+  msghdr header_{};
+};
+
+}  // namespace
+
+int run_fork_server(const std::string& spool_directory) {
+  const Spool spool{spool_directory};
+  ::prctl(PR_SET_NAME, "shepherd");
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGPIPE}) static_cast<void>(std::signal(signal, SIG_IGN));
+  // Whatever the daemon itself inherited must not reach a job.
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    if (const int fd = parse_integer<int>(name).value_or(0); fd > STDERR_FILENO) ::close(fd);
+  }
+  while (auto message = FdMessage{}.receive(STDIN_FILENO)) {
+    const auto key = RunKey::parse(message->first);
+    if (!key || !message->second || ::fork() != 0) continue;
+    ::dup2(STDOUT_FILENO, STDIN_FILENO);
+    shepherd(spool, *key, std::move(message->second));
+    ::_exit(0);
+  }
+  return 0;
+}
+
+Result<ForkServer> ForkServer::start(const Spool& spool, rlim_t descriptor_limit) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return fail_errno("cannot make a socket");
+  ForkServer fork_server;
+  fork_server.socket_ = Fd{ends[0]};
+  const Fd far_end{ends[1]};
+  const Fd nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
+  const std::vector<std::string> argv{std::string{kForkServerName}, spool.directory()};
+  fork_server.pid_ = ::fork();
+  if (fork_server.pid_ < 0) return fail_errno("cannot start the shepherds' nursery");
+  if (fork_server.pid_ > 0) return fork_server;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = descriptor_limit;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  ::setsid();
+  ::dup2(far_end.get(), STDIN_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
+  if (::chdir("/") == 0) ::execv("/proc/self/exe", c_strings(argv).data());
+  ::_exit(1);
+}
+
+Result<Fd> ForkServer::spawn(const Spool& spool, const RunKey& key) const {
+  // Open for writing too, so that the shepherd never reads an end of file while the daemon is away.
+  const Fd reading_end{::open(spool.run_path(key, ".ctl").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)};
+  Fd writing_end = reach_shepherd(spool, key);
+  if (!writing_end || !FdMessage{}.send(socket_.get(), key.name(), reading_end.get()))
+    return fail_errno("cannot start a shepherd");
+  return writing_end;
+}
+
+Fd reach_shepherd(const Spool& spool, const RunKey& key) {
+  return Fd{::open(spool.run_path(key, ".ctl").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
+}
+
+}  // namespace nodeward::runner

@@ -1,0 +1,33 @@
+// Shepherds are forked from the nursery: this same program, started afresh under another name. So they cost
+// no exec, hold none of the daemon's memory or keys, and are born outside the service's cgroup.
+#pragma once
+
+#include <sys/resource.h>
+
+#include "agent/batch/runner/spool.hpp"
+
+namespace nodeward::runner {
+
+inline constexpr std::string_view kForkServerName = "nodeward-shepherd";
+
+// The nursery's main. It ends when the daemon does.
+int run_fork_server(const std::string& spool_directory);
+
+class ForkServer {
+ public:
+  // Jobs inherit `descriptor_limit`, not the daemon's raised one.
+  static Result<ForkServer> start(const Spool& spool, rlim_t descriptor_limit);
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  // Returns the writing end of the run's FIFO. EPIPE means that the nursery has died.
+  [[nodiscard]] Result<Fd> spawn(const Spool& spool, const RunKey& key) const;
+
+ private:
+  pid_t pid_ = 0;
+  Fd socket_;
+};
+
+// Empty if the run has no shepherd.
+Fd reach_shepherd(const Spool& spool, const RunKey& key);
+
+}  // namespace nodeward::runner

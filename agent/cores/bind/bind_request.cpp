@@ -1,0 +1,176 @@
+#include "agent/cores/bind/bind_request.hpp"
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "agent/cores/bind/lsf_job.hpp"
+#include "agent/lsf/resreq/requirement.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/lsf/syntax/values.hpp"
+
+namespace nodeward::bind {
+namespace {
+
+using planner::Plan;
+
+Result<> find_rank(const BindOptions& choices, const LaunchContext& context, BindRequest& bind_request) {
+  bind_request.launcher = NW_TRY(detect_launcher(context.environment, ancestors_of_this_process));
+  if (bind_request.launcher)
+    bind_request.launcher_seen =
+        formatted("{} rank {}", bind_request.launcher->id, bind_request.launcher->rank);
+  const bool is_served =
+      context.outer_claim && context.environment.find(kLauncherVariable) == bind_request.launcher_seen;
+  // In a shell from `srun --pty`, -n 4 means four tasks together and not the first of four.
+  const bool is_just_a_shell =
+      bind_request.launcher && bind_request.launcher->tasks == 1 && choices.tasks > 1;
+  if (is_served || is_just_a_shell || choices.spawns || choices.job_shell) bind_request.launcher.reset();
+  bind_request.rank = choices.rank;
+  if (bind_request.launcher && !choices.rank) bind_request.rank = bind_request.launcher->rank;
+  return Ok{};
+}
+
+// The variable travels with the submitter's environment, so it may be another job's.
+Result<std::optional<Plan>> read_placement(const BindOptions& choices, const LaunchContext& context,
+                                           const BindRequest& bind_request) {
+  const std::string path = context.environment.get(kHostFileVariable);
+  if (path.empty() || !context.mask) return std::optional<Plan>{};
+  const auto stale = [&](std::string_view why) {
+    // Inside a narrower binding of our own making, that is as it should be.
+    if (!context.outer_claim) context.warn(formatted("ignoring {}: {}", kHostFileVariable, why));
+    return std::optional<Plan>{};
+  };
+  const auto text = read_file(path, 256 * kMiB);
+  if (!text) return stale(text.error().message);
+  if (trim(*text).empty()) return std::optional<Plan>{};  // a job without affinity
+  Plan plan = NW_TRY(parse_affinity_file(*text, context.host).within(printable(path)));
+  if (plan.empty())
+    return stale(formatted("{} has no line for {}", printable(path), printable(context.host)));
+  // Inside the bound job, -R divides the claim, unless these are the very ranks that the scheduler placed.
+  const bool are_its_ranks = bind_request.launcher && bind_request.launcher->tasks == std::ssize(plan);
+  if (context.outer_claim && !choices.requirements.empty() && !are_its_ranks) return std::optional<Plan>{};
+
+  const IdSet all = union_of(plan).cpus;
+  const bool has_line = bind_request.rank < plan.size();
+  const IdSet& wanted = bind_request.rank && has_line ? plan[*bind_request.rank].cpus : all;
+  const bool fits_mask = context.mask->includes(wanted);
+  if (fits_mask && has_line) return std::optional{std::move(plan)};
+  if (fits_mask) {
+    return fail("this is rank {} on this host, but {} places only {} here", bind_request.rank.value_or(0),
+                printable(path), counted(plan.size(), "task"));
+  }
+  const std::string evidence = formatted("the scheduler gave CPUs {}, but the inherited mask is {}",
+                                         wanted.ranges(), context.mask->ranges());
+  if (bind_request.launcher && bind_request.launcher->tasks > 1 && all.includes(*context.mask))
+    return bound_apart(bind_request, evidence);
+  return stale(evidence);
+}
+
+bool has_affinity_section(const std::string& text) {
+  std::string squeezed = lower(text);
+  std::erase_if(squeezed, is_blank);
+  return squeezed.find("affinity[") != std::string::npos;
+}
+
+Result<resreq::BindingRequirement> read_requirement(const BindOptions& choices, const LaunchContext& context,
+                                                    BindRequest& bind_request) {
+  if (!choices.requirements.empty()) {
+    bind_request.source = "-R";
+    return resreq::parse_binding_requirement(choices.requirements, context.warn);
+  }
+  const std::string ours = context.environment.get(kAffinityVariable);
+  bind_request.source = trim(ours).empty() ? "LSB_EFFECTIVE_RSRCREQ" : kAffinityVariable;
+  const std::string text = context.environment.get(bind_request.source);
+  // A job that asks LSF for no affinity must run, however exotic the rest of its string.
+  if (trim(ours).empty() && !has_affinity_section(text)) return resreq::BindingRequirement{};
+  return resreq::parse_binding_requirement({&text, 1}, context.warn).within(bind_request.source);
+}
+
+// Applies the site's lsb.params and lsf.conf.
+void complete_request(const BindOptions& choices, const LaunchContext& context,
+                      const resreq::BindingRequirement& wanted, BindRequest& bind_request) {
+  const syntax::SiteFiles files{context.environment};
+  const auto path = files.batch_file("lsb.params");
+  const auto parameters =
+      path ? syntax::read_document(*path).value_or({}).lines_of("Parameters") : std::vector<syntax::Line>{};
+  const auto parameter = [&](std::string_view name) {
+    const std::string overriding = context.environment.get(name);
+    return overriding.empty() ? syntax::find_value(parameters, name).value_or("") : overriding;
+  };
+
+  if (const std::string name = parameter("JOB_DISTRIBUTE_ON_HOST"); !choices.between_jobs && !name.empty()) {
+    const auto distribution = resreq::parse_distribution(name);
+    if (distribution) bind_request.between_jobs = *distribution;
+    if (!distribution) context.warn("ignoring JOB_DISTRIBUTE_ON_HOST: " + distribution.error().message);
+  }
+  bind_request.between_jobs = choices.between_jobs.value_or(bind_request.between_jobs);
+
+  planner::Request& request = bind_request.request.emplace(
+      planner::Request{wanted.affinity.value_or(resreq::Affinity{}), bind_request.tasks});
+  if (!wanted.memory) return;
+  using Per = resreq::Reservation::Per;
+  std::string per_task = parameter("RESOURCE_RESERVE_PER_TASK");
+  if (per_task.empty()) per_task = parameter("RESOURCE_RESERVE_PER_SLOT");  // its older name
+  const Per usual = syntax::parse_yes_or_no(per_task).value_or(false) ? Per::task : Per::host;
+  const std::string unit_name = files.parameter("LSF_UNIT_FOR_LIMITS");
+  const auto unit = resreq::parse_size_unit(unit_name);
+  if (!unit && !unit_name.empty()) {
+    context.warn(syntax::with_lookalike(
+        formatted("ignoring LSF_UNIT_FOR_LIMITS: {} is no unit", quote(unit_name)), unit_name));
+  }
+  const double mb = wanted.memory->amount.in_mb(unit.value_or('M'));
+  request.memory_mb_per_task = wanted.memory->per.value_or(usual) == Per::task ? mb : mb / bind_request.tasks;
+}
+
+int count_tasks(const BindOptions& choices, const LaunchContext& context, const BindRequest& bind_request) {
+  if (choices.tasks) return *choices.tasks;
+  if (bind_request.placed) return static_cast<int>(bind_request.placed->size());
+  if (bind_request.launcher) return bind_request.launcher->tasks;
+  if (context.outer_claim && context.outer_claim->is_one_task) return 1;
+  return slots_on_host(context.environment, context.host).value_or(1);
+}
+
+// Need not be unique: two launches that look alike fill the places of two like plans.
+std::string launch_key(const BindRequest& bind_request, const Environment& environment) {
+  const std::string traits = formatted(
+      "{}|{}|{}|{}|{}|{}", bind_request.launcher ? bind_request.launcher->id : "",
+      environment.get("LSB_JOBID"), environment.get("LSB_JOBINDEX"), environment.get("SLURM_JOB_ID"),
+      bind_request.tasks,
+      bind_request.request ? to_string(bind_request.request->affinity) : environment.get(kHostFileVariable));
+  return formatted("{:016x}", std::hash<std::string>{}(traits));
+}
+
+}  // namespace
+
+Result<BindRequest> make_bind_request(const BindOptions& choices, const LaunchContext& context) {
+  BindRequest bind_request{.holder = choices.job_shell};
+  // Odd launcher variables matter only if there is something to bind.
+  const Result<> ranked = find_rank(choices, context, bind_request);
+  bind_request.placed = NW_TRY(read_placement(choices, context, bind_request));
+  bind_request.tasks = count_tasks(choices, context, bind_request);
+  if (bind_request.placed) {
+    bind_request.source = kHostFileVariable;
+    if (choices.spawns && static_cast<std::size_t>(bind_request.tasks) > bind_request.placed->size()) {
+      return fail("-n asks for {} tasks, but the scheduler placed {} on this host", bind_request.tasks,
+                  bind_request.placed->size());
+    }
+  } else if (const auto wanted = NW_TRY(read_requirement(choices, context, bind_request)); wanted.affinity) {
+    complete_request(choices, context, wanted, bind_request);
+    if (bind_request.rank >= static_cast<std::size_t>(bind_request.tasks)) {
+      return fail("rank {} is not among {}; ranks count from 0, and -n gives their number",
+                  bind_request.rank.value_or(0),
+                  counted(static_cast<std::size_t>(bind_request.tasks), "task"));
+    }
+  }
+  if (bind_request.binds() && !ranked && !choices.job_shell) return ranked.error();
+  if (bind_request.rank) bind_request.launch = launch_key(bind_request, context.environment);
+  return bind_request;
+}
+
+Error bound_apart(const BindRequest& bind_request, std::string_view evidence) {
+  return fail(
+      "{} has already bound the ranks apart ({}); {}",
+      bind_request.launcher ? bind_request.launcher->name : "the launcher", evidence,
+      bind_request.launcher ? bind_request.launcher->remedy : "turn its binding off, as with --bind-to none");
+}
+
+}  // namespace nodeward::bind

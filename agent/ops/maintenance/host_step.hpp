@@ -1,0 +1,80 @@
+// One host's way through a rollout, for the length of one decision. Pure.
+#pragma once
+
+#include "agent/ops/maintenance/state_machine.hpp"
+
+namespace nodeward::maintenance {
+
+struct Round {
+  Rollout& rollout;
+  RoundTime now;
+  Duration longest_pause;
+  std::vector<Action> actions;
+
+  [[nodiscard]] bool is_past_deadline() const {
+    return rollout.plan.deadline && now.wall >= *rollout.plan.deadline;
+  }
+};
+
+class HostStep {
+ public:
+  HostStep(Round& round, std::size_t position, const backends::HostStatusView& view,
+           StateMachine::Memory& memory);
+
+  void learn(const Outcome& outcome);
+  // For a host in any step. It gives no place to a waiting one; the functions below do.
+  void proceed();
+
+  // How soon a waiting host could be taken.
+  enum class Readiness {
+    ready,    // it is ours already, by a hold or a close
+    idle,     // a hold should start at once
+    overdue,  // past the deadline
+    busy,     // a hold would have to wait
+    none
+  };
+  [[nodiscard]] Readiness readiness() const;
+  // Closes the host. Where --stage is read from a shared file system, it first has the host try that.
+  void take();
+  // Returns whether that took a new hold.
+  bool ask_for_gap();
+  // Ends a hold that has started and found no place.
+  void give_back();
+
+ private:
+  void enter(Step step, std::string detail = "");
+  void act(Action::Kind kind, std::string text = "");
+  void give_up(std::string reason, Step first_remote_step);
+  void try_later(const std::string& detail);
+  void withdraw_unused_jobs();
+
+  void learn_refusal(const Outcome& outcome);
+  void learn_probe(const Outcome& outcome);
+  void learn_delay(const Outcome& outcome);
+  void wait();
+  bool keep_closed();
+  void drain();
+  void step_back();
+  void run_remote_step();
+  void reopen();
+
+  [[nodiscard]] bool has_hold() const;
+  [[nodiscard]] bool is_hold_stuck() const;
+  [[nodiscard]] bool may_try() const { return round_.now.steady >= memory_.next_try; }
+  [[nodiscard]] Duration time_in_step() const { return round_.now.steady - memory_.entered; }
+
+  Round& round_;
+  const RolloutPlan& plan_;
+  std::size_t position_;
+  HostProgress& host_;
+  const backends::HostStatusView& view_;
+  StateMachine::Memory& memory_;
+  bool has_turn_ = false;  // while it is still waiting
+};
+
+// "job 12 of alice (RUN), job 13 of bob (USUSP)"; what keeps the host from being taken, or nothing.
+std::string describe_blockers(const backends::HostStatusView& view);
+// One that was started on another node, with a record of its own.
+bool is_in_another_rollout(const backends::HostStatusView& view);
+
+}  // namespace nodeward::maintenance

@@ -1,0 +1,36 @@
+// The programs that a rollout sends to a host, which are remote_step.sh with its variables set, and what
+// their replies mean. Pure.
+#pragma once
+
+#include "agent/ops/maintenance/state_machine.hpp"
+
+namespace nodeward::maintenance {
+
+// What staging brings to a host.
+struct StagedFiles {
+  std::string script;
+  std::string source;  // there: a directory or a tar archive; empty for none
+};
+
+// For the step that the host is at. For a waiting host, it only tries to read the cargo's source.
+std::string write_remote_step(const RolloutPlan& plan, const HostProgress& host, const StagedFiles& staged);
+// Prints what the host's last errand printed.
+std::string write_recall_program(const RolloutPlan& plan, const HostProgress& host);
+// Prints the checksum of a directory's names, contents and execute bits, just as a host works it out.
+std::string write_checksum_program(const std::string& directory);
+
+// How long to wait for a reply.
+Duration reply_time_limit(const RolloutPlan& plan, Step step);
+
+struct StepResult {
+  Verdict verdict = Verdict::no_answer;
+  std::string detail;
+  std::string log;  // its end
+};
+
+StepResult read_reply(Step step, const backends::RemoteReply& reply);
+
+// Where the host keeps its whole log.
+std::string log_on_host(const RolloutPlan& plan, const std::string& host);
+
+}  // namespace nodeward::maintenance

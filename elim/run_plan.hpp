@@ -1,0 +1,35 @@
+// From options, environment and files to what this run reports, and how often.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/base/options.hpp"
+#include "elim/config.hpp"
+#include "elim/indices.hpp"
+#include "elim/site.hpp"
+
+namespace nodeward::elim {
+
+struct RunPlan {
+  Lim lim;
+  Site site;
+  Config config;
+  std::optional<std::string> config_path;  // empty: the defaults are in force
+  std::string host;
+  std::string root;                 // empty for this machine
+  std::vector<std::string> replay;  // captured roots
+  std::optional<int> line_count;
+  std::vector<const Index*> indices;
+  Duration interval{};
+  std::string interval_source;
+
+  // True if the LIM has named the resources that it wants, and none is ours.
+  [[nodiscard]] bool serves_nothing_asked() const;
+};
+
+// Under a LIM, a bad nodeward.conf is a warning and the defaults apply.
+Result<RunPlan> make_run_plan(const Arguments& arguments, const Environment& environment, const Warn& warn);
+
+}  // namespace nodeward::elim
