@@ -1,1 +1,1 @@
-nodeward_library(collectors base)
+nodeward_library(collectors settings)

@@ -7,7 +7,7 @@
 
 #include "agent/base/clock.hpp"
 #include "agent/base/warn.hpp"
-#include "collectors/disk_rule.hpp"
+#include "agent/lsf/settings/collector_settings.hpp"
 
 namespace nodeward::collectors {
 
@@ -21,16 +21,11 @@ struct Reading {
   static Reading of(std::optional<double> value) { return {true, value}; }
 };
 
-struct Settings {
-  std::vector<DiskRule> disk_rules;  // this host's, in file order
-  std::vector<std::string> scratch_directories{"/scratch"};
-};
-
 struct Sample {
   const std::string& root;  // empty for this machine
   // Since the previous sample. Empty for the first, and where the clock did not advance.
   std::optional<Duration> elapsed;
-  const Settings& settings;
+  const settings::CollectorSettings& settings;
   const Warn& warn;
 };
 

@@ -14,7 +14,8 @@ namespace nodeward::collectors {
 
 class CollectorSet {
  public:
-  CollectorSet(Settings settings, Warn warn) : settings_(std::move(settings)), warn_(std::move(warn)) {}
+  CollectorSet(settings::CollectorSettings settings, Warn warn)
+      : settings_(std::move(settings)), warn_(std::move(warn)) {}
 
   template <typename T>
   const T& use() {
@@ -31,7 +32,7 @@ class CollectorSet {
   }
 
  private:
-  Settings settings_;
+  settings::CollectorSettings settings_;
   Warn warn_;
   std::optional<TimePoint> previous_;
   std::vector<std::pair<const std::type_info*, std::unique_ptr<Collector>>> collectors_;

@@ -39,7 +39,7 @@ class Inventory {
   }
 
   // False if the rule matched nothing.
-  bool apply(const DiskRule& rule) {
+  bool apply(const settings::DiskRule& rule) {
     std::string source = rule.where;
     const Indexes matched = match(rule, source);
     const auto is_out_of_reach = [&](std::size_t index) {
@@ -92,7 +92,7 @@ class Inventory {
   }
 
   // Adds to `source` whatever a reader needs to see why the rule matched.
-  [[nodiscard]] Indexes match(const DiskRule& rule, std::string& source) const {
+  [[nodiscard]] Indexes match(const settings::DiskRule& rule, std::string& source) const {
     const std::string& pattern = rule.devices;
     if (pattern.starts_with("/dev/")) return named_in_dev(pattern);
     if (pattern.starts_with('/')) return below_mount_point(rule, source);
@@ -139,7 +139,7 @@ class Inventory {
     return named(names);
   }
 
-  [[nodiscard]] Indexes below_mount_point(const DiskRule& rule, std::string& source) const {
+  [[nodiscard]] Indexes below_mount_point(const settings::DiskRule& rule, std::string& source) const {
     const auto mount = mount_holding(sample_.root, read_mounts(sample_.root), rule.devices);
     if (!mount) return {};
     if (mount->point != resolve_path("/", rule.devices))
@@ -181,14 +181,14 @@ std::vector<std::string> take_inventory(std::vector<Device>& devices, const Samp
   Inventory inventory{devices, sample};
   inventory.classify();
   std::vector<std::string> unmatched;
-  for (const DiskRule& rule : sample.settings.disk_rules) {
+  for (const settings::DiskRule& rule : sample.settings.disk_rules) {
     if (!inventory.apply(rule)) unmatched.push_back(formatted("{} ({})", rule.where, quote(rule.devices)));
   }
   inventory.mark_repeats();
   return unmatched;
 }
 
-bool can_change_unnoticed(const DiskRule& rule) {
+bool can_change_unnoticed(const settings::DiskRule& rule) {
   return rule.devices.starts_with('/') || rule.devices.starts_with("id:");
 }
 

@@ -40,6 +40,6 @@ struct Device {
 std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample);
 
 // Whether what a rule matches can change while the devices stay the same, as by a mount.
-bool can_change_unnoticed(const DiskRule& rule);
+bool can_change_unnoticed(const settings::DiskRule& rule);
 
 }  // namespace nodeward::collectors

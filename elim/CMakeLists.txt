@@ -1,4 +1,4 @@
-nodeward_library(elim collectors syntax)
+nodeward_library(elim collectors)
 
 add_executable(elim.disk main.cpp)
 target_link_libraries(elim.disk PRIVATE nodeward_elim)

@@ -51,6 +51,12 @@ constexpr auto kIndices = std::to_array<Index>({
 
 std::span<const Index> all_indices() { return kIndices; }
 
+std::vector<std::string_view> index_names() {
+  std::vector<std::string_view> names;
+  for (const Index& index : all_indices()) names.push_back(index.name);
+  return names;
+}
+
 const Index* find_index(std::string_view name) {
   const auto* const found = std::ranges::find(kIndices, name, &Index::name);
   return found == kIndices.end() ? nullptr : found;

@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "collectors/collector_set.hpp"
 
@@ -18,6 +19,7 @@ struct Index {
 };
 
 std::span<const Index> all_indices();
+std::vector<std::string_view> index_names();
 const Index* find_index(std::string_view name);
 
 }  // namespace nodeward::elim

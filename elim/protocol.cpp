@@ -71,7 +71,7 @@ void ReportReader::feed(std::string_view bytes, const Listener& listener) {
     if (byte != '\n') continue;
     // A report may run over several lines, but the next line's count must never pass for a value.
     if (wants_value_) {
-      listener.on_breach(formatted("no value after {}", quote(pairs_.back().name)), true);
+      listener.on_breach(formatted("no value after {}", quote(pairs_.back().name)), Breach::bad_report);
       abandon_report();
     }
     at_line_start_ = true;
@@ -82,7 +82,8 @@ void ReportReader::feed(std::string_view bytes, const Listener& listener) {
 void ReportReader::take_token(const std::string& token, const Listener& listener) {
   if (expected_ && at_line_start_ && is_digits(token)) {
     listener.on_breach(
-        formatted("a line announced {} and gave {}", counted(*expected_, "value"), pairs_.size()), true);
+        formatted("a line announced {} and gave {}", counted(*expected_, "value"), pairs_.size()),
+        Breach::bad_report);
     abandon_report();
   }
   if (wants_value_) {
@@ -97,7 +98,9 @@ void ReportReader::take_token(const std::string& token, const Listener& listener
   } else {
     listener.on_breach(
         formatted("{} where a {} belongs", quote(token), expected_ ? "resource name" : "count"),
-        expected_ || !at_line_start_);
+        expected_        ? Breach::bad_report
+        : at_line_start_ ? Breach::banner
+                         : Breach::text_after_report);
     abandon_report();
     skipping_line_ = true;
   }

@@ -36,11 +36,13 @@ bool is_valid_text(std::string_view value);
 // Cuts another ELIM's output into whole reports. Names are checked here; values depend on the resource.
 class ReportReader {
  public:
+  // Which rule was broken. After any but a banner, the report on that line is not to be believed, even if it
+  // has been passed on.
+  enum class Breach { banner, bad_report, text_after_report };
+
   struct Listener {
     std::function<void(const std::vector<Pair>&)> on_report;
-    // `in_report`: the fault is in a report or on its line, and no mere banner; so that report, if it was
-    // passed on, is not to be believed.
-    std::function<void(std::string_view breach, bool in_report)> on_breach;
+    std::function<void(std::string_view message, Breach breach)> on_breach;
   };
 
   void feed(std::string_view bytes, const Listener& listener);

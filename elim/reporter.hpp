@@ -6,8 +6,8 @@
 
 #include "collectors/collector_set.hpp"
 #include "elim/indices.hpp"
+#include "elim/lim.hpp"
 #include "elim/protocol.hpp"
-#include "elim/site.hpp"
 
 namespace nodeward::elim {
 

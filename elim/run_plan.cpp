@@ -5,6 +5,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "elim/cadence.hpp"
+#include "elim/indices.hpp"
 
 namespace nodeward::elim {
 namespace {
@@ -29,8 +30,9 @@ Result<> choose_roots(const Arguments& arguments, RunPlan& plan) {
   return Ok{};
 }
 
-Result<Config> load_config(const std::string& path, std::string_view host) {
-  return parse_config(NW_TRY(syntax::read_document(path)), host);
+Result<settings::NodewardConf> load_config(const std::string& path, std::string_view host) {
+  return settings::parse_nodeward_conf(NW_TRY(syntax::read_document(path)),
+                                       {settings::Scope::node, std::string{host}, index_names()});
 }
 
 void choose_indices(RunPlan& plan) {
@@ -43,7 +45,7 @@ void choose_indices(RunPlan& plan) {
 void choose_interval(std::optional<Duration> option, RunPlan& plan) {
   std::optional<Duration> declared;
   for (const Index* index : plan.indices) {
-    const auto interval = plan.site.resource(index->name).interval;
+    const auto interval = describe_resource(plan.site, index->name).interval;
     if (interval && (!declared || interval < declared)) declared = interval;
   }
   plan.interval = kDefaultInterval;
@@ -73,11 +75,11 @@ Result<RunPlan> make_run_plan(const Arguments& arguments, const Environment& env
   plan.line_count = NW_TRY(arguments.integer("count", 1, INT_MAX));
   std::optional<Duration> interval;
   if (const auto text = arguments.last("interval"))
-    interval = NW_TRY(parse_seconds(*text).within("--interval"));
+    interval = NW_TRY(settings::parse_seconds(*text).within("--interval"));
 
   const syntax::SiteFiles files{environment};
   plan.lim = Lim::detect(environment);
-  plan.site = Site::read(files);
+  plan.site = settings::SiteResources::read(files);
   if (const auto path = arguments.has("config") ? arguments.last("config") : files.nodeward_conf()) {
     auto config = load_config(*path, plan.host);
     if (config) {

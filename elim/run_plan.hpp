@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "agent/base/options.hpp"
-#include "elim/config.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "elim/indices.hpp"
-#include "elim/site.hpp"
+#include "elim/lim.hpp"
 
 namespace nodeward::elim {
 
 struct RunPlan {
   Lim lim;
-  Site site;
-  Config config;
+  settings::SiteResources site;
+  settings::NodewardConf config;
   std::optional<std::string> config_path;  // empty: the defaults are in force
   std::string host;
   std::string root;                 // empty for this machine

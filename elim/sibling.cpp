@@ -1,13 +1,13 @@
 #include "elim/sibling.hpp"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
+#include "agent/base/child.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
@@ -23,19 +23,6 @@ constexpr Duration kExitAfterClosing = 200ms;
 constexpr Duration kFloodWindow = 1s;
 constexpr std::size_t kMaxBytesPerWindow = std::size_t{64} * 1024;
 constexpr std::size_t kMaxNames = 1024;
-
-[[noreturn]] void become(const std::string& path, const Environment& environment, int output) {
-  ::setpgid(0, 0);
-  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-  for (const int signal : {SIGPIPE, SIGTERM}) static_cast<void>(std::signal(signal, SIG_DFL));
-  sigset_t none;
-  ::sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  ::dup2(output, STDOUT_FILENO);
-  // execvpe, like a LIM, hands a script that lacks its #! line to sh.
-  ::execvpe(path.c_str(), c_strings({&path, 1}).data(), c_strings(environment.entries()).data());
-  ::_exit(errno == ENOENT ? 127 : 126);
-}
 
 }  // namespace
 
@@ -75,10 +62,15 @@ Result<> Sibling::start(TimePoint now) {
   started_ = now;
   if (::geteuid() == 0) NW_TRY(check_only_administrators_can_change(path_, rules_.site.administrators));
   Pipe pipe = NW_TRY(make_pipe());
-  pid_ = ::fork();
-  if (pid_ < 0) return fail_errno("cannot fork");
-  if (pid_ == 0) become(path_, rules_.environment, pipe.write_end.get());
-  ::setpgid(pid_, pid_);  // the child does so too; whichever comes first, the group exists from here on
+  ChildSpec spec{.argv = {path_},
+                 .environment = rules_.environment,
+                 .streams = {ChildSpec::kInherited, pipe.write_end.get(), ChildSpec::kInherited},
+                 .group = ChildSpec::Group::own_group,
+                 .signal_at_parents_death = SIGTERM,
+                 .resets_signal_handling = true,
+                 .waits_for_exec = false};
+  ::sigemptyset(&spec.blocked_signals.emplace());
+  pid_ = NW_TRY(start_child(spec));
   output_ = std::move(pipe.read_end);
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   reader_ = {};
@@ -90,11 +82,12 @@ void Sibling::read_output(TimePoint now) {
   const ReportReader::Listener listener{
       .on_report = [&](const std::vector<Pair>& pairs) { take_report(pairs, now); },
       .on_breach =
-          [&](std::string_view breach, bool in_report) {
+          [&](std::string_view message, ReportReader::Breach breach) {
+            const bool in_report = breach != ReportReader::Breach::banner;
             // As with `echo 1 lic $empty`: the script has lost its source, and its old values are no longer
             // true.
             if (in_report) withdraw_values();
-            warn(formatted("{}; {}", breach,
+            warn(formatted("{}; {}", message,
                            in_report ? "its values are withdrawn until it reports well" : "ignored"));
           }};
   std::array<char, 4096> chunk;
@@ -117,7 +110,8 @@ void Sibling::read_output(TimePoint now) {
 void Sibling::take_report(const std::vector<Pair>& pairs, TimePoint now) {
   if (rules_.silence_limit) silent_at_ = now + *rules_.silence_limit;
   for (const auto& [name, text] : pairs) {
-    const bool valid = rules_.site.resource(name).is_text ? is_valid_text(text) : is_valid_number(text);
+    const bool valid =
+        describe_resource(rules_.site, name).is_text ? is_valid_text(text) : is_valid_number(text);
     if (!valid) warn(formatted("{} is not a usable value of {}", quote(text), name));
     if (!values_.contains(name) && (!valid || values_.size() >= kMaxNames)) {
       if (valid) warn(formatted("reports more than {} names; the rest are ignored", kMaxNames));

@@ -11,14 +11,14 @@
 #include "agent/base/environment.hpp"
 #include "agent/base/fd.hpp"
 #include "agent/base/warn.hpp"
+#include "elim/lim.hpp"
 #include "elim/protocol.hpp"
-#include "elim/site.hpp"
 
 namespace nodeward::elim {
 
 // What all siblings are run under.
 struct SiblingRules {
-  Site site;
+  settings::SiteResources site;
   Environment environment;
   int abort_status = 0;
   std::optional<Duration> silence_limit;

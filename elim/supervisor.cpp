@@ -96,8 +96,8 @@ std::vector<Pair> Supervisor::merged_with(std::vector<Pair> pairs) const {
     if (own.value == kUnknownValue) own.value = rival.mapped()->text.value_or(own.value);
   }
   for (const auto& [name, value] : best) {
-    pairs.push_back({std::string{name},
-                     value->text.value_or(std::string{withdrawal_value(rules_.site.resource(name), lim_)})});
+    pairs.push_back({std::string{name}, value->text.value_or(std::string{
+                                            withdrawal_value(describe_resource(rules_.site, name), lim_)})});
   }
   return pairs;
 }

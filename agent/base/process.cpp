@@ -1,6 +1,5 @@
 #include "agent/base/process.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include <csignal>
 #include <thread>
 
+#include "agent/base/child.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
@@ -60,25 +60,14 @@ Result<std::unique_ptr<BackgroundProgram>> BackgroundProgram::start(const Argv& 
   process->output_ = NW_TRY(memory_file(""));
   process->errors_ = NW_TRY(memory_file(""));
 
-  // Not posix_spawn, which cannot change directory with RHEL 8's glibc.
-  Pipe failure = NW_TRY(make_pipe());
-  const pid_t pid = ::fork();
-  if (pid < 0) return fail_errno("cannot run {}", printable(*program));
-  if (pid == 0) {
-    ::setsid();
-    for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
-    int position = STDIN_FILENO;
-    for (const int file : {source.get(), process->output_.get(), process->errors_.get()})
-      ::fcntl(::dup2(file, position++), F_SETFD, 0);  // one that is in its place already would close on exec
-    if (::chdir("/") == 0)
-      ::execve(program->c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
-    static_cast<void>(write_all(failure.write_end.get(), std::strerror(errno)));
-    ::_exit(127);
-  }
-  process->pid_ = pid;
-  failure.write_end = Fd{};
-  const std::string cause = NW_TRY(read_all(failure.read_end.get(), kMiB));
-  if (!cause.empty()) return fail("cannot run {}: {}", printable(*program), cause);
+  const ChildSpec spec{.argv = argv,
+                       .environment = environment,
+                       .program = *program,
+                       .streams = {source.get(), process->output_.get(), process->errors_.get()},
+                       .directory = "/",
+                       .group = ChildSpec::Group::own_session,
+                       .resets_signal_handling = true};
+  process->pid_ = NW_TRY(start_child(spec).within("cannot run " + printable(*program)));
   return process;
 }
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "agent/base/json_output.hpp"
 #include "agent/base/text.hpp"
-#include "agent/batch/protocol/json.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/cores/bind/ledger.hpp"
 
@@ -13,7 +13,6 @@ namespace {
 constexpr auto kAuditOptions = std::to_array<Option>({{"json", 0, "", "print JSON"}});
 
 std::string as_json(const bind::Audit& audit) {
-  using namespace placement;
   std::vector<std::string> findings;
   for (const auto& [kind, pids, message] : audit.findings) {
     std::vector<std::string> numbers;

@@ -7,9 +7,10 @@
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/cores/bind/discovery.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
-#include "elim/config.hpp"
-#include "elim/site.hpp"
+#include "elim/indices.hpp"
+#include "elim/lim.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -33,12 +34,13 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
   // It holds serial numbers, which only root may read on the machine itself.
   NW_TRY(make_directory(plan.directory, 0700));
   std::string replay = "elim.disk --explain";
-  collectors::Settings settings;
+  settings::CollectorSettings settings;
   if (const auto path = syntax::SiteFiles{environment}.nodeward_conf()) {
     NW_TRY(write_file(plan.directory + "/nodeward.conf", NW_TRY(read_file(*path)), 0644));
     replay += " --config nodeward.conf";
-    const auto config =
-        elim::parse_config(syntax::read_document(*path).value_or({}), elim::host_name_below(plan.from));
+    const auto config = settings::parse_nodeward_conf(
+        syntax::read_document(*path).value_or({}),
+        {settings::Scope::node, elim::host_name_below(plan.from), elim::index_names()});
     if (config) settings = config->collecting;
   }
   replay += " --replay";
@@ -68,7 +70,8 @@ Result<Answer> capture(const Arguments& arguments, const Environment& environmen
   const CapturePlan plan{
       .directory = arguments.operands.front(),
       .from = arguments.last("root").value_or(""),
-      .interval = NW_TRY(elim::parse_seconds(arguments.last("interval").value_or("1")).within("--interval")),
+      .interval =
+          NW_TRY(settings::parse_seconds(arguments.last("interval").value_or("1")).within("--interval")),
       .count = NW_TRY(arguments.integer("count", 2, kMaxRoots)).value_or(2)};
   if (exists(plan.directory) && (!exists(plan.directory + "/.") || !list_directory(plan.directory).empty()))
     return fail("{} is there already; give a new or empty directory", printable(plan.directory));

@@ -6,7 +6,8 @@
 #include "agent/cli/verb.hpp"
 #include "agent/lsf/config/load.hpp"
 #include "agent/lsf/config/merge.hpp"
-#include "elim/config.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
+#include "elim/indices.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -18,7 +19,8 @@ constexpr auto kCheckOptions = std::to_array<Option>(
 Result<> check_own_file(const std::string& path) {
   if (!exists(path)) return Ok{};
   const syntax::Document document = NW_TRY(syntax::read_document(path));
-  NW_TRY(elim::parse_config(document, this_host_name()));
+  NW_TRY(
+      settings::parse_nodeward_conf(document, {settings::Scope::all, this_host_name(), elim::index_names()}));
   return Ok{};
 }
 

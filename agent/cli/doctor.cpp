@@ -3,8 +3,8 @@
 #include <array>
 
 #include "agent/base/files.hpp"
+#include "agent/base/json_output.hpp"
 #include "agent/base/text.hpp"
-#include "agent/batch/protocol/json.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
 
@@ -37,7 +37,6 @@ std::string diagnoses_as_text(const setup::Diagnoses& diagnoses) {
 }
 
 std::string diagnoses_as_json(const setup::Diagnoses& diagnoses) {
-  using namespace placement;
   std::vector<std::string> checks;
   for (const auto& [subject, level, finding, remedy] : diagnoses) {
     checks.push_back(JsonObject{}

@@ -8,8 +8,8 @@
 #include "agent/base/trust.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "agent/ops/setup/elim_trial.hpp"
-#include "elim/config.hpp"
 #include "elim/supervisor.hpp"
 
 namespace nodeward::cli {
@@ -25,7 +25,8 @@ constexpr auto kElimCheckOptions = std::to_array<Option>({
 });
 
 // The caller's own values stand, so that any host's or master's case can be tried.
-Environment lims_environment(Environment environment, const elim::Site& site, const setup::SiteHints& hints) {
+Environment lims_environment(Environment environment, const settings::SiteResources& site,
+                             const setup::SiteHints& hints) {
   std::vector<std::string_view> dynamic;
   for (const auto& [name, resource] : site.resources) {
     if (resource.interval) dynamic.push_back(name);
@@ -68,7 +69,7 @@ Result<Answer> elim_check(const Arguments& arguments, const Environment& environ
   if (arguments.operands.empty()) return fail("no program given; see nodeward elim-check --help");
   const setup::SiteHints hints = NW_TRY(read_hints(arguments));
   const Environment variables = site_environment(hints, environment);
-  const elim::Site site = elim::Site::read(syntax::SiteFiles{variables});
+  const settings::SiteResources site = settings::SiteResources::read(syntax::SiteFiles{variables});
   if (arguments.has("conf") && site.resources.empty())
     return fail("--conf {} leads to no lsf.shared that declares a resource", printable(hints.conf_directory));
   const auto seconds = arguments.last("seconds");
@@ -76,7 +77,7 @@ Result<Answer> elim_check(const Arguments& arguments, const Environment& environ
   setup::Trial trial{
       .argv = arguments.operands,
       .environment = lims_environment(environment, site, hints),
-      .limit = seconds ? NW_TRY(elim::parse_seconds(*seconds).within("--seconds")) : kLongestWatch,
+      .limit = seconds ? NW_TRY(settings::parse_seconds(*seconds).within("--seconds")) : kLongestWatch,
       .ends_early = !seconds,
       .keeps_stderr = arguments.has("stderr"),
       .on_output = [&](std::string_view bytes, Duration now) {

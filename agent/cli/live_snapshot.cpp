@@ -13,7 +13,7 @@ constexpr auto kSnapshotOptions = std::to_array<Option>({kSchedulerOption});
 Result<Answer> print_snapshot(const Arguments& arguments, const Environment& environment) {
   NW_TRY(backends::choose_scheduler(arguments.last("scheduler"), environment));
   const Result<placement::Snapshot> snapshot = live_snapshot(arguments, environment);
-  return snapshot ? Answer{to_json(*snapshot)} : answer_no(snapshot.error());
+  return snapshot ? Answer{protocol::to_json(*snapshot)} : answer_no(snapshot.error());
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 
 namespace nodeward::cli {
 
-inline constexpr Option kSchedulerOption{"scheduler", 0, "NAME",
-                                         "nodeward, lsf, volclava or slurm (default: detected)"};
+inline constexpr Option kSchedulerOption{
+    "scheduler", 0, "NAME", "lsf (or ibm), volclava, openlava, slurm or nodeward (default: detected)"};
 
 Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment);
 

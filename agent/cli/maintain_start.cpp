@@ -104,7 +104,8 @@ Result<std::string> read_host_list(const Arguments& arguments) {
     const syntax::Document document = NW_TRY(syntax::read_document(path));
     if (!document.faults.empty()) return document.faults.front();
     for (const syntax::Line& line : document.loose_lines) {
-      if (syntax::find_lookalike(line.text)) return line.fault("not a list of hosts");
+      if (syntax::find_lookalike(line.text) || !line.stray_byte.empty())
+        return line.fault("not a list of hosts");
       pieces.push_back(line.text);
     }
     if (document.loose_lines.empty()) return fail("{} names no host", printable(path));

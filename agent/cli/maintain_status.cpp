@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "agent/base/files.hpp"
+#include "agent/base/json_output.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
-#include "agent/batch/protocol/json.hpp"
 #include "agent/cli/maintain.hpp"
 #include "agent/ops/maintenance/controller.hpp"
 #include "agent/ops/maintenance/remote_step.hpp"
@@ -33,7 +33,6 @@ std::string log_of(const RolloutStore& store, const Rollout& rollout, const Host
 }
 
 std::string status_json(const RolloutStore& store, const Rollout& rollout) {
-  using namespace placement;
   std::vector<std::string> hosts;
   for (const HostProgress& host : rollout.hosts) {
     hosts.push_back(JsonObject{}

@@ -45,8 +45,8 @@ Result<placement::Request> read_place_request(const Arguments& arguments) {
 Result<placement::Snapshot> read_snapshot_file(const std::string& path) {
   const std::string name = path == "-" ? "stdin" : printable(path);
   const std::string bytes =
-      NW_TRY(path == "-" ? read_all(STDIN_FILENO, placement::kLargestSnapshotBytes).within(name)
-                         : read_file(path, placement::kLargestSnapshotBytes));
+      NW_TRY(path == "-" ? read_all(STDIN_FILENO, protocol::kLargestSnapshotBytes).within(name)
+                         : read_file(path, protocol::kLargestSnapshotBytes));
   const std::string text = NW_TRY(syntax::normalise_text(bytes).within(name));
   // An XML file is looked for beside the snapshot, and then from the working directory.
   const auto load = [&](const std::string& source) {
@@ -54,31 +54,27 @@ Result<placement::Snapshot> read_snapshot_file(const std::string& path) {
     return bind::load_machine(!source.empty() && !source.starts_with('/') && exists(beside) ? beside
                                                                                             : source);
   };
-  return placement::parse_snapshot(text, load).within(name);
+  return protocol::parse_snapshot(text, load).within(name);
 }
 
 Result<std::vector<config::HostChoice>> choose_by_name(const placement::Snapshot& snapshot,
                                                        const std::string& list) {
-  std::vector<config::HostChoice> choices(snapshot.hosts.size());
   if (words(list).empty()) return fail("-m: no host is named");
-  for (const std::string_view text : words(list)) {
-    // A snapshot's names may hold any character.
-    const config::ChoiceWord literal{std::string{text}};
-    const auto [name, excludes, choice] =
-        text.starts_with('~') ? literal : config::parse_choice_word(text).value_or(literal);
-    bool is_known = std::ranges::find(snapshot.units, name, &placement::Unit::name) != snapshot.units.end();
-    for (std::size_t i = 0; i < choices.size(); ++i) {
-      bool matches = snapshot.hosts[i].name == name;
-      for (auto unit = snapshot.hosts[i].unit; unit && !matches; unit = snapshot.units[*unit].parent)
-        matches = snapshot.units[*unit].name == name;
-      if (matches)
-        choices[i] = {true, std::max(choices[i].preference, choice.preference),
-                      choice.is_first || choices[i].is_first};
-      is_known |= matches;
-    }
-    if (!is_known) return fail("-m: {} is no host and no compute unit", quote(name));
+  std::vector<std::string> hosts;
+  std::vector<std::vector<std::string>> hosts_in_unit(snapshot.units.size());
+  for (const placement::Host& host : snapshot.hosts) {
+    hosts.push_back(host.name);
+    for (auto unit = host.unit; unit; unit = snapshot.units[*unit].parent)
+      hosts_in_unit[*unit].push_back(host.name);
   }
-  return choices;
+  syntax::NamedHostSets units;
+  for (std::size_t unit = 0; unit < snapshot.units.size(); ++unit)
+    units[lower(snapshot.units[unit].name)] = syntax::HostSet::of_names(hosts_in_unit[unit]);
+  for (const std::string_view word : words(list)) {
+    if (!config::choose_hosts(word, units, hosts, true))
+      return fail("-m: {} is no host and no compute unit", quote(word));
+  }
+  return config::choose_hosts(list, units, hosts, true).within("-m");
 }
 
 Result<PlaceOutcome> try_placing(const placement::Snapshot& snapshot, const placement::Request& request,

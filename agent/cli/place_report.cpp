@@ -1,15 +1,14 @@
 #include "agent/cli/place_report.hpp"
 
+#include "agent/base/json_output.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/placement/spread.hpp"
-#include "agent/batch/protocol/json.hpp"
 
 namespace nodeward::cli {
 namespace {
 
 using placement::HostShare;
-using placement::json_string;
 using placement::Obstacle;
 using placement::Snapshot;
 using placement::Spread;
@@ -35,7 +34,7 @@ std::vector<UnitRow> unit_rows(const Snapshot& snapshot, std::size_t level, std:
   for (const placement::Host& host : snapshot.hosts) {
     if (const auto unit = unit_at(snapshot, host, level)) {
       rows[*unit].slots += host.slots;
-      rows[*unit].free += host.status == placement::kOk ? host.free : 0;
+      rows[*unit].free += host.status == placement::HostStatus::ok ? host.free : 0;
     }
   }
   std::erase_if(rows, [&](const UnitRow& row) { return snapshot.units[row.unit].level != level; });
@@ -101,14 +100,13 @@ std::string obstacles_json(std::span<const Obstacle> obstacles) {
     for (const std::string& detail : obstacle.details) details.push_back(json_string(detail));
     items.push_back(formatted(R"({{"clause": {}, "hosts": {}, "summary": {}, "details": {}}})",
                               json_string(obstacle.clause), obstacle.hosts, json_string(obstacle.summary),
-                              placement::json_array(details)));
+                              json_array(details)));
   }
-  return placement::json_array(items);
+  return json_array(items);
 }
 
-placement::JsonObject outcome_object(const Snapshot& snapshot, const PlaceOutcome& outcome,
-                                     std::size_t level) {
-  placement::JsonObject json;
+JsonObject outcome_object(const Snapshot& snapshot, const PlaceOutcome& outcome, std::size_t level) {
+  JsonObject json;
   if (!outcome.policy.empty()) json.add("policy", json_string(outcome.policy));
   std::vector<std::string> hosts;
   for (const HostShare& share : shares_of(outcome)) {
@@ -117,7 +115,7 @@ placement::JsonObject outcome_object(const Snapshot& snapshot, const PlaceOutcom
     hosts.push_back(formatted(R"({{"name": {}, "slots": {}{}}})",
                               json_string(snapshot.hosts[share.host].name), share.slots, cpus));
   }
-  json.add("hosts", placement::json_array(hosts));
+  json.add("hosts", json_array(hosts));
   if (!outcome.placement) return json.add("obstacles", obstacles_json(outcome.obstacles));
   if (snapshot.units.empty()) return json;
 
@@ -128,7 +126,7 @@ placement::JsonObject outcome_object(const Snapshot& snapshot, const PlaceOutcom
     units.push_back(formatted(R"({{"name": {}, "slots": {}}})", json_string(snapshot.units[unit].name),
                               spread.slots[unit]));
   }
-  json.add("compute_units", placement::json_array(units));
+  json.add("compute_units", json_array(units));
   return json.add("cross_unit_pairs", std::to_string(spread.crossing_pairs));
 }
 
@@ -189,7 +187,7 @@ std::string comparison_json(const Snapshot& snapshot, std::span<const PlaceOutco
   std::vector<std::string> policies;
   for (const PlaceOutcome& outcome : outcomes)
     policies.push_back(outcome_object(snapshot, outcome, level).text());
-  return placement::JsonObject{}.add("policies", placement::json_lines(policies)).text() + "\n";
+  return JsonObject{}.add("policies", json_lines(policies)).text() + "\n";
 }
 
 }  // namespace nodeward::cli

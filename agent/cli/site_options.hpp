@@ -10,7 +10,7 @@ inline constexpr Option kConfOption{
     "conf", 0, "DIR", "the directory of lsf.conf (default: $LSF_ENVDIR, else /etc or /opt/volclava/etc)"};
 inline constexpr Option kServerDirOption{"serverdir", 0, "DIR", "LSF_SERVERDIR, if lsf.conf does not tell"};
 inline constexpr Option kLsfKindOption{"scheduler", 0, "KIND",
-                                       "ibm, volclava or openlava, if its files do not tell"};
+                                       "lsf (or ibm), volclava or openlava, if its files do not tell"};
 inline constexpr Option kClusterOption{"cluster", 0, "NAME", "the cluster, if several share lsf.shared"};
 
 inline Result<setup::SiteHints> read_hints(const Arguments& arguments) {

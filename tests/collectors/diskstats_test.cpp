@@ -129,7 +129,7 @@ class LiveDisks : public testing::Test {
   }
 
   TempTree tree;
-  Settings settings;
+  settings::CollectorSettings settings;
   DiskLoad disks;
   unsigned total_ms = 1000;
 };

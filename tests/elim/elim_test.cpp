@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "elim/cadence.hpp"
+#include "elim/lim.hpp"
 #include "elim/problem_log.hpp"
 #include "elim/protocol.hpp"
-#include "elim/site.hpp"
 #include "tests/support/support.hpp"
 
 namespace nodeward::elim {
@@ -22,8 +22,9 @@ std::string reports_in(std::string_view output) {
     seen += "]";
   };
   for (const char& byte : output)
-    reader.feed({&byte, 1},
-                {on_report, [&](std::string_view, bool in_report) { seen += in_report ? "!" : "?"; }});
+    reader.feed({&byte, 1}, {on_report, [&](std::string_view, ReportReader::Breach breach) {
+                               seen += breach == ReportReader::Breach::banner ? "?" : "!";
+                             }});
   return seen;
 }
 
@@ -74,7 +75,7 @@ TEST(Withdrawal, NeverMakesAHostLookRich) {
   EXPECT_EQ(withdrawal_value({.increasing = false}, Lim::Kind::ibm), "0");
   EXPECT_EQ(withdrawal_value({.increasing = false}, Lim::Kind::open), kUnknownValue);
   EXPECT_EQ(withdrawal_value({.increasing = false, .shared = true}, Lim::Kind::open), "0");
-  EXPECT_FALSE(Site{}.resource("tmp").increasing);
+  EXPECT_FALSE(describe_resource(settings::SiteResources{}, "tmp").increasing);
 }
 
 TEST(Cadence, KeepsToItsGridButNeverCatchesUp) {

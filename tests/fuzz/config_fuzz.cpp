@@ -1,7 +1,8 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/config/load.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "agent/ops/setup/file_edit.hpp"
-#include "elim/config.hpp"
+#include "elim/indices.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace nodeward {
@@ -29,7 +30,8 @@ void nodeward::fuzz(const std::string& input) {
   const auto document = syntax::parse_document(text, "/nonexistent/conf");
   if (!document) return;
   edit(text, *document);
-  const auto own = elim::parse_config(*document, "node07.example.org");
+  const auto own = settings::parse_nodeward_conf(
+      *document, {settings::Scope::all, "node07.example.org", elim::index_names()});
   require(own || own.error().message.starts_with("/nonexistent/conf:"));
 
   // Each reader passes over the sections of the others. The two Host sections differ, so they take turns.

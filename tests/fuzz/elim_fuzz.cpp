@@ -13,7 +13,7 @@ void nodeward::fuzz(const std::string& input) {
     const std::size_t taken = elim::compose_line(pairs, 0, line);
     require(line.size() <= PIPE_BUF && words(line).size() == 1 + 2 * taken);
   };
-  elim::ReportReader{}.feed(input, {on_report, [](std::string_view, bool) {}});
+  elim::ReportReader{}.feed(input, {on_report, [](std::string_view, elim::ReportReader::Breach) {}});
 
   std::string_view lines = input;
   const auto before = collectors::parse_disk_line(take_until(lines, '\n'));

@@ -13,7 +13,7 @@
 #include "agent/batch/runner/metrics.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/launch.hpp"
-#include "agent/cores/bind/topology_cache.hpp"
+#include "agent/cores/planner/machine_text.hpp"
 #include "collectors/host_load.hpp"
 
 namespace nodeward::daemon {
@@ -27,13 +27,16 @@ constexpr Duration kTimeForLedger = std::chrono::milliseconds{100};
 constexpr Duration kBetweenLedgerReads = std::chrono::milliseconds{200};
 
 // With no dispatcher to say: what the site's files declare, or else our two.
-protocol::Welcome own_welcome(const elim::Site& site) {
+protocol::Welcome own_welcome(const settings::SiteResources& site) {
   protocol::Welcome welcome;
   for (const auto& [name, resource] : site.resources) {
-    if (resource.interval) welcome.measured.push_back({name, resource.is_text ? "String" : "Numeric"});
+    if (resource.interval)
+      welcome.measured.push_back(
+          {name, resource.is_text ? syntax::ResourceType::string : syntax::ResourceType::numeric});
   }
   for (const elim::Index& index : elim::all_indices()) {
-    if (index.by_default) welcome.measured.push_back({std::string{index.name}, "Numeric"});
+    if (index.by_default)
+      welcome.measured.push_back({std::string{index.name}, syntax::ResourceType::numeric});
   }
   return welcome;
 }
@@ -106,7 +109,7 @@ protocol::Hello Agent::hello() {
   facts_.numbers.emplace_back("ncpus", static_cast<double>(facts_.allowed_cpus.ids().size()));
   const Result<planner::Machine> machine = ledger_.machine();
   if (!machine) log_rarely("this host can serve no affinity[]: " + machine.error().message);
-  facts_.machine = machine ? bind::encode_machine(*machine, "") : "";
+  facts_.machine = machine ? planner::encode_machine(*machine, "") : "";
   facts_.allowed_nodes = bind::allowed_nodes().value_or(machine ? machine->node_ids() : IdSet{});
   claimed_cpus_ = held_by_others(live_claims().value_or(std::vector<bind::Claim>{}));
   return {settings_.host, facts_, load(), process_};
@@ -160,11 +163,12 @@ void Agent::on_welcome(const protocol::Welcome& welcome) {
 }
 
 void Agent::restart_sampler() {
-  Result<elim::Config> config = settings_.read_nodeward_conf();
+  Result<settings::NodewardConf> config = settings_.read_nodeward_conf();
   if (config) config_ = std::move(*config);
   if (!config) log_error(config.error().message + "\ngoing on with the old settings");
   const syntax::SiteFiles files{settings_.environment};
-  const elim::Site site = settings_.conf_directory.empty() ? elim::Site{} : elim::Site::read(files);
+  const settings::SiteResources site =
+      settings_.conf_directory.empty() ? settings::SiteResources{} : settings::SiteResources::read(files);
   const protocol::Welcome welcome = welcome_.value_or(own_welcome(site));
   const Duration declared = std::clamp<Duration>(welcome.interval.value_or(std::chrono::hours{1}),
                                                  std::chrono::seconds{1}, kUsualInterval);

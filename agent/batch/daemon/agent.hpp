@@ -36,7 +36,7 @@ class Agent {
   bind::Ledger ledger_;
   Send send_;
   std::uint64_t process_ = random_number();
-  elim::Config config_;
+  settings::NodewardConf config_;
   std::optional<protocol::Welcome> welcome_;
   std::optional<runner::Sampler> sampler_;
   std::optional<runner::Runs> runs_;

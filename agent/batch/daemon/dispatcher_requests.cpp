@@ -51,7 +51,7 @@ Served DispatcherService::serve(const Requester& requester, protocol::Question& 
       [&](protocol::ForceJob& request) { return at_once(force_job(core_, caller, request)); },
       [&](protocol::DescribeCluster& request) { return at_once(describe_cluster(core_, request)); },
       [&](protocol::TakeSnapshot&) {
-        return at_once<protocol::Text>(protocol::Text{to_json(core_.hosts.live)});
+        return at_once<protocol::Text>(protocol::Text{protocol::to_json(core_.hosts.live)});
       },
       [&](protocol::SetGate& request) { return at_once(set_gate(core_, caller, request)); },
       [&](protocol::ListGateEvents& request) { return at_once(list_gate_events(core_, request)); },

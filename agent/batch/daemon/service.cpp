@@ -108,7 +108,7 @@ class Service {
   }
 
   Result<> open_network() {
-    const elim::AgentConfig& links = settings_.links;
+    const settings::AgentSettings& links = settings_.links;
     if (links.join.empty() && links.listen.empty()) return Ok{};
     const net::Address address =
         NW_TRY(as_bad_setting(net::parse_address(dispatcher_ ? links.listen : links.join)));

@@ -6,6 +6,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
+#include "elim/indices.hpp"
 
 namespace nodeward::daemon {
 namespace {
@@ -47,8 +48,8 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
 }
 
 Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
-  elim::AgentConfig& links = settings.links;
-  const elim::Config config = NW_TRY(settings.read_nodeward_conf());
+  settings::AgentSettings& links = settings.links;
+  const settings::NodewardConf config = NW_TRY(settings.read_nodeward_conf());
   // A site's file is for its service, not for an instance that a user starts with the site's LSF_ENVDIR.
   if (settings.is_shared || arguments.has("conf")) links = config.agent;
   const bool is_named = !links.dispatcher.empty() && links.dispatcher != "Y";
@@ -79,9 +80,10 @@ Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
 
 }  // namespace
 
-Result<elim::Config> DaemonSettings::read_nodeward_conf() const {
-  if (!exists(nodeward_conf)) return elim::Config{};
-  return elim::parse_config(NW_TRY(syntax::read_document(nodeward_conf)), host);
+Result<settings::NodewardConf> DaemonSettings::read_nodeward_conf() const {
+  if (!exists(nodeward_conf)) return settings::NodewardConf{};
+  return settings::parse_nodeward_conf(NW_TRY(syntax::read_document(nodeward_conf)),
+                                       {settings::Scope::node, host, elim::index_names()});
 }
 
 bool is_host_name(std::string_view name) {

@@ -5,7 +5,7 @@
 #include "agent/base/environment.hpp"
 #include "agent/base/options.hpp"
 #include "agent/batch/net/sockets.hpp"
-#include "elim/config.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 
 namespace nodeward::daemon {
 
@@ -17,15 +17,15 @@ struct DaemonSettings {
   std::string host;
   std::string directory;
   std::string socket;
-  std::string conf_directory;  // empty: none
-  std::string nodeward_conf;   // need not exist
-  elim::AgentConfig links;     // with the options applied
+  std::string conf_directory;     // empty: none
+  std::string nodeward_conf;      // need not exist
+  settings::AgentSettings links;  // with the options applied
   // For ELIMs and the ledger: ours, with LSF_ENVDIR and NODEWARD_LEDGER as they should be.
   Environment environment;
   std::vector<std::pair<std::string, std::string>> job_variables;
 
   // Reads the file again.
-  [[nodiscard]] Result<elim::Config> read_nodeward_conf() const;
+  [[nodiscard]] Result<settings::NodewardConf> read_nodeward_conf() const;
 };
 
 Result<DaemonSettings> make_settings(const Arguments& arguments, Environment environment);

@@ -1,2 +1,2 @@
-nodeward_library(dispatcher protocol bind)
+nodeward_library(dispatcher protocol)
 target_link_libraries(nodeward_dispatcher PRIVATE SQLite::SQLite3)

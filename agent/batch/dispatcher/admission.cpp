@@ -36,7 +36,8 @@ Result<std::vector<config::HostChoice>> choices_of(const Core& core, const proto
   };
   for (const std::string* list : {&queue.hosts, &submission.spec.hosts}) {
     if (list->empty() || (list == &queue.hosts && submission.spec.yields)) continue;
-    const auto chosen = NW_TRY(core.cluster.choose_hosts(*list, core.hosts.names(), list != &queue.hosts));
+    const auto chosen = NW_TRY(
+        config::choose_hosts(*list, core.cluster.rules.named, core.hosts.names(), list != &queue.hosts));
     for (std::size_t host = 0; host < chosen.size(); ++host) narrow(host, chosen[host]);
   }
   for (std::size_t host = 0; host < core.hosts.size(); ++host) {

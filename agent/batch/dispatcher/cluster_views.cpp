@@ -26,7 +26,7 @@ protocol::HostView host_view(const Core& core, std::size_t at, bool wants_machin
                           .closes = entry.record.closes,
                           .boot_id = entry.record.facts ? entry.record.facts->boot_id : "",
                           .has_affinity = entry.settings.has_affinity};
-  if (host.status == placement::kOk && host.free == 0) view.status = "closed_Full";
+  if (host.status == placement::HostStatus::ok && host.free == 0) view.status = placement::HostStatus::full;
   if (host.slots < config::kUnlimitedSlots && (entry.record.facts || entry.settings.slots))
     view.slots = host.slots;
   for (const auto& [id, on_host] : entry.jobs_here) {
@@ -124,12 +124,8 @@ SettingList parameter_views(const config::Cluster& cluster) {
 }  // namespace
 
 protocol::ResourceView view_of(const config::Resource& resource) {
-  using Type = config::Resource::Type;
-  const char* const type = resource.type == Type::numeric   ? "Numeric"
-                           : resource.type == Type::boolean ? "Boolean"
-                                                            : "String";
-  return {resource.name,       type, resource.is_dynamic, resource.increasing, resource.is_shared,
-          resource.description};
+  return {resource.name,       resource.type,      resource.is_dynamic,
+          resource.increasing, resource.is_shared, resource.description};
 }
 
 Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol::DescribeCluster& request) {

@@ -107,7 +107,7 @@ placement::Placement forced_place(const Core& core, placement::Request request,
   request.choices.assign(trial.hosts.size(), {});
   for (const std::size_t host : hosts) {
     request.choices[host].is_chosen = true;
-    trial.hosts[host].status = placement::kOk;
+    trial.hosts[host].status = placement::HostStatus::ok;
     trial.hosts[host].free = trial.hosts[host].slots;
   }
   request.requirement.select.reset();

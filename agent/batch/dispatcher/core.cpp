@@ -33,7 +33,7 @@ void Core::change(const JobId& id, std::string event, const std::function<void(J
     if (job.state == Job::State::started) hosts.move_out(job);
     edit(job);
     if (job.history.size() >= kLongestHistory) job.history.erase(job.history.begin() + 1);
-    if (!event.empty()) job.history.push_back({now.time, std::move(event), std::string{status_of(job)}});
+    if (!event.empty()) job.history.push_back({now.time, std::move(event), status_of(job)});
     if (job.state != Job::State::started) return;
     hosts.move_in(job, submission_of(id).spec);
     for (const protocol::Hold& hold : job.holds) {
@@ -85,12 +85,16 @@ bool Core::is_up(std::string_view host) const {
   return found && hosts[*found].is_up;
 }
 
-std::string_view Core::status_of(const Job& job) const {
-  if (job.state == Job::State::pending) return job.is_stopped ? "PSUSP" : "PEND";
-  if (job.is_finished()) return job.state == Job::State::done ? "DONE" : "EXIT";
+protocol::JobStatus Core::status_of(const Job& job) const {
+  if (job.state == Job::State::pending)
+    return job.is_stopped ? protocol::JobStatus::held : protocol::JobStatus::pending;
+  if (job.is_finished())
+    return job.state == Job::State::done ? protocol::JobStatus::done : protocol::JobStatus::exited;
   if (!std::ranges::all_of(job.shares, [this](const protocol::Share& share) { return is_up(share.host); }))
-    return "UNKWN";
-  return job.is_stopped ? "USUSP" : job.is_preempted ? "SSUSP" : "RUN";
+    return protocol::JobStatus::out_of_reach;
+  return job.is_stopped     ? protocol::JobStatus::stopped
+         : job.is_preempted ? protocol::JobStatus::preempted
+                            : protocol::JobStatus::running;
 }
 
 }  // namespace nodeward::dispatcher

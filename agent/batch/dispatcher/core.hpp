@@ -43,7 +43,7 @@ class Core {
   [[nodiscard]] int priority_of(const JobId& id) const;
   [[nodiscard]] bool is_up(std::string_view host) const;
   // As bjobs shows it.
-  [[nodiscard]] std::string_view status_of(const Job& job) const;
+  [[nodiscard]] protocol::JobStatus status_of(const Job& job) const;
 
   DispatcherIdentity identity;
   config::Cluster cluster;

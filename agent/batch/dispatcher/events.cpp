@@ -68,7 +68,7 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
       lose_share(core, job, name, "was rebooted, or lost its agent's directory");
       continue;
     }
-    if (!job.history.empty() && job.history.back().status == "UNKWN")
+    if (!job.history.empty() && job.history.back().status == protocol::JobStatus::out_of_reach)
       core.change(id, formatted("Host <{}> is in reach again.", name), [](Job&) {});
     // The agent forgets nothing until it is released, so what it lacks has never reached it.
     if (!is_present) send_start(core, job, *on_host.share);

@@ -33,8 +33,8 @@ bool has_name(const std::string& wanted, const protocol::JobSpec& spec, const Jo
 }  // namespace
 
 Result<std::vector<std::size_t>> hosts_named(const Core& core, std::string_view list) {
-  const auto choices =
-      NW_TRY(core.cluster.choose_hosts(list.empty() ? "all" : list, core.hosts.names(), true));
+  const auto choices = NW_TRY(
+      config::choose_hosts(list.empty() ? "all" : list, core.cluster.rules.named, core.hosts.names(), true));
   std::vector<std::size_t> hosts;
   for (std::size_t host = 0; host < choices.size(); ++host) {
     if (choices[host].is_chosen) hosts.push_back(host);

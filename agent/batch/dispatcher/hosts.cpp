@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "agent/base/text.hpp"
-#include "agent/cores/bind/topology_cache.hpp"
+#include "agent/cores/planner/machine_text.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
 namespace nodeward::dispatcher {
@@ -18,7 +18,7 @@ void set_value(const Resource& resource, const std::string& text, placement::Res
 }
 
 std::shared_ptr<const planner::Machine> machine_of(const protocol::HostFacts& facts) {
-  auto machine = bind::decode_machine(facts.machine, "");
+  auto machine = planner::decode_machine(facts.machine, "");
   return machine ? std::make_shared<planner::Machine>(std::move(*machine)) : nullptr;
 }
 

@@ -88,8 +88,8 @@ class Hosts {
   void reserve_for(const JobOnHost& on_host, const HostEntry& entry, placement::Host& real) const;
   void recount_job(const Job& job);
   void recount_pools();
-  [[nodiscard]] std::string status_of(const HostEntry& entry, const placement::Host& host,
-                                      bool with_jobs) const;
+  [[nodiscard]] placement::HostStatus status_of(const HostEntry& entry, const placement::Host& host,
+                                                bool with_jobs) const;
   [[nodiscard]] bool lies_in(const placement::Host& host, std::string_view unit) const;
 
   const config::Cluster& cluster_;

@@ -33,8 +33,7 @@ PendingSummary pending_summary_of(const Core& core, const protocol::Submission& 
 }
 
 protocol::JobView plain_view(const Core& core, const Job& job, const protocol::Account& viewer) {
-  protocol::JobView view{core.submission_of(job.id), job, std::string{core.status_of(job)},
-                         core.priority_of(job.id)};
+  protocol::JobView view{core.submission_of(job.id), job, core.status_of(job), core.priority_of(job.id)};
   view.submission.owner.account.groups.clear();
   // A command line is public, as in ps, but people keep secrets in scripts.
   if (view.submission.spec.is_script && viewer.uid != view.submission.owner.account.uid && viewer.uid != 0)

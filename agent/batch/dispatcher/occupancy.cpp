@@ -138,7 +138,8 @@ bool Hosts::lies_in(const placement::Host& host, std::string_view unit) const {
   return false;
 }
 
-std::string Hosts::status_of(const HostEntry& entry, const placement::Host& host, bool with_jobs) const {
+placement::HostStatus Hosts::status_of(const HostEntry& entry, const placement::Host& host,
+                                       bool with_jobs) const {
   const auto is_exclusive = [](const auto& each) {
     return each.second.spec->is_exclusive || each.second.spec->yields;
   };
@@ -146,14 +147,14 @@ std::string Hosts::status_of(const HostEntry& entry, const placement::Host& host
   const auto is_passed = [&](const config::Threshold& threshold) {
     return is_past(threshold, cluster_.resources[threshold.resource], host);
   };
-  if (!entry.is_up) return "unavail";
-  if (!entry.record.closes.empty()) return "closed_Adm";
-  if (!entry.settings.dispatch_window.is_open(now_.week_minute)) return "closed_Wind";
+  if (!entry.is_up) return placement::HostStatus::unavailable;
+  if (!entry.record.closes.empty()) return placement::HostStatus::closed_by_administrator;
+  if (!entry.settings.dispatch_window.is_open(now_.week_minute)) return placement::HostStatus::outside_window;
   if (with_jobs && (std::ranges::any_of(entry.jobs_here, is_exclusive) ||
                     std::ranges::any_of(exclusive_units_, is_its_unit)))
-    return "closed_Excl";
-  return std::ranges::any_of(entry.settings.thresholds, is_passed) ? "closed_Busy"
-                                                                   : std::string{placement::kOk};
+    return placement::HostStatus::exclusive;
+  return std::ranges::any_of(entry.settings.thresholds, is_passed) ? placement::HostStatus::busy
+                                                                   : placement::HostStatus::ok;
 }
 
 void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {

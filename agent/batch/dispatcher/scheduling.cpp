@@ -60,7 +60,8 @@ class Pass {
 
   [[nodiscard]] bool has_room() const {
     for (std::size_t host = 0; host < hosts_.size(); ++host) {
-      if (hosts_.unheld(host).free > 0 && hosts_.unheld(host).status == placement::kOk) return true;
+      if (hosts_.unheld(host).free > 0 && hosts_.unheld(host).status == placement::HostStatus::ok)
+        return true;
     }
     const auto preempts = [](const config::Queue& queue) { return !queue.preempts.empty(); };
     return std::ranges::any_of(core_.cluster.queues, preempts);

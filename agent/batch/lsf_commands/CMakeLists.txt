@@ -1,1 +1,1 @@
-nodeward_library(lsf_commands net bind elim placement)
+nodeward_library(lsf_commands net bind)

@@ -75,8 +75,9 @@ Result<std::string> restart_lines(const Arguments& arguments, const Environment&
   for (const protocol::HostView& host :
        NW_TRY(net::ask<protocol::ClusterView>(environment, protocol::DescribeCluster{names_of(arguments)}))
            .hosts)
-    lines += formatted("Restart {} on <{}> ...... {}\n", daemon, host.name,
-                       host.status == "unavail" ? "failed: host is unavailable" : "done");
+    lines +=
+        formatted("Restart {} on <{}> ...... {}\n", daemon, host.name,
+                  host.status == placement::HostStatus::unavailable ? "failed: host is unavailable" : "done");
   return lines;
 }
 

@@ -30,12 +30,13 @@ constexpr auto kTimedStatuses =
 
 std::vector<std::string> seconds_by_status(const protocol::JobView& view, protocol::Time now) {
   std::map<std::string, protocol::Time::duration> spent;
-  std::string status = view.submission.spec.is_held ? "PSUSP" : "PEND";
+  protocol::JobStatus status =
+      view.submission.spec.is_held ? protocol::JobStatus::held : protocol::JobStatus::pending;
   protocol::Time since = view.submission.time;
   std::vector<protocol::Event> events = view.job.history;
   if (!view.job.is_finished()) events.push_back({now});
   for (const protocol::Event& event : events) {
-    for (const std::string& key : {status, std::string{"TOTAL"}})
+    for (const std::string& key : {std::string{word_for(status)}, std::string{"TOTAL"}})
       spent[key] += std::max(event.time, since) - since;
     since = std::max(event.time, since);
     status = event.status;

@@ -3,7 +3,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
 #include "agent/cores/bind/picture.hpp"
-#include "agent/cores/bind/topology_cache.hpp"
+#include "agent/cores/planner/machine_text.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -40,7 +40,7 @@ FixedWidthTable with_count_columns(std::vector<Column> columns, bool has_window)
 
 std::string cores_block(const HostView& host, const Environment& environment) {
   if (!host.has_affinity) return "AFFINITY: Disabled (not enabled in lsb.hosts)\n\n";
-  const auto machine = bind::decode_machine(host.machine, "");
+  const auto machine = planner::decode_machine(host.machine, "");
   if (!machine) return "AFFINITY: Enabled, but the host has not reported its cores\n\n";
   bind::Picture picture{*machine};
   picture.mark(machine->cpu_ids() - host.allowed_cpus, '-', "not for jobs");
@@ -51,8 +51,10 @@ std::string cores_block(const HostView& host, const Environment& environment) {
 
 std::string long_host_text(const protocol::ClusterView& cluster, const HostView& host) {
   const FixedWidthTable table = with_count_columns({{"STATUS", 14}, {"CPUF", -6}, {"JL/U", -5}}, true);
-  std::vector<std::string> cells = with_counts(
-      {host.status, formatted("{:.2f}", host.values.at(config::kCpuf).measured.value_or(1)), "-"}, host);
+  std::vector<std::string> cells =
+      with_counts({std::string{host.status.word()},
+                   formatted("{:.2f}", host.values.at(config::kCpuf).measured.value_or(1)), "-"},
+                  host);
   cells.push_back(host.dispatch_window.empty() ? "     -" : host.dispatch_window);
   std::string text =
       formatted("HOST  {}\n{}{}\n{}", host.name, table.header(), table.row(cells),
@@ -74,7 +76,7 @@ CustomOutput::Record host_record(const HostView& host) {
   for (const protocol::Close& close : host.closes) comments.push_back(close.comment);
   std::erase(comments, "");
   CustomOutput::Record record{{"host_name", host.name},
-                              {"status", host.status},
+                              {"status", std::string{host.status.word()}},
                               {"jl_u", ""},
                               {"dispatch_window", host.dispatch_window},
                               {"comments", join(comments, "; ")}};
@@ -96,11 +98,13 @@ Result<Output> bhosts(const Arguments& arguments, const Environment& environment
   std::vector<CustomOutput::Record> records;
   for (const HostView& host : cluster.hosts) {
     records.push_back(host_record(host));
-    text += is_long ? long_host_text(cluster, host)
-                    : table.row(with_counts(
-                          {host.name,
-                           host.status.substr(0, is_wide ? std::string::npos : host.status.find('_')), "-"},
-                          host));
+    text += is_long
+                ? long_host_text(cluster, host)
+                : table.row(with_counts({host.name,
+                                         std::string{host.status.word().substr(
+                                             0, is_wide ? std::string::npos : host.status.word().find('_'))},
+                                         "-"},
+                                        host));
     if (arguments.has("aff")) text += cores_block(host, environment);
   }
   return Output{custom ? custom->text("bhosts", "HOSTS", records) : text};

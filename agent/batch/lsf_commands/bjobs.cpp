@@ -69,7 +69,7 @@ std::string job_table(const std::vector<JobView>& jobs, const Arguments& argumen
     if (is_wide) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
     std::vector<std::string> cells{std::to_string(submission.number),
                                    submission.owner.account.name,
-                                   view.status,
+                                   std::string{word_for(view.status)},
                                    submission.spec.queue,
                                    submission.owner.host,
                                    hosts.empty() ? "" : hosts.front(),
@@ -108,9 +108,10 @@ std::string long_text(const JobView& view, const protocol::ClusterView& cluster,
   const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : printable(text); };
   std::string text = story_of(view, false);
   if (!view.reasons.empty()) text += " PENDING REASONS:\n" + pending_reasons(view);
-  if (view.status == "SSUSP")
+  if (view.status == protocol::JobStatus::preempted)
     text += " SUSPENDING REASONS:\n Job was preempted by a job of higher priority;\n";
-  if (view.status == "UNKWN") text += " One of its hosts is out of reach; the job may still be running.\n";
+  if (view.status == protocol::JobStatus::out_of_reach)
+    text += " One of its hosts is out of reach; the job may still be running.\n";
   if (job.usage.cpu_seconds)
     text += formatted("\n The CPU time used is {:.1f} seconds.\n", *job.usage.cpu_seconds);
   if (job.usage.memory_mb)

@@ -33,7 +33,10 @@ Result<> show(const protocol::Job& job, const std::string& path, bool follows,
   }
   const Fd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   if (!file) return fail_errno("{}", printable(path));
-  const protocol::ListJobs if_running{{.ids = {job.id}, .statuses = {"RUN", "USUSP", "SSUSP", "UNKWN"}}};
+  const protocol::ListJobs if_running{
+      {.ids = {job.id},
+       .statuses = {protocol::JobStatus::running, protocol::JobStatus::stopped,
+                    protocol::JobStatus::preempted, protocol::JobStatus::out_of_reach}}};
   while (follows && !NW_TRY(net::list_jobs(environment, if_running)).empty()) {
     NW_TRY(copy_rest(file.get()));
     ::usleep(250'000);

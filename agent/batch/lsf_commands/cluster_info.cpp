@@ -23,8 +23,8 @@ std::string own_resources(const protocol::ClusterView& cluster, const protocol::
     const protocol::ResourceView& resource = cluster.resources[at];
     const protocol::ValueView& value = host.values.at(at);
     if (resource.is_dynamic) continue;
-    if (resource.type == "Boolean" && value.measured > 0) names.push_back(resource.name);
-    if (resource.type == "Numeric" && value.measured)
+    if (resource.type == syntax::ResourceType::boolean && value.measured > 0) names.push_back(resource.name);
+    if (resource.type == syntax::ResourceType::numeric && value.measured)
       names.push_back(formatted("{}={}", resource.name, *value.measured));
     if (!value.text.empty()) names.push_back(formatted("{}={}", resource.name, value.text));
   }
@@ -63,9 +63,9 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
   const FixedWidthTable table{{{"RESOURCE_NAME", 13}, {"TYPE ", -7}, {" ORDER", 7}, {"DESCRIPTION"}}};
   std::string resources = table.header();
   std::ranges::stable_sort(cluster.resources, {}, [](const protocol::ResourceView& resource) {
-    return std::pair{resource.type == "Numeric"   ? 0
-                     : resource.type == "Boolean" ? 1
-                                                  : 2,
+    return std::pair{resource.type == syntax::ResourceType::numeric   ? 0
+                     : resource.type == syntax::ResourceType::boolean ? 1
+                                                                      : 2,
                      !resource.is_dynamic};
   });
   for (const std::string& name : arguments.operands) {
@@ -73,11 +73,13 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
       return fail("{}: No such resource", printable(name));
   }
   for (const protocol::ResourceView& resource : cluster.resources) {
-    const char* const order = resource.type != "Numeric" || resource.name == "rexpri" ? "  N/A"
-                              : resource.increasing                                   ? "  Inc"
-                                                                                      : "  Dec";
+    const char* const order = resource.type != syntax::ResourceType::numeric || resource.name == "rexpri"
+                                  ? "  N/A"
+                              : resource.increasing ? "  Inc"
+                                                    : "  Dec";
     if (arguments.operands.empty() || contains(arguments.operands, resource.name))
-      resources += table.row({resource.name, resource.type, order, resource.description});
+      resources += table.row(
+          {resource.name, std::string{protocol::word_for(resource.type)}, order, resource.description});
   }
   std::set<std::string> types;
   std::set<std::string> models;

@@ -1,6 +1,6 @@
+#include "agent/base/json_output.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/layout.hpp"
-#include "agent/batch/protocol/json.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -85,7 +85,6 @@ std::string CustomOutput::text(std::string_view command, std::string_view count_
 
 std::string CustomOutput::json(std::string_view command, std::string_view count_key,
                                const std::vector<Record>& records) const {
-  using namespace placement;
   std::vector<std::string> all;
   for (const Record& record : records) {
     JsonObject object;

@@ -6,10 +6,11 @@
 
 #include <array>
 
+#include "agent/base/child.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
-#include "elim/site.hpp"
+#include "agent/lsf/settings/site_resources.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -103,7 +104,7 @@ struct MemoryFile {
 Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, std::string_view command,
                   Arguments& arguments, Environment& environment) {
   if (::geteuid() == 0)
-    NW_TRY(check_only_administrators_can_change(program, elim::Site::read(files).administrators)
+    NW_TRY(check_only_administrators_can_change(program, settings::SiteResources::read(files).administrators)
                .within("Root will not run the esub"));
   const MemoryFile given;
   const MemoryFile changes;
@@ -116,16 +117,17 @@ Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, st
   its.set("LSB_SUB_ABORT_VALUE", std::to_string(kAbortStatus));
   its.set("LSF_INVOKE_CMD", "bsub");
   its.set(kOwnBsubVariable, "1");
-  const pid_t child = ::fork();
-  if (child == 0) {
-    ::dup2(STDERR_FILENO, STDOUT_FILENO);  // tools read the job's id from ours
-    ::execvpe(program.c_str(), c_strings({&program, 1}).data(), c_strings(its.entries()).data());
-    complain("bsub", fail_errno("cannot run {}", printable(program)).message);
-    ::_exit(kAbortStatus);
+  // Tools read the job's id from our stdout, so the esub's goes to stderr.
+  const ChildSpec spec{.argv = {program},
+                       .environment = its,
+                       .streams = {ChildSpec::kInherited, STDERR_FILENO, ChildSpec::kInherited}};
+  const Result<pid_t> child = start_child(spec).within("cannot run " + printable(program));
+  if (!child) {
+    complain("bsub", child.error().message);
+    return fail("Request aborted by esub");
   }
   int status = 0;
-  if (child < 0 || ::waitpid(child, &status, 0) != child)
-    return fail_errno("Cannot run {}", printable(program));
+  if (::waitpid(*child, &status, 0) != *child) return fail_errno("Cannot run {}", printable(program));
   if (!WIFEXITED(status) || WEXITSTATUS(status) == kAbortStatus) return fail("Request aborted by esub");
   for (const syntax::Assignment& change : NW_TRY(changes.assignments()))
     NW_TRY(apply_change(change, arguments));

@@ -5,8 +5,6 @@
 
 namespace nodeward::lsf_commands {
 
-// Makes a script that was saved on Windows or an old Mac one that sh can read.
-std::string clean_script(std::string script);
 // The options of a script's #BSUB lines, overridden by those `given`.
 Result<Arguments> with_directives(std::string_view script, Arguments given);
 

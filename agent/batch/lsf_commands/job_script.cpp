@@ -5,10 +5,10 @@
 namespace nodeward::lsf_commands {
 namespace {
 
-std::optional<std::string> leading_lookalike(std::string_view text) {
-  if (auto lookalike = describe_lookalike(text)) return lookalike;
-  const bool is_gbk = text.starts_with('\xa1') || text.starts_with('\xa3');
-  return is_gbk ? syntax::find_lookalike(text.substr(0, 2)) : std::nullopt;
+// What follows the bytes at the start of `text` that are not ASCII.
+std::string_view after_non_ascii(std::string_view text) {
+  return {std::ranges::find_if(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; }),
+          text.end()};
 }
 
 // As the shell would, but with no expansion.
@@ -18,9 +18,8 @@ Result<std::vector<std::string>> directive_words(std::string_view line) {
     std::string& word = found.emplace_back();
     while (!line.empty() && !is_blank(line.front())) {
       // Inside a word it may be meant, as in a Chinese file name; but not as the blank before an option.
-      const bool joins_words =
-          line.starts_with("\u3000-") || line.starts_with("\u00a0-") || line.starts_with("\xa1\xa1-");
-      if (const auto lookalike = word.empty() || joins_words ? leading_lookalike(line) : std::nullopt)
+      const bool joins_words = line.starts_with("\u3000-") || line.starts_with("\u00a0-");
+      if (const auto lookalike = word.empty() || joins_words ? describe_lookalike(line) : std::nullopt)
         return fail("{}", *lookalike);
       const char first = line.front();
       line.remove_prefix(1);
@@ -39,10 +38,13 @@ std::optional<std::string_view> directive_of(std::string_view line) {
   if (at == std::string_view::npos) return std::nullopt;
   std::string_view lead = trim(line.substr(0, at));
   const std::string_view options = trim(line.substr(at + kKey.size()));
-  if (!options.starts_with('-') && !leading_lookalike(options)) return std::nullopt;
+  if (!after_non_ascii(options).starts_with('-') && !describe_lookalike(options)) return std::nullopt;
   if (lead == "#") return options;
   if (lead.starts_with('#')) lead = trim(lead.substr(1));
-  const bool is_mistyped = leading_lookalike(lead) && std::ranges::none_of(lead, is_name_char);
+  const bool is_mistyped =
+      describe_lookalike(lead)
+          ? std::ranges::none_of(lead, is_name_char)
+          : syntax::find_stray_byte(lead) && (after_non_ascii(lead).empty() || after_non_ascii(lead) == "#");
   return is_mistyped ? std::optional{line.substr(static_cast<std::size_t>(lead.data() - line.data()))}
                      : std::nullopt;
 }
@@ -64,21 +66,6 @@ Result<Arguments> read_directive(std::string_view directive) {
 
 }  // namespace
 
-std::string clean_script(std::string script) {
-  if (script.starts_with("\xff\xfe") || script.starts_with("\xfe\xff"))
-    return syntax::normalise_text(script).value_or(script);
-  if (script.starts_with("\ufeff")) script.erase(0, 3);
-  // The first line tells how lines end. Any other CR may be data.
-  const std::string_view first_end =
-      std::string_view{script}.substr(std::min(script.find_first_of("\r\n"), script.size()));
-  const std::string_view ending = first_end.starts_with("\r\r\n") ? "\r\r\n"
-                                  : first_end.starts_with("\r\n") ? "\r\n"
-                                  : !contains(script, '\n')       ? "\r"
-                                                                  : "\n";
-  if (ending != "\n" && script.ends_with('\x1a')) script.pop_back();
-  return replace_all(script, ending, "\n");
-}
-
 Result<Arguments> with_directives(std::string_view script, Arguments given) {
   Arguments merged;
   int number = 0;
@@ -90,8 +77,10 @@ Result<Arguments> with_directives(std::string_view script, Arguments given) {
                    : trim(line) == document_end ? ""
                                                 : document_end;
     if (!directive) continue;
-    for (auto& option :
-         NW_TRY(read_directive(*directive).within(formatted("Line {} of the script", number))).options) {
+    Result<Arguments> read = read_directive(*directive);
+    if (!read)
+      return fail("Line {} of the script: {}", number, syntax::with_lookalike(read.error().message, line));
+    for (auto& option : read->options) {
       if (!given.has(option.first)) merged.options.push_back(std::move(option));
     }
   }

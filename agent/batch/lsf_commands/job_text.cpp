@@ -69,17 +69,19 @@ Result<protocol::JobFilter> filter_of(const Arguments& arguments) {
   return filter;
 }
 
-std::vector<std::string> statuses_of(const Arguments& arguments) {
-  std::vector<std::string> statuses;
-  for (const auto& [flag, names] :
-       {std::pair{"d", "DONE EXIT"}, {"p", "PEND PSUSP"}, {"r", "RUN"}, {"s", "PSUSP USUSP SSUSP"}}) {
-    if (arguments.has(flag))
-      std::ranges::transform(words(names), std::back_inserter(statuses),
-                             [](auto name) { return std::string{name}; });
-  }
+std::vector<protocol::JobStatus> statuses_of(const Arguments& arguments) {
+  std::vector<protocol::JobStatus> statuses;
+  const auto add_for = [&](std::string_view flag, std::initializer_list<protocol::JobStatus> meant) {
+    if (arguments.has(flag)) std::ranges::copy(meant, std::back_inserter(statuses));
+  };
+  add_for("d", {protocol::JobStatus::done, protocol::JobStatus::exited});
+  add_for("p", {protocol::JobStatus::pending, protocol::JobStatus::held});
+  add_for("r", {protocol::JobStatus::running});
+  add_for("s", {protocol::JobStatus::held, protocol::JobStatus::stopped, protocol::JobStatus::preempted});
   if (arguments.has("a")) return {};
   if (!statuses.empty() || !arguments.operands.empty()) return statuses;
-  return {"PEND", "PSUSP", "RUN", "USUSP", "SSUSP", "UNKWN"};
+  return {protocol::JobStatus::pending, protocol::JobStatus::held,      protocol::JobStatus::running,
+          protocol::JobStatus::stopped, protocol::JobStatus::preempted, protocol::JobStatus::out_of_reach};
 }
 
 std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short) {
@@ -110,8 +112,9 @@ std::string story_of(const protocol::JobView& view, bool wraps) {
                            bracketed("Job Name", has_name ? job_name(spec, view.job.id) : "") +
                            bracketed("User", view.submission.owner.account.name) +
                            bracketed("Project", spec.project.empty() ? "default" : spec.project) +
-                           bracketed("Job Group", spec.job_group) + bracketed("Status", view.status) +
-                           bracketed("Queue", spec.queue) + bracketed("Command", spec.command);
+                           bracketed("Job Group", spec.job_group) +
+                           bracketed("Status", word_for(view.status)) + bracketed("Queue", spec.queue) +
+                           bracketed("Command", spec.command);
   std::string text =
       formatted("\n{}\n{}", printable(head), dated_line(view.submission.time, submission_text(view), wraps));
   for (const protocol::Event& event : view.job.history)
@@ -135,7 +138,7 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
   return {{"jobid", std::to_string(job.id.number)},
           {"id", std::to_string(job.id.number)},
           {"jobindex", std::to_string(job.id.index)},
-          {"stat", view.status},
+          {"stat", std::string{word_for(view.status)}},
           {"user", view.submission.owner.account.name},
           {"queue", spec.queue},
           {"job_name", job_name(spec, job.id)},

@@ -19,7 +19,7 @@ inline constexpr Flag kGroupFlag{"g", "/GROUP", "jobs of that group"};
 // From those flags and the ids, such as 12, 12[3] or 12[1-4,9]. The id 0 means any job.
 Result<protocol::JobFilter> filter_of(const Arguments& arguments);
 // From -a, -d, -p, -r and -s. Without any, the unfinished states; but every state where ids are given.
-std::vector<std::string> statuses_of(const Arguments& arguments);
+std::vector<protocol::JobStatus> statuses_of(const Arguments& arguments);
 
 // A name for each slot; or, in the short form, "4*host" for each host.
 std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short);

@@ -38,7 +38,7 @@ Result<std::vector<std::size_t>> chosen_indices(const protocol::ClusterView& clu
 // The idlest first.
 void sort_hosts(protocol::ClusterView& cluster, const std::vector<std::size_t>& keys) {
   std::ranges::stable_sort(cluster.hosts, {}, [&](const protocol::HostView& host) {
-    std::vector<double> rank{host.status == "unavail" ? 1.0 : 0.0};
+    std::vector<double> rank{host.status == placement::HostStatus::unavailable ? 1.0 : 0.0};
     for (const std::size_t at : keys) {
       const auto value = host.values.at(at).measured;
       rank.push_back(!value ? HUGE_VAL : cluster.resources[at].increasing ? *value : -*value);
@@ -70,7 +70,7 @@ Result<Output> lsload(const Arguments& arguments, const Environment& environment
   std::string text = arguments.has("noheader") ? "" : table.header();
   std::vector<CustomOutput::Record> records;
   for (const protocol::HostView& host : cluster.hosts) {
-    const bool is_down = host.status == "unavail";
+    const bool is_down = host.status == placement::HostStatus::unavailable;
     std::vector<std::string> cells{host.name, is_down ? "unavail" : "ok"};
     for (std::size_t column = 0; column < indices.size() && !is_down; ++column) {
       const protocol::ValueView& value = host.values.at(indices[column]);

@@ -42,6 +42,8 @@ std::string users_state_directory(const Environment& environment) {
   return state.empty() ? "" : state + "/nodeward";
 }
 
+bool is_agent_listening(const Environment& environment) { return static_cast<bool>(find_agent(environment)); }
+
 std::string users_own_directory(const Environment& environment) {
   const std::string state = users_state_directory(environment);
   // Hosts often share homes.

@@ -24,6 +24,9 @@ std::string users_own_directory(const Environment& environment);
 Result<protocol::Reply> exchange(const Environment& environment, const protocol::Request& request,
                                  std::chrono::seconds patience = std::chrono::seconds{120});
 
+// Whether the agent that exchange() would ask takes connections.
+bool is_agent_listening(const Environment& environment);
+
 inline bool may_pass(const Error& error) { return error.code == EAGAIN || error.code == ECONNRESET; }
 
 // For a request that may be repeated: asks again while a daemon or link is down, for up to `patience` in all,

@@ -20,17 +20,22 @@ constexpr std::string_view kNoAffinity = "Job's affinity requirements not satisf
 constexpr std::string_view kNoUnits = "Job's compute unit requirements not satisfied";
 constexpr std::string_view kNoFirstHost = "Job's first execution host is not available";
 
-std::string_view status_summary(std::string_view status) {
-  constexpr auto kSummaries = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"closed_Adm", "Closed by LSF administrator"},
-      {"closed_Excl", "Running an exclusive job"},
-      {"closed_Busy", "Load is beyond a scheduling threshold"},
-      {"closed_Wind", "Dispatch windows closed"},
-      {"unavail", "Load information unavailable"},
-      {"unreach", "Load information unavailable"},
-  });
-  const auto* const found = std::ranges::find(kSummaries, status, [](const auto& row) { return row.first; });
-  return found != kSummaries.end() ? found->second : "Host is not accepting jobs";
+std::string_view status_summary(const HostStatus& status) {
+  switch (status.kind()) {
+    case HostStatus::closed_by_administrator:
+      return "Closed by LSF administrator";
+    case HostStatus::exclusive:
+      return "Running an exclusive job";
+    case HostStatus::busy:
+      return "Load is beyond a scheduling threshold";
+    case HostStatus::outside_window:
+      return "Dispatch windows closed";
+    case HostStatus::unavailable:
+    case HostStatus::unreachable:
+      return "Load information unavailable";
+    default:
+      return "Host is not accepting jobs";
+  }
 }
 
 class ObstacleFinder {
@@ -90,7 +95,7 @@ class ObstacleFinder {
         return note(host, kNoFirstHost, "-m", [] { return "not marked as a first host"; });
       case closed:
         return note(host, status_summary(host.status), "status",
-                    [&] { return "status is " + printable(host.status); });
+                    [&] { return "status is " + printable(host.status.word()); });
       case in_no_unit:
         return note(host, kNoUnits, units_,
                     [&] { return "in no " + printable(snapshot_.unit_types[*filter_.unit_level()]); });

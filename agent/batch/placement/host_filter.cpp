@@ -4,11 +4,6 @@
 #include "agent/batch/placement/values.hpp"
 
 namespace nodeward::placement {
-namespace {
-
-constexpr std::string_view kFull = "closed_Full";
-
-}  // namespace
 
 Result<SpanRule> SpanRule::of(const Request& request) {
   const auto& span = request.requirement.span;
@@ -73,7 +68,7 @@ Result<> HostFilter::read_units(const resreq::ComputeUnits& units) {
 
 int HostFilter::free_slots(const Host& host) const {
   if (request_->assumes_any_load) return host.slots;
-  return host.status == kFull ? 0 : host.free;
+  return host.status == HostStatus::full ? 0 : host.free;
 }
 
 bool HostFilter::lacks_same(const Host& host) const {
@@ -91,7 +86,7 @@ FilterResult HostFilter::judge(std::size_t position) const {
   if (!request_->choices.empty() && !request_->choices[position].is_chosen) return not_chosen;
   if (needs_first_ && layout_.kind == SpanRule::Kind::one_host && !request_->choices[position].is_first)
     return not_first;
-  if (is_now && host.status != kOk && host.status != kFull) return closed;
+  if (is_now && host.status != HostStatus::ok && host.status != HostStatus::full) return closed;
   const auto unit = unit_level_ ? unit_at(*snapshot_, host, *unit_level_) : std::nullopt;
   if (unit_level_ && !unit) return in_no_unit;
   if (!selection_.accepts(host)) return not_selected;

@@ -7,12 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "agent/batch/placement/host_status.hpp"
 #include "agent/cores/planner/planner.hpp"
 #include "agent/lsf/config/cluster.hpp"
 
 namespace nodeward::placement {
-
-inline constexpr std::string_view kOk = "ok";
 
 // A numeric or Boolean resource. A host that has no value for it fails every test of it.
 struct ResourceLevel {
@@ -39,7 +38,7 @@ struct Cores {
 
 struct Host {
   std::string name;
-  std::string status{kOk};  // only an ok host takes jobs; the others are as `bhosts -w` words them
+  HostStatus status;
   int slots = 0;
   int free = 0;
   bool has_jobs = false;  // suspended ones too, which may hold no slot

@@ -52,7 +52,7 @@ std::optional<double> adjusted_value(const Snapshot& snapshot, const Host& host,
 
 std::string_view text_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {
   if (resource == config::kHname) return host.name;
-  if (resource == config::kStatus) return host.status;
+  if (resource == config::kStatus) return host.status.word();
   const auto pool = pool_of(snapshot, host, resource);
   return pool ? snapshot.pools[*pool].text : host.texts[resource];
 }

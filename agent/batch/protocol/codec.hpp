@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "agent/base/result.hpp"
+#include "agent/batch/protocol/words.hpp"
 #include "agent/cores/planner/planner.hpp"
 
 #define NW_FIELDS(...)                            \
@@ -57,7 +58,9 @@ class Writer {
 
   template <typename T>
   void put(const T& value) {
-    if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+    if constexpr (SentAsWord<T>) {
+      put(std::string{word_for(value)});
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       put_number(static_cast<std::uint64_t>(value));
     } else if constexpr (kIsA<T, std::chrono::duration>) {
       put(value.count());
@@ -99,7 +102,9 @@ class Reader {
 
   template <typename T>
   void get(T& value) {
-    if constexpr (std::is_enum_v<T>) {
+    if constexpr (SentAsWord<T>) {
+      read_word(take_bytes(), value);
+    } else if constexpr (std::is_enum_v<T>) {
       value = static_cast<T>(take_number(static_cast<std::uint64_t>(kLastOf<T>)));
     } else if constexpr (std::is_integral_v<T>) {
       const std::uint64_t number = take_number();

@@ -1,10 +1,11 @@
 #include "agent/batch/protocol/cores_json.hpp"
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "agent/base/text.hpp"
 
-namespace nodeward::placement {
+namespace nodeward::protocol {
 namespace {
 
 using planner::Machine;
@@ -21,17 +22,18 @@ Result<std::vector<int>> read_ids(const Json& object, std::string_view name, int
                                   int maximum = kLastId) {
   std::vector<int> ids;
   const auto add_id = [&](const Json& id) -> Result<> {
-    ids.push_back(static_cast<int>(NW_TRY(id.integer(minimum, maximum))));
+    ids.push_back(NW_TRY(as_integer(id, minimum, maximum)));
     return Ok{};
   };
-  NW_TRY(object.for_each(name, Json::Kind::array, add_id));
+  NW_TRY(for_each_item(object, name, add_id));
   return ids;
 }
 
 // "0-3,8" or [0, 1, 2, 3, 8].
 Result<IdSet> read_id_set(const Json& object, std::string_view name, IdSet fallback) {
-  if (!object[name]) return fallback;
-  if (object[name].kind == Json::Kind::string) return IdSet::parse(object[name].text).within(name);
+  const Json& value = member(object, name);
+  if (value.is_null()) return fallback;
+  if (value.is_string()) return IdSet::parse(value.get<std::string>()).within(name);
   IdSet set;
   for (const int id : NW_TRY(read_ids(object, name))) set.add(id);
   return set;
@@ -39,10 +41,9 @@ Result<IdSet> read_id_set(const Json& object, std::string_view name, IdSet fallb
 
 Result<planner::Cpu> read_cpu(const Json& row) {
   std::array<std::size_t, 5> fields{};
-  if (row.kind != Json::Kind::array || row.items.size() != fields.size())
-    return fail("expected [id, core, l3, socket, numa]");
+  if (!row.is_array() || row.size() != fields.size()) return fail("expected [id, core, l3, socket, numa]");
   for (std::size_t i = 0; i < fields.size(); ++i)
-    fields.at(i) = static_cast<std::size_t>(NW_TRY(row.items[i].integer(0, kLastId)));
+    fields.at(i) = static_cast<std::size_t>(NW_TRY(as_integer(row[i], 0, kLastId)));
   return planner::Cpu{static_cast<int>(fields[0]), fields[1], fields[2], fields[3], fields[4]};
 }
 
@@ -79,27 +80,27 @@ Result<Machine> read_machine(const Json& json) {
     machine.cpus.push_back(NW_TRY(read_cpu(row)));
     return Ok{};
   };
-  NW_TRY(json.for_each("cpus", Json::Kind::array, add_cpu));
+  NW_TRY(for_each_item(json, "cpus", add_cpu));
   const auto add_domain = [&](const Json& each) -> Result<> {
     planner::NumaDomain& domain = machine.domains.emplace_back();
-    domain.id = NW_TRY(each.integer("id", -1, kLastId));
+    domain.id = NW_TRY(integer_in(each, "id", -1, kLastId));
     domain.local = NW_TRY(read_ids(each, "local"));
     domain.nearest = NW_TRY(read_ids(each, "nearest"));
     return Ok{};
   };
-  NW_TRY(json.for_each("domains", Json::Kind::array, add_domain));
+  NW_TRY(for_each_item(json, "domains", add_domain));
   const auto add_node = [&](const Json& node) -> Result<> {
-    machine.nodes.push_back({NW_TRY(node.integer("id", 0, kLastId)),
-                             static_cast<std::uint64_t>(NW_TRY(node.integer("mb", 0, kMaxInt, 0)))});
+    machine.nodes.push_back({NW_TRY(integer_in(node, "id", 0, kLastId)),
+                             static_cast<std::uint64_t>(NW_TRY(integer_in(node, "mb", 0, kMaxInt, 0)))});
     return Ok{};
   };
-  NW_TRY(json.for_each("nodes", Json::Kind::array, add_node));
+  NW_TRY(for_each_item(json, "nodes", add_node));
   NW_TRY(check_numbering(machine));
   NW_TRY(check_no_gaps(machine));
   return machine;
 }
 
-void add_cores(const Cores& cores, JsonObject& host) {
+void add_cores(const placement::Cores& cores, JsonObject& host) {
   const planner::HostState idle = idle_state(*cores.machine);
   const auto add = [&](std::string_view name, const IdSet& ids, const IdSet& usual) {
     if (ids != usual) host.add(name, json_string(ids.ranges()));
@@ -117,23 +118,23 @@ void add_cores(const Cores& cores, JsonObject& host) {
     host.add("distribute", json_string(between == resreq::Distribution::pack ? "pack" : "balance"));
 }
 
-Result<Cores> read_cores(const Json& host, std::shared_ptr<const Machine> machine) {
+Result<placement::Cores> read_cores(const Json& host, std::shared_ptr<const Machine> machine) {
   planner::HostState state = idle_state(*machine);
   state.busy_cpus = NW_TRY(read_id_set(host, "busy", {}));
   state.allowed_cpus = NW_TRY(read_id_set(host, "allowed_cpus", state.allowed_cpus));
   state.allowed_nodes = NW_TRY(read_id_set(host, "allowed_nodes", state.allowed_nodes));
-  const std::string between_jobs = NW_TRY(host.string("distribute", "any"));
+  const std::string between_jobs = NW_TRY(string_in(host, "distribute", "any"));
   state.between_jobs = NW_TRY(resreq::parse_distribution(between_jobs).within("distribute"));
-  if (host["node_mb"]) state.available_mb.clear();
-  const auto add_memory = [&](const Json& mb) -> Result<> {
-    const auto node = parse_integer<int>(mb.key);
-    if (!node || mb.kind != Json::Kind::number) return fail("expected a node's number and its free MB");
-    state.available_mb[*node] = std::max(0.0, mb.value);
+  if (!member(host, "node_mb").is_null()) state.available_mb.clear();
+  const auto add_memory = [&](const std::string& name, const Json& mb) -> Result<> {
+    const auto node = parse_integer<int>(name);
+    if (!node || !mb.is_number()) return fail("expected a node's number and its free MB");
+    state.available_mb[*node] = std::max(0.0, mb.get<double>());
     return Ok{};
   };
-  NW_TRY(host.for_each("node_mb", Json::Kind::object, add_memory));
+  NW_TRY(for_each_entry(host, "node_mb", add_memory));
   IdSet claimed = NW_TRY(read_id_set(host, "claimed", {}));
-  return Cores{std::move(machine), std::move(state), std::move(claimed)};
+  return placement::Cores{std::move(machine), std::move(state), std::move(claimed)};
 }
 
-}  // namespace nodeward::placement
+}  // namespace nodeward::protocol

@@ -143,7 +143,7 @@ struct Usage {
 struct Event {
   Time time;
   std::string text;
-  std::string status;  // the job's from then on
+  JobStatus status = JobStatus::pending;  // the job's from then on
   NW_FIELDS(time, text, status)
 };
 

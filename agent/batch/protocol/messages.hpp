@@ -39,7 +39,7 @@ struct HostFacts {
   std::string boot_id;
   std::string spool_id;  // changes if the agent's directory is lost
   Numbers numbers;       // ncpus, maxmem, ...
-  std::string machine;   // from bind::encode_machine(), with an empty stamp
+  std::string machine;   // from planner::encode_machine(), with an empty stamp
   IdSet allowed_cpus;
   IdSet allowed_nodes;
   std::optional<uid_t> only_user;

@@ -19,7 +19,7 @@ struct JobFilter {
   std::string name;  // may hold wildcards
   std::string project;
   std::string job_group;
-  std::vector<std::string> statuses;  // none: any
+  std::vector<JobStatus> statuses;  // none: any
   NW_FIELDS(ids, user, queue, hosts, name, project, job_group, statuses)
 };
 
@@ -156,7 +156,7 @@ struct PendingReason {
 struct JobView {
   Submission submission;
   Job job;
-  std::string status;  // PEND, RUN, ...
+  JobStatus status = JobStatus::pending;
   int priority = 0;
   std::string combined_requirement;
   std::vector<PendingReason> reasons;
@@ -210,7 +210,7 @@ struct TaskOutput {
 
 struct ResourceView {
   std::string name;
-  std::string type;  // Numeric, Boolean or String
+  syntax::ResourceType type = syntax::ResourceType::numeric;
   bool is_dynamic = false;
   bool increasing = true;
   bool is_shared = false;
@@ -238,7 +238,7 @@ struct SlotCounts {
 
 struct HostView {
   std::string name;
-  std::string status;        // ok, unavail, closed_Adm, ...
+  placement::HostStatus status;
   std::optional<int> slots;  // empty: no limit, or not yet known
   SlotCounts counts;
   std::vector<ValueView> values;  // one for each of the cluster's resources
@@ -247,7 +247,7 @@ struct HostView {
   std::string boot_id;
   std::vector<JobId> jobs;  // suspended ones too
   bool has_affinity = false;
-  std::string machine;  // for bind::decode_machine(), with an empty stamp
+  std::string machine;  // for planner::decode_machine(), with an empty stamp
   IdSet allowed_cpus;
   IdSet busy_cpus;
   IdSet claimed_cpus;

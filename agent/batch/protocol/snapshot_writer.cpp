@@ -4,13 +4,13 @@
 #include "agent/batch/protocol/cores_json.hpp"
 #include "agent/batch/protocol/snapshot_json.hpp"
 
-namespace nodeward::placement {
+namespace nodeward::protocol {
 namespace {
 
 using Texts = std::vector<std::string>;
 
 // Empty for none.
-std::string value_to_json(const config::Resource& resource, const ResourceLevel& level,
+std::string value_to_json(const config::Resource& resource, const placement::ResourceLevel& level,
                           std::string_view text) {
   if (resource.type == config::Resource::Type::string) return text.empty() ? "" : json_string(text);
   const auto value = level.for_scheduling(resource);
@@ -19,11 +19,11 @@ std::string value_to_json(const config::Resource& resource, const ResourceLevel&
                                                           : json_number(*value);
 }
 
-JsonObject host_to_json(const Snapshot& snapshot, const Host& host) {
+JsonObject host_to_json(const placement::Snapshot& snapshot, const placement::Host& host) {
   JsonObject json;
   json.add("name", json_string(host.name)).add("slots", std::to_string(host.slots));
   json.add("free", std::to_string(std::clamp(host.free, 0, host.slots)))
-      .add("status", json_string(host.status));
+      .add("status", json_string(host.status.word()));
   if (host.has_jobs != (host.free < host.slots)) json.add("has_jobs", formatted("{}", host.has_jobs));
   JsonObject load;
   JsonObject resources;
@@ -45,11 +45,11 @@ JsonObject host_to_json(const Snapshot& snapshot, const Host& host) {
   return json;
 }
 
-void add_hosts(const Snapshot& snapshot, JsonObject& json) {
+void add_hosts(const placement::Snapshot& snapshot, JsonObject& json) {
   Texts hosts;
   Texts machine_texts;
   std::vector<const planner::Machine*> machines;
-  for (const Host& host : snapshot.hosts) {
+  for (const placement::Host& host : snapshot.hosts) {
     JsonObject object = host_to_json(snapshot, host);
     if (host.cores) {
       auto known = std::ranges::find_if(machines, [&](const planner::Machine* each) {
@@ -68,28 +68,28 @@ void add_hosts(const Snapshot& snapshot, JsonObject& json) {
   if (!machines.empty()) json.add("machines", json_lines(machine_texts));
 }
 
-void add_units(const Snapshot& snapshot, JsonObject& json) {
+void add_units(const placement::Snapshot& snapshot, JsonObject& json) {
   Texts types;
   for (const std::string& type : snapshot.unit_types) types.push_back(json_string(type));
   json.add("compute_unit_types", json_array(types));
   if (snapshot.default_unit_level != 0)
     json.add("default_compute_unit_type", types[snapshot.default_unit_level]);
   std::vector<Texts> members(snapshot.units.size());
-  for (const Host& host : snapshot.hosts) {
+  for (const placement::Host& host : snapshot.hosts) {
     if (host.unit) members[*host.unit].push_back(json_string(host.name));
   }
-  for (const Unit& unit : snapshot.units) {
+  for (const placement::Unit& unit : snapshot.units) {
     if (unit.parent) members[*unit.parent].push_back(json_string(unit.name));
   }
   Texts units;
-  for (const Unit& unit : snapshot.units) {
+  for (const placement::Unit& unit : snapshot.units) {
     units.push_back(formatted(R"({{"name": {}, "type": {}, "members": {}}})", json_string(unit.name),
                               types[unit.level], json_array(members[units.size()])));
   }
   json.add("compute_units", json_lines(units));
 }
 
-void add_resources(const Snapshot& snapshot, JsonObject& json) {
+void add_resources(const placement::Snapshot& snapshot, JsonObject& json) {
   constexpr std::array kTypes{"numeric", "boolean", "string"};
   Texts declared;
   for (const config::Resource& each : std::span{snapshot.resources}.subspan(config::kBuiltInCount)) {
@@ -101,7 +101,7 @@ void add_resources(const Snapshot& snapshot, JsonObject& json) {
   }
   if (!declared.empty()) json.add("declared_resources", json_lines(declared));
   Texts pools;
-  for (const Pool& pool : snapshot.pools) {
+  for (const placement::Pool& pool : snapshot.pools) {
     const config::Resource& resource = snapshot.resources[pool.resource];
     const std::string value = value_to_json(resource, pool.level, pool.text);
     pools.push_back(formatted(R"({{"resource": {}, "value": {}, "reserved": {}}})",
@@ -113,7 +113,7 @@ void add_resources(const Snapshot& snapshot, JsonObject& json) {
 
 }  // namespace
 
-std::string to_json(const Snapshot& snapshot) {
+std::string to_json(const placement::Snapshot& snapshot) {
   JsonObject json;
   add_hosts(snapshot, json);
   add_units(snapshot, json);
@@ -123,4 +123,4 @@ std::string to_json(const Snapshot& snapshot) {
   return json.text(",\n ") + "\n";
 }
 
-}  // namespace nodeward::placement
+}  // namespace nodeward::protocol

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 
+#include "agent/base/child.hpp"
 #include "agent/base/environment.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
@@ -83,19 +84,16 @@ Result<ForkServer> ForkServer::start(const Spool& spool, rlim_t descriptor_limit
   fork_server.socket_ = Fd{ends[0]};
   const Fd far_end{ends[1]};
   const Fd nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
-  const std::vector<std::string> argv{std::string{kForkServerName}, spool.directory()};
-  fork_server.pid_ = ::fork();
-  if (fork_server.pid_ < 0) return fail_errno("cannot start the shepherds' nursery");
-  if (fork_server.pid_ > 0) return fork_server;
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = descriptor_limit;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-  ::setsid();
-  ::dup2(far_end.get(), STDIN_FILENO);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
-  if (::chdir("/") == 0) ::execv("/proc/self/exe", c_strings(argv).data());
-  ::_exit(1);
+  const ChildSpec spec{.argv = {std::string{kForkServerName}, spool.directory()},
+                       .environment = Environment::of_this_process(),
+                       .program = "/proc/self/exe",
+                       .streams = {far_end.get(), nothing.get(), nothing.get()},
+                       .directory = "/",
+                       .group = ChildSpec::Group::own_session,
+                       .descriptor_limit = descriptor_limit,
+                       .waits_for_exec = false};
+  fork_server.pid_ = NW_TRY(start_child(spec).within("cannot start the fork server"));
+  return fork_server;
 }
 
 Result<Fd> ForkServer::spawn(const Spool& spool, const RunKey& key) const {

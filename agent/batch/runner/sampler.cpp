@@ -18,7 +18,7 @@ Sampler::Sampler(Plan plan, std::function<void()> on_change)
   std::vector<std::string> asked;
   for (const protocol::ResourceView& resource : plan_.measured) {
     asked.push_back(resource.name);
-    plan_.rules.site.resources[resource.name] = {.is_text = resource.type == "String"};
+    plan_.rules.site.resources[resource.name] = {.is_text = resource.type == syntax::ResourceType::string};
   }
   for (const elim::Index& index : elim::all_indices()) {
     if (!contains(asked, index.name) && !contains(plan_.config.indices, index.name)) continue;
@@ -77,7 +77,7 @@ protocol::Load Sampler::load() const {
   protocol::Load load;
   std::map<std::string, double> numbers = own_;
   for (const auto& [name, value] : elims_ ? elims_->merged_with({}) : std::vector<elim::Pair>{}) {
-    const bool is_text = plan_.rules.site.resource(name).is_text;
+    const bool is_text = elim::describe_resource(plan_.rules.site, name).is_text;
     const auto number = parse_number(value);
     if (is_text && value != "-") load.texts.emplace_back(name, value);
     if (!is_text && number && std::abs(*number) < INT32_MAX) numbers[name] = *number;

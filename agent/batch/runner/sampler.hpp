@@ -3,8 +3,8 @@
 
 #include "agent/batch/net/loop.hpp"
 #include "agent/batch/protocol/messages.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "collectors/collector_set.hpp"
-#include "elim/config.hpp"
 #include "elim/indices.hpp"
 #include "elim/supervisor.hpp"
 
@@ -15,7 +15,7 @@ class Sampler {
   struct Plan {
     std::vector<protocol::ResourceView> measured;
     Duration interval{};
-    elim::Config config;
+    settings::NodewardConf config;
     std::vector<std::string> elims;
     elim::SiblingRules rules;
   };

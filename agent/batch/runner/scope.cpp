@@ -74,7 +74,6 @@ Result<std::string> try_to_enter(sd_bus* bus, const std::string& unit, pid_t pid
   if (scope == kCgroupRoot) return fail("{} has no cgroup", unit);
   ::mkdir((scope + "/shepherds").c_str(), 0755);
   NW_TRY(write_control_file(scope + "/shepherds/cgroup.procs", std::to_string(pid)));
-  NW_TRY(write_control_file(scope + "/cgroup.subtree_control", "+cpuset +memory"));
   return scope;
 }
 
@@ -92,9 +91,8 @@ Result<std::string> enter_scope(const std::string& unit, pid_t pid) {
   // systemd makes the scope in its own time, and may just now be removing the last daemon's empty one.
   for (const TimePoint limit = Clock::now() + kTimeToEnter;; ::usleep(20'000)) {
     Result<std::string> scope = try_to_enter(bus.get(), unit, pid);
-    const bool lacks_controllers =
-        !scope && scope.error().message.find("subtree_control") != std::string::npos;
-    if (scope || lacks_controllers || Clock::now() >= limit) return scope;
+    if (scope) NW_TRY(write_control_file(*scope + "/cgroup.subtree_control", "+cpuset +memory"));
+    if (scope || Clock::now() >= limit) return scope;
   }
 }
 

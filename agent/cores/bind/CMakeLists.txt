@@ -2,7 +2,7 @@
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 find_library(NUMA_LIBRARY NAMES libnuma.a numa REQUIRED)
 
-nodeward_library(bind planner collectors syntax)
+nodeward_library(bind planner collectors)
 target_include_directories(nodeward_bind SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_link_libraries(nodeward_bind PRIVATE ${NUMA_LIBRARY} ${CMAKE_DL_LIBS})
 if(NUMA_LIBRARY MATCHES "\\.a$")

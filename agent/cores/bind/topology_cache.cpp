@@ -9,66 +9,16 @@
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/discovery.hpp"
 #include "agent/cores/bind/shared_directory.hpp"
+#include "agent/cores/planner/machine_text.hpp"
 
 namespace nodeward::bind {
 namespace {
 
 using planner::Machine;
 
-constexpr std::string_view kHeader = "nodeward-topology 1";
 constexpr std::size_t kLargestCacheBytes = 8 * kMiB;
 // Only the same user's launches can hold the cache's lock, and only while they discover.
 constexpr Duration kDiscoveryPatience = std::chrono::seconds{10};
-
-// The cache is a row of numbers, each list led by its length. One description serves writing and reading.
-void describe(auto& io, auto& machine) {
-  const auto ids = [&](auto& list) { io.list(list, [&](auto& id) { io.number(id); }); };
-  io.list(machine.cpus, [&](auto& cpu) {
-    io.number(cpu.id);
-    for (auto* position : {&cpu.core, &cpu.l3, &cpu.socket, &cpu.numa}) io.number(*position);
-  });
-  ids(machine.socket_ids);
-  io.list(machine.domains, [&](auto& domain) {
-    io.number(domain.id);
-    ids(domain.local);
-    ids(domain.nearest);
-  });
-  io.list(machine.nodes, [&](auto& node) {
-    io.number(node.id);
-    io.number(node.mb);
-  });
-}
-
-struct NumberWriter {
-  std::string text;
-
-  void number(auto value) { text.append(std::to_string(value)).append(" "); }
-  void list(const auto& items, const auto& each) {
-    number(items.size());
-    for (const auto& item : items) each(item);
-  }
-};
-
-struct NumberReader {
-  std::string_view text;
-  bool failed = false;
-
-  template <typename T>
-  void number(T& value) {
-    const auto parsed = parse_integer<T>(take_word(text));
-    failed |= !parsed;
-    value = parsed.value_or(0);
-  }
-  void list(auto& items, const auto& each) {
-    std::size_t count = 0;
-    number(count);
-    failed |= count > kMaxIds;
-    items.resize(failed ? 0 : count);
-    for (auto& item : items) each(item);
-  }
-};
-
-std::string check_sum(std::string_view body) { return std::to_string(std::hash<std::string_view>{}(body)); }
 
 // Anyone can plant a file under our name in the shared directory; it is ours only if nobody else can write
 // it.
@@ -80,25 +30,11 @@ Fd open_own(int directory, const std::string& name, int flags) {
 }
 
 std::optional<Machine> read_cache(const Fd& file, std::string_view stamp) {
-  return file ? decode_machine(read_all(file.get(), kLargestCacheBytes).value_or(""), stamp) : std::nullopt;
+  return file ? planner::decode_machine(read_all(file.get(), kLargestCacheBytes).value_or(""), stamp)
+              : std::nullopt;
 }
 
 }  // namespace
-
-std::string encode_machine(const Machine& machine, std::string_view stamp) {
-  NumberWriter writer;
-  describe(writer, machine);
-  return formatted("{}\n{}\n{}\n{}\n", kHeader, stamp, writer.text, check_sum(writer.text));
-}
-
-std::optional<Machine> decode_machine(std::string_view text, std::string_view stamp) {
-  if (take_until(text, '\n') != kHeader || take_until(text, '\n') != stamp) return std::nullopt;
-  NumberReader reader{take_until(text, '\n')};
-  if (take_until(text, '\n') != check_sum(reader.text)) return std::nullopt;
-  Machine machine;
-  describe(reader, machine);
-  return !reader.failed && check_numbering(machine) ? std::optional{std::move(machine)} : std::nullopt;
-}
 
 Result<Machine> this_machine(int directory, std::string_view boot_id) {
   // CPU and memory hot-plug change these lists.

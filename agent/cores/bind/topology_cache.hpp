@@ -9,11 +9,6 @@
 
 namespace nodeward::bind {
 
-// `stamp` describes the machine's present state; a cache made under another is stale.
-std::string encode_machine(const planner::Machine& machine, std::string_view stamp);
-// Empty for a stale, cut or damaged cache.
-std::optional<planner::Machine> decode_machine(std::string_view text, std::string_view stamp);
-
 // This machine, through the caller's own cache file in `directory`. With no usable cache it is discovered.
 Result<planner::Machine> this_machine(int directory, std::string_view boot_id);
 

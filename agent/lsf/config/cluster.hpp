@@ -10,15 +10,15 @@
 #include <vector>
 
 #include "agent/base/id_set.hpp"
-#include "agent/lsf/config/host_set.hpp"
+#include "agent/lsf/config/host_choice.hpp"
 #include "agent/lsf/config/resource.hpp"
 #include "agent/lsf/config/window.hpp"
 #include "agent/lsf/resreq/requirement.hpp"
+#include "agent/lsf/syntax/host_set.hpp"
 
 namespace nodeward::config {
 
 inline constexpr int kUnlimitedSlots = 1'000'000;
-inline constexpr std::size_t kMaxChoiceWords = 512;
 
 // Jobs start only while the index is on the idle side of `limit`: MB for a size, a fraction for ut.
 struct Threshold {
@@ -90,21 +90,6 @@ struct Parameters {
 };
 
 // A host's place in a list such as "hostA groupB+2 hostC! others ~hostD".
-struct HostChoice {
-  bool is_chosen = false;
-  int preference = 0;  // higher is better
-  bool is_first = false;
-};
-
-// One word of a list of hosts, such as `name+2`, `name!` or `~name`.
-struct ChoiceWord {
-  std::string name;
-  bool excludes = false;
-  HostChoice choice{.is_chosen = true};
-};
-
-Result<ChoiceWord> parse_choice_word(std::string_view text);
-
 // What the files say of hosts, in the form in which settings_of() looks it up.
 struct HostRules {
   // A row of the cluster file's Host section.
@@ -122,7 +107,7 @@ struct HostRules {
     };
     std::size_t resource = 0;
     std::vector<Instance> instances;
-    HostPartition instance_of;
+    syntax::HostPartition instance_of;
     std::optional<std::size_t> others;
   };
   // A row of the Host section of lsb.hosts.
@@ -137,14 +122,14 @@ struct HostRules {
   std::vector<std::string> types;             // in lower case
   std::map<std::string, double> cpu_factors;  // by model, in lower case
   std::vector<Description> descriptions;
-  HostIndex description_of;
+  syntax::HostIndex description_of;
   std::vector<Location> locations;
   std::vector<BatchRow> rows;
-  HostIndex row_of_host;
-  std::vector<std::pair<SharedHostSet, std::size_t>> row_of_set;  // ranges, wildcards and groups
+  syntax::HostIndex row_of_host;
+  std::vector<std::pair<syntax::SharedHostSet, std::size_t>> row_of_set;  // ranges, wildcards and groups
   std::map<std::string, std::size_t> row_of_kind;  // models, types and "default", in lower case
-  NamedHostSets named;                             // groups and units
-  HostPartition unit_of;
+  syntax::NamedHostSets named;                     // groups and units
+  syntax::HostPartition unit_of;
 };
 
 struct Cluster {
@@ -165,11 +150,6 @@ struct Cluster {
   // The place of `type` in unit_types.
   [[nodiscard]] Result<std::size_t> unit_level(std::string_view type) const;
   [[nodiscard]] HostSettings settings_of(std::string_view host) const;
-  // One answer for each of `known`. The list may name hosts, ranges, wildcards, groups and compute units.
-  // With `strict`, a word that means none of `known`, no group and no unit is an error that starts with it.
-  [[nodiscard]] Result<std::vector<HostChoice>> choose_hosts(std::string_view list,
-                                                             std::span<const std::string> known,
-                                                             bool strict) const;
 };
 
 }  // namespace nodeward::config

@@ -90,9 +90,9 @@ Result<> read_host_description(const syntax::Row& row, Reading& reading) {
   rules.descriptions.push_back(description);
   const std::string list = row["HOSTNAME"];
   for (const std::string_view word : words(list)) {
-    if (has_wildcard(word)) return fail("HOSTNAME takes names and ranges, not {}", quote(word));
-    for (const std::string& name : NW_TRY(expand_names(word, reading.budget).within(quote(word)))) {
-      const HostName host{name};
+    if (syntax::has_wildcard(word)) return fail("HOSTNAME takes names and ranges, not {}", quote(word));
+    for (const std::string& name : NW_TRY(syntax::expand_names(word, reading.budget).within(quote(word)))) {
+      const syntax::HostName host{name};
       if (rules.description_of.find(host)) return fail("the host {} is listed twice", quote(name));
       rules.description_of.set(host, position);
       if (description.is_server) reading.cluster.hosts.push_back(name);
@@ -155,7 +155,7 @@ Result<> add_instance(const WrittenInstance& written, const syntax::Line& line, 
   }
   if (is_one_of("default", written.hosts) || is_one_of("others", written.hosts))
     return fail("`default` and `others` must be alone in their brackets");
-  const SharedHostSet hosts = NW_TRY(HostSet::parse(written.hosts, {}, reading.budget));
+  const syntax::SharedHostSet hosts = NW_TRY(syntax::HostSet::parse(written.hosts, {}, reading.budget));
   if (const auto clash = location.instance_of.add(hosts, position, cluster.hosts))
     return fail("the host {} is in two instances", quote(clash->host));
   return Ok{};

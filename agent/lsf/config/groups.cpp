@@ -8,7 +8,8 @@ namespace {
 Result<> reserve_name(const std::string& name, HostRules& rules) {
   NW_TRY(check_plain_name(name));
   if (is_one_of(name, "all others none default")) return fail("{} is a reserved word", quote(name));
-  if (rules.description_of.find(HostName{name})) return fail("{} is already the name of a host", quote(name));
+  if (rules.description_of.find(syntax::HostName{name}))
+    return fail("{} is already the name of a host", quote(name));
   if (!rules.named.emplace(lower(name), nullptr).second)
     return fail("{} is already the name of a host group or a compute unit", quote(name));
   return Ok{};
@@ -28,10 +29,11 @@ std::vector<syntax::Row> named_rows(const syntax::Document& document, std::strin
 }
 
 // A faulty list leaves an empty set, so that its users get no faults on its account.
-Result<SharedHostSet> define_set(const std::string& name, std::string_view members, Reading& reading) {
-  NamedHostSets& named = reading.cluster.rules.named;
-  Result<SharedHostSet> set = HostSet::parse(members, named, reading.budget);
-  named[lower(name)] = set ? *set : std::make_shared<HostSet>();
+Result<syntax::SharedHostSet> define_set(const std::string& name, std::string_view members,
+                                         Reading& reading) {
+  syntax::NamedHostSets& named = reading.cluster.rules.named;
+  Result<syntax::SharedHostSet> set = syntax::HostSet::parse(members, named, reading.budget);
+  named[lower(name)] = set ? *set : std::make_shared<syntax::HostSet>();
   return set;
 }
 
@@ -78,7 +80,7 @@ class UnitReader {
  private:
   Result<> declare(const syntax::Row& row) {
     const std::string key = lower(row["NAME"]);
-    cluster_.rules.named[key] = std::make_shared<HostSet>();
+    cluster_.rules.named[key] = std::make_shared<syntax::HostSet>();
     if (row["TYPE"].empty()) return fail("TYPE is empty");
     const std::size_t level = NW_TRY(cluster_.unit_level(row["TYPE"]).within("TYPE"));
     positions_[key] = cluster_.units.size();
@@ -96,7 +98,7 @@ class UnitReader {
                     quote(word), quote(cluster_.unit_types.front()));
       }
     }
-    const SharedHostSet hosts = NW_TRY(define_set(unit.name, unit.members, reading_));
+    const syntax::SharedHostSet hosts = NW_TRY(define_set(unit.name, unit.members, reading_));
     if (const auto clash = cluster_.rules.unit_of.add(hosts, position, cluster_.hosts))
       return already_inside(clash->host, clash->part);
     return Ok{};
@@ -105,7 +107,7 @@ class UnitReader {
   Result<> add_units(std::size_t position) {
     const ComputeUnit& unit = cluster_.units[position];
     for (const std::string_view word : words(unit.members)) {
-      for (const std::string& name : NW_TRY(expand_names(word, reading_.budget).within(quote(word))))
+      for (const std::string& name : NW_TRY(syntax::expand_names(word, reading_.budget).within(quote(word))))
         NW_TRY(adopt(name, position));
     }
     NW_TRY(define_set(unit.name, unit.members, reading_));

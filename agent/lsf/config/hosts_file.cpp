@@ -64,7 +64,7 @@ class BatchRowReader {
 
  private:
   [[nodiscard]] bool is_kind(const std::string& name) const {
-    if (rules_.description_of.find(HostName{name})) return false;
+    if (rules_.description_of.find(syntax::HostName{name})) return false;
     return name == "default" || name == lower(HostSettings{}.type) || contains(rules_.types, name) ||
            rules_.cpu_factors.contains(name);
   }
@@ -72,7 +72,7 @@ class BatchRowReader {
   // False if it had a row already.
   bool assign_name(const std::string& name) {
     const std::size_t position = rules_.rows.size() - 1;
-    const HostName host{name};
+    const syntax::HostName host{name};
     if (is_kind(host.full)) return rules_.row_of_kind.insert_or_assign(host.full, position).second;
     const bool is_new = !rules_.row_of_host.find(host);
     rules_.row_of_host.set(host, position);
@@ -81,20 +81,21 @@ class BatchRowReader {
   }
 
   Result<> assign_set(std::string_view list) {
-    const SharedHostSet set = NW_TRY(HostSet::parse(list, rules_.named, reading_.budget).within("HOST_NAME"));
+    const syntax::SharedHostSet set =
+        NW_TRY(syntax::HostSet::parse(list, rules_.named, reading_.budget).within("HOST_NAME"));
     rules_.row_of_set.emplace_back(set, rules_.rows.size() - 1);
     // The set has lost the order and the spelling of the names.
     for (const std::string_view word : words(list)) {
-      if (word.starts_with('~') || has_wildcard(word) || is_one_of(word, "all")) continue;
-      for (const std::string& name : NW_TRY(expand_names(word, reading_.budget))) {
-        if (!rules_.named.contains(lower(name)) && set->has(HostName{name})) list_server(name);
+      if (word.starts_with('~') || syntax::has_wildcard(word) || is_one_of(word, "all")) continue;
+      for (const std::string& name : NW_TRY(syntax::expand_names(word, reading_.budget))) {
+        if (!rules_.named.contains(lower(name)) && set->has(syntax::HostName{name})) list_server(name);
       }
     }
     return Ok{};
   }
 
   void list_server(const std::string& name) {
-    const HostName host{name};
+    const syntax::HostName host{name};
     if (rules_.description_of.find(host) || listed_.find(host)) return;
     listed_.set(host, 0);
     reading_.cluster.hosts.push_back(name);
@@ -102,7 +103,7 @@ class BatchRowReader {
 
   Reading& reading_;
   HostRules& rules_;
-  HostIndex listed_;
+  syntax::HostIndex listed_;
 };
 
 }  // namespace

@@ -73,11 +73,12 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
     if (std::erase_if(hosts, is_remote) > 0)
       reading.warn(setting.line.where, "HOSTS: the hosts of other clusters are ignored");
     queue.hosts = hosts.empty() ? "none" : join(hosts, " ");
-    NW_TRY(reading.cluster.choose_hosts(queue.hosts, {}, false));
+    NW_TRY(config::choose_hosts(queue.hosts, reading.cluster.rules.named, {}, false));
   } else if (setting.is("JOB_STARTER")) {
     queue.job_starter = value;
     if (const Result<> typed = syntax::check_typing(value); !typed)
-      reading.warn(setting.line.where, typed.error().within(setting.key).message);
+      reading.warn(setting.line.where,
+                   setting.line.with_likely_reason(typed.error().within(setting.key).message));
   } else if (setting.is("RERUNNABLE")) {
     queue.is_rerunnable = NW_TRY(parse_yes_or_no(value));
   } else if (setting.is("DISPATCH_WINDOW")) {

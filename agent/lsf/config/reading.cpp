@@ -163,13 +163,6 @@ bool has_section(const syntax::Document& document, std::string_view name) {
       document.sections, [&](const syntax::Section& each) { return equal_ignoring_case(each.name, name); });
 }
 
-Result<int> parse_count(std::string_view text, int minimum) {
-  const auto count = parse_integer<int>(text);
-  if (count >= minimum) return *count;
-  return fail("expected a whole number from {} to {}, found {}", minimum, std::numeric_limits<int>::max(),
-              quote(text));
-}
-
 Result<> check_plain_name(std::string_view name) {
   constexpr std::size_t kLongestName = 255;
   const auto is_allowed = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };

@@ -12,6 +12,7 @@
 
 namespace nodeward::config {
 
+using syntax::parse_count;
 using syntax::parse_yes_or_no;
 
 // A KEY=value line.
@@ -29,7 +30,7 @@ class Reading {
   explicit Reading(Warn warn) : warn_(std::move(warn)) {}
 
   Cluster cluster;
-  HostBudget budget{.names = 1'000'000, .wildcards = 4096};
+  syntax::HostBudget budget{.names = 1'000'000, .wildcards = 4096};
 
   void fault(const Error& error) { faults_.push_back(error.message); }
   // A failure becomes a fault of that line.
@@ -64,7 +65,6 @@ class Reading {
 bool is_one_of(std::string_view word, std::string_view list);
 bool has_section(const syntax::Document& document, std::string_view name);
 
-Result<int> parse_count(std::string_view text, int minimum);
 // For queues, groups and units.
 Result<> check_plain_name(std::string_view name);
 

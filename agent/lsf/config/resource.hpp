@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "agent/base/result.hpp"
+#include "agent/lsf/syntax/resource_rows.hpp"
 
 namespace nodeward::config {
 
 struct Resource {
-  enum class Type { numeric, boolean, string };
+  using Type = syntax::ResourceType;
   enum class Count { sockets, cores_per_socket, threads_per_core };
 
   std::string name;

@@ -21,24 +21,18 @@ Result<> check_resource_name(const std::string& name, const std::vector<Resource
 }
 
 Result<> describe_resource(const syntax::Row& row, Resource& resource, Reading& reading) {
-  const std::string type = lower(row["TYPE"]);
-  if (type == "string") {
-    resource.type = Resource::Type::string;
-  } else if (type.empty() || type == "boolean") {
-    resource.type = Resource::Type::boolean;
-  } else if (type != "numeric") {
-    return fail("TYPE: expected Boolean, Numeric or String, found {}", quote(row["TYPE"]));
-  }
-  resource.is_dynamic = !row["INTERVAL"].empty();
-  if (resource.is_dynamic)
-    resource.interval = std::chrono::seconds{NW_TRY(parse_count(row["INTERVAL"], 1).within("INTERVAL"))};
+  const syntax::ResourceRow cells = syntax::read_resource_row(row);
+  resource.type = NW_TRY(cells.type);
+  resource.is_dynamic = !cells.interval || *cells.interval;
+  resource.interval = NW_TRY(cells.interval);
   if (resource.type != Resource::Type::numeric) return Ok{};
-  if (row["INCREASING"].empty()) {
+  const std::optional<bool> increasing = NW_TRY(cells.increasing);
+  if (!increasing) {
     resource.increasing = resource.is_dynamic;
     reading.warn(row.line.where, formatted("{} has no INCREASING, which is taken as {}", quote(resource.name),
                                            resource.increasing ? 'Y' : 'N'));
   } else {
-    resource.increasing = NW_TRY(parse_yes_or_no(row["INCREASING"]).within("INCREASING"));
+    resource.increasing = *increasing;
   }
   return Ok{};
 }

@@ -56,9 +56,13 @@ class Reader {
       if (is_condition(physical))
         document_.conditions.push_back({"#if", formatted("{}:{}", printable(path), number)});
       std::string logical{trim(without_comment(physical))};
-      for (; ends_in_backslash(logical); ++number) {
+      std::optional<std::string> stray_byte = find_stray_byte(without_comment(physical));
+      for (; logical.ends_with('\\'); ++number) {
         logical.back() = ' ';
-        const std::string_view next = trim(take_until(rest, '\n'));
+        const std::string_view continuation = take_until(rest, '\n');
+        if (const auto found = find_stray_byte(without_comment(continuation)); found && !stray_byte)
+          stray_byte = formatted("in line {}, {}", number + 1, *found);
+        const std::string_view next = trim(continuation);
         const bool in_quotes = std::ranges::count(logical, '"') % 2 == 1;
         // Leading with the open quote keeps a # inside it from starting a comment.
         logical += in_quotes ? trim(without_comment('"' + std::string{next})).substr(1)
@@ -67,8 +71,12 @@ class Reader {
           return fail("{}:{}: line longer than 64 KiB", printable(path), first_number);
       }
       if (!included && trim(logical).empty()) continue;
-      Line line{std::string{trim(logical)}, formatted("{}:{}", printable(path), first_number), path,
-                first_number, number};
+      Line line{std::string{trim(logical)},
+                formatted("{}:{}", printable(path), first_number),
+                path,
+                first_number,
+                number,
+                stray_byte.value_or("")};
       if (included) {
         include(*included, path, line);
       } else {
@@ -109,9 +117,9 @@ class Reader {
       in_section_ = true;
     } else if (equal_ignoring_case(keyword, "end")) {
       if (!in_section_) {
-        document_.faults.push_back(line.fault("End with no Begin"));
+        document_.faults.push_back({line.fault("End with no Begin").message, kWrongEnd});
       } else if (const std::string& open = document_.sections.back().name; !equal_ignoring_case(name, open)) {
-        document_.faults.push_back(line.fault("expected {}", quote("End " + open)));
+        document_.faults.push_back({line.fault("expected {}", quote("End " + open)).message, kWrongEnd});
       }
       if (std::exchange(in_section_, false)) document_.sections.back().end = std::move(line);
     } else {
@@ -154,8 +162,9 @@ Result<std::vector<std::string>> parse_values(const Line& line) {
 
 }  // namespace
 
-Error Line::explain(std::string cause) const {
-  return Error{with_lookalike(std::move(cause), text)}.within(where);
+std::string Line::with_likely_reason(std::string cause) const {
+  return stray_byte.empty() ? with_lookalike(std::move(cause), text)
+                            : formatted("{} ({})", cause, stray_byte);
 }
 
 std::vector<Line> Document::lines_of(std::string_view section) const {

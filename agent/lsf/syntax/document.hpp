@@ -22,14 +22,15 @@ struct Line {
   std::string path;
   int first_number = 0;
   int last_number = 0;
+  std::string stray_byte;  // from find_stray_byte(); empty if there is none
 
   template <typename... Args>
   [[nodiscard]] Error fault(Pattern<Args...> pattern, const Args&... args) const {
-    return explain(formatted(pattern, args...));
+    return Error{with_likely_reason(formatted(pattern, args...))}.within(where);
   }
 
- private:
-  [[nodiscard]] Error explain(std::string cause) const;
+  // `cause`, followed by any look-alike character or stray byte of this line.
+  [[nodiscard]] std::string with_likely_reason(std::string cause) const;
 };
 
 struct Section {
@@ -38,6 +39,9 @@ struct Section {
   std::vector<Line> lines;
   std::optional<Line> end;
 };
+
+// The code of the fault for an End with no Begin, or with the wrong name. LSF gets over those.
+inline constexpr int kWrongEnd = EBADMSG;
 
 struct Document {
   std::vector<Line> loose_lines;  // those outside any section

@@ -1,4 +1,4 @@
-// Text files as editors on any system save them, and as input methods type them.
+// Configuration files as people save and type them. Text is bytes, so a comment may be in any encoding.
 #pragma once
 
 #include <optional>
@@ -9,20 +9,20 @@
 
 namespace nodeward::syntax {
 
-// Drops byte order marks, DOS's end-of-file mark and characters of no width. Turns UTF-16 into UTF-8, CRLF
-// and CR into LF, and no-break and wide spaces into plain ones. Other bytes pass unchanged, so comments may
-// be in any encoding.
+// decode_text(), and then this syntax's blanks: any CR ends a line, no-break and wide spaces are spaces, and
+// characters of no width are nothing.
 Result<std::string> normalise_text(std::string_view bytes);
 
-// False where the last byte is only the second half of a GBK or Big5 character.
-bool ends_in_backslash(std::string_view line);
-
-// For the first thing in `text`, be it UTF-8 or GBK, that stands in for ASCII: what it is and what to type.
+// For the first UTF-8 character in `text` that stands in for an ASCII one: what it is, and what to type.
 std::optional<std::string> find_lookalike(std::string_view text);
-// `cause`, followed by that. A pasted quote or a full-width "=" is the likeliest reason for any fault.
-std::string with_lookalike(std::string cause, std::string_view text);
-// For a value that any text would do for, so that no parser will notice a look-alike. One that follows a
-// letter of another script in its word, as in a Chinese file name, is taken as meant.
+// For the first byte of `line` that is neither ASCII nor UTF-8: its value and its column.
+std::optional<std::string> find_stray_byte(std::string_view line);
+// `cause`, followed by one of those. A pasted quote or a full-width "=" is the likeliest reason for any
+// fault.
+std::string with_lookalike(std::string cause, std::string_view line);
+
+// For a value that no parser will check. A look-alike that follows a letter of another script in its word, as
+// in a Chinese file name, is taken as meant. So is any byte in a path.
 Result<> check_typing(std::string_view value);
 
 }  // namespace nodeward::syntax

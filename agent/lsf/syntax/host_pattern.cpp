@@ -13,12 +13,6 @@ struct Range {
   std::uint64_t first = 0;
   std::uint64_t last = 0;
   std::size_t width = 0;  // zeros are kept: [01-16] means two digits
-
-  [[nodiscard]] bool holds(std::string_view digits) const {
-    const auto number = parse_integer<std::uint64_t>(digits);
-    if (!number || *number < first || *number > last) return false;
-    return digits.size() == width || (digits.size() > width && digits.front() != '0');
-  }
 };
 
 Result<std::vector<Range>> parse_ranges(std::string_view text) {
@@ -55,60 +49,7 @@ Result<std::vector<std::string>> append_ranges(const std::vector<std::string>& s
   return names;
 }
 
-// Follows every way of matching at once, so that no pattern takes exponential time.
-Result<bool> matches(std::string_view pattern, std::string_view host) {
-  std::vector<bool> reached(host.size() + 1);  // [i]: the pattern so far matches i characters
-  reached[0] = true;
-  while (!pattern.empty()) {
-    const char symbol = pattern.front();
-    pattern.remove_prefix(1);
-    std::vector<Range> ranges;
-    if (symbol == '[') {
-      if (pattern.find(']') == std::string_view::npos) return fail("`[` has no `]`");
-      ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
-    } else {
-      NW_TRY(check_symbol(symbol));
-    }
-    const auto fits = [&](std::string_view piece) {
-      if (symbol == '[')
-        return std::ranges::any_of(ranges, [&](const Range& each) { return each.holds(piece); });
-      return symbol == '*' ||
-             (piece.size() == 1 && (symbol == '?' || equal_ignoring_case(piece, {&symbol, 1})));
-    };
-    std::vector<bool> next(reached.size());
-    for (std::size_t from = 0; from < reached.size(); ++from) {
-      for (std::size_t to = from; reached[from] && to < reached.size(); ++to) {
-        if (fits(host.substr(from, to - from))) next[to] = true;
-      }
-    }
-    reached = std::move(next);
-  }
-  return static_cast<bool>(reached.back());
-}
-
-Result<bool> names_host(std::string_view pattern, std::string_view host) {
-  if (pattern.empty()) return fail("`~` needs a host name after it");
-  if (equal_ignoring_case(pattern, "all") || equal_ignoring_case(pattern, "default")) return true;
-  if (NW_TRY(matches(pattern, host))) return true;
-  // One side may lack the domain; but "*.a.org" without its domain would match every host.
-  if (short_name(host) != host) return matches(pattern, short_name(host));
-  return short_name(pattern) == "*" ? false : matches(short_name(pattern), host);
-}
-
 }  // namespace
-
-Result<bool> host_list_includes(std::string_view list, std::string_view host) {
-  bool included = false;
-  bool excluded = false;
-  bool only_exclusions = true;
-  for (const std::string_view word : words(list)) {
-    const bool excludes = word.starts_with('~');
-    const bool named = NW_TRY(names_host(word.substr(excludes ? 1 : 0), host).within(quote(word)));
-    (excludes ? excluded : included) |= named;
-    only_exclusions &= excludes;
-  }
-  return (included || only_exclusions) && !excluded;
-}
 
 Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t maximum) {
   constexpr std::size_t kLongestName = 255;

@@ -1,4 +1,4 @@
-// LSF's host lists: names, `all`, wildcards, ranges such as node[01-16,20], and ~exclusions.
+// Host names, and ranges of them such as node[01-16,20]. Lists of hosts are in host_set.hpp.
 #pragma once
 
 #include <string>
@@ -8,10 +8,6 @@
 #include "agent/base/result.hpp"
 
 namespace nodeward::syntax {
-
-// Whether the blank-separated `list` takes in `host`, by its full or its short name, in any letter case.
-// A malformed list is an error whichever host asks.
-Result<bool> host_list_includes(std::string_view list, std::string_view host);
 
 // "n[1-2]x*" is "n1x*" and "n2x*": wildcards stay. More than `maximum` names, or a name of more than 255
 // characters, is an error.

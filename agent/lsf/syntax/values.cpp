@@ -12,6 +12,13 @@ Result<bool> parse_yes_or_no(std::string_view text) {
   return fail("expected Y or N, found {}", quote(text));
 }
 
+Result<int> parse_count(std::string_view text, int minimum) {
+  const auto count = parse_integer<int>(text);
+  if (count >= minimum) return *count;
+  return fail("expected a whole number from {} to {}, found {}", minimum, std::numeric_limits<int>::max(),
+              quote(text));
+}
+
 Result<std::vector<std::string>> parse_administrators(const Line& line) {
   constexpr std::string_view kKey = "Administrators";
   if (const Result<> typed = check_typing(line.text); !typed) return line.fault("{}", typed.error().message);

@@ -10,6 +10,7 @@
 namespace nodeward::syntax {
 
 Result<bool> parse_yes_or_no(std::string_view text);
+Result<int> parse_count(std::string_view text, int minimum);
 
 // The names on one line of ClusterAdmins: "Administrators = a b", or a row below that word.
 Result<std::vector<std::string>> parse_administrators(const Line& line);

@@ -1,1 +1,1 @@
-nodeward_library(backends placement net)
+nodeward_library(backends net settings)

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "agent/base/text.hpp"
-#include "agent/lsf/config/host_set.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
+#include "agent/lsf/syntax/host_set.hpp"
 
 namespace nodeward::backends {
 namespace {
@@ -25,15 +25,18 @@ std::string with_blanks_for_commas(std::string_view list) {
 class HostFinder {
  public:
   explicit HostFinder(std::span<const std::string> known) : known_(known) {
-    for (const std::string& host : known) by_short_name_[config::HostName{host}.brief].push_back(host);
+    for (const std::string& host : known) by_short_name_[syntax::HostName{host}.brief].push_back(host);
   }
 
   [[nodiscard]] Result<std::vector<std::string>> find(std::string_view pattern) const {
     std::vector<std::string> found;
     for (const std::string& name : NW_TRY(syntax::expand_ranges(pattern, kMaxHosts))) {
       const std::size_t before = found.size();
+      syntax::HostBudget budget;
+      const syntax::SharedHostSet set =
+          NW_TRY(syntax::HostSet::parse(lower(name) == "default" ? "all" : name, {}, budget));
       for (const std::string& host : candidates_for(name)) {
-        if (NW_TRY(syntax::host_list_includes(name, host))) found.push_back(host);
+        if (set->has(syntax::HostName{host})) found.push_back(host);
       }
       if (found.size() == before) return fail("the scheduler has no host {}", quote(name));
     }
@@ -43,7 +46,7 @@ class HostFinder {
  private:
   // So that a thousand names are not each tried on a thousand hosts.
   [[nodiscard]] std::span<const std::string> candidates_for(const std::string& name) const {
-    const auto alike = by_short_name_.find(config::HostName{name}.brief);
+    const auto alike = by_short_name_.find(syntax::HostName{name}.brief);
     if (alike == by_short_name_.end()) return known_;
     const auto exact = std::ranges::find(alike->second, name);
     return exact != alike->second.end() ? std::span{&*exact, 1} : std::span{alike->second};

@@ -59,8 +59,8 @@ std::string distant_start_time() {
 
 HostStatusView view_of(const lsf::BatchHost& host, const std::string& tag) {
   HostStatusView view{.slots = host.slots.value_or(0)};
-  view.is_up = (host.status == "ok" || host.status.starts_with("closed_")) && host.status != "closed_LIM";
-  if (host.status != "closed_Adm") return view;
+  view.is_up = host.is_up;
+  if (host.status != placement::HostStatus::closed_by_administrator) return view;
   view.has_our_close = host.comment.find(tag) != std::string::npos;
   if (!view.has_our_close) view.other_close = host.comment;
   return view;

@@ -54,11 +54,12 @@ Result<int> count_in(Cells& cells, const std::string& column) {
 Result<BatchHost> parse_host(std::string_view block) {
   BatchHost host{.name = std::string{take_word(block)}};
   Cells cells = row_below(block, "STATUS ");
-  host.status = cells["STATUS"];
+  const std::string& status = cells["STATUS"];
+  host.status = placement::HostStatus::from_word(status);
   // A plain "closed" would hide whether an administrator did it.
-  if (!host.status.starts_with("closed_") && host.status != "ok" && host.status != "unavail" &&
-      host.status != "unreach" && host.status != "unlicensed")
-    return fail("cannot understand {} as the status of {}", quote(host.status), printable(host.name));
+  if (host.status == placement::HostStatus::other && !status.starts_with("closed_") && status != "unlicensed")
+    return fail("cannot understand {} as the status of {}", quote(status), printable(host.name));
+  host.is_up = status == "ok" || (status.starts_with("closed_") && status != "closed_LIM");
   if (cells["MAX"] != "-") host.slots = NW_TRY(count_in(cells, "MAX"));
   host.used_slots = NW_TRY(count_in(cells, "NJOBS"));
   host.running_slots = NW_TRY(count_in(cells, "RUN"));

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/base/result.hpp"
+#include "agent/batch/placement/host_status.hpp"
 
 namespace nodeward::backends::lsf {
 
@@ -20,7 +21,8 @@ Result<std::vector<Cells>> parse_columns(std::string_view text, std::string_view
 
 struct BatchHost {
   std::string name;
-  std::string status;
+  placement::HostStatus status;
+  bool is_up = false;
   std::optional<int> slots;  // empty: no limit
   int used_slots = 0;        // reserved ones too
   int running_slots = 0;

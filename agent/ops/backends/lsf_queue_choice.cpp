@@ -139,7 +139,7 @@ void judge_requirement(Candidate& candidate, const QueueNeeds& needs, const Prog
   if (!suitable) return;
   const bool suits_none_now = suitable->empty();
   for (const BatchHost& host : needs.hosts) {
-    if (host.used_slots > 0 || host.status != "ok") suitable->push_back(host.name);
+    if (host.used_slots > 0 || host.status != placement::HostStatus::ok) suitable->push_back(host.name);
   }
   judge_coverage(candidate, needs.hosts, *suitable, "RES_REQ " + demand);
   if (suits_none_now)

@@ -22,8 +22,9 @@ Result<> demand(const Environment& environment, const protocol::Request& request
 }
 
 HostStatusView view_of(const protocol::HostView& host, const std::string& tag) {
-  HostStatusView view{
-      .is_up = host.status != "unavail", .slots = host.slots.value_or(0), .takes_no_jobs = host.slots == 0};
+  HostStatusView view{.is_up = host.status != placement::HostStatus::unavailable,
+                      .slots = host.slots.value_or(0),
+                      .takes_no_jobs = host.slots == 0};
   for (const protocol::Close& close : host.closes) {
     if (close.lock == tag) view.has_our_close = true;
     if (close.lock == tag) continue;
@@ -46,7 +47,8 @@ class OwnRemoteStep final : public RemoteStep {
     if (!jobs) return std::nullopt;  // the job outlives a restart of the dispatcher
     if (jobs->empty()) return RemoteReply{.output = "its job has been forgotten"};
     const protocol::JobView& view = jobs->front();
-    if (view.status == "UNKWN") return RemoteReply{.output = "the host is unavailable"};
+    if (view.status == protocol::JobStatus::out_of_reach)
+      return RemoteReply{.output = "the host is unavailable"};
     if (!view.job.is_finished()) return std::nullopt;
     const std::string output = net::ask<protocol::Text>(environment_, output_).value_or({}).text;
     return RemoteReply{view.job.exit_code, view.job.exit_reason.empty() ? output : view.job.exit_reason};
@@ -63,17 +65,20 @@ class Own final : public Scheduler {
   explicit Own(Environment environment) : environment_(std::move(environment)) {}
 
   Result<placement::Snapshot> snapshot() override {
-    return placement::parse_snapshot(
+    return protocol::parse_snapshot(
         NW_TRY(net::ask<protocol::Text>(environment_, protocol::TakeSnapshot{})).text);
   }
 
   Result<Survey> survey(const std::string& tag) override {
     const protocol::ClusterView cluster = NW_TRY(describe());
-    const std::vector<std::string> started{"RUN", "SSUSP", "USUSP", "UNKWN"};
+    const std::vector<protocol::JobStatus> started{
+        protocol::JobStatus::running, protocol::JobStatus::preempted, protocol::JobStatus::stopped,
+        protocol::JobStatus::out_of_reach};
     std::map<protocol::JobId, OtherJob> others;
     for (const protocol::JobView& job : NW_TRY(list({.user = "all", .statuses = started})))
-      others[job.job.id] = {to_string(job.job.id), job.submission.owner.account.name, job.status,
-                            job.status.ends_with("SUSP")};
+      others[job.job.id] = {
+          to_string(job.job.id), job.submission.owner.account.name, std::string{word_for(job.status)},
+          job.status == protocol::JobStatus::stopped || job.status == protocol::JobStatus::preempted};
 
     Survey survey;
     for (const protocol::HostView& host : cluster.hosts) survey[host.name] = view_of(host, tag);

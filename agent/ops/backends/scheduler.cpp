@@ -4,11 +4,11 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/lsf/settings/scheduler_names.hpp"
 
 namespace nodeward::backends {
 namespace {
 
-constexpr auto kSchedulerNames = std::to_array<std::string_view>({"nodeward", "lsf", "volclava", "slurm"});
 constexpr auto kKeptVariables = std::to_array<std::string_view>(
     {"PATH=", "HOME=", "USER=", "LOGNAME=", "TZ=", "LD_LIBRARY_PATH=", "XDG_RUNTIME_DIR=", "XDG_STATE_HOME=",
      "SSH_AUTH_SOCK=", "KRB5CCNAME=", "LSF_", "EGO_",
@@ -32,10 +32,10 @@ Result<ProgramResult> Scheduler::run_now(const std::string& /*host*/, const std:
 
 Result<std::string> choose_scheduler(const std::optional<std::string>& name, const Environment& environment) {
   if (name) {
-    const std::string chosen = lower(*name);
-    if (!contains(kSchedulerNames, chosen))
-      return fail("unknown scheduler {}{}", quote(*name), suggest(chosen, kSchedulerNames));
-    return chosen == "volclava" ? "lsf" : chosen;
+    const settings::SchedulerKind kind = NW_TRY(settings::parse_scheduler_name(*name));
+    return std::string{kind == settings::SchedulerKind::nodeward ? "nodeward"
+                       : kind == settings::SchedulerKind::slurm  ? "slurm"
+                                                                 : "lsf"};
   }
   if (!environment.get("NODEWARD_DIR").empty()) return std::string{"nodeward"};
   // Some Slurm sites ship scripts with LSF's names, but none called badmin.

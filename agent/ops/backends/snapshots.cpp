@@ -96,8 +96,10 @@ Host slurm_host(const Snapshot& snapshot, const slurm::Node& node) {
   host.slots = node.cpus;
   host.free = std::max(0, node.cpus - node.allocated_cpus);
   host.has_jobs = node.allocated_cpus > 0;
-  if (host.free == 0) host.status = "closed_Full";
-  if (!node.takes_jobs) host.status = node.responds ? "closed_Adm" : "unavail";
+  if (host.free == 0) host.status = placement::HostStatus::full;
+  if (!node.takes_jobs)
+    host.status =
+        node.responds ? placement::HostStatus::closed_by_administrator : placement::HostStatus::unavailable;
   host.levels[config::kNcpus].measured = node.cpus;
   host.levels[config::kR1m].measured = node.load;
   host.levels[config::kMem].measured = node.free_mb;

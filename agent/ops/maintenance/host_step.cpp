@@ -19,6 +19,9 @@ constexpr Duration kSettlingTime = 15s;
 
 constexpr Duration kLongestStaleness = 300s;  // that LSF allows
 
+// Leads the comment of a failed host's close. Rollouts on other nodes, of any release, read it there.
+constexpr std::string_view kFailureMark = "failed: ";
+
 bool is_running_hold(const TaggedJob& job) { return job.is_hold && job.has_started; }
 
 std::string describe_close(const std::string& comment) {
@@ -30,7 +33,7 @@ std::string describe_close(const std::string& comment) {
 bool is_in_another_rollout(const backends::HostStatusView& view) {
   const std::string close = view.other_close.value_or("");
   return matches_glob(formatted("*{}[0-9]*", backends::kTagPrefix), close) &&
-         close.find("failed: ") == std::string::npos;
+         close.find(kFailureMark) == std::string::npos;
 }
 
 std::string describe_blockers(const backends::HostStatusView& view) {
@@ -71,7 +74,8 @@ void HostStep::act(Kind kind, std::string text) {
 void HostStep::give_up(std::string reason, Step first_remote_step) {
   // The script itself may have opened the host.
   const bool may_close = !view_.other_close || plan_.terms.closes_have_owners;
-  if (view_.has_our_close || (host_.is_touched && may_close)) act(Kind::close, "failed: " + reason);
+  if (view_.has_our_close || (host_.is_touched && may_close))
+    act(Kind::close, std::string{kFailureMark} + reason);
   host_.first_remote_step = first_remote_step;
   enter(Step::failed, std::move(reason));
   Rollout& rollout = round_.rollout;

@@ -3,24 +3,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/base/text_file.hpp"
 #include "agent/base/trust.hpp"
 #include "agent/batch/net/client.hpp"
-#include "agent/lsf/syntax/encoding.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
+#include "agent/lsf/settings/site_resources.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/maintenance/remote_step.hpp"
-#include "elim/site.hpp"
 
 namespace nodeward::maintenance {
 namespace {
 
 constexpr std::size_t kLargestScriptBytes = std::size_t{256} * 1024;
-constexpr auto kMaintenanceKeys =
-    std::to_array<std::string_view>({"MAINTAIN_DIR", "MAINTAIN_HOST_DIR", "MAINTAIN_REBOOT_COMMAND",
-                                     "MAINTAIN_BOOT_ID_FILE", "MAINTAIN_REMOTE_COMMAND", "MAINTAIN_POLL"});
 constexpr int kDeepestStage = 32;
 constexpr std::chrono::hours kPackingLimit{1};
 
@@ -32,18 +28,13 @@ std::string default_directory(const Environment& environment) {
   return state.empty() ? "" : state + "/maintenance";
 }
 
-// A script saved on Windows would not even start. Any other is left alone: it may carry an archive.
 Result<std::string> read_script(const std::string& path) {
   Result<std::string> bytes = read_file(path, kLargestScriptBytes);
   if (!bytes && bytes.error().code == EFBIG)
     return fail("{} is larger than 256 KiB; put large files in a directory for --stage", printable(path));
-  std::string script = NW_TRY(std::move(bytes));
+  std::string script = NW_TRY(decode_text(NW_TRY(std::move(bytes))).within(printable(path)));
   if (trim(script).empty()) return fail("{} is empty", printable(path));
-  std::string_view rest = script;
-  const bool is_marked =
-      contains(std::string_view{"\xEF\xFE\xFF"}, script.front()) || script.ends_with("\n\x1a");
-  if (!is_marked && !take_until(rest, '\n').ends_with('\r')) return script;
-  return syntax::normalise_text(script).within(printable(path));
+  return script;
 }
 
 // The words of a shell script's last command, leaving out a closing `exit` or `sleep`.
@@ -87,41 +78,32 @@ void look_for_reboot(std::string_view script, ScriptAndFiles& payload) {
 Result<LocalSetup> LocalSetup::read(const Environment& environment) {
   const syntax::SiteFiles files{environment};
   LocalSetup site;
-  site.administrators_ = elim::Site::read(files).administrators;
-  std::vector<syntax::Line> lines;
+  site.administrators_ = settings::SiteResources::read(files).administrators;
+  settings::NodewardConf config;
   if (const auto path = files.nodeward_conf()) {
     const syntax::Document document = NW_TRY(syntax::read_document(*path));
-    // A line that was lost could have been the stand-in for `reboot`.
-    if (!document.faults.empty()) return document.faults.front();
+    // Any fault of the file's syntax stops a rollout, because a lost line could have replaced `reboot`.
+    config = NW_TRY(settings::parse_nodeward_conf(document, {settings::Scope::maintenance}));
     for (const syntax::Line& line : document.loose_lines) {
-      if (!lower(line.text).starts_with("maintain")) continue;
-      const std::string key = NW_TRY(syntax::parse_assignment(line)).key;
-      if (std::ranges::none_of(kMaintenanceKeys, [&](auto known) { return equal_ignoring_case(key, known); }))
-        return line.fault("unknown key {}{}", quote(key), suggest(key, kMaintenanceKeys));
-      NW_TRY(site.trust(absolute_path(line.where.substr(0, line.where.rfind(':')))));
-      lines.push_back(line);
+      if (settings::is_maintenance_key(line.text)) NW_TRY(site.trust(absolute_path(line.path)));
     }
   }
-  const auto value = [&](std::string_view key, const std::string& usual) {
-    std::string text = environment.get(key);
-    if (text.empty()) text = syntax::find_value(lines, key).value_or("");
-    return trim(text).empty() ? usual : text;
+  NW_TRY(settings::override_maintenance_keys(config, environment));
+  const settings::MaintenanceSettings& given = config.maintenance;
+  const auto or_default = [](const std::string& value, const std::string& usual) {
+    return value.empty() ? usual : value;
   };
 
-  RolloutSettings& settings = site.settings;
-  const std::string directory = value("MAINTAIN_DIR", default_directory(environment));
+  const std::string directory = or_default(given.directory, default_directory(environment));
   if (directory.empty()) return fail("there is no directory for the record; set MAINTAIN_DIR or HOME");
   site.store = RolloutStore{absolute_path(directory)};
-  settings.host_directory = absolute_path(value("MAINTAIN_HOST_DIR", site.store.directory() + "/hosts"));
-  settings.reboot_command = value("MAINTAIN_REBOOT_COMMAND", settings.reboot_command);
-  settings.boot_id_file = value("MAINTAIN_BOOT_ID_FILE", settings.boot_id_file);
-  const std::string remote = value("MAINTAIN_REMOTE_COMMAND", join(settings.remote_command, " "));
-  const std::vector<std::string_view> remote_words = words(remote);
-  settings.remote_command.assign(remote_words.begin(), remote_words.end());
-  const std::string poll = value("MAINTAIN_POLL", formatted("{}", settings.poll_seconds));
-  settings.poll_seconds = parse_number(poll).value_or(0);
-  if (settings.poll_seconds < 0.05 || settings.poll_seconds > 20)
-    return fail("MAINTAIN_POLL takes from 0.05 to 20 seconds, not {}", quote(poll));
+  RolloutSettings& chosen = site.settings;
+  chosen.host_directory = absolute_path(or_default(given.host_directory, site.store.directory() + "/hosts"));
+  chosen.reboot_command = or_default(given.reboot_command, chosen.reboot_command);
+  chosen.boot_id_file = or_default(given.boot_id_file, chosen.boot_id_file);
+  if (const std::vector<std::string_view> remote = words(given.remote_command); !remote.empty())
+    chosen.remote_command.assign(remote.begin(), remote.end());
+  chosen.poll_seconds = given.poll_seconds.value_or(chosen.poll_seconds);
   // Whoever can change the record can have root run anything.
   if (exists(site.store.directory())) NW_TRY(site.trust(site.store.directory()));
   return site;

@@ -100,7 +100,8 @@ class Mirror {
 
 }  // namespace
 
-Result<> capture_root(const std::string& from, const std::string& to, const collectors::Settings& settings) {
+Result<> capture_root(const std::string& from, const std::string& to,
+                      const settings::CollectorSettings& settings) {
   std::vector<Result<std::string>> texts;
   for (const std::string_view path : kProcFiles) texts.push_back(read_file(from + std::string{path}));
   for (std::size_t i = 0; i < texts.size(); ++i) {
@@ -116,7 +117,7 @@ Result<> capture_root(const std::string& from, const std::string& to, const coll
       NW_TRY(mirror.copy_matches(formatted("{}/{}", directory, file), true));
   }
   for (const std::string_view pattern : kShapes) NW_TRY(mirror.copy_matches(pattern, false));
-  for (const collectors::DiskRule& rule : settings.disk_rules) {
+  for (const settings::DiskRule& rule : settings.disk_rules) {
     if (rule.devices.starts_with('/')) NW_TRY(mirror.copy_matches(rule.devices, false));
   }
   return Ok{};

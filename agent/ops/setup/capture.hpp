@@ -10,6 +10,7 @@ namespace nodeward::setup {
 
 // `from` is empty for this machine. Of the paths that `settings` name, only the links and directories are
 // copied, and no file's content.
-Result<> capture_root(const std::string& from, const std::string& to, const collectors::Settings& settings);
+Result<> capture_root(const std::string& from, const std::string& to,
+                      const settings::CollectorSettings& settings);
 
 }  // namespace nodeward::setup

@@ -4,7 +4,8 @@
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/maintenance/local_setup.hpp"
-#include "elim/site.hpp"
+#include "elim/indices.hpp"
+#include "elim/lim.hpp"
 
 namespace nodeward::setup {
 namespace {
@@ -40,11 +41,15 @@ Diagnoses examine(const SiteHints& hints, const Environment& environment, const 
   const Examination settings{diagnoses, "settings"};
   if (path) {
     const auto document = syntax::read_document(*path);
-    auto config = document ? elim::parse_config(*document, elim::host_name_below(root)) : document.error();
+    auto config =
+        document ? settings::parse_nodeward_conf(
+                       *document, {settings::Scope::all, elim::host_name_below(root), elim::index_names()})
+                 : document.error();
     if (config) node.config = std::move(*config);
     for (const std::string_view line : split(config ? std::string_view{} : config.error().message, '\n'))
-      settings.fault(std::string{line},
-                     "correct it; until then the ELIM uses its defaults and nodewardd does not start");
+      settings.fault(
+          std::string{line},
+          "correct it; until then, the program that reads this key uses its defaults or does not start");
   }
   if (const Result<> alone = files.check_no_settings_are_hidden(); !alone)
     settings.doubt(alone.error().message,

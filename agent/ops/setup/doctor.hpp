@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "agent/ops/setup/installation.hpp"
-#include "elim/config.hpp"
 
 namespace nodeward::setup {
 
@@ -25,7 +25,7 @@ struct CheckedNode {
   const Environment& environment;
   std::string root;           // of /proc, /sys and /run; empty for this machine
   std::string nodeward_conf;  // need not exist
-  elim::Config config;
+  settings::NodewardConf config;
 
   [[nodiscard]] bool runs_jobs() const {
     return !config.agent.dispatcher.empty() || !config.agent.join.empty();

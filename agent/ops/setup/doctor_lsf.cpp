@@ -31,9 +31,9 @@ void examine_indices(const CheckedNode& node, const Installation& site, const Ex
     const std::string remedy =
         index.by_default ? kRunSetup : formatted("{} --indices {}", kRunSetup, index.name);
     if (!declared || !mapped) {
-      const std::string& cause = (declared ? mapped : declared).error().message;
+      const Error& cause = (declared ? mapped : declared).error();
       // An index that nobody wants has only the faults of its own rows, not those of the whole table.
-      if (is_wanted || cause.find(index.name) != std::string::npos) report.fault(cause, kCorrectAndRestart);
+      if (is_wanted || cause.code != kFaultyHeader) report.fault(cause.message, kCorrectAndRestart);
     } else if (*declared && *mapped) {
       working.push_back(index.name);
     } else if (*declared) {

@@ -100,7 +100,7 @@ void examine_dispatcher(const CheckedNode& node, const Examination& report) {
       net::exchange(node.environment, protocol::DescribeCluster{}, kDoctorsPatience));
   if (!cluster) {
     const std::string& cause = cluster.error().message;
-    const bool agent_answered = cause.starts_with("This node's agent");
+    const bool agent_answered = net::is_agent_listening(node.environment) && cluster.error().code == EAGAIN;
     return report.fault(
         printable(cause),
         agent_answered ? "check that nodewardd runs there with LISTEN set, that no firewall closes the port, "
@@ -111,7 +111,7 @@ void examine_dispatcher(const CheckedNode& node, const Examination& report) {
   }
   std::vector<std::string_view> lost;
   for (const protocol::HostView& host : cluster->hosts) {
-    if (host.status == "unavail") lost.push_back(host.name);
+    if (host.status == placement::HostStatus::unavailable) lost.push_back(host.name);
   }
   if (!lost.empty()) {
     report.doubt(formatted("{} of {} unavailable, such as {}", lost.size(),

@@ -24,13 +24,15 @@ void ElimJudge::take(std::string_view bytes, Duration now) {
   const elim::ReportReader::Listener listener{
       .on_report = [&](const std::vector<elim::Pair>& pairs) { take_report(pairs, now); },
       .on_breach =
-          [&](std::string_view what, bool in_report) {
-            const bool at_count = what.ends_with("count belongs");
+          [&](std::string_view what, elim::ReportReader::Breach kind) {
+            using Kind = elim::ReportReader::Breach;
             breach(std::string{what},
-                   !at_count   ? "The line is short of its count, or has a bad name: the LIM misreads what "
-                                 "follows, or hangs."
-                   : in_report ? "The count is too small, so the LIM kills the ELIM and restarts it."
-                               : "Only reports may go to stdout: the LIM kills the ELIM and restarts it.");
+                   kind == Kind::bad_report
+                       ? "The line is short of its count, or has a bad name: the LIM misreads what "
+                         "follows, or hangs."
+                   : kind == Kind::text_after_report
+                       ? "The count is too small, so the LIM kills the ELIM and restarts it."
+                       : "Only reports may go to stdout: the LIM kills the ELIM and restarts it.");
           }};
   for (const char byte : bytes) take_byte(byte, now, listener);
 }
@@ -84,7 +86,7 @@ void ElimJudge::judge_pair(const elim::Pair& pair) {
     breach(quote(name) + " is not declared in lsf.shared", "The LIM drops it. Letter case counts.");
   }
   const std::string what = formatted("{} as the value of {}", quote(value), name);
-  if (site_.resource(name).is_text) {
+  if (elim::describe_resource(site_, name).is_text) {
     if (!elim::is_valid_text(value))
       breach(what, "Text must be ASCII, and over 39 characters overruns OpenLava's buffer.");
     return;

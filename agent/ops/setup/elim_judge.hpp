@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "agent/base/clock.hpp"
+#include "elim/lim.hpp"
 #include "elim/protocol.hpp"
-#include "elim/site.hpp"
 
 namespace nodeward::setup {
 
@@ -22,7 +22,7 @@ struct Breach {
 class ElimJudge {
  public:
   // With no resources in `site`, names are not checked against it.
-  explicit ElimJudge(elim::Site site) : site_(std::move(site)) {}
+  explicit ElimJudge(settings::SiteResources site) : site_(std::move(site)) {}
 
   void take(std::string_view bytes, Duration now);
   // No more will come.
@@ -47,7 +47,7 @@ class ElimJudge {
   void judge_wait(Duration now);
   void record(Breach found);
 
-  elim::Site site_;
+  settings::SiteResources site_;
   elim::ReportReader reader_;
   std::vector<Breach> breaches_;
   int report_count_ = 0;

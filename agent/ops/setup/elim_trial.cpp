@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
+#include "agent/base/child.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
@@ -36,26 +36,14 @@ bool is_interrupted() {
                              [&](int signal) { return ::sigismember(&pending, signal) == 1; });
 }
 
-// Only a failed exec writes to `failure`.
-[[noreturn]] void become_elim(const Trial& trial, int output, int failure) {
-  ::setsid();
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+// A LIM leaves most signals blocked in its ELIM.
+sigset_t signals_that_a_lim_blocks() {
   sigset_t blocked;
   ::sigfillset(&blocked);
   for (const int signal :
-       {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGILL, SIGTRAP, SIGFPE, SIGBUS, SIGSEGV}) {
+       {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGILL, SIGTRAP, SIGFPE, SIGBUS, SIGSEGV})
     ::sigdelset(&blocked, signal);
-    static_cast<void>(std::signal(signal, SIG_DFL));
-  }
-  ::sigprocmask(SIG_SETMASK, &blocked, nullptr);
-  ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  ::dup2(output, STDOUT_FILENO);
-  if (!trial.keeps_stderr) ::close(STDERR_FILENO);
-  if (::chdir("/tmp") == 0)
-    ::execvpe(trial.argv.front().c_str(), c_strings(trial.argv).data(),
-              c_strings(trial.environment.entries()).data());
-  static_cast<void>(write_all(failure, std::strerror(errno)));
-  ::_exit(127);
+  return blocked;
 }
 
 class TestedElim {
@@ -70,14 +58,21 @@ class TestedElim {
     if (wait_for_end(1s, false)) ::waitpid(pid_, nullptr, 0);
   }
 
-  // Returns why exec failed, if it did.
+  // Returns why the program could not be started. Empty if it runs.
   Result<std::string> start(const Trial& trial, Fd output) {
-    Pipe failure = NW_TRY(make_pipe());
-    pid_ = ::fork();
-    if (pid_ < 0) return fail_errno("cannot fork");
-    if (pid_ == 0) become_elim(trial, output.get(), failure.write_end.get());
-    failure.write_end = Fd{};
-    return read_all(failure.read_end.get(), kMiB);
+    const Fd nothing{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
+    const Result<pid_t> started =
+        start_child({.argv = trial.argv,
+                     .environment = trial.environment,
+                     .streams = {nothing.get(), output.get(),
+                                 trial.keeps_stderr ? ChildSpec::kInherited : ChildSpec::kClosed},
+                     .directory = "/tmp",
+                     .group = ChildSpec::Group::own_session,
+                     .signal_at_parents_death = SIGKILL,
+                     .resets_signal_handling = true,
+                     .blocked_signals = signals_that_a_lim_blocks()});
+    if (started) pid_ = *started;
+    return started ? std::string{} : started.error().message;
   }
 
   // It stays unreaped, so that the number of its process group is not reused.

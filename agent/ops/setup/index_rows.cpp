@@ -1,7 +1,7 @@
 #include "agent/ops/setup/index_rows.hpp"
 
 #include "agent/base/text.hpp"
-#include "agent/lsf/syntax/values.hpp"
+#include "agent/lsf/syntax/resource_rows.hpp"
 
 namespace nodeward::setup {
 namespace {
@@ -21,8 +21,9 @@ Result<std::optional<syntax::Row>> find_row(const syntax::Document& document, st
     for (const syntax::Line& line : section.lines) {
       const auto fault = std::ranges::find_if(
           table.faults, [&](const Error& each) { return each.message.starts_with(line.where + ":"); });
-      const bool matters = &line == &section.lines.front() || contains(words(line.text), name);
-      if (fault != table.faults.end() && matters) return *fault;
+      if (fault == table.faults.end()) continue;
+      if (contains(words(line.text), name)) return *fault;
+      if (&line == &section.lines.front()) return Error{fault->message, kFaultyHeader};
     }
   }
   return std::optional<syntax::Row>{};
@@ -36,11 +37,12 @@ Result<bool> is_declared(const syntax::Document& shared, const elim::Index& inde
   const std::optional<syntax::Row> found = NW_TRY(find_row(shared, "Resource", index.name));
   if (!found) return false;
   const syntax::Row& row = *found;
-  if (!equal_ignoring_case(row["TYPE"], "Numeric"))
+  const syntax::ResourceRow cells = syntax::read_resource_row(row);
+  if (!cells.type || *cells.type != syntax::ResourceType::numeric)
     return row.line.fault("{} is not a number, so LSF drops its values; make its TYPE Numeric", index.name);
-  if (parse_integer<int>(row["INTERVAL"]).value_or(0) <= 0)
+  if (!cells.interval || !*cells.interval)
     return row.line.fault("{} is static, so LSF drops its values; make its INTERVAL 60", index.name);
-  if (syntax::parse_yes_or_no(row["INCREASING"]).value_or(!index.increasing) != index.increasing) {
+  if (!cells.increasing || *cells.increasing != index.increasing) {
     return row.line.fault("order[{}] would put the worst host first; make its INCREASING {}", index.name,
                           increasing_letter(index));
   }
@@ -50,7 +52,7 @@ Result<bool> is_declared(const syntax::Document& shared, const elim::Index& inde
 Result<bool> is_mapped(const syntax::Document& cluster, const elim::Index& index) {
   const std::optional<syntax::Row> found = NW_TRY(find_row(cluster, "ResourceMap", index.name));
   if (!found) return false;
-  if (replace_all(lower((*found)["LOCATION"]), " ", "").find("[default]") != std::string::npos) return true;
+  if (syntax::is_mapped_to_each_host(*found)) return true;
   return found->line.fault("{} has one value for several hosts; make its LOCATION [default]", index.name);
 }
 

@@ -11,6 +11,9 @@
 
 namespace nodeward::setup {
 
+// The code of an error that concerns the whole table, and not only the index's own row.
+inline constexpr int kFaultyHeader = EBADMSG;
+
 // False where there is no such row. An error names a row that is there but cannot work, and what it should
 // say.
 Result<bool> is_declared(const syntax::Document& shared, const elim::Index& index);

@@ -6,15 +6,15 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/lsf/settings/scheduler_names.hpp"
+#include "agent/lsf/settings/site_resources.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/setup/lsf_reading.hpp"
-#include "elim/site.hpp"
 
 namespace nodeward::setup {
 namespace {
 
-constexpr auto kSchedulerWords = std::to_array<std::string_view>({"ibm", "volclava", "openlava"});
 constexpr std::string_view kClusterFilePrefix = "lsf.cluster.";
 
 Result<> judge_bytes(const std::string& path, SiteFile& file) {
@@ -29,9 +29,7 @@ Result<SiteFile> read_site_file(const std::string& path) {
   NW_TRY(judge_bytes(path, file));
   // LSF gets over a wrong End. After any other fault, such as a lost #INCLUDE, rows may be hidden from us.
   for (const Error& fault : file.document.faults) {
-    if (fault.message.find(": expected `End") == std::string::npos &&
-        fault.message.find(": End with no Begin") == std::string::npos)
-      return fault;
+    if (fault.code != syntax::kWrongEnd) return fault;
   }
   return file;
 }
@@ -211,10 +209,11 @@ std::string_view title_of(LsfKind scheduler) {
 }
 
 Result<LsfKind> parse_scheduler(std::string_view word) {
-  const auto* const found = std::ranges::find(kSchedulerWords, lower(word));
-  if (found == kSchedulerWords.end())
-    return fail("unknown scheduler {}{}", quote(word), suggest(word, kSchedulerWords));
-  return static_cast<LsfKind>(found - kSchedulerWords.begin());
+  const settings::SchedulerKind kind = NW_TRY(settings::parse_scheduler_name(word));
+  if (kind == settings::SchedulerKind::ibm_lsf) return LsfKind::ibm;
+  if (kind == settings::SchedulerKind::volclava) return LsfKind::volclava;
+  if (kind == settings::SchedulerKind::openlava) return LsfKind::openlava;
+  return fail("{} has no LIM; here --scheduler takes lsf, ibm, volclava or openlava", quote(word));
 }
 
 std::string_view elim_name(LsfKind scheduler) { return scheduler == LsfKind::ibm ? "elim.disk" : "elim"; }
@@ -261,7 +260,7 @@ Result<Installation> find_installation(const SiteHints& hints, const Environment
                       as_read_by(scheduler, std::move(shared)),
                       as_read_by(scheduler, std::move(cluster)),
                       as_read_by(scheduler, std::move(queues)),
-                      elim::Site::read(files).administrators,
+                      settings::SiteResources::read(files).administrators,
                       std::move(others),
                       std::move(hidden)};
 }

@@ -13,7 +13,7 @@ std::string_view why_misread(std::string_view line, bool is_lsf_conf, bool is_pr
   if (contains(content, '\r'))
     return "its lines end in CR alone, so LSF reads them as one line; save it with LF line ends";
   std::string_view code = content.substr(0, content.find('#'));
-  if (code.size() == content.size() && content.size() < line.size() && syntax::ends_in_backslash(code))
+  if (code.size() == content.size() && content.size() < line.size() && code.ends_with('\\'))
     return "a CR follows this backslash, so LSF does not continue the line; save it with LF line ends";
   const std::string plain = syntax::normalise_text(code).value_or("");
   if (trim(plain).empty()) return "";

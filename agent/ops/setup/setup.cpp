@@ -4,6 +4,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/lsf/syntax/resource_rows.hpp"
 #include "agent/ops/setup/index_rows.hpp"
 #include "agent/ops/setup/site_programs.hpp"
 #include "elim/supervisor.hpp"
@@ -62,7 +63,7 @@ Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind
 // all.
 void note_other_elims(Planning& planning, const SiteFile& cluster) {
   for (const syntax::Row& row : syntax::rows_of(cluster.document, "ResourceMap")) {
-    if (lower(row["LOCATION"]).find("default") != std::string::npos) return;  // they run everywhere already
+    if (syntax::is_mapped_to_each_host(row)) return;  // they run everywhere already
   }
   std::vector<std::string> others;
   for (const std::string& name : list_directory(planning.server_directory)) {

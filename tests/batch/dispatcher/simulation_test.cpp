@@ -9,7 +9,7 @@
 #include "agent/batch/dispatcher/scheduling.hpp"
 #include "agent/batch/dispatcher/store.hpp"
 #include "agent/cores/bind/discovery.hpp"
-#include "agent/cores/bind/topology_cache.hpp"
+#include "agent/cores/planner/machine_text.hpp"
 #include "agent/lsf/config/load.hpp"
 #include "tests/support/support.hpp"
 
@@ -285,7 +285,8 @@ class Simulation {
 
 TEST(Dispatcher, KeepsItsInvariantsUnderRandomEvents) {
   const config::Cluster cluster = test_cluster();
-  const std::string machine = bind::encode_machine(must(bind::load_machine("pack:1 [numa] core:4 pu:1")), "");
+  const std::string machine =
+      planner::encode_machine(must(bind::load_machine("pack:1 [numa] core:4 pu:1")), "");
   const char* const wanted = std::getenv("NODEWARD_RUNS");
   const auto seeds = static_cast<unsigned>(wanted != nullptr ? std::stoi(wanted) : 25);
   std::size_t starts = 0;

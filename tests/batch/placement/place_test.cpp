@@ -59,7 +59,7 @@ class Placing : public testing::Test {
     return place(snapshot, request).has_value();
   }
 
-  Snapshot snapshot = must(parse_snapshot(kThreeHosts, bind::load_machine));
+  Snapshot snapshot = must(protocol::parse_snapshot(kThreeHosts, bind::load_machine));
   Request request;
 };
 
@@ -157,9 +157,9 @@ TEST_F(Placing, SaysWhetherAJobCouldEverRun) {
 TEST_F(Placing, RoundTripsASnapshot) {
   snapshot.size_unit = 'G';
   snapshot.reserves_per_task = true;
-  const std::string text = to_json(snapshot);
-  const Snapshot again = must(parse_snapshot(text));
-  EXPECT_EQ(to_json(again), text);
+  const std::string text = protocol::to_json(snapshot);
+  const Snapshot again = must(protocol::parse_snapshot(text));
+  EXPECT_EQ(protocol::to_json(again), text);
   EXPECT_EQ(text.find("\"cpus\""), text.rfind("\"cpus\"")) << "one machine for two hosts";
   EXPECT_TRUE(again.size_unit == 'G' && again.reserves_per_task && again.default_unit_level == 1);
   EXPECT_EQ(again.pools.at(0).level.measured, 7);
@@ -176,7 +176,8 @@ TEST_F(Placing, RoundTripsASnapshot) {
     };
     EXPECT_TRUE(fields(before) == fields(after)) << before.name;
   }
-  EXPECT_THAT(error_of(parse_snapshot(kThreeHosts)), HasSubstr("hosts[0]: topology: only `nodeward place`"));
+  EXPECT_THAT(error_of(protocol::parse_snapshot(kThreeHosts)),
+              HasSubstr("hosts[0]: topology: only `nodeward place`"));
 }
 
 }  // namespace

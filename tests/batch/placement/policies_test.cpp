@@ -36,8 +36,8 @@ struct SmallCluster {
         Host& host = snapshot.hosts.emplace_back(Host{.slots = 4, .free = dice(0, 4), .unit = unit});
         host.levels.resize(config::kBuiltInCount);
         host.texts.resize(config::kBuiltInCount);
-        if (dice(0, 7) == 0) host.status = "closed_Adm";
-        free[unit] += host.status == kOk ? host.free : 0;
+        if (dice(0, 7) == 0) host.status = placement::HostStatus::closed_by_administrator;
+        free[unit] += host.status == HostStatus::ok ? host.free : 0;
       }
       total += free[unit];
     }
@@ -49,7 +49,7 @@ struct SmallCluster {
     EXPECT_EQ(placement.has_value(), explain(snapshot, request).empty());
     for (const HostShare& share : placement ? placement->shares : std::vector<HostShare>{}) {
       const Host& host = snapshot.hosts[share.host];
-      EXPECT_TRUE(host.status == kOk && share.slots > 0 && share.slots <= host.free);
+      EXPECT_TRUE(host.status == HostStatus::ok && share.slots > 0 && share.slots <= host.free);
       EXPECT_EQ(std::ranges::count(placement->shares, share.host, &HostShare::host), 1);
     }
     return placement;

@@ -4,7 +4,7 @@
 #include "agent/cores/bind/launcher.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/cores/bind/task_environment.hpp"
-#include "agent/cores/bind/topology_cache.hpp"
+#include "agent/cores/planner/machine_text.hpp"
 #include "tests/support/properties.hpp"
 
 namespace nodeward::bind {
@@ -30,14 +30,14 @@ TEST(IdSet, RefusesWhatIsNoList) {
 
 TEST(TopologyCache, ServesOnlyAWholeCacheOfTheSameState) {
   const planner::Machine machine = must(load_machine("pack:2 numa:2 l3:2 core:3 pu:2"));
-  const std::string text = encode_machine(machine, "boot cpus=0-47");
-  EXPECT_EQ(decode_machine(text, "boot cpus=0-47"), machine);
-  EXPECT_EQ(decode_machine(text, "boot cpus=0-46"), std::nullopt);
+  const std::string text = planner::encode_machine(machine, "boot cpus=0-47");
+  EXPECT_EQ(planner::decode_machine(text, "boot cpus=0-47"), machine);
+  EXPECT_EQ(planner::decode_machine(text, "boot cpus=0-46"), std::nullopt);
   for (std::size_t at = 0; at + 1 < text.size(); ++at) {
     std::string damaged = text;
     damaged[at] ^= 1;
-    EXPECT_EQ(decode_machine(damaged, "boot cpus=0-47"), std::nullopt) << at;
-    EXPECT_EQ(decode_machine(text.substr(0, at), "boot cpus=0-47"), std::nullopt) << at;
+    EXPECT_EQ(planner::decode_machine(damaged, "boot cpus=0-47"), std::nullopt) << at;
+    EXPECT_EQ(planner::decode_machine(text.substr(0, at), "boot cpus=0-47"), std::nullopt) << at;
   }
 }
 

@@ -1,5 +1,6 @@
 #include "agent/lsf/syntax/document.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
+#include "agent/lsf/syntax/host_set.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "tests/support/support.hpp"
 
@@ -19,8 +20,13 @@ TEST(Document, ReadsAssignmentsAsLsfDoes) {
   EXPECT_EQ(lines[3].where, "f:5");
 }
 
-TEST(Document, AGbkCharacterEndingInTheBackslashByteJoinsNothing) {
-  EXPECT_EQ(find_value(parse("A=\x95\x5c\nB=2\n").loose_lines, "B"), "2");
+TEST(Document, TextIsBytes) {
+  EXPECT_EQ(find_value(parse("A=caf\xe9\\\nb\n").loose_lines, "A"), "caf\xe9 b");
+  EXPECT_EQ(error_of(parse_assignment(parse("\n  A\xa3\xbd"
+                                            "1\n")
+                                          .loose_lines.at(0))),
+            "f:2: expected KEY=value, found `A\\xa3\\xbd1` (the byte \\xa3 at column 4 is neither ASCII nor "
+            "UTF-8)");
   EXPECT_EQ(find_value(parse("A=\x95\x5c\\\nb\n").loose_lines, "A"), "\x95\x5c b");
   EXPECT_EQ(find_value(parse("A=1 # \x95\x5c\nB=2\n").loose_lines, "B"), "2");
 }

@@ -1,9 +1,9 @@
-#include "agent/lsf/config/host_set.hpp"
+#include "agent/lsf/syntax/host_set.hpp"
 
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
-namespace nodeward::config {
+namespace nodeward::syntax {
 namespace {
 
 constexpr std::size_t kMaxNestedSets = 4096;
@@ -86,6 +86,12 @@ Result<SharedHostSet> HostSet::parse(std::string_view list, const NamedHostSets&
   return SharedHostSet{std::move(set)};
 }
 
+SharedHostSet HostSet::of_names(std::span<const std::string> names) {
+  auto set = std::make_shared<HostSet>();
+  for (const std::string& name : names) set->included_.names.set(HostName{name}, 0);
+  return set;
+}
+
 bool HostSet::has(const HostName& host) const { return included_.has(host) && !excluded_.has(host); }
 
 bool HostSet::is_open_ended() const {
@@ -128,8 +134,15 @@ std::optional<std::size_t> HostPartition::find(const HostName& host) const {
   return std::nullopt;
 }
 
+Result<bool> host_list_includes(std::string_view list, std::string_view host) {
+  constexpr std::size_t kMaxNames = 1'000'000;
+  HostBudget budget{.names = kMaxNames, .wildcards = kMaxNames, .names_in_one_word = kMaxNames};
+  const NamedHostSets named{{"default", NW_TRY(HostSet::parse("all", {}, budget))}};
+  return NW_TRY(HostSet::parse(trim(list).empty() ? "all" : list, named, budget))->has(HostName{host});
+}
+
 Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget) {
-  std::vector<std::string> names = NW_TRY(syntax::expand_ranges(word, kMaxNamesInList));
+  std::vector<std::string> names = NW_TRY(expand_ranges(word, budget.names_in_one_word));
   if (names.size() > budget.names) return fail("too many host names in all");
   budget.names -= names.size();
   return names;
@@ -137,4 +150,4 @@ Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget&
 
 bool has_wildcard(std::string_view word) { return word.find_first_of("*?") != std::string_view::npos; }
 
-}  // namespace nodeward::config
+}  // namespace nodeward::syntax

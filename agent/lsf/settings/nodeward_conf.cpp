@@ -1,13 +1,12 @@
-#include "elim/config.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 
 #include <array>
 
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
-#include "agent/lsf/syntax/host_pattern.hpp"
-#include "elim/indices.hpp"
+#include "agent/lsf/syntax/host_set.hpp"
 
-namespace nodeward::elim {
+namespace nodeward::settings {
 namespace {
 
 constexpr std::string_view kFormatVersion = "1";
@@ -21,29 +20,24 @@ std::vector<std::string_view> list_items(std::string_view value) {
   return items;
 }
 
-Result<> set_version(Config& /*config*/, std::string_view value) {
+Result<> set_version(NodewardConf& /*config*/, std::string_view value) {
   if (value == kFormatVersion) return Ok{};
   return fail("this release reads version {}, not {}", kFormatVersion, quote(value));
 }
 
 template <auto Member>
-Result<> set_seconds(Config& config, std::string_view value) {
+Result<> set_seconds(NodewardConf& config, std::string_view value) {
   config.*Member = value.empty() ? std::nullopt : std::optional{NW_TRY(parse_seconds(value))};
   return Ok{};
 }
 
-Result<> set_indices(Config& config, std::string_view value) {
-  std::vector<std::string_view> known;
-  for (const Index& index : all_indices()) known.push_back(index.name);
-  config.indices.clear();
-  for (const std::string_view name : list_items(value)) {
-    if (!contains(known, name)) return fail("no index is called {}{}", quote(name), suggest(name, known));
-    config.indices.emplace_back(name);
-  }
+Result<> set_indices(NodewardConf& config, std::string_view value) {
+  const std::vector<std::string_view> names = list_items(value);
+  config.indices.assign(names.begin(), names.end());
   return Ok{};
 }
 
-Result<> set_scratch(Config& config, std::string_view value) {
+Result<> set_scratch(NodewardConf& config, std::string_view value) {
   const std::vector<std::string_view> paths = list_items(value);
   for (const std::string_view path : paths) {
     if (!path.starts_with('/')) return fail("{} is not an absolute path", quote(path));
@@ -52,7 +46,7 @@ Result<> set_scratch(Config& config, std::string_view value) {
   return Ok{};
 }
 
-Result<> set_dispatcher(Config& config, std::string_view value) {
+Result<> set_dispatcher(NodewardConf& config, std::string_view value) {
   const auto in_a_name = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };
   if (!std::ranges::all_of(value, in_a_name))
     return fail("expected Y, N or one host's name, not {}", quote(value));
@@ -62,7 +56,7 @@ Result<> set_dispatcher(Config& config, std::string_view value) {
 }
 
 template <auto Member>
-Result<> set_address(Config& config, std::string_view value) {
+Result<> set_address(NodewardConf& config, std::string_view value) {
   if (!value.empty() &&
       !parse_integer<std::uint16_t>(value.substr(std::min(value.rfind(':'), value.size() - 1) + 1)))
     return fail("expected ADDRESS:PORT, not {}", quote(value));
@@ -71,47 +65,81 @@ Result<> set_address(Config& config, std::string_view value) {
 }
 
 template <auto Member>
-Result<> set_path(Config& config, std::string_view value) {
+Result<> set_path(NodewardConf& config, std::string_view value) {
   if (!value.empty() && !value.starts_with('/')) return fail("{} is not an absolute path", quote(value));
-  config.agent.*Member = value.empty() ? AgentConfig{}.*Member : std::string{value};
+  config.agent.*Member = value.empty() ? AgentSettings{}.*Member : std::string{value};
   return Ok{};
 }
 
-Result<> set_host_timeout(Config& config, std::string_view value) {
-  config.agent.host_timeout = value.empty() ? AgentConfig{}.host_timeout : NW_TRY(parse_seconds(value));
+Result<> set_host_timeout(NodewardConf& config, std::string_view value) {
+  config.agent.host_timeout = value.empty() ? AgentSettings{}.host_timeout : NW_TRY(parse_seconds(value));
   return Ok{};
 }
 
-Result<> read_setting(const syntax::Line& line, Config& config) {
-  using Setter = Result<> (*)(Config&, std::string_view);
-  static constexpr auto kKeys = std::to_array<std::pair<std::string_view, Setter>>({
-      {"CONF_VERSION", set_version},
-      {"INTERVAL", set_seconds<&Config::interval>},
-      {"INDICES", set_indices},
-      {"SCRATCH_DIR", set_scratch},
-      {"SILENCE_LIMIT", set_seconds<&Config::silence_limit>},
-      {"DISPATCHER", set_dispatcher},
-      {"JOIN", set_address<&AgentConfig::join>},
-      {"LISTEN", set_address<&AgentConfig::listen>},
-      {"KEY_FILE", set_path<&AgentConfig::key_file>},
-      {"METRICS_FILE", set_path<&AgentConfig::metrics_file>},
-      {"HOST_TIMEOUT", set_host_timeout},
-      {"BOOT_ID_FILE", set_path<&AgentConfig::boot_id_file>},
-  });
+template <auto Member>
+Result<> set_maintenance_text(NodewardConf& config, std::string_view value) {
+  config.maintenance.*Member = value;
+  return Ok{};
+}
+
+Result<> set_poll(NodewardConf& config, std::string_view value) {
+  const std::optional<double> seconds = parse_number(value);
+  if (!value.empty() && (seconds < 0.05 || seconds > 20))
+    return fail("takes from 0.05 to 20 seconds, not {}", quote(value));
+  config.maintenance.poll_seconds = seconds;
+  return Ok{};
+}
+
+struct Key {
+  std::string_view name;
+  Result<> (*set)(NodewardConf&, std::string_view value);
+};
+
+constexpr auto kKeys = std::to_array<Key>({
+    {"CONF_VERSION", set_version},
+    {"INTERVAL", set_seconds<&NodewardConf::interval>},
+    {"INDICES", set_indices},
+    {"SCRATCH_DIR", set_scratch},
+    {"SILENCE_LIMIT", set_seconds<&NodewardConf::silence_limit>},
+    {"DISPATCHER", set_dispatcher},
+    {"JOIN", set_address<&AgentSettings::join>},
+    {"LISTEN", set_address<&AgentSettings::listen>},
+    {"KEY_FILE", set_path<&AgentSettings::key_file>},
+    {"METRICS_FILE", set_path<&AgentSettings::metrics_file>},
+    {"HOST_TIMEOUT", set_host_timeout},
+    {"BOOT_ID_FILE", set_path<&AgentSettings::boot_id_file>},
+    {"MAINTAIN_DIR", set_maintenance_text<&MaintenanceSettings::directory>},
+    {"MAINTAIN_HOST_DIR", set_maintenance_text<&MaintenanceSettings::host_directory>},
+    {"MAINTAIN_REBOOT_COMMAND", set_maintenance_text<&MaintenanceSettings::reboot_command>},
+    {"MAINTAIN_BOOT_ID_FILE", set_maintenance_text<&MaintenanceSettings::boot_id_file>},
+    {"MAINTAIN_REMOTE_COMMAND", set_maintenance_text<&MaintenanceSettings::remote_command>},
+    {"MAINTAIN_POLL", set_poll},
+});
+
+Result<> check_indices(const NodewardConf& config, std::span<const std::string_view> known) {
+  for (const std::string& name : config.indices) {
+    if (!contains(known, name)) return fail("no index is called {}{}", quote(name), suggest(name, known));
+  }
+  return Ok{};
+}
+
+Result<> read_setting(const syntax::Line& line, const ReadingContext& context, NodewardConf& config) {
+  const bool is_for_rollouts = is_maintenance_key(line.text);
+  if (context.scope == (is_for_rollouts ? Scope::node : Scope::maintenance)) return Ok{};
   const auto [key, value] = NW_TRY(syntax::parse_assignment(line));
-  if (lower(key).starts_with("maintain_")) return Ok{};  // `nodeward maintain` checks its own
   std::vector<std::string_view> known;
   for (const auto& [name, set] : kKeys) {
-    known.push_back(name);
+    if (is_maintenance_key(name) == is_for_rollouts) known.push_back(name);
     if (!equal_ignoring_case(key, name)) continue;
     Result<> outcome = set(config, trim(value));
-    if (outcome) outcome = syntax::check_typing(value);
+    if (outcome && set == set_indices) outcome = check_indices(config, context.index_names);
+    if (outcome && !is_for_rollouts) outcome = syntax::check_typing(value);
     return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);
   }
   return line.fault("unknown key {}{}", quote(key), suggest(key, known));
 }
 
-Result<> read_use(std::string_view word, collectors::DiskRule& rule) {
+Result<> read_use(std::string_view word, DiskRule& rule) {
   static constexpr auto kUses = std::to_array<std::string_view>({"include", "exclude", "hdd", "ssd"});
   const std::string use = lower(word);
   if (!contains(kUses, use)) return fail("unknown USE {}{}", quote(word), suggest(word, kUses));
@@ -121,12 +149,12 @@ Result<> read_use(std::string_view word, collectors::DiskRule& rule) {
   return Ok{};
 }
 
-Result<> read_disk_row(const syntax::Row& row, std::string_view host, Config& config) {
+Result<> read_disk_row(const syntax::Row& row, std::string_view host, NodewardConf& config) {
   const std::string devices = row["DEVICES"];
   const std::string uses = row["USE"];
   NW_TRY(syntax::check_typing(devices));
   if (devices.empty() || uses.empty()) return fail("{} is empty", devices.empty() ? "DEVICES" : "USE");
-  collectors::DiskRule rule{.where = row.line.where};
+  DiskRule rule{.where = row.line.where};
   for (const std::string_view word : words(uses)) NW_TRY(read_use(word, rule));
   const bool applies = NW_TRY(syntax::host_list_includes(row["HOSTS"], host));
   for (const std::string_view pattern : words(devices)) {
@@ -144,7 +172,7 @@ Result<> read_disk_row(const syntax::Row& row, std::string_view host, Config& co
   return Ok{};
 }
 
-std::vector<Error> read_section(const syntax::Section& section, std::string_view host, Config& config) {
+std::vector<Error> read_section(const syntax::Section& section, std::string_view host, NodewardConf& config) {
   static constexpr auto kSections = std::to_array<std::string_view>({"Disks"});
   static constexpr auto kColumns = std::to_array<std::string_view>({"HOSTS", "DEVICES", "USE"});
   if (!equal_ignoring_case(section.name, kSections[0])) {
@@ -167,16 +195,29 @@ std::vector<Error> read_section(const syntax::Section& section, std::string_view
 
 }  // namespace
 
-Result<Config> parse_config(const syntax::Document& document, std::string_view host) {
-  Config config;
+bool is_maintenance_key(std::string_view key) { return lower(key).starts_with("maintain"); }
+
+Result<> override_maintenance_keys(NodewardConf& config, const Environment& environment) {
+  for (const auto& [name, set] : kKeys) {
+    const std::string value = is_maintenance_key(name) ? environment.get(name) : "";
+    if (value.empty()) continue;
+    if (const Result<> outcome = set(config, trim(value)); !outcome)
+      return fail("{} {}", name, outcome.error().message);
+  }
+  return Ok{};
+}
+
+Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const ReadingContext& context) {
+  NodewardConf config;
   std::vector<std::string> faults;
   for (const Error& fault : document.faults) faults.push_back(fault.message);
   for (const syntax::Line& line : document.loose_lines) {
-    if (const Result<> outcome = read_setting(line, config); !outcome)
+    if (const Result<> outcome = read_setting(line, context, config); !outcome)
       faults.push_back(outcome.error().message);
   }
   for (const syntax::Section& section : document.sections) {
-    for (const Error& fault : read_section(section, host, config)) faults.push_back(fault.message);
+    if (context.scope == Scope::maintenance) break;
+    for (const Error& fault : read_section(section, context.host, config)) faults.push_back(fault.message);
   }
   if (faults.empty()) return config;
   if (const std::size_t all = faults.size(); all > kMaxFaultsShown) {
@@ -195,4 +236,4 @@ Result<Duration> parse_seconds(std::string_view text) {
               quote(text));
 }
 
-}  // namespace nodeward::elim
+}  // namespace nodeward::settings

@@ -1,16 +1,15 @@
-// What the LIM's environment and the site's LSF files say about the job at hand.
+// What the LIM asks of its ELIM, and which values it understands.
 #pragma once
 
 #include <sys/types.h>
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
-#include "agent/lsf/syntax/site_files.hpp"
+#include "agent/lsf/settings/site_resources.hpp"
 
 namespace nodeward::elim {
 
@@ -24,23 +23,8 @@ struct Lim {
   static Lim detect(const Environment& environment);
 };
 
-struct Resource {
-  bool is_text = false;
-  bool increasing = true;
-  bool shared = false;  // one value for several hosts, such as a licence count
-  std::optional<Duration> interval;
-};
-
-struct Site {
-  std::map<std::string, Resource, std::less<>> resources;
-  std::vector<uid_t> administrators;
-
-  // The files are the LIM's to complain of, so whatever cannot be read is passed over.
-  static Site read(const syntax::SiteFiles& files);
-
-  // As declared; else one of LSF's built-in indices, or a plain increasing number.
-  [[nodiscard]] Resource resource(std::string_view name) const;
-};
+// As the site declares it; else as one of our indices or LSF's own; else as a plain increasing number.
+settings::DeclaredResource describe_resource(const settings::SiteResources& site, std::string_view name);
 
 // The name in a captured `root`, else this machine's.
 std::string host_name_below(const std::string& root);
@@ -48,6 +32,6 @@ std::string host_name_below(const std::string& root);
 bool is_built_in_index(std::string_view name);
 
 // The value that takes a resource out of scheduling.
-std::string_view withdrawal_value(const Resource& resource, Lim::Kind lim);
+std::string_view withdrawal_value(const settings::DeclaredResource& resource, Lim::Kind lim);
 
 }  // namespace nodeward::elim

@@ -12,7 +12,7 @@
 
 #include "agent/base/result.hpp"
 
-namespace nodeward::config {
+namespace nodeward::syntax {
 
 inline constexpr std::size_t kMaxNamesInList = 65'536;
 
@@ -43,12 +43,16 @@ using NamedHostSets = std::map<std::string, SharedHostSet>;
 struct HostBudget {
   std::size_t names = kMaxNamesInList;
   std::size_t wildcards = 512;
+  std::size_t names_in_one_word = kMaxNamesInList;
 };
 
 class HostSet {
  public:
   // Names, ranges, wildcards, `all`, names in `named`, and any of these after `~`.
   static Result<SharedHostSet> parse(std::string_view list, const NamedHostSets& named, HostBudget& budget);
+
+  // Exactly these names, whatever characters they hold.
+  static SharedHostSet of_names(std::span<const std::string> names);
 
   [[nodiscard]] bool has(const HostName& host) const;
   // Whether it may hold hosts that named_hosts() lacks.
@@ -88,8 +92,12 @@ class HostPartition {
   std::vector<std::pair<SharedHostSet, std::size_t>> open_ended_;
 };
 
+// Whether a list in nodeward.conf holds `host`. There, `default` and an empty list mean every host. A
+// malformed list is an error whichever host asks.
+Result<bool> host_list_includes(std::string_view list, std::string_view host);
+
 // The names that a word with ranges stands for. They are taken off `budget`.
 Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget);
 bool has_wildcard(std::string_view word);
 
-}  // namespace nodeward::config
+}  // namespace nodeward::syntax

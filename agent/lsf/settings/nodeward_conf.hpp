@@ -1,0 +1,64 @@
+// The one reader of nodeward.conf, with the one table of its keys.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/base/clock.hpp"
+#include "agent/base/environment.hpp"
+#include "agent/lsf/settings/collector_settings.hpp"
+#include "agent/lsf/syntax/document.hpp"
+
+namespace nodeward::settings {
+
+struct AgentSettings {
+  std::string dispatcher;  // "Y", a host's name, or empty
+  std::string listen;
+  std::string join;
+  std::string key_file;
+  std::string metrics_file;
+  Duration host_timeout = std::chrono::seconds{20};
+  std::string boot_id_file = "/proc/sys/kernel/random/boot_id";
+};
+
+// The MAINTAIN_ keys. An empty one has its default, which only a rollout knows.
+struct MaintenanceSettings {
+  std::string directory;
+  std::string host_directory;
+  std::string reboot_command;
+  std::string boot_id_file;
+  std::string remote_command;
+  std::optional<double> poll_seconds;
+};
+
+// As it applies to one host.
+struct NodewardConf {
+  std::optional<Duration> interval;
+  std::optional<Duration> silence_limit;  // for the sibling ELIMs
+  std::vector<std::string> indices;
+  CollectorSettings collecting;
+  AgentSettings agent;
+  MaintenanceSettings maintenance;
+};
+
+// A mistake in a rollout's key must not stop the ELIM or the daemon, nor the other way round.
+enum class Scope { node, maintenance, all };
+
+struct ReadingContext {
+  Scope scope = Scope::node;
+  std::string host;
+  std::vector<std::string_view> index_names;  // what INDICES may name
+};
+
+// The error lists every fault in the scope, one a line, whichever host it concerns.
+Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const ReadingContext& context);
+
+bool is_maintenance_key(std::string_view key);
+// Lets a variable that is named like a MAINTAIN_ key override that key.
+Result<> override_maintenance_keys(NodewardConf& config, const Environment& environment);
+
+Result<Duration> parse_seconds(std::string_view text);
+
+}  // namespace nodeward::settings
