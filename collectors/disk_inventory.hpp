@@ -35,8 +35,8 @@ struct Device {
   std::optional<DiskFigures> figures;
 };
 
-// Inspects the devices that need it, and applies the site's rules; the last rule for a device wins.
-// Returns the places of the rules that matched nothing.
+// Inspects the devices that need it, and applies the site's rules; the last rule for a device wins. Returns
+// the FILE:LINE of each rule that matched nothing.
 std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample);
 
 // Whether what a rule matches can change while the devices stay the same, as by a mount.

@@ -179,7 +179,8 @@ void DiskLoad::check_states(const Sample& sample) {
 }
 
 void DiskLoad::measure(const Sample& sample, Duration elapsed) {
-  // Working disks go first: once a pool has a figure, its still disks cannot change it and need no check.
+  // Working disks are read first. Once a pool has a figure, its idle disks cannot change it and need no
+  // check.
   for (const bool working : {true, false}) {
     for (const std::size_t index : counted_) {
       Device& disk = devices_[index];

@@ -48,8 +48,9 @@ bool is_built_in_index(std::string_view name) {
 
 std::string_view withdrawal_value(const settings::DeclaredResource& resource, Lim::Kind lim) {
   if (resource.is_text) return "-";
-  // Only an open LIM's per-host index is known to take the large number as "unknown". Elsewhere it might
-  // be read as it stands: harmless as load, but as free space or licences it would draw every job.
+  // Only an open LIM is known to read the large number as "unknown", and only for a per-host index. Elsewhere
+  // it might be read as a real value. That is harmless for a load, but as free space or licences it would
+  // attract every job.
   const bool taken_literally = lim == Lim::Kind::ibm || resource.shared;
   return taken_literally && !resource.increasing ? "0" : kUnknownValue;
 }

@@ -40,7 +40,7 @@ constexpr Command kCommand{.name = "elim.disk",
 
 std::vector<std::string> siblings_to_run(const std::string& invoked_as, const Environment& environment) {
   if (base_name(invoked_as) != "elim" || environment.find(kSupervisedVariable)) return {};
-  // The path that exec was given, for `elim` may be a link to a file kept elsewhere.
+  // The path that exec was given, because `elim` may be a link to a file kept elsewhere.
   const auto* const path =
       reinterpret_cast<const char*>(::getauxval(AT_EXECFN));  // NOLINT(performance-no-int-to-ptr)
   const auto directory = real_path(directory_name(path));

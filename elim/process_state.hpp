@@ -1,4 +1,4 @@
-// A LIM starts its ELIM with stderr closed and most signals blocked. This puts that right.
+// A LIM starts its ELIM with stderr closed and most signals blocked. These functions undo that.
 #pragma once
 
 namespace nodeward::elim {

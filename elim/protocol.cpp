@@ -18,7 +18,8 @@ constexpr double kLargestValue = 2147483000.0;  // still below kInfinitLoad as a
 
 std::optional<std::string> format_value(double value, int decimals) {
   if (!std::isfinite(value)) return std::nullopt;
-  // In integers: after a minute's sleep the tables of floating-point printing are all cache misses.
+  // Formatted with integers, because after a minute's sleep the tables for printing floating point are all
+  // cache misses.
   double scaled = std::min(std::abs(value), kLargestValue);
   for (int i = 0; i < decimals; ++i) scaled *= 10;
   std::string text = std::to_string(std::llrint(scaled));

@@ -7,7 +7,7 @@ Reporter::Reporter(const std::vector<const Index*>& indices, collectors::Collect
     : collectors_(collectors) {
   for (const Index* index : indices) {
     entries_.push_back({index, withdrawal_value({.increasing = index->increasing}, lim)});
-    index->read(collectors_);  // brings its collector into being before the first sample
+    index->read(collectors_);  // creates its collector before the first sample
   }
 }
 

@@ -102,7 +102,7 @@ void Sibling::read_output(TimePoint now) {
     window_bytes_ += static_cast<std::size_t>(count);
     reader_.feed({chunk.data(), static_cast<std::size_t>(count)}, listener);
   }
-  // Its pipe now fills and holds it back, which costs neither of us any CPU.
+  // The sibling's pipe now fills and blocks it, which costs neither process any CPU.
   warn("floods its output; it is read at 64 KiB a second");
   muted_until_ = window_start_ + kFloodWindow;
 }

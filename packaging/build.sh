@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes in build/ the packages that this distribution can make. `./dev package` runs it, after the ordinary build.
 #
-# Each kind is built from the source tarball, as a site would build it. That compiles nothing again, for the flags
+# Each kind is built from the source tarball, as a site would build it. That compiles nothing again: the flags
 # and the relative paths are the same, and so ccache has every object.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."

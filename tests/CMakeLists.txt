@@ -7,6 +7,8 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE nodeward_dispatcher nodeward_runner nodeward_setup GTest::gmock_main rapidcheck)
 # The code under test stays optimised; optimising the tests themselves would only triple their build time.
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
+target_compile_definitions(unit_tests PRIVATE NODEWARD_STORED="${CMAKE_CURRENT_SOURCE_DIR}/e2e/stored")
+add_dependencies(unit_tests elim.disk)  # the set-up planner copies it
 add_test(NAME unit COMMAND unit_tests)
 
 add_executable(probe support/probe.cpp)

@@ -7,7 +7,7 @@
 
 namespace nodeward {
 
-// The number, where there is no name.
+// Returns the uid as text if the user has no name.
 inline std::string user_name(uid_t uid) {
   const passwd* const account = ::getpwuid(uid);
   return account != nullptr ? account->pw_name : std::to_string(uid);

@@ -30,7 +30,7 @@ void set_up_descriptors(const ChildSpec& spec) {
   }
 }
 
-// If it fails, it writes errno to `failure`.
+// Runs in the child. If exec fails, it writes errno to `failure`.
 [[noreturn]] void become_program(const ChildSpec& spec, int failure) {
   if (spec.group == ChildSpec::Group::own_group) ::setpgid(0, 0);
   if (spec.group == ChildSpec::Group::own_session) ::setsid();

@@ -15,7 +15,7 @@
 
 namespace nodeward {
 
-// By default the child shares all with its parent, but for the environment.
+// By default the child inherits everything from its parent except the environment.
 struct ChildSpec {
   static constexpr int kInherited = -1;
   static constexpr int kClosed = -2;

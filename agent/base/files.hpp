@@ -25,8 +25,9 @@ std::string read_attribute(const std::string& path);
 Result<Fd> write_file(const std::string& path, std::string_view bytes, mode_t mode);
 
 enum class Sync : bool { no, yes };  // whether it must survive a power cut
-// A reader sees the old file or the whole new one. The draft's name begins with a dot, so neither a LIM
-// nor Prometheus takes it up. `finish` may alter the draft before it is put in place.
+// Replaces the file atomically: a reader sees the old file or the whole new one. The temporary file's name
+// begins with a dot, so that a LIM and Prometheus ignore it. `finish` may alter the temporary file before it
+// is renamed.
 Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mode, Sync sync,
                       const std::function<Result<>(const Fd&)>& finish = {});
 

@@ -13,7 +13,8 @@ std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
   return fmt::vformat(pattern, args);
 }
 #else
-// RHEL 8's fmt prints the double 5 as "5.0", so a plain {} that gets a whole one is given a precision.
+// RHEL 8's fmt prints the double 5 as "5.0". To avoid that, a plain {} whose value is a whole double is given
+// a precision.
 std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
   const auto is_whole_double = [](auto value) {
     if constexpr (std::is_same_v<decltype(value), double>)

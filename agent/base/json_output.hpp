@@ -15,7 +15,7 @@ std::string json_array(std::span<const std::string> items);
 // One item a line, for a member of the outermost object.
 std::string json_lines(std::span<const std::string> items);
 
-// What these functions wrote, with each value on a line of its own.
+// Indents JSON that these functions wrote, so that each value is on a line of its own.
 std::string json_indented(std::string_view json);
 
 // Members whose values are JSON already.

@@ -24,7 +24,7 @@ struct ProgramResult {
   std::string output;
   std::string errors;
 
-  // What a program that failed had to say, in one printable line.
+  // The message of a program that failed, as one printable line.
   [[nodiscard]] std::string complaint() const;
 };
 
@@ -40,7 +40,7 @@ class BackgroundProgram {
 
   // Empty while it runs.
   Result<std::optional<ProgramResult>> poll();
-  // Lets it run on by itself.
+  // Lets the program run on after this object is destroyed.
   void release() { pid_ = 0; }
 
  private:
@@ -49,7 +49,7 @@ class BackgroundProgram {
   Fd errors_;
 };
 
-// By the PATH of `environment`.
+// Looks the program up in the PATH of `environment`.
 std::optional<std::string> find_program(const std::string& name, const Environment& environment);
 
 // Runs programs to their end, in one environment and with one time limit.
@@ -63,7 +63,7 @@ struct ProgramRunner {
   // For a command whose output is of no interest.
   Result<> order(const Argv& argv) const;
 
-  // What `parse` makes of the output.
+  // Runs the program, and returns the result of `parse` on its output.
   template <typename T>
   Result<T> read(const Argv& argv, Result<T> (*parse)(std::string_view), std::string_view input = "") const {
     return parse(NW_TRY(output_of(argv, input))).within(argv.front());

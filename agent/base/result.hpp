@@ -15,7 +15,7 @@ struct Error {
   std::string message;
   int code = 0;  // errno, where a system call failed
 
-  // The same error, led by where it happened or what was being done.
+  // The same error, with `context` in front: where it happened, or what was being done.
   [[nodiscard]] Error within(std::string_view context) const {
     return {formatted("{}: {}", context, message), code};
   }

@@ -31,7 +31,7 @@ struct CapturePlan {
 };
 
 Result<std::string> write_capture(const CapturePlan& plan, const Environment& environment) {
-  // It holds serial numbers, which only root may read on the machine itself.
+  // The capture holds serial numbers, which on the machine itself only root may read.
   NW_TRY(make_directory(plan.directory, 0700));
   std::string replay = "elim.disk --explain";
   settings::CollectorSettings settings;
@@ -51,7 +51,7 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
     NW_TRY(setup::capture_root(plan.from, formatted("{}/{}", plan.directory, name), settings));
   }
   std::string uses = formatted("  {} root*\n", replay);
-  // A machine that hwloc cannot read is just what a report may be about.
+  // A failure is only a warning: a machine that hwloc cannot read may be just what the report is about.
   const Result<> exported = bind::export_this_machine(plan.directory + "/topology.xml");
   if (!exported) complain("nodeward", "no topology: " + exported.error().message);
   if (exported) uses += "  nodeward-bind --dry-run --topology topology.xml -R 'affinity[core]'\n";

@@ -36,7 +36,7 @@ Environment lims_environment(Environment environment, const settings::SiteResour
   if (!environment.find("LSF_MASTER")) environment.set("LSF_MASTER", "N");
   if (!environment.find("ELIM_ABORT_VALUE"))
     environment.set("ELIM_ABORT_VALUE", std::to_string(elim::kUsualAbortStatus));
-  // It would hide a missing flush.
+  // This variable would hide a missing flush.
   environment.unset("PYTHONUNBUFFERED");
   const Result<setup::Installation> lsf = find_installation(hints, environment);
   if (!lsf) return environment;

@@ -40,9 +40,9 @@ Result<> hand_to_job(const Environment& environment, std::string_view name, std:
   return append_setting(environment, "LSB_SUB_MODIFY_ENVFILE", formatted("{}=\"{}\"", name, value));
 }
 
-// A job that submits another must not pass its own binding on, in a queue without our starter too.
-// An esub cannot remove a variable. But the job file begins by running $LSB_RCP3, which these schedulers
-// never set themselves.
+// A job that submits another must not pass its own binding on, even to a queue without our starter. An esub
+// cannot remove a variable. But the job file begins by running $LSB_RCP3, which these schedulers never set
+// themselves, so the `unset` goes there.
 Result<> withdraw_inherited(const Environment& environment, bool sets_affinity) {
   Environment clean = environment;
   bind::withdraw_submitters_binding(clean);

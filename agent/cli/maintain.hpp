@@ -12,10 +12,12 @@ inline constexpr Option kJsonOption{"json", 0, "", "print the status as JSON"};
 extern const Verb kMaintainStart;
 extern const Verb kMaintainStatus;
 
-// The status: as it is or, with --wait, once the rollout has settled, when it is kYes only if all is done.
+// Reports the status. With --wait it first waits until the rollout has settled, and succeeds only if every
+// host is done.
 Result<Answer> report_rollout(const maintenance::RolloutStore& store, const Arguments& arguments,
                               const Environment& environment);
-// The end of a command that has changed the record: sees to a controller, then says `news` or follows it.
+// Ends a command that has changed the record. It makes sure that a controller runs, then prints `news` or
+// follows the rollout.
 Result<Answer> hand_over(const maintenance::RolloutStore& store, const std::string& news,
                          const Arguments& arguments, const Environment& environment);
 

@@ -163,7 +163,7 @@ std::string describe_plan(const maintenance::Rollout& rollout, const backends::S
 }
 
 // Only one rollout runs at a time, or their caps would add up.
-Result<> check_vacant(const maintenance::RolloutStore& store) {
+Result<> check_no_other_rollout(const maintenance::RolloutStore& store) {
   if (!store.has_rollout()) return Ok{};
   const maintenance::Rollout last = NW_TRY(store.load());
   if (last.is_over()) return Ok{};
@@ -172,12 +172,13 @@ Result<> check_vacant(const maintenance::RolloutStore& store) {
 
 Result<> record_rollout(const maintenance::LocalSetup& site, const maintenance::Rollout& rollout) {
   const Fd lock = NW_TRY(site.store.lock());
-  NW_TRY(check_vacant(site.store));
+  NW_TRY(check_no_other_rollout(site.store));
   if (const auto last = site.store.load()) NW_TRY(site.store.archive(*last));
   return site.store.save(rollout);
 }
 
-// So that a scheduler that refuses our jobs, as many do root's, says so now. The rollout inherits the hold.
+// Submits one hold now, so that a scheduler that refuses our jobs (as many refuse root's) says so at once.
+// The rollout takes that hold over.
 Result<> try_a_hold(backends::Scheduler& scheduler, const maintenance::Rollout& rollout,
                     const backends::Survey& survey) {
   const RolloutPlan& plan = rollout.plan;
@@ -220,7 +221,7 @@ Result<> try_reading_stage(backends::Scheduler& scheduler, const maintenance::Ro
   return Ok{};
 }
 
-// A dry run submits no hold, and so must go by the file.
+// A dry run submits no hold, so it judges by lsf.conf.
 bool may_refuse_root(const RolloutPlan& plan, const Environment& environment) {
   const bool is_own = plan.scheduler == "nodeward";
   if (::geteuid() != 0 || plan.scheduler == "slurm" ||
@@ -238,7 +239,7 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   const maintenance::LocalSetup site = NW_TRY(maintenance::LocalSetup::read(environment));
   RolloutPlan& plan = rollout.plan;
   plan.settings = site.settings;
-  if (const Result<> vacant = check_vacant(site.store); !vacant) return answer_no(vacant.error());
+  if (const Result<> vacant = check_no_other_rollout(site.store); !vacant) return answer_no(vacant.error());
   if (const Result<> alone = syntax::SiteFiles{environment}.check_no_settings_are_hidden(); !alone)
     warn_user(alone.error().message);
 

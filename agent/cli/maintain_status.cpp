@@ -24,7 +24,7 @@ constexpr auto kStatusOptions = std::to_array<Option>({kWaitOption, kJsonOption}
 constexpr std::size_t kLogLinesShown = 5;
 constexpr std::chrono::milliseconds kWatchPause{100};
 
-// The copy of its end, if one has come back; else HOST:PATH.
+// The local copy of the end of the host's log, if there is one; else HOST:PATH.
 std::string log_of(const RolloutStore& store, const Rollout& rollout, const HostProgress& host) {
   std::string copy = store.log_path(rollout.plan, host.host);
   if (exists(copy)) return copy;
@@ -153,7 +153,7 @@ Result<Rollout> follow_rollout(const RolloutStore& store, bool is_quiet, const E
   constexpr int kMaxRestarts = 3;
   Follower follower;
   for (int restarts = 0;; std::this_thread::sleep_for(kWatchPause)) {
-    // In this order, since a controller's last act is to record the end.
+    // The controller is checked before the record is read, because its last act is to record the end.
     const bool has_controller = store.has_controller();
     Rollout rollout = NW_TRY(store.load());
     if (!has_controller && rollout.is_settled()) {
@@ -183,7 +183,7 @@ std::string brief_duration(std::int64_t seconds) {
 Result<Answer> report_rollout(const RolloutStore& store, const Arguments& arguments,
                               const Environment& environment) {
   const bool waits = arguments.has("wait");
-  // In this order, because a controller's last act is to record the end.
+  // The controller is checked before the record is read, because its last act is to record the end.
   const bool had_controller = store.has_controller();
   const Rollout rollout =
       NW_TRY(waits ? follow_rollout(store, arguments.has("json"), environment) : store.load());

@@ -70,11 +70,13 @@ Result<std::vector<config::HostChoice>> choose_by_name(const placement::Snapshot
   syntax::NamedHostSets units;
   for (std::size_t unit = 0; unit < snapshot.units.size(); ++unit)
     units[lower(snapshot.units[unit].name)] = syntax::HostSet::of_names(hosts_in_unit[unit]);
+  auto choices = config::choose_hosts(list, units, hosts, true, SIZE_MAX);
+  if (choices) return choices;
   for (const std::string_view word : words(list)) {
     if (!config::choose_hosts(word, units, hosts, true))
       return fail("-m: {} is no host and no compute unit", quote(word));
   }
-  return config::choose_hosts(list, units, hosts, true).within("-m");
+  return choices.error().within("-m");
 }
 
 Result<PlaceOutcome> try_placing(const placement::Snapshot& snapshot, const placement::Request& request,

@@ -124,7 +124,7 @@ def measure_idleness(report: Report, node: Instance) -> None:
         "idle: the daemon's resident memory", proc_number(pid, "status", "VmRSS") / 1024, "MiB", 16
     )
     shares = sum(proc_number(each, "smaps_rollup", "Pss") for each in pids)
-    report.at_most("idle: proportional memory, with its nursery", shares / 1024, "MiB", 16)
+    report.at_most("idle: proportional memory, with its fork server", shares / 1024, "MiB", 16)
 
 
 def run(report: Report) -> None:
@@ -153,16 +153,16 @@ def run_agents(report: Report) -> None:
     print("256 agents on one dispatcher")
     with instances(slots=2) as start:
         address = f"127.0.{os.getpid() % 250}.2:17879"
-        head = start("head", "--listen", address)
+        dispatcher = start("head", "--listen", address)
         for number in range(256):
             start(f"n{number}", "--join", address)
-        wait_until(lambda: head.run("bhosts").count(" ok ") == 257)
-        pid = head.process.pid
+        wait_until(lambda: dispatcher.run("bhosts").count(" ok ") == 257)
+        pid = dispatcher.process.pid
         time.sleep(2)
         before = cpu_seconds(pid)
         time.sleep(30)
         report.figure("the dispatcher's CPU, idle", (cpu_seconds(pid) - before) / 30 * 100, "%")
         report.figure("its resident memory", proc_number(pid, "status", "VmRSS") / 1024, "MiB")
         before = cpu_seconds(pid)
-        head.run("bsub", "-K", "-J", "a[1-5000]", "true")
+        dispatcher.run("bsub", "-K", "-J", "a[1-5000]", "true")
         report.figure("its CPU for each of 5,000 jobs", (cpu_seconds(pid) - before) / 5000 * 1e3, "ms")

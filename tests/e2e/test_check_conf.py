@@ -253,3 +253,9 @@ def test_names_in_requirement_strings(check):
         assert "no resource is called" in check({}, "-R", text, status=2).stderr
     assert "cannot be reserved" in check({}, "-R", "rusage[os=1]", status=2).stderr
     assert "COMPUTE_UNIT_TYPES" in check({}, "-R", "cu[type=row]", status=2).stderr
+
+
+def test_a_misspelt_maintenance_key_is_found(tmp_path):
+    write(tmp_path / "nodeward.conf", "MAINTAIN_REBOT_COMMAND=kexec -e\n")
+    done = run(NODEWARD, "check", "--conf", tmp_path, status=None)
+    assert "MAINTAIN_REBOT_COMMAND" in done.stderr and "MAINTAIN_REBOOT_COMMAND" in done.stderr

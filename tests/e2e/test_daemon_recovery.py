@@ -108,23 +108,23 @@ def test_killed_shepherds_and_nursery(cluster):
     os.kill(shepherd, signal.SIGKILL)
     assert node.wait(job) == "EXIT" and "shepherd was killed" in node.field(job, "exit_reason")
     wait_until(lambda: not any(map(is_running, processes)))
-    (nursery,) = children_of(node.process.pid)
-    os.kill(nursery, signal.SIGKILL)
+    (fork_server,) = children_of(node.process.pid)
+    os.kill(fork_server, signal.SIGKILL)
     assert node.output("echo fine") == "fine\n"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to trace a process that is not its child")
 def test_a_shepherd_killed_as_it_forks_leaves_no_job_running(cluster):
     node = cluster.single()
-    (nursery,) = children_of(node.process.pid)
+    (fork_server,) = children_of(node.process.pid)
     # A shepherd's first write says that it has begun, and its second names the job's process.
     at_its_second_write = ["-e", "trace=write", "-e", "inject=write:signal=KILL:when=2"]
-    with node.popen("strace", "-f", "-o", "/dev/null", *at_its_second_write, "-p", nursery) as tracer:
+    with node.popen("strace", "-f", "-o", "/dev/null", *at_its_second_write, "-p", fork_server) as tracer:
         try:
             assert "attached" in tracer.stderr.readline()
             job = node.submit(mark := f"sleep 60; : {cluster.work}")
             assert node.wait(job) == "EXIT" and "shepherd was killed" in node.field(job, "exit_reason")
-            wait_until(lambda: node.shepherds() == [nursery])
+            wait_until(lambda: node.shepherds() == [fork_server])
             wait_until(lambda: all(mark.encode() not in line for _, line in of_each_process("cmdline")))
         finally:
             tracer.terminate()

@@ -190,6 +190,9 @@ def test_bad_requests_are_refused_by_name(cluster):
     )
     assert b"past the limit of 4096 KiB" in reply_to(node, b"\xff\xff\xff\xff")
     assert b"malformed" in reply_to(node, struct.pack(">I", 4) + b"\x01\xff\xff\xff")
+    unknown_request, await_job_with_a_new_field = b"\x01\x63\x00", b"\x01\x04\x02\x05\x01"
+    for later in (unknown_request, await_job_with_a_new_field):
+        assert b"does not support" in reply_to(node, struct.pack(">I", len(later)) + later)
     assert b"speaks version 9" in reply_to(node, struct.pack(">I", 2) + b"\x09\x00")
     assert "limit of 4096 KiB" in node.run("bsub", input="#" * 5_000_000, status=255).stderr
     assert (

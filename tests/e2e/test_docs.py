@@ -9,7 +9,7 @@ from harness import BIN, CHECKOUT, run, wait_until
 from sandbox import Sandbox, Unavailable
 from sites import Site
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]
+PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
 
 # What is installed or edited from here on lands in the sandbox's memory.
 SCRATCH_MACHINE = """set -e
@@ -81,7 +81,7 @@ def test_a_newcomers_session(pages):
         pytest.skip(str(why))
 
 
-@pytest.mark.parametrize("page", ["docs/requirements.md", "docs/compute-units.md"])
+@pytest.mark.parametrize("page", ["docs/requirements.md", "docs/dispatcher/compute-units.md"])
 def test_examples(page):
     for command, shown in examples(page):
         assert run("sh", "-c", f"{BIN}/{command} 2>&1", status=None, cwd=CHECKOUT).stdout == shown

@@ -254,13 +254,13 @@ def test_cgroup_v1_matters_only_where_jobs_run(node, tmp_path):
 
 
 def test_an_unreachable_dispatcher(cluster):
-    head, member = cluster.several(["head", "n2"])
+    dispatcher, member = cluster.several(["head", "n2"])
 
     def dispatcher_lines(node):
         return node.run("nodeward", "doctor", status=None).stdout.split(" dispatcher ", 1)[1]
 
     assert dispatcher_lines(member).strip() == "head answers, with 2 hosts"
-    head.stop()
+    dispatcher.stop()
     wait_until(lambda: "cannot reach" in dispatcher_lines(member))
     assert "both nodes have the same key" in dispatcher_lines(member)
-    assert f"mend: start nodewardd --dir {head.dir}" in dispatcher_lines(head)
+    assert f"mend: start nodewardd --dir {dispatcher.dir}" in dispatcher_lines(dispatcher)

@@ -102,11 +102,9 @@ def test_a_page_has_every_verb_and_option(program):
         assert set(re.findall(r"--[a-z][a-z-]+", text)) - {"--now", "--user"} <= known
 
 
-def test_the_settings_page_has_every_key_of_the_manual():
-    tables = "".join(
-        (CHECKOUT / "docs" / name).read_text() for name in ("configuration.md", "maintenance.md")
-    )
-    keys = re.findall(r"^\| `([A-Z_]+)`", tables, re.MULTILINE)
+def test_the_settings_page_has_every_key():
+    table = (CHECKOUT / "agent/lsf/settings/nodeward_conf.cpp").read_text()
+    keys = re.findall(r'\{"([A-Z_]+)",', table)
     assert len(keys) > 15 and [key for key in keys if key not in page("nodeward.conf.5")] == []
 
 

@@ -42,14 +42,14 @@ def test_commands_work_on_every_node(cluster):
 
 
 def test_order_picks_the_idlest_disk(cluster):
-    head = cluster.head("host1", env=cluster.fake_elim("1 diskut 30"))
+    dispatcher = cluster.dispatcher("host1", env=cluster.fake_elim("1 diskut 30"))
     for name, busy in (("host2", 5), ("host3", 20)):
         cluster.member(name, env=cluster.report(name, f"1 diskut {busy}")).start()
-    wait_until(lambda: head.load("diskut") == {"host2": "5.0", "host3": "20.0", "host1": "30.0"})
-    assert head.output("-R", "order[diskut]", "echo $LSB_HOSTS") == "host2\n"
+    wait_until(lambda: dispatcher.load("diskut") == {"host2": "5.0", "host3": "20.0", "host1": "30.0"})
+    assert dispatcher.output("-R", "order[diskut]", "echo $LSB_HOSTS") == "host2\n"
     cluster.report("host2", "1 diskut 90")
-    wait_until(lambda: head.load("diskut")["host2"] == "90.0")
-    assert head.output("-R", "order[diskut]", "echo $LSB_HOSTS") == "host3\n"
+    wait_until(lambda: dispatcher.load("diskut")["host2"] == "90.0")
+    assert dispatcher.output("-R", "order[diskut]", "echo $LSB_HOSTS") == "host3\n"
 
 
 def test_the_walkthroughs_compute_units_with_real_jobs(cluster):
@@ -65,18 +65,26 @@ def test_the_walkthroughs_compute_units_with_real_jobs(cluster):
         "lsb.params": section("Parameters", "COMPUTE_UNIT_TYPES = enclosure"),
         "lsb.queues": queue("normal", EXCLUSIVE="CU[enclosure]"),
     }
-    head, *_ = cluster.several(["a1", "b1", "b2", "c1", "c2"], files)
-    assert head.run("bmgroup", "-cu", "-r").stdout.splitlines()[3].split() == ["cu3", "enclosure", "c1", "c2"]
-    head.submit("-n", 2, "-m", "b1", "sleep 600")
+    dispatcher, *_ = cluster.several(["a1", "b1", "b2", "c1", "c2"], files)
+    assert dispatcher.run("bmgroup", "-cu", "-r").stdout.splitlines()[3].split() == [
+        "cu3",
+        "enclosure",
+        "c1",
+        "c2",
+    ]
+    dispatcher.submit("-n", 2, "-m", "b1", "sleep 600")
     for requirement, results in WALKTHROUGH.items():
         for count, expected in results.items():
-            hosts = head.output("-n", count, "-R", requirement, "echo $LSB_HOSTS").split()
+            hosts = dispatcher.output("-n", count, "-R", requirement, "echo $LSB_HOSTS").split()
             assert "/".join(str(sum(host[0] == unit for host in hosts)) for unit in "abc") == expected, (
                 requirement,
                 count,
             )
-    head.submit("-m", "cu2 cu3", "-R", "cu[excl]", "sleep 600")
-    assert [name for name, status in head.host_statuses().items() if status == "closed_Excl"] == ["c1", "c2"]
+    dispatcher.submit("-m", "cu2 cu3", "-R", "cu[excl]", "sleep 600")
+    assert [name for name, status in dispatcher.host_statuses().items() if status == "closed_Excl"] == [
+        "c1",
+        "c2",
+    ]
 
 
 def test_a_job_on_several_hosts(cluster):
@@ -132,7 +140,7 @@ def test_tasks_are_bound_and_their_cores_held(cluster):
 
 
 def test_keys(cluster):
-    head = cluster.head("head")
+    dispatcher = cluster.dispatcher("head")
     assert (
         cluster.key.stat().st_mode & 0o777 == 0o600
         and "File exists" in run(NODEWARD, "keygen", cluster.key, status=2).stderr
@@ -147,17 +155,18 @@ def test_keys(cluster):
     run(NODEWARD, "keygen", cluster.work / "other")
     stranger = cluster.member("n2", key=cluster.work / "other").launch()
     wait_until(
-        lambda: "the same key?" in stranger.log.read_text() and "dropped a connection" in head.log.read_text()
+        lambda: "the same key?" in stranger.log.read_text()
+        and "dropped a connection" in dispatcher.log.read_text()
     )
     assert "cannot reach the dispatcher" in stranger.run("bhosts", status=255).stderr and list(
-        head.host_statuses()
+        dispatcher.host_statuses()
     ) == ["head"]
 
 
 def test_nothing_listens_unless_asked(cluster):
     node = cluster.single()
     assert f"pid={node.process.pid}," not in run("ss", "-Hlntup").stdout
-    assert f"pid={cluster.head('head').process.pid}," in run("ss", "-Hlntup").stdout
+    assert f"pid={cluster.dispatcher('head').process.pid}," in run("ss", "-Hlntup").stdout
 
 
 def test_the_same_in_one_shared_file(cluster):
@@ -174,19 +183,19 @@ def test_the_same_in_one_shared_file(cluster):
 
 
 def test_a_live_hosts_name_is_refused(cluster):
-    head, member = cluster.several(["head", "n1"])
+    dispatcher, member = cluster.several(["head", "n1"])
     for name in ("n1", "head"):
         twin = cluster.member(name, directory=f"twin-{name}").launch()
         assert twin.process.wait(30) == 1 and f"a live host is already called {name}" in twin.log.read_text()
-    assert head.output("-m", "n1", "echo $NODEWARD_DIR") == f"{member.dir}\n"
+    assert dispatcher.output("-m", "n1", "echo $NODEWARD_DIR") == f"{member.dir}\n"
 
 
 def test_strangers_learn_nothing_and_use_up_nothing(cluster):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
-    head = cluster.head("head")
+    dispatcher = cluster.dispatcher("head")
     host, port = cluster.address.split(":")
-    descriptors = lambda: len(os.listdir(f"/proc/{head.process.pid}/fd"))  # noqa: E731
+    descriptors = lambda: len(os.listdir(f"/proc/{dispatcher.process.pid}/fd"))  # noqa: E731
     usual = descriptors()
     with socket.create_connection((host, int(port)), 30) as garbage:
         garbage.sendall(b"GET / HTTP/1.0\r\n\r\n")
@@ -205,7 +214,7 @@ def test_strangers_learn_nothing_and_use_up_nothing(cluster):
 def test_tls_and_protocol_versions(cluster):
     if not shutil.which("openssl"):
         pytest.skip("openssl is not installed")
-    head = cluster.head("head")
+    dispatcher = cluster.dispatcher("head")
     client = ["openssl", "s_client", "-connect", cluster.address, "-quiet"]
     key = ["-psk_identity", "nodeward", "-psk", cluster.key.read_text().strip().split(":")[1]]
 
@@ -216,24 +225,24 @@ def test_tls_and_protocol_versions(cluster):
 
     assert talk() == talk(*key, "-tls1_2") == b""
     assert b"speaks version 7 of nodeward's protocol, and this side version 1" in talk(*key, "-tls1_3")
-    wait_until(lambda: "speaks version 7" in head.log.read_text())
+    wait_until(lambda: "speaks version 7" in dispatcher.log.read_text())
 
 
 ACROSS = ["-n", 2, "-R", "span[ptile=1]", "-m", "h1! h2"]
 
 
 def test_blaunch_waits_for_the_dispatcher_and_passes_on_a_kill(cluster):
-    head, *_ = cluster.several(["head", "h1", "h2"])
+    dispatcher, *_ = cluster.several(["head", "h1", "h2"])
     write(cluster.work / "saver", SAVER, 0o755)
-    job = head.submit(*ACROSS, f"echo >up; {until('go')}; echo >trying; blaunch h2 ./saver")
+    job = dispatcher.submit(*ACROSS, f"echo >up; {until('go')}; echo >trying; blaunch h2 ./saver")
     wait_until((cluster.work / "up").exists)
-    head.stop()
+    dispatcher.stop()
     write(cluster.work / "go", "")
     wait_until((cluster.work / "trying").exists)
-    head.start()
+    dispatcher.start()
     wait_until((cluster.work / "got").exists)
-    head.run("bkill", job)
-    assert head.wait(job) == "EXIT" and (cluster.work / "got").read_text() == "saved\n"
+    dispatcher.run("bkill", job)
+    assert dispatcher.wait(job) == "EXIT" and (cluster.work / "got").read_text() == "saved\n"
 
 
 def test_losing_a_jobs_second_host(cluster):
@@ -255,19 +264,21 @@ def test_losing_a_jobs_second_host(cluster):
 
 
 def test_a_copy_of_an_agent_is_kept_out(cluster):
-    head, member = cluster.several(["head", "n1"])
+    dispatcher, member = cluster.several(["head", "n1"])
     shutil.copytree(member.dir / "runs", cluster.work / "copy.state" / "runs")
     copy = cluster.member("n1", directory="copy").launch()
     wait_until(lambda: "a live host is already called n1" in copy.log.read_text())
-    assert head.output("-m", "n1", "echo $NODEWARD_DIR") == f"{member.dir}\n"
-    assert head.log.read_text().count("has joined") == 1
+    assert dispatcher.output("-m", "n1", "echo $NODEWARD_DIR") == f"{member.dir}\n"
+    assert dispatcher.log.read_text().count("has joined") == 1
 
 
 def test_polling_a_task_does_not_send_its_job_again(cluster):
-    head, member = cluster.several(["h1", "h2"], {"lsb.hosts": slots(default=1)})
-    job = head.submit("-m", "h2", "-P", "p" * 100_000, until("go"))
-    head.wait(job, "RUN")
+    dispatcher, member = cluster.several(["h1", "h2"], {"lsb.hosts": slots(default=1)})
+    job = dispatcher.submit("-m", "h2", "-P", "p" * 100_000, until("go"))
+    dispatcher.wait(job, "RUN")
     bytes_read = lambda: int(Path(f"/proc/{member.process.pid}/io").read_text().split()[1])  # noqa: E731
     before = bytes_read()
-    head.run("blaunch", "h2", "for line in $(seq 40); do echo; sleep 0.02; done", env={"LSB_JOBID": job})
+    dispatcher.run(
+        "blaunch", "h2", "for line in $(seq 40); do echo; sleep 0.02; done", env={"LSB_JOBID": job}
+    )
     assert bytes_read() - before < 1_500_000

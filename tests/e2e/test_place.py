@@ -384,3 +384,9 @@ def test_the_chart_counts_only_slots_that_the_job_could_use():
 def test_preferred_and_first_hosts():
     hosts = [host(name, 1) for name in "abc"]
     assert where(hosts, 3, "", "-m", "a b+2 c!") == "c:1 b:1 a:1"
+
+
+def test_a_host_list_is_read_as_bsub_reads_it():
+    hosts = [host(f"n{i:02}", 1) for i in range(1, 6)]
+    assert where(hosts, 2, "", "-m", "N[03-04]") == "n03:1 n04:1"
+    assert where(hosts, 1, "", "-m", "all ~n0[1-4]") == "n05:1"

@@ -1,7 +1,7 @@
 """Three daemons under mixed load and random kills, for NODEWARD_SOAK_MINUTES; `-s` shows the figures.
 
 The time is cut into rounds, and the cluster is drained and measured after each. Daemons are killed only in
-the first third, for a restart would hide a leak.
+the first third, because a restart would hide a leak.
 """
 
 import collections
@@ -66,7 +66,7 @@ class Soak:
         parameters = section("Parameters", "CLEAN_PERIOD = 60", "JOB_TERMINATE_INTERVAL = 1")
         files = {"lsb.hosts": slots(default=3), "lsb.params": parameters, "nodeward.conf": "INTERVAL=1\n"}
         self.nodes = cluster.several(HOSTS, files)
-        self.head = self.nodes[0]
+        self.dispatcher = self.nodes[0]
         self.chance, self.marks = random.Random(1), itertools.count()
         self.accepted = {}  # job: its mark, indices and exit code
         self.ends = {}  # (job, index): its status and exit code
@@ -135,7 +135,9 @@ class Soak:
 
     def note_ends(self):
         """False if the dispatcher did not answer."""
-        reply = self.head.run("bjobs", "-a", "-json", "-o", "jobid jobindex stat exit_code", status=None)
+        reply = self.dispatcher.run(
+            "bjobs", "-a", "-json", "-o", "jobid jobindex stat exit_code", status=None
+        )
         if reply.returncode != 0:
             return False
         self.unfinished = []
@@ -165,7 +167,7 @@ class Soak:
         with contextlib.suppress(IndexError, FileNotFoundError, ProcessLookupError, PermissionError):
             pid = chance.choice(node.shepherds())
             if pid in children_of(node.process.pid):
-                kind = "nursery"
+                kind = "fork server"
             elif job := run_of(pid):
                 kind, pid = chance.choice([("shepherd", pid), *(("job", each) for each in children_of(pid))])
                 self.victims.add(job)
@@ -194,20 +196,20 @@ class Soak:
         wait_until(self.is_drained, PATIENCE_SECONDS)
         for node in self.nodes:
             wait_until(lambda: node.run("lsid", status=None).returncode == 0)
-            self.head.run("badmin", "hopen", node.name)
+            self.dispatcher.run("badmin", "hopen", node.name)
             node.run("bsub", "-K", "-o", "/dev/null", "-m", node.name, "true")
             wait_until(lambda: os.listdir(node.dir / "runs") + os.listdir(node.dir / "jobs") == ["id"])
             wait_until(lambda: node.shepherds() == children_of(node.process.pid))
             ledger = {"NODEWARD_LEDGER": node.dir / "ledger"}
             wait_until(lambda: "No launch" in run(NODEWARD, "topology", env=ledger).stdout)
-        rows = [line.split() for line in self.head.run("bhosts", "-w").stdout.splitlines()[1:]]
+        rows = [line.split() for line in self.dispatcher.run("bhosts", "-w").stdout.splitlines()[1:]]
         assert rows == [[name, "ok", "-", "3", "0", "0", "0", "0", "0"] for name in HOSTS]
 
     def descriptors(self):
         return [descriptors_of(node.process.pid) for node in self.nodes]
 
     def measure(self):
-        # The least over some seconds, for the dispatcher gives back a peak only when it has cleaned jobs.
+        # The least over some seconds: the dispatcher gives back a peak only when it has cleaned jobs.
         samples = []
         for _ in range(60 if IS_LONG else 1):
             samples.append([node.memory_kb() for node in self.nodes])
@@ -215,7 +217,7 @@ class Soak:
         return Figures(
             descriptors=[len(open_files(node.process.pid)) for node in self.nodes],
             memory_kb=[min(each) for each in zip(*samples)],
-            database_kb=(self.head.dir / "jobs.db").stat().st_size // 1024,
+            database_kb=(self.dispatcher.dir / "jobs.db").stat().st_size // 1024,
         )
 
     def check_every_job(self):
@@ -233,7 +235,7 @@ def test_mixed_load_and_random_kills(cluster):
     soak, rounds = Soak(cluster), []
     # The history of closes and opens grows until it is full.
     for _ in range(GATE_EVENTS_KEPT // len(HOSTS) if IS_LONG else 0):
-        soak.head.run("badmin", "hopen", "all")
+        soak.dispatcher.run("badmin", "hopen", "all")
     soak.drain()
     fresh = soak.descriptors()
     for number in range(ROUNDS):

@@ -12,7 +12,7 @@ import signal
 import sqlite3
 import struct
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -75,15 +75,35 @@ def test_stored_jobs_run_as_they_were_submitted(restored):
     assert [restored.field(job, "exit_code") for job in (3, "4[1]", "4[5]")] == ["7", "1", "5"]
 
 
+@contextmanager
+def controller_locked(directory):
+    """Meanwhile, no controller can start."""
+    with open(directory / "controller.lock", "w") as lock:
+        fcntl.fcntl(lock, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
+        yield
+
+
 def test_a_stored_rollout_opens_whole(tmp_path):
     stored = json.loads((STORED / "rollout.json").read_text())
     record = write(tmp_path / "rollout.json", (STORED / "rollout.json").read_text())
     env = {"MAINTAIN_DIR": tmp_path}
-    with open(tmp_path / "controller.lock", "w") as office:  # so that no controller is started
-        fcntl.fcntl(office, fcntl.F_OFD_SETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0))
+    with controller_locked(tmp_path):
         status = json.loads(run(NODEWARD, "maintain", "pause", "--json", env=env).stdout)
     assert [host["step"] for host in status["hosts"]] == ["done", "failed", "script", "waiting"]
     assert json.loads(record.read_text()) == stored | {"mode": "paused", "pause_reason": "by request"}
+
+
+def test_a_rollout_may_have_more_or_fewer_fields_than_this_release_knows(tmp_path):
+    stored = json.loads((STORED / "rollout.json").read_text())
+    stored["plan"]["added_later"] = 1
+    del stored["plan"]["check_seconds"], stored["hosts"][0]["retries"]
+    env = {"MAINTAIN_DIR": tmp_path}
+    write(tmp_path / "rollout.json", json.dumps(stored | {"mode": "paused"}))
+    with controller_locked(tmp_path):
+        assert len(json.loads(run(NODEWARD, "maintain", "pause", "--json", env=env).stdout)["hosts"]) == 4
+        del stored["hosts"][2]["is_touched"]
+        write(tmp_path / "rollout.json", json.dumps(stored))
+        assert "damaged" in run(NODEWARD, "maintain", "pause", env=env, status=None).stderr
 
 
 def test_a_stored_nodeward_conf_opens_whole(tmp_path):
@@ -112,8 +132,8 @@ def test_the_daemon_is_replaced_under_its_jobs(cluster):
     job = node.start().submit(f"echo >up; {until('go')}; exit 4")
     wait_until((cluster.work / "up").exists)
     install(NODEWARDD, program)
-    (nursery,) = children_of(node.process.pid)
-    os.kill(nursery, signal.SIGKILL)
+    (fork_server,) = children_of(node.process.pid)
+    os.kill(fork_server, signal.SIGKILL)
     node.run("bstop", job)
     later = node.submit("-H", "true")
     node.run("brun", "-m", "host1", later)

@@ -1,29 +1,42 @@
-"""Checks that a library includes only from itself and from those above it in CMakeLists.txt."""
+"""Checks the libraries' includes against the links that their CMakeLists.txt files declare."""
 
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# The folders of elim.disk and nodeward-bind, which run under any scheduler.
+NODE_SIDE = ("elim", "agent/cores/bind")
 
 
-def main() -> int:
-    order = re.findall(
-        r"^add_subdirectory\((?!tests)(\S+)\)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE
+def breaches(root: Path) -> Iterator[str]:
+    folders = re.findall(
+        r"^add_subdirectory\((?!tests|packaging)(\S+)\)", (root / "CMakeLists.txt").read_text(), re.M
     )
-    breaches = [
-        f"{source.relative_to(ROOT)}: includes from {folder}/, which is not above {library}/"
-        for place, library in enumerate(order)
-        for source in sorted((ROOT / library).glob("*.[ch]pp"))
-        for folder in re.findall(r'^#include "(.*)/[^/]*"', source.read_text(), re.MULTILINE)
-        if folder not in order[: place + 1]
-    ]
-    if not order:
-        breaches.append("CMakeLists.txt lists no library")
-    for breach in breaches:
-        print(breach, file=sys.stderr)
-    return 1 if breaches else 0
+    folder_of: dict[str, str] = {}
+    reach: dict[str, set[str]] = {}
+    for folder in folders:
+        declared = re.findall(
+            r"^nodeward_library\((.*)\)", (root / folder / "CMakeLists.txt").read_text(), re.M
+        )
+        name, *links = declared[0].split()
+        reach[folder] = {folder}
+        for link in links:
+            if link in folder_of:
+                reach[folder] |= reach[folder_of[link]]
+            else:
+                yield f"{folder}: links to {link}, which is not above it in CMakeLists.txt"
+        folder_of[name] = folder
+        for source in sorted((root / folder).glob("*.[ch]pp")):
+            for included in re.findall(r'^#include "(.*)/[^/]*"', source.read_text(), re.M):
+                if included not in reach[folder]:
+                    yield f"{source.relative_to(root)}: {name} does not link to {included}/"
+    for folder in NODE_SIDE:
+        for reached in sorted(reach[folder]):
+            if reached.startswith("agent/batch/"):
+                yield f"{folder}: reaches {reached}/, but the node side must work without the dispatcher"
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit("\n".join(breaches(ROOT)) or None)

@@ -128,7 +128,7 @@ class Daemon(Commands):
         return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
 
     def shepherds(self):
-        """With their nursery, if it runs. They name this daemon's directory, so they are ours."""
+        """With their fork server, if it runs. They name this daemon's directory, so they are ours."""
         wanted = b"nodeward-shepherd\0" + bytes(self.dir) + b"\0"
         return [pid for pid, cmdline in of_each_process("cmdline") if cmdline == wanted]
 
@@ -182,7 +182,7 @@ class Cluster:
         self.configure(files or {})
         return self.add("host1", *arguments, **options).start()
 
-    def head(self, name, files=None, **options):
+    def dispatcher(self, name, files=None, **options):
         self.configure(files or {})
         run(NODEWARD, "keygen", self.key)
         return self.add(name, "--listen", self.address, "--key", self.key, **options).start()
@@ -193,7 +193,7 @@ class Cluster:
 
     def several(self, names, files=None):
         """The first holds the dispatcher."""
-        return [self.head(names[0], files), *(self.member(name).start() for name in names[1:])]
+        return [self.dispatcher(names[0], files), *(self.member(name).start() for name in names[1:])]
 
     def fake_elim(self, line):
         """Each daemon gets an ELIM that reports its file NAME.elim, which starts as `line`."""

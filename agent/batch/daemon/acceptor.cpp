@@ -13,7 +13,8 @@ Acceptor::Acceptor(Fd listener, std::function<void(Fd, const std::string&)> on_c
     auto accepted = net::accept_from(listener_.get());
     if (accepted) return take(std::move(accepted->first), accepted->second);
     if (accepted.error().code == EAGAIN || accepted.error().code == ECONNABORTED) return;
-    // Out of descriptors, say: the connection still waits, and would keep the loop spinning.
+    // For example, we are out of descriptors. The connection is still waiting, so without a pause the loop
+    // would spin.
     log_rarely(accepted.error().message);
     watch_.set_events(0);
     pause_.set_delay(std::chrono::milliseconds{100});

@@ -10,6 +10,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/daemon/log.hpp"
+#include "agent/batch/protocol/features.hpp"
 #include "agent/batch/runner/metrics.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/launch.hpp"
@@ -26,7 +27,8 @@ constexpr int kSamplesPerAudit = 4;
 constexpr Duration kTimeForLedger = std::chrono::milliseconds{100};
 constexpr Duration kBetweenLedgerReads = std::chrono::milliseconds{200};
 
-// With no dispatcher to say: what the site's files declare, or else our two.
+// What to measure when there is no dispatcher to say so: what the site's files declare, or else diskut and
+// ssdut.
 protocol::Welcome own_welcome(const settings::SiteResources& site) {
   protocol::Welcome welcome;
   for (const auto& [name, resource] : site.resources) {
@@ -84,6 +86,7 @@ Agent::Agent(const DaemonSettings& settings, bind::Ledger ledger, Send send)
 
 Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
   const runner::Spool spool{settings_.directory};
+  facts_.features = protocol::our_features();
   facts_.spool_id = NW_TRY(spool.prepare());
   facts_.boot_id = trim(NW_TRY(read_file(settings_.links.boot_id_file)));
   if (!settings_.is_shared) facts_.only_user = ::geteuid();
@@ -93,7 +96,7 @@ Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
                                        log_warning, log_notice});
 
   ledger_events_ = Fd{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
-  // Without it, others' claims are still seen at each sample.
+  // If the ledger cannot be watched, other launches' claims are still read at each sample.
   if (::inotify_add_watch(ledger_events_.get(), ledger_.path().c_str(), IN_CLOSE_WRITE) < 0) return Ok{};
   ledger_watch_ = net::Source::watch(ledger_events_.get(), EPOLLIN, [this] { on_ledger_changed(); });
   ledger_pause_ = net::Source::timer([this] { ledger_watch_.set_events(EPOLLIN); });
@@ -179,7 +182,7 @@ void Agent::restart_sampler() {
                                        .environment = settings_.environment,
                                        .silence_limit = config_.silence_limit,
                                        .warn = log_rarely}};
-  // Programs that report a shared resource go by this, as under IBM's LIM.
+  // ELIMs that report a shared resource read this variable, as they do under IBM's LIM.
   plan.rules.environment.set("LSF_MASTER", settings_.role == DaemonSettings::Role::dispatcher ? "Y" : "N");
   const std::string programs = files.parameter("LSF_SERVERDIR");
   if (programs.starts_with('/') && (welcome_ || settings_.role == DaemonSettings::Role::monitor))

@@ -29,7 +29,8 @@ void AgentListener::admit(Fd socket, const std::string& address) {
   });
 }
 
-// The address with the most handshakes in progress loses its oldest, so a flood crowds out only itself.
+// Drops the oldest handshake of the address that has the most in progress. A flood then crowds out only
+// itself.
 void AgentListener::make_room() {
   constexpr std::size_t kMaxUnproven = 128;
   if (connections_.size() < kMaxUnproven) return;

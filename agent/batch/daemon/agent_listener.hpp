@@ -1,4 +1,5 @@
-// Where other nodes' agents reach the dispatcher. A stranger gets a few seconds and a little memory.
+// The port on which other nodes' agents reach the dispatcher. Until a peer has shown that it holds the key,
+// it gets only a few seconds and a little memory.
 #pragma once
 
 #include <map>

@@ -57,7 +57,7 @@ void ClientSocket::admit(Fd socket) {
   client.deadline.set_delay(kTimeToSpeak);
 }
 
-// At a limit, the oldest connection that awaits no answer makes way. Root always gets in.
+// At a limit, the oldest connection that is not waiting for an answer is closed. Root always gets in.
 bool ClientSocket::make_room(uid_t user) {
   const bool user_is_full = counts_.contains(user) && counts_[user] >= kMaxClientsOfAUser;
   if (!user_is_full && clients_.size() < kMaxClients) return true;
@@ -72,16 +72,20 @@ bool ClientSocket::make_room(uid_t user) {
 void ClientSocket::on_request(std::uint64_t ticket, std::string_view body) {
   Client& client = clients_.at(ticket);
   if (client.stage != Client::Stage::speaking) return disconnect(ticket);
-  Result<protocol::Request> request = protocol::from_frame<protocol::Request>(body);
+  auto request = protocol::from_frame<protocol::Request>(body);
   if (!request)
     return answer(ticket, protocol::Refusal{"nodewardd cannot read the request: " + request.error().message});
+  if (request->unknown != protocol::Unknown::nothing) {
+    return answer(ticket, protocol::Refusal{"This command asks for something that this node's nodewardd does "
+                                            "not support; upgrade or restart nodewardd"});
+  }
   client.stage = Client::Stage::waiting;
   client.deadline.set_time(TimePoint::max());
   client.account.name = name_of(client.account.uid);
-  forward_(protocol::Question{ticket, {client.account, host_}, std::move(*request)});
+  forward_(protocol::Question{ticket, {client.account, host_}, std::move(request->value)});
 }
 
-// A directory service may be slow, and everybody waits for it.
+// Names are cached, because a directory service may be slow and the whole event loop waits for it.
 std::string ClientSocket::name_of(uid_t user) {
   auto& [name, expiry] = names_[user];
   if (Clock::now() >= expiry)
@@ -108,7 +112,7 @@ void ClientSocket::refuse_all(const protocol::Refusal& refusal) {
   for (const std::uint64_t ticket : open) answer(ticket, refusal);
 }
 
-// Past a user's allowance, that user's oldest large connections go.
+// If a user's connections hold more memory than is allowed, the oldest large ones are closed.
 void ClientSocket::check_memory(std::uint64_t ticket) {
   const auto bytes_of = [](const Client& client) {
     const std::size_t bytes = client.channel ? client.channel->buffered_bytes() : 0;

@@ -17,7 +17,7 @@ class ClientSocket {
                std::function<void(protocol::Message)> forward);
 
   void answer(std::uint64_t ticket, const protocol::Reply& reply);
-  // To every caller whose question is open.
+  // Sends the refusal to every caller that is waiting for an answer.
   void refuse_all(const protocol::Refusal& refusal);
 
  private:

@@ -78,6 +78,7 @@ Served DispatcherService::relay(const Requester& requester, protocol::Question& 
   const auto known = core_.hosts.find(host);
   const auto peer = known ? peer_of_host_.find(core_.hosts.names()[*known]) : peer_of_host_.end();
   if (peer == peer_of_host_.end()) return Error{formatted("Host {} is unavailable", host), EAGAIN};
+  NW_TRY(core_.hosts[known.value_or(0)].check_support(protocol::features_needed(question.request)));
   question.ticket = ++last_id_;
   relays_[question.ticket] = {requester, peer->second};
   outgoing_.emplace_back(peer->second, std::move(question));

@@ -54,7 +54,8 @@ DispatcherService::DispatcherService(const DaemonSettings& settings, dispatcher:
       flush_(net::Source::timer([this] { flush(); })),
       trim_(net::Source::timer([this] { trim(); })) {}
 
-// Unasked, glibc keeps what a large array's jobs took for as long as the daemon runs.
+// glibc does not return freed memory by itself. The daemon would keep what a large array needed for as long
+// as it runs.
 void DispatcherService::trim() {
   is_trim_due_ = false;
   ::malloc_trim(0);
@@ -95,7 +96,7 @@ bool DispatcherService::disconnect(PeerId peer, const Error& why) {
       reply(each.second.requester, protocol::Refusal{formatted("Host {} is unavailable", host), true});
     return each.second.to == peer;
   });
-  // Its next Hello will show what it lacks.
+  // Unsent messages are dropped. The host's next Hello shows what must be sent again.
   std::erase_if(core_.outbox, [&](const dispatcher::AgentMessage& order) { return order.host == host; });
   orders_previewed_ = std::min(orders_previewed_, core_.outbox.size());
   core_.now = read_clock();
@@ -115,7 +116,8 @@ void DispatcherService::on_hello(PeerId peer, protocol::Hello hello) {
       live != peer_of_host_.end()) {
     const protocol::HostFacts old =
         core_.hosts[known.value_or(0)].record.facts.value_or(protocol::HostFacts{});
-    // With the same spool it is a copy; or the same host restarted, whose old link has yet to time out.
+    // Another process already has this name. With the same spool id, the host may have restarted before its
+    // old link timed out, so it is told to try again.
     if (peers_[live->second].process != hello.process)
       return refuse(peer, formatted("a live host is already called {}", live->first),
                     old.spool_id == hello.facts.spool_id);
@@ -168,7 +170,8 @@ void DispatcherService::send(PeerId peer, const protocol::Message& message) cons
 void DispatcherService::flush() {
   core_.now = read_clock();
   answer_waiters();
-  // A staged job may depend on one that is about to be cleaned.
+  // Cleaning waits while submissions are unsaved, because one of them may depend on a job that would be
+  // cleaned.
   if (staged_.requesters.empty()) on_time_passed(core_);
   if (!save_failure_) schedule(core_);
   const bool has_news = !staged_.requesters.empty() || save_failure_;
@@ -178,7 +181,8 @@ void DispatcherService::flush() {
   flush_.set_time(alarm ? Clock::now() + std::min(*alarm - core_.now.time, kLongestSleep) : TimePoint::max());
   if (save_failure_) flush_.set_delay(kBetweenSaves);
   if (!save_failure_ && has_news) flush_.trigger();
-  // The local agent may answer at once, and so change the core: only what has been saved is taken here.
+  // The local agent may answer at once, and so add new replies. Only the replies whose changes are saved are
+  // taken here.
   const auto replies = std::exchange(outgoing_, {});
   send_orders();
   for (const auto& [peer, message] : replies) send(peer, message);
@@ -229,8 +233,9 @@ void DispatcherService::send_orders() {
       send(peer->second, order.message);
   };
   if (save_failure_) {
-    // Killing a job may be the way to free the disk, so signals go ahead. Their wishes go again later, in
-    // order, for their jobs' starts may be among what waits.
+    // Killing a job may be the way to free the disk, so signals are sent although nothing can be saved. Each
+    // Control is sent again later, in order and without its signals, because the job's Start may still be
+    // waiting.
     for (; orders_previewed_ < core_.outbox.size(); ++orders_previewed_) {
       const dispatcher::AgentMessage order = core_.outbox[orders_previewed_];
       if (auto* control = std::get_if<protocol::Control>(&core_.outbox[orders_previewed_].message))

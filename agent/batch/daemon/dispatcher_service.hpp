@@ -1,5 +1,5 @@
-// The dispatcher's shell: it feeds the pure core with what agents send, saves what changes, and only then
-// lets out replies and orders. Whatever arrives together shares one commit.
+// The I/O round the dispatcher's pure core. It feeds the core with what agents send, saves what changes, and
+// only then sends replies and messages. Whatever arrives together shares one commit.
 #pragma once
 
 #include "agent/batch/daemon/settings.hpp"
@@ -23,10 +23,10 @@ class DispatcherService {
   // `send` is never called from within receive().
   void connect(PeerId peer, Send send);
   void receive(PeerId peer, protocol::Message message);
-  // True if it had joined.
+  // Returns true if the peer had joined as a host.
   bool disconnect(PeerId peer, const Error& why);
 
-  // Schedules, saves and sends. It comes by itself after any event.
+  // Schedules, saves and sends. A timer calls it after every event.
   void flush();
 
   // A bad configuration leaves the old one in force.

@@ -1,5 +1,6 @@
 #include "agent/batch/daemon/link.hpp"
 
+#include "agent/batch/daemon/log.hpp"
 #include "agent/batch/protocol/frame.hpp"
 
 namespace nodeward::daemon {
@@ -43,18 +44,40 @@ void Link::expect_by(TimePoint limit) {
 }
 
 void Link::on_frame(std::string_view body) {
-  // After a stall of our own, what waited in the socket may be orders that have since been taken back.
+  // After this daemon has been stalled, the messages in the socket may be out of date. The link is closed,
+  // and the next Hello starts afresh.
   if (Clock::now() > limit_) return Listener{listener_}.on_closed(fail("this daemon was stalled"));
   is_proven_ = true;
-  Result<protocol::Message> message = protocol::from_frame<protocol::Message>(body);
-  if (!message) return refuse({message.error().message, true});
-  const auto* const heartbeat = std::get_if<protocol::Heartbeat>(&*message);
+  auto decoded = protocol::from_frame<protocol::Message>(body);
+  if (!decoded) return refuse({decoded.error().message, true});
+  protocol::Message& message = decoded->value;
+  const auto* const heartbeat = std::get_if<protocol::Heartbeat>(&message);
   if (heartbeat != nullptr && heartbeat->timeout < timeout_ && heartbeat->timeout >= kShortestTimeout) {
     timeout_ = heartbeat->timeout;
     beat();
   }
   expect_by(Clock::now() + timeout_);
-  if (heartbeat == nullptr) Listener{listener_}.on_message(std::move(*message));
+  if (heartbeat == nullptr) deliver(std::move(message), decoded->unknown);
+}
+
+// A later release checks our features before it sends. If something unknown comes all the same, the link
+// stays up, and whoever waits for a reply gets a refusal.
+void Link::deliver(protocol::Message message, protocol::Unknown unknown) {
+  using protocol::Unknown;
+  const protocol::Refusal refusal{
+      "A nodewardd on the way is of an older release, and does not support this; upgrade it"};
+  // A task comes with a whole Start, whose new fields the dispatcher has checked against our features.
+  if (const auto* question = std::get_if<protocol::Question>(&message);
+      question != nullptr &&
+      (unknown == Unknown::kind || (unknown == Unknown::field_in_use && !question->task)))
+    return send(protocol::Answer{question->ticket, refusal});
+  if (unknown == Unknown::kind) {
+    auto* const answer = std::get_if<protocol::Answer>(&message);
+    if (answer == nullptr)
+      return log_rarely("skipped a message that only a later release knows; upgrade this node");
+    answer->reply = refusal;
+  }
+  Listener{listener_}.on_message(std::move(message));
 }
 
 }  // namespace nodeward::daemon

@@ -8,7 +8,7 @@ namespace nodeward::daemon {
 
 class Link {
  public:
-  // Either may destroy the link.
+  // Either callback may destroy the link.
   struct Listener {
     std::function<void(protocol::Message)> on_message;
     std::function<void(const Error& why)> on_closed;
@@ -25,6 +25,7 @@ class Link {
 
  private:
   void on_frame(std::string_view body);
+  void deliver(protocol::Message message, protocol::Unknown unknown);
   void beat();
   void expect_by(TimePoint limit);
 

@@ -26,7 +26,8 @@ void log_lines(spdlog::level::level_enum level, std::string_view message) {
 }  // namespace
 
 void open_log(const Environment& environment) {
-  // The variable is inherited by programs whose stderr has since been redirected.
+  // JOURNAL_STREAM is also inherited by programs whose stderr has since been redirected, so the stream itself
+  // is compared.
   struct stat status {};
   const bool is_journal =
       ::fstat(STDERR_FILENO, &status) == 0 &&

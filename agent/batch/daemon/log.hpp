@@ -11,7 +11,7 @@ void open_log(const Environment& environment);
 void log_notice(std::string_view message);
 void log_error(std::string_view message);
 void log_warning(std::string_view message);
-// For what a stranger or a lasting fault could repeat without end.
+// Rate-limited, for messages that a stranger or a lasting fault could cause without end.
 void log_rarely(std::string_view message);
 
 }  // namespace nodeward::daemon

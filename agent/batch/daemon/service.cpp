@@ -50,7 +50,7 @@ Result<Fd> take_directory(const DaemonSettings& settings) {
   return lock;
 }
 
-// Returns the limit as it was.
+// Returns the old limit.
 rlim_t raise_descriptor_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);

@@ -50,7 +50,8 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
 Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
   settings::AgentSettings& links = settings.links;
   const settings::NodewardConf config = NW_TRY(settings.read_nodeward_conf());
-  // A site's file is for its service, not for an instance that a user starts with the site's LSF_ENVDIR.
+  // The site's file configures the site's service. It does not apply to an instance that a user starts with
+  // the site's LSF_ENVDIR.
   if (settings.is_shared || arguments.has("conf")) links = config.agent;
   const bool is_named = !links.dispatcher.empty() && links.dispatcher != "Y";
   const bool dispatches =

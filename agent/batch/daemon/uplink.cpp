@@ -2,6 +2,7 @@
 
 #include "agent/base/random_number.hpp"
 #include "agent/batch/daemon/log.hpp"
+#include "agent/batch/protocol/features.hpp"
 
 namespace nodeward::daemon {
 
@@ -26,6 +27,13 @@ void Uplink::connect() {
 }
 
 void Uplink::send(const protocol::Message& message) {
+  if (const auto* question = std::get_if<protocol::Question>(&message)) {
+    const Result<> supported = protocol::check_support(
+        "The dispatcher's host", protocol::features_needed(question->request), dispatchers_features_);
+    if (!supported)
+      return listener_.on_message(
+          protocol::Answer{question->ticket, protocol::Refusal{supported.error().message}});
+  }
   if (link_) link_->send(message);
 }
 
@@ -41,8 +49,9 @@ void Uplink::on_message(protocol::Message message) {
     if (!refusal->may_pass) net::stop_loop(1);
     return;
   }
-  if (!is_welcome_ && std::holds_alternative<protocol::Welcome>(message)) {
+  if (const auto* welcome = std::get_if<protocol::Welcome>(&message); welcome != nullptr && !is_welcome_) {
     is_welcome_ = true;
+    dispatchers_features_ = welcome->features;
     failures_ = 0;
     trouble_.clear();
     log_notice(state());
@@ -57,7 +66,7 @@ void Uplink::on_closed(const Error& why) {
   is_welcome_ = false;
   if (is_news) log_warning(state());
   listener_.on_change();
-  // At random, so that a restarted dispatcher does not meet every agent at once.
+  // The delay is random, so that the agents do not all reach a restarted dispatcher at once.
   const std::uint64_t longest_ms = std::uint64_t{100} << std::min<std::size_t>(failures_++, 5);
   retry_.set_delay(std::chrono::milliseconds{longest_ms / 2 + random_number() % (longest_ms / 2)});
 }

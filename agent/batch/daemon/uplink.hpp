@@ -11,14 +11,14 @@ class Uplink {
   struct Listener {
     std::function<protocol::Hello()> greet;
     std::function<void(protocol::Message)> on_message;
-    std::function<void()> on_change;  // of is_up()
+    std::function<void()> on_change;  // called when is_up() may have changed
   };
 
   Uplink(net::Address address, net::TlsContext tls, Duration timeout, Listener listener);
   Uplink(const Uplink&) = delete;
   Uplink& operator=(const Uplink&) = delete;
 
-  // Dropped while there is no link: the next Hello makes up for it.
+  // A message is dropped while there is no link. The next Hello tells the dispatcher the whole state again.
   void send(const protocol::Message& message);
   [[nodiscard]] bool is_up() const { return is_welcome_; }
   [[nodiscard]] std::string state() const;
@@ -36,6 +36,7 @@ class Uplink {
   net::Source retry_;
   std::size_t failures_ = 0;
   bool is_welcome_ = false;
+  protocol::Features dispatchers_features_;
   std::string trouble_;
 };
 

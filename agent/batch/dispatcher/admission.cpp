@@ -10,7 +10,7 @@ namespace {
 
 // A page of jobs must fit a message, and many jobs must fit memory.
 constexpr std::size_t kLargestSpecBytes = std::size_t{256} * 1024;
-// In any unit, and for every slot of every job, the sum stays a number.
+// With this limit, the sum over all slots of all jobs cannot overflow, in any unit.
 constexpr double kLargestReservation = 1e15;
 
 Result<resreq::Requirement> requirement_of(const Core& core, const protocol::JobSpec& spec,
@@ -40,7 +40,9 @@ Result<std::vector<config::HostChoice>> choices_of(const Core& core, const proto
         config::choose_hosts(*list, core.cluster.rules.named, core.hosts.names(), list != &queue.hosts));
     for (std::size_t host = 0; host < chosen.size(); ++host) narrow(host, chosen[host]);
   }
+  const protocol::Features limits = protocol::features_needed(submission.spec);
   for (std::size_t host = 0; host < core.hosts.size(); ++host) {
+    if (!core.hosts[host].check_support(limits)) narrow(host, {});
     const auto& facts = core.hosts[host].record.facts;
     if (facts && facts->only_user && facts->only_user != submission.owner.account.uid) narrow(host, {});
   }
@@ -123,7 +125,7 @@ Result<> check_it_could_run(const Core& core, placement::Request request) {
   std::int64_t slots = 0;
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     if (!request.choices.empty() && !request.choices[host].is_chosen) continue;
-    if (!core.hosts[host].record.facts) return Ok{};  // it has yet to say what it is
+    if (!core.hosts[host].record.facts) return Ok{};  // the host has never joined, so it may be large enough
     slots += hosts[host].slots;
   }
   if (slots == 0) return fail("No host with a job slot is open to this job and its queue");
@@ -173,13 +175,24 @@ Result<placement::Request> request_of(const Core& core, const protocol::Submissi
   return request;
 }
 
+std::vector<std::string> hosts_too_old_for(const Core& core, const protocol::JobSpec& spec) {
+  const protocol::Features limits = protocol::features_needed(spec);
+  std::vector<std::string> reasons;
+  for (std::size_t host = 0; host < core.hosts.size(); ++host) {
+    if (const Result<> supported = core.hosts[host].check_support(limits); !supported)
+      reasons.push_back(supported.error().message);
+  }
+  return reasons;
+}
+
 Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
                                      std::size_t& unadmitted) {
   const config::Parameters& parameters = core.cluster.parameters;
   if (spec.queue.empty()) spec.queue = parameters.default_queue;
   if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
     spec.is_rerunnable |= queue->is_rerunnable && !spec.forbids_rerun;
-  // They say nothing, and a great many would take more memory than a reader of the record allows.
+  // Empty strings mean nothing, and a great many of them would exceed the decoder's memory budget when the
+  // job is read back.
   std::erase(spec.requirements, "");
   NW_TRY(check_shape(spec));
   NW_TRY(check_rights(core, caller.account, spec));
@@ -199,8 +212,12 @@ Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller,
   }
   placement::Request request = NW_TRY(request_of(core, submission));
   NW_TRY(check_amounts(request.requirement.rusage));
-  // Maintenance is forced onto hosts with no slot too.
-  if (!submission.spec.yields) NW_TRY(check_it_could_run(core, std::move(request)));
+  // A rollout's job is not checked, because it is also forced onto hosts that have no slot.
+  if (const Result<> could_run = submission.spec.yields ? Ok{} : check_it_could_run(core, std::move(request));
+      !could_run) {
+    const std::vector<std::string> too_old = hosts_too_old_for(core, submission.spec);
+    return too_old.empty() ? could_run.error() : fail("{}. {}", could_run.error().message, too_old.front());
+  }
   submission.number = ++core.cluster_record.last_job_number;
   core.changed.cluster_record = true;
   unadmitted += indices->size();

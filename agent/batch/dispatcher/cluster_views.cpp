@@ -135,7 +135,8 @@ Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol:
                              .queues = queue_views(core),
                              .groups = group_views(core),
                              .pools = pool_views(core.hosts.without_held_back()),
-                             .parameters = parameter_views(core.cluster)};
+                             .parameters = parameter_views(core.cluster),
+                             .features = protocol::our_features()};
   for (const config::Resource& resource : core.cluster.resources) view.resources.push_back(view_of(resource));
   for (const std::size_t host : NW_TRY(hosts_named(core, request.hosts)))
     view.hosts.push_back(host_view(core, host, request.wants_machines));

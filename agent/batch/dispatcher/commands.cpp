@@ -33,7 +33,7 @@ Result<std::string_view> end_job(Core& core, const Job& job, const protocol::Sig
   return std::string_view{request.action == Action::signal ? "signaled" : "terminated"};
 }
 
-// Returns what the job "is being".
+// Returns the word that completes "Job <N> is being ...".
 Result<std::string_view> signal_job(Core& core, const Job& job, const protocol::SignalJobs& request,
                                     const protocol::Account& by) {
   if (by.uid != core.submission_of(job.id).owner.account.uid && !core.is_administrator(by))
@@ -62,7 +62,7 @@ Result<std::string_view> signal_job(Core& core, const Job& job, const protocol::
   return std::string_view{"signaled"};
 }
 
-// One line for the lot, which succeeds if any job does.
+// Gives one line for the whole group of jobs. It succeeds if any job was signalled.
 std::pair<bool, std::string> signal_group(Core& core, const JobId& name, std::span<const Job* const> group,
                                           const protocol::SignalJobs& request, const protocol::Account& by) {
   Result<std::string_view> best = fail("No matching job found");
@@ -100,7 +100,8 @@ protocol::Outcomes signal_named(Core& core, const std::vector<const Job*>& jobs,
   return outcomes;
 }
 
-// As the job asks if that can be done there, whatever the hosts' status and load; else just the slots.
+// Places the job as it asks, ignoring the hosts' status and load. If that cannot be done, it gives only the
+// slots.
 placement::Placement forced_place(const Core& core, placement::Request request,
                                   const std::vector<std::size_t>& hosts) {
   placement::Snapshot trial = core.hosts.live;
@@ -210,6 +211,7 @@ Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,
       return fail("{}: host {} is unavailable", subject, entry.record.name);
     if (entry.record.facts->only_user.value_or(submission.owner.account.uid) != submission.owner.account.uid)
       return fail("{}: host {} runs only another user's jobs", subject, entry.record.name);
+    NW_TRY(entry.check_support(protocol::features_needed(submission.spec)).within(subject));
   }
   const placement::Request asked = NW_TRY(request_of(core, submission));
   core.change(job->id, formatted("Forced to run by administrator <{}>.", caller.account.name), [](Job&) {});
@@ -234,7 +236,7 @@ Result<protocol::Start> permit_task(const Core& core, const protocol::Caller& ca
   const std::string subject = formatted("Job <{}>", to_string(task.job));
   const Job* const job = core.jobs.find(task.job);
   if (job == nullptr) return fail("{}: No matching job found", subject);
-  // Not even an administrator: the task would run as the job's owner.
+  // An administrator is refused too, because the task would run as the job's owner.
   if (core.submission_of(job->id).owner.account.uid != caller.account.uid)
     return fail("{}: User permission denied", subject);
   if (job->state != Job::State::started) return fail("{}: Job is not running", subject);

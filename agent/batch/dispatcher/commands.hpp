@@ -12,8 +12,8 @@ Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,
 Result<protocol::Outcomes> set_gate(Core& core, const protocol::Caller& caller,
                                     const protocol::SetGate& request);
 
-// What the task's host needs to run it, but for the command. Unless the caller `starts_it`, only the run's
-// name: tasks are polled, and a wide job's plan is large.
+// Returns all that the task's host needs to run it, except the command. Unless the caller `starts_it`, it
+// returns only the run's id, because tasks are polled and a wide job's plan is large.
 Result<protocol::Start> permit_task(const Core& core, const protocol::Caller& caller,
                                     const protocol::TaskName& task, bool starts_it);
 Result<> check_administrator(const Core& core, const protocol::Caller& caller);

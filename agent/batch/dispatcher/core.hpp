@@ -10,7 +10,7 @@
 
 namespace nodeward::dispatcher {
 
-// A Start lacks its payload, which the store has.
+// A message for an agent. A Start has no payload here: the daemon adds it from the store.
 struct AgentMessage {
   std::string host;
   protocol::Message message;
@@ -56,7 +56,7 @@ class Core {
 
   std::set<Time> alarms;             // when a reservation runs out
   std::optional<Time> next_window;   // when some dispatch window opens or closes
-  bool may_fit_now = true;           // something has changed that could let an old line move
+  bool may_fit_now = true;           // something has changed that could let a waiting job start
   std::optional<int> lowest_holder;  // the least priority among the jobs that slots are held back for
 
   struct {

@@ -7,7 +7,7 @@ namespace nodeward::dispatcher {
 namespace {
 
 void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
-  protocol::Welcome welcome{.restarts_elims = restarts_elims};
+  protocol::Welcome welcome{.restarts_elims = restarts_elims, .features = protocol::our_features()};
   for (const std::size_t at : core.hosts[host].settings.measured) {
     const config::Resource& resource = core.cluster.resources[at];
     welcome.measured.push_back(view_of(resource));
@@ -37,7 +37,7 @@ std::optional<Time> next_window_change(const Core& core) {
   for (std::size_t host = 0; host < core.hosts.size(); ++host)
     consider(core.hosts[host].settings.dispatch_window);
   if (!minimum) return std::nullopt;
-  // Never more than an hour ahead, for summer time may begin meanwhile.
+  // Never more than an hour ahead, because summer time may begin or end meanwhile.
   return std::chrono::floor<std::chrono::minutes>(core.now.time) +
          std::chrono::minutes{std::min(*minimum, 60)};
 }
@@ -53,6 +53,7 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
   const std::size_t host = core.hosts.find(hello.host).value_or(0);
   std::string name = core.hosts.names()[host];
   const std::string incarnation = hello.facts.incarnation();
+  const protocol::Features features = hello.facts.features;
   std::set<protocol::RunId> present;
   for (const protocol::RunReport& report : hello.load.runs) present.insert(report.run);
   core.hosts.set_facts(host, std::move(hello.facts));
@@ -68,9 +69,15 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
       lose_share(core, job, name, "was rebooted, or lost its agent's directory");
       continue;
     }
+    if (const auto missing = protocol::first_missing(protocol::features_needed(*on_host.spec), features);
+        missing && !is_present) {
+      lose_share(core, job, name, "came back with a nodewardd that does not support " + *missing);
+      continue;
+    }
     if (!job.history.empty() && job.history.back().status == protocol::JobStatus::out_of_reach)
       core.change(id, formatted("Host <{}> is in reach again.", name), [](Job&) {});
-    // The agent forgets nothing until it is released, so what it lacks has never reached it.
+    // An agent remembers a run until it is released. So a run that the agent does not list has never reached
+    // it.
     if (!is_present) send_start(core, job, *on_host.share);
     send_control(core, id);
   }
@@ -105,7 +112,7 @@ void on_run_report(Core& core, const std::string& host, const protocol::RunRepor
     if (report.end && report.end->was_lost) lose_share(core, *job, host, "was shut down");
     return;
   }
-  // Not worth a write to disk by itself.
+  // New usage figures are not worth a write to disk, so the job is not marked as changed.
   core.jobs.change(job->id, core.now.time, [&](Job& edited) {
     edited.usage = report.usage;
     edited.spooled_output = report.spooled_output;

@@ -5,7 +5,8 @@
 
 namespace nodeward::dispatcher {
 
-// Squares the host's runs with the jobs that should be there. Returns the cluster's name for the host.
+// Compares the host's runs with the jobs that should be there, and corrects each difference. Returns the
+// cluster's name for the host.
 std::string on_host_joined(Core& core, protocol::Hello hello);
 void on_host_lost(Core& core, const std::string& host);
 void on_load(Core& core, const std::string& host, protocol::Load load);

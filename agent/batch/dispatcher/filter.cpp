@@ -16,7 +16,8 @@ bool is_wanted(const protocol::JobFilter& filter, const protocol::Caller& caller
   const protocol::JobSpec& spec = submission.spec;
   const bool is_users = filter.user.empty() ? !filter.ids.empty() || owner.uid == caller.account.uid
                                             : filter.user == "all" || filter.user == owner.name;
-  // A script with no name goes by its text, which others must not be able to guess at.
+  // A script with no name is known by its text. Other users must not be able to probe that text with name
+  // patterns.
   const bool hides_name = spec.is_script && spec.name.empty() && owner.uid != caller.account.uid;
   return is_users && (filter.name.empty() || !hides_name) && allows(filter.queue, spec.queue) &&
          allows(filter.project, spec.project) &&
@@ -62,7 +63,7 @@ Result<> for_each_job(const Core& core, const protocol::Caller& caller, const pr
   };
 
   const auto& arrays = core.jobs.arrays();
-  // The first family from `minimum` on that the ids allow.
+  // The first job array, numbered `minimum` or higher, that the ids allow.
   const auto next_from = [&](std::int64_t minimum) {
     if (ids.empty()) return arrays.lower_bound(minimum);
     const auto named = std::find_if(ids.lower_bound({minimum, 0}), ids.end(),

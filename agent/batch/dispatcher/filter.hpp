@@ -10,7 +10,7 @@ namespace nodeward::dispatcher {
 Result<> for_each_job(const Core& core, const protocol::Caller& caller, const protocol::JobFilter& filter,
                       const JobId& after, const std::function<bool(const Job&)>& visit);
 
-// The places of the hosts that a list names.
+// The positions of the hosts that a list names.
 Result<std::vector<std::size_t>> hosts_named(const Core& core, std::string_view list);
 
 }  // namespace nodeward::dispatcher

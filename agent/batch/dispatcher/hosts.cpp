@@ -53,7 +53,7 @@ void Hosts::rearrange() {
     }
   };
   index_names();
-  std::map<std::string, std::size_t> ranks;  // in the files; other hosts follow by name
+  std::map<std::string, std::size_t> ranks;  // the order in the files; other hosts follow, by name
   for (const std::string& listed : cluster_.hosts) {
     const auto host = find(listed);
     if (ranks.emplace(host ? names_[*host] : listed, ranks.size()).second && !host) add({.name = listed});

@@ -1,5 +1,5 @@
-// The hosts, and the snapshots that placement sees of them. A host's figures are never adjusted, only counted
-// again from the jobs on it, so they cannot drift. Pure.
+// The hosts, and the snapshots of them that placement sees. A host's figures are never adjusted. They are
+// counted again from the jobs on it, so they cannot drift. Pure.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 
 #include "agent/batch/dispatcher/records.hpp"
 #include "agent/batch/placement/place.hpp"
+#include "agent/batch/protocol/features.hpp"
 
 namespace nodeward::dispatcher {
 
@@ -21,7 +22,7 @@ struct JobOnHost {
   const protocol::Share* share = nullptr;
 };
 
-// What jobs that wait for this host are to get.
+// The part of a host that is kept free for a wide job that is waiting.
 struct HeldBack {
   int slots = 0;
   IdSet cpus;
@@ -33,24 +34,30 @@ struct HostEntry {
   config::HostSettings settings;
   std::shared_ptr<const planner::Machine> machine;
   bool is_up = false;
-  bool was_lost = false;  // and not merely awaited since the dispatcher started
+  bool was_lost = false;  // false while the host has only not yet joined since the dispatcher started
   protocol::Load load;
   std::map<JobId, double> used_mb;
   std::map<JobId, JobOnHost> jobs_here;
   HeldBack held_back;
-  std::optional<placement::Host> unheld;  // as it would be but for `held_back`
+  std::optional<placement::Host> unheld;  // the host as it would be without `held_back`
+
+  // A host that has never joined passes: it is checked when it does.
+  [[nodiscard]] Result<> check_support(const protocol::Features& needed) const {
+    if (!record.facts || needed.empty()) return Ok{};
+    return protocol::check_support("Host " + record.name, needed, record.facts->features);
+  }
 };
 
 class Hosts {
  public:
   Hosts(const config::Cluster& cluster, const ClockReading& now) : cluster_(cluster), now_(now) {}
 
-  // After a change of configuration, or of who is in the table. Every host's place may change.
+  // Call after the configuration or the set of hosts has changed. Every host's position may change.
   void rearrange();
   // Changes with each rearrange().
   [[nodiscard]] std::uint64_t arrangement() const { return arrangement_; }
   void add(HostRecord record);
-  // Hosts that no file names, that are down and that nothing refers to. Call rearrange() next.
+  // Drops the hosts that no file names, that are down and that nothing refers to. Call rearrange() next.
   std::vector<std::string> drop_unknown_hosts();
 
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
@@ -67,7 +74,7 @@ class Hosts {
   void recount(std::size_t host);
   void recount_all();
 
-  // Keeps a waiting job's place from the jobs behind it, until release_held_back().
+  // Keeps these slots free for a waiting job, until release_held_back().
   void hold_back(const placement::Placement& place, bool whole_hosts);
   void release_held_back();
   [[nodiscard]] const placement::Host& unheld(std::size_t host) const {
@@ -79,7 +86,7 @@ class Hosts {
 
   placement::Snapshot live;     // may be altered for a trial, and put back by recount()
   placement::Snapshot emptied;  // as if every job had ended
-  placement::Snapshot ideal;    // and as if every host were up and open
+  placement::Snapshot ideal;    // as `emptied`, and as if every host were up and open
 
  private:
   void describe(std::size_t host);

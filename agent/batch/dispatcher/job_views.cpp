@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kJobsInAPage = 1000;
 constexpr std::size_t kBytesInAPage = 4 << 20;
 
-// What all the jobs of one line have in common.
+// What all the pending jobs of one request class have in common.
 struct PendingSummary {
   std::string requirement;
   std::vector<protocol::PendingReason> reasons;
@@ -25,6 +25,11 @@ PendingSummary pending_summary_of(const Core& core, const protocol::Submission& 
   if (!unheld) return summary;
   for (placement::Obstacle& obstacle : explain(*unheld, *request))
     summary.reasons.push_back({std::move(obstacle.summary), obstacle.hosts, std::move(obstacle.details)});
+  if (const auto too_old = hosts_too_old_for(core, submission.spec);
+      !too_old.empty() && !summary.reasons.empty())
+    summary.reasons.push_back({"Host's nodewardd cannot enforce the job's limits",
+                               static_cast<int>(too_old.size()),
+                               {too_old.front()}});
   if (!summary.reasons.empty()) return summary;
   summary.reasons.push_back({place(core.hosts.live, *request)
                                  ? "New job is waiting for scheduling"

@@ -1,27 +1,29 @@
 #include "agent/batch/dispatcher/jobs.hpp"
 
 #include "agent/base/text.hpp"
+#include "agent/batch/protocol/features.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
 
 using State = Job::State;
 
-// All that placement depends on.
+// All that placement depends on. Jobs with the same key are in one request class.
 std::string class_key_of(const protocol::Submission& submission) {
   const protocol::JobSpec& spec = submission.spec;
-  return formatted("{} {} {} {} {} {} {} {} {}{}{}{}", submission.owner.account.uid, to_string(spec.parent),
+  return formatted("{} {} {} {} {} {} {} {} {}{}{}{}{}", submission.owner.account.uid, to_string(spec.parent),
                    spec.min_slots, spec.max_slots, spec.is_exclusive, spec.yields,
                    spec.array_limit ? submission.number : 0, spec.queue,
                    protocol::encode(submission.owner.host), protocol::encode(spec.hosts),
-                   protocol::encode(spec.requirements), protocol::encode(spec.host_file));
+                   protocol::encode(spec.requirements), protocol::encode(spec.host_file),
+                   protocol::encode(protocol::features_needed(spec)));
 }
 
 bool is_in_its_class(const JobArray& array, const Job& job) {
   return job.state == State::pending && !job.is_stopped && array.wait == JobArray::Wait::nothing;
 }
 
-// Until this changes, no condition on the whole family does.
+// A dependency on the whole array can change only when this summary does.
 auto outline_of(const JobArray& array) {
   return std::tuple{array.count(State::pending) == 0, array.is_finished(), array.count(State::done) == 0,
                     array.count(State::exited) == 0};
@@ -55,7 +57,8 @@ void Jobs::add(protocol::Submission submission, std::vector<Job> saved, Time now
   JobArray& array = arrays_[number];
   array.submission = std::move(submission);
   array.request_class = class_key_of(array.submission);
-  array.wait = JobArray::Wait::for_time;  // keeps it out of line until reconsider() has looked
+  // Keeps the jobs out of their request class until reconsider() has checked them.
+  array.wait = JobArray::Wait::for_time;
   const protocol::JobSpec& spec = array.submission.spec;
   for (const int index : indices_of(spec, SIZE_MAX).value_or(std::set<int>{}))
     array.jobs.emplace_hint(array.jobs.end(), index, Job{.id = {number, index}, .is_stopped = spec.is_held});
@@ -65,7 +68,7 @@ void Jobs::add(protocol::Submission submission, std::vector<Job> saved, Time now
   if (auto condition = parse_condition(array.submission.condition, only_ids)) {
     std::vector<JobId> others;
     condition->collect_jobs(others);
-    // A job is not cleaned while another waits for it. So if one is gone, the condition has held.
+    // A job is not cleaned while another waits for it. So if a job is gone, the condition was already met.
     if (std::ranges::all_of(others, [&](const JobId& other) { return arrays_.contains(other.number); })) {
       array.condition = std::move(*condition);
       for (const JobId& other : others) dependents_[other].insert(number);

@@ -1,7 +1,7 @@
-// The jobs, and the lines in which they wait. Pure.
+// The jobs, and the request classes in which they wait. Pure.
 //
-// Jobs that ask for the same thing stand in one line, and only its first is ever tried. So the cost of
-// scheduling depends on how many kinds of job are waiting, and not on how many jobs.
+// Jobs that ask for the same thing are in one request class, and only the first job of a class is ever tried.
+// So the cost of scheduling depends on how many kinds of job are waiting, and not on how many jobs.
 #pragma once
 
 #include <map>
@@ -20,7 +20,7 @@ struct JobArray {
   protocol::Submission submission;
   std::map<int, Job> jobs;
   std::map<Job::State, std::size_t> tally;
-  std::optional<Condition> condition;  // dropped once it has held
+  std::optional<Condition> condition;  // dropped once it has been met
   Wait wait = Wait::nothing;
   std::string request_class;
 
@@ -34,7 +34,7 @@ struct JobArray {
 
 struct RequestClass {
   std::set<JobId> jobs;  // never empty
-  // The scheduler's notes.
+  // Cached by the scheduler.
   std::optional<Result<placement::Request>> request;
   std::uint64_t arrangement = 0;       // of the hosts, when `request` was made
   std::vector<std::string> waits_for;  // the hosts that are being emptied for its first job
@@ -44,9 +44,10 @@ class Jobs {
  public:
   // `saved` are those of its jobs that have changed since they were submitted.
   void add(protocol::Submission submission, std::vector<Job> saved, Time now);
-  // Every change to a job goes through here, which keeps the lines, tallies and dependents right.
+  // Every change to a job goes through here, which keeps the request classes, the counts and the dependents
+  // right.
   void change(const JobId& id, Time now, const std::function<void(Job&)>& edit);
-  // Lets in jobs whose time has come, and forgets those that finished before `clean_before`.
+  // Releases the jobs whose start time has come, and forgets those that finished before `clean_before`.
   std::vector<std::int64_t> pass_time(Time now, Time clean_before);
   [[nodiscard]] std::optional<Time> next_begin() const;
   [[nodiscard]] std::optional<Time> oldest_finish() const;

@@ -1,4 +1,4 @@
-// What the jobs on a host, and those that wait for it, take of it.
+// Counts how much of a host is taken by the jobs on it, and by the jobs that wait for it.
 #include "agent/batch/dispatcher/hosts.hpp"
 
 namespace nodeward::dispatcher {
@@ -9,7 +9,7 @@ using config::Resource;
 double reserved_now(const protocol::Hold& hold, Time started, Time now) {
   if (!hold.duration) return hold.amount;
   if (now >= started + *hold.duration) return 0;
-  // Centuries would overflow a Duration.
+  // Computed in floating point, because a span of centuries would overflow a Duration.
   const double spent = std::max(0.0, std::chrono::duration<double>{now - started} / *hold.duration);
   return hold.decays ? hold.amount * (1 - spent) : hold.amount;
 }

@@ -20,14 +20,14 @@ struct HostRecord {
   NW_FIELDS(name, facts, closes)
 };
 
-// The cluster's small change, saved whole.
+// The last job id and the closed queues, saved together as one record.
 struct ClusterRecord {
   std::int64_t last_job_number = 0;
   std::vector<std::pair<std::string, protocol::Close>> queue_closes;
   NW_FIELDS(last_job_number, queue_closes)
 };
 
-// Everything, on the way in. On the way out, what has changed.
+// When loading, all stored records. When saving, only those that have changed.
 struct Records {
   std::optional<ClusterRecord> cluster_record;
   std::vector<protocol::Submission> submissions;

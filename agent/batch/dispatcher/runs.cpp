@@ -23,8 +23,8 @@ std::string end_event(const protocol::RunEnd& end, bool is_done, const std::stri
   return reason.empty() ? code : formatted("{} Completed <exit>; {}.", code, reason);
 }
 
-// A job that ended by itself before word reached it keeps its own result. But one that fails after losing a
-// host has most likely failed for that.
+// A job that ended by itself before our signal reached it keeps its own result. But a job that fails after it
+// has lost a host has most likely failed because of that.
 std::optional<protocol::Ending> ending_of(const Core& core, const Job& job, const protocol::RunEnd& end) {
   if (end.was_told_to_end || end.was_lost) return job.ending;
   if (end.exit_code == 0 || !end.reason.empty()) return std::nullopt;
@@ -49,7 +49,8 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
   core.change(id, start_event(shares), [&](Job& job) {
     job.state = Job::State::started;
     job.is_stopped = false;
-    // Unlike any earlier run's, even if the clock has been set back.
+    // The start time names the run, so it must differ from every earlier run's, even if the clock has been
+    // set back.
     job.started = std::max(core.now.time, job.started + Time::duration{1});
     job.shares = std::move(shares);
     job.effective_requirement = std::move(requirement);

@@ -9,15 +9,15 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
 // For one of the job's hosts.
 protocol::Start start_message(const Core& core, const Job& job, const protocol::Share& share,
                               protocol::Start::Role role);
-// Sends that host its part, if it has one before any task is launched there.
+// Sends the host its Start, unless the host has nothing to do until a task is launched there.
 void send_start(Core& core, const Job& job, const protocol::Share& share);
 
-// How the job should be now.
+// The state that the job should now be in, as a message.
 protocol::Control control_of(const Job& job);
 // Tells the hosts that are in reach; the others hear it when they return.
 void send_control(Core& core, const JobId& id);
 
-// Ends a job that has started or not, or sends it back to wait.
+// Ends a job, whether it has started or not. A rerunnable job may become pending again.
 void finish_job(Core& core, const JobId& id, const protocol::RunEnd& end);
 
 }  // namespace nodeward::dispatcher

@@ -12,10 +12,11 @@ namespace {
 using placement::Placement;
 using placement::Request;
 
-// Holding back for the first is enough to end starvation; the others only get their turn sooner.
+// Slots are held back for at most this many jobs. One is enough to end starvation; the others only get their
+// turn sooner.
 constexpr int kMaxHolders = 16;
 
-// A line's first job, or a preempted job that waits to go on.
+// The first job of a request class, or a preempted job that waits to resume.
 struct Turn {
   int priority = 0;
   bool resumes = false;
@@ -67,7 +68,8 @@ class Pass {
     return std::ranges::any_of(core_.cluster.queues, preempts);
   }
 
-  // Where nothing has been freed, only the new lines can move; unless one outranks a holder.
+  // If nothing has been freed, only new request classes are tried. All are tried if a new one outranks a job
+  // for which slots are held back.
   void gather_turns() {
     for (const std::string& key : std::exchange(core_.jobs.new_classes, {})) add_turn(key);
     const bool outranks =
@@ -88,7 +90,8 @@ class Pass {
     bool fits = true;
     for (const protocol::Share& share : job.shares) {
       const std::size_t host = hosts_.find(share.host).value_or(0);
-      // It may take slots that are held back: the job that they are kept for may be waiting for it to end.
+      // A preempted job may resume on slots that are held back. The job that they are kept for may be waiting
+      // for it to end.
       const placement::Host& now = hosts_.unheld(host);
       fits &= now.free >= std::min(share.slots, now.slots);  // MXJ may have been lowered since
       place.shares.push_back({host, share.slots});
@@ -122,8 +125,8 @@ class Pass {
     add_turn(array.request_class);
   }
 
-  // A job that is being waited for may itself wait for jobs that it has submitted, so those may take what is
-  // held back. Theirs in turn may not, or a chain of them could go on for ever.
+  // A running job may be waiting for jobs that it submitted. Those child jobs may therefore use the slots
+  // that are held back. Grandchildren may not, or a chain of jobs could keep the slots for ever.
   [[nodiscard]] bool helps_a_host_drain(const protocol::Submission& child) const {
     const Job* const parent = core_.lowest_holder ? core_.jobs.find(child.spec.parent) : nullptr;
     if (parent == nullptr || parent->state != Job::State::started) return false;

@@ -1,7 +1,7 @@
 // Starts whatever can start: by priority, then in the order of submission. Pure.
 //
-// A wide or exclusive job that would fit if the running jobs ended has its place held back from the jobs
-// behind it. It keeps to the same hosts from pass to pass, so they drain and it cannot starve.
+// If a wide or exclusive job would fit once the running jobs have ended, its slots are held back from the
+// jobs behind it. It waits for the same hosts from pass to pass. Those hosts drain, so it cannot starve.
 #pragma once
 
 #include "agent/batch/dispatcher/core.hpp"

@@ -11,7 +11,7 @@
 namespace nodeward::dispatcher {
 namespace {
 
-// Each record is one of the types of records.hpp and wire/job.hpp, as wire/codec.hpp encodes it.
+// Each record is one of the types of records.hpp and protocol/job.hpp, as protocol/codec.hpp encodes it.
 constexpr auto kSchema = std::to_array<const char*>({
     "CREATE TABLE registry (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE submissions (number INTEGER PRIMARY KEY, record BLOB NOT NULL, payload BLOB NOT NULL)",
@@ -33,7 +33,8 @@ constexpr auto kSettings = std::to_array<const char*>({
 }  // namespace
 
 Result<JobStore> JobStore::open(const std::string& path) {
-  // SQLite would make it readable by all, and it holds users' environments. Its log copies the mode.
+  // The file is created here, because SQLite would make it readable by all and it holds users' environments.
+  // SQLite's log copies the mode.
   if (!Fd{::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)})
     return fail_errno("cannot open {}", printable(path));
   JobStore store;

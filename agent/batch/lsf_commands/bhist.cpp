@@ -68,10 +68,10 @@ Result<Output> bhist(const Arguments& arguments, const Environment& environment)
                                    job_name(view.submission.spec, view.job.id)};
     if (is_long) cells = {""};
     std::ranges::move(seconds_by_status(view, now), std::back_inserter(cells));
-    parts.push_back(is_long
-                        ? formatted("{}\nSummary of time in seconds spent in various states:\n{}{}",
-                                    story_of(view, !arguments.has("UF")), table.header(), table.row(cells))
-                        : table.row(cells));
+    parts.push_back(is_long ? formatted("{}\nSummary of time in seconds spent in various states:\n{}{}",
+                                        details_and_history(view, !arguments.has("UF")), table.header(),
+                                        table.row(cells))
+                            : table.row(cells));
   }
   if (is_long) return Output{join(parts, std::string(78, '-') + "\n")};
   return Output{"Summary of time in seconds spent in various states:\n" + table.header() + join(parts, "")};

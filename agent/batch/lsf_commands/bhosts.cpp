@@ -25,7 +25,7 @@ constexpr auto kCountTitles = std::to_array<const char*>({"MAX", "NJOBS", "RUN",
 std::vector<std::string> with_counts(std::vector<std::string> cells, const HostView& host) {
   const protocol::SlotCounts& counts = host.counts;
   cells.push_back(host.slots ? std::to_string(*host.slots) : "-");
-  // Slots that are held back are no job's yet, so NJOBS is 0 only on a host with no job.
+  // Slots that are held back belong to no job yet, so they are not counted in NJOBS.
   for (const int count : {counts.running + counts.preempted + counts.stopped, counts.running,
                           counts.preempted, counts.stopped, counts.held_back})
     cells.push_back(std::to_string(count));

@@ -95,7 +95,7 @@ std::string affinity_text(const protocol::Job& job) {
   return rank == 0 ? "" : "\n AFFINITY:\n" + table.text();
 }
 
-// Those of its first host. A queue's thresholds show in the job's select[].
+// The load thresholds of the job's first host. A queue's thresholds show in the job's select[].
 std::string thresholds_of(const protocol::Job& job, const protocol::ClusterView& cluster) {
   const auto host = std::ranges::find(cluster.hosts, job.shares.empty() ? "" : job.shares.front().host,
                                       &protocol::HostView::name);
@@ -106,7 +106,7 @@ std::string thresholds_of(const protocol::Job& job, const protocol::ClusterView&
 std::string long_text(const JobView& view, const protocol::ClusterView& cluster, bool shows_affinity) {
   const protocol::Job& job = view.job;
   const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : printable(text); };
-  std::string text = story_of(view, false);
+  std::string text = details_and_history(view, false);
   if (!view.reasons.empty()) text += " PENDING REASONS:\n" + pending_reasons(view);
   if (view.status == protocol::JobStatus::preempted)
     text += " SUSPENDING REASONS:\n Job was preempted by a job of higher priority;\n";
@@ -158,7 +158,8 @@ Result<Output> bjobs(const Arguments& arguments, const Environment& environment)
     output.err += missing.back().back().second + "\n";
   }
   if (jobs.empty() && missing.empty()) output.err = nothing_found(arguments);
-  // Tools that poll several ids skip the whole update on a failure, so one cleaned job must not cause it.
+  // Tools that poll several ids skip the whole update on a failure. So the command fails only if it finds
+  // none of the jobs.
   if (jobs.empty() && !missing.empty()) output.status = kRefused;
   if (arguments.has("json")) output = {};
 

@@ -17,7 +17,7 @@ constexpr auto kBlaunchFlags = std::to_array<Flag>({
     {"no-shell", "", "accepted: several words always reach the program as they are"},
 });
 
-// A host that is not the job's counts too, so that it is refused and not taken for a command.
+// True also for a host that is not the job's, so that such a host is refused and not taken for a command.
 bool is_host(const std::string& word, std::string_view own, const Environment& environment) {
   const auto is_it = [&](std::string_view host) { return syntax::same_host(host, word); };
   if (std::ranges::any_of(words(own), is_it)) return true;

@@ -101,7 +101,7 @@ int run_command(const LsfCommand& command, std::span<const std::string> given,
   Output output = outcome ? *outcome : Output{.err = explain(outcome.error()) + "\n", .status = kRefused};
   if (const Result<> printed = print(output.out); !printed)
     output = {.err = printed.error().message + "\n", .status = kRefused};
-  // A message may carry another user's text.
+  // A message may carry another user's text, so it is made printable.
   std::string err;
   for (const std::string_view line : split(output.err, '\n')) err += printable(line) + "\n";
   static_cast<void>(write_all(STDERR_FILENO, err));

@@ -47,7 +47,7 @@ bool is_switch(std::string_view option) {
   return std::ranges::find(kBsub.flags, option, &Flag::name)->value_name.empty();
 }
 
-// Esubs read it with `.`, so a value must stay text.
+// Esubs read this file with the shell's `.`, so each value is quoted.
 std::string parameter_file(const Arguments& arguments, std::string_view command) {
   const auto line = [](std::string_view name, std::string value) {
     for (const char* special : {"\\", "\"", "$", "`"})
@@ -86,7 +86,7 @@ Result<> apply_change(const syntax::Assignment& change, Arguments& arguments) {
   return fail("The esub sets {}, which nodeward does not support", printable(change.key));
 }
 
-// A file with no name to plant or to leave behind.
+// A file in memory. It has no name, so nobody can plant it and it is never left behind.
 struct MemoryFile {
   Fd file{::memfd_create("esub", 0)};
   std::string path = formatted("/proc/self/fd/{}", file.get());

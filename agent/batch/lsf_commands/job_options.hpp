@@ -8,7 +8,7 @@ namespace nodeward::lsf_commands {
 // The options of a script's #BSUB lines, overridden by those `given`.
 Result<Arguments> with_directives(std::string_view script, Arguments given);
 
-// One word is for the shell to read; several reach the program as they are.
+// A single word is read by the shell. Several words reach the program as they are.
 std::string shell_command(const std::vector<std::string>& operands);
 
 // IBM's manuals give an array's elements their inputs by `program input.\$LSB_JOBINDEX`. This lets the shell

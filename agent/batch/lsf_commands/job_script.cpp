@@ -17,7 +17,7 @@ Result<std::vector<std::string>> directive_words(std::string_view line) {
   for (line = trim(line); !line.empty() && !line.starts_with('#'); line = trim(line)) {
     std::string& word = found.emplace_back();
     while (!line.empty() && !is_blank(line.front())) {
-      // Inside a word it may be meant, as in a Chinese file name; but not as the blank before an option.
+      // A wide space inside a word may be meant, as in a Chinese file name. Before an option it is a mistake.
       const bool joins_words = line.starts_with("\u3000-") || line.starts_with("\u00a0-");
       if (const auto lookalike = word.empty() || joins_words ? describe_lookalike(line) : std::nullopt)
         return fail("{}", *lookalike);
@@ -31,7 +31,8 @@ Result<std::vector<std::string>> directive_words(std::string_view line) {
   return found;
 }
 
-// What follows "#BSUB" or "# BSUB". With a full-width # or blank before it, the whole line, to be refused.
+// Returns what follows "#BSUB" or "# BSUB". If a full-width # or blank comes before the word, it returns the
+// whole line, which is then refused.
 std::optional<std::string_view> directive_of(std::string_view line) {
   constexpr std::string_view kKey = "BSUB";
   const std::size_t at = line.find(kKey);

@@ -105,7 +105,7 @@ std::string pending_reasons(const protocol::JobView& view) {
   return text;
 }
 
-std::string story_of(const protocol::JobView& view, bool wraps) {
+std::string details_and_history(const protocol::JobView& view, bool wraps) {
   const protocol::JobSpec& spec = view.submission.spec;
   const bool has_name = !spec.name.empty() || !spec.array.empty();
   const std::string head = formatted("Job <{}>", to_string(view.job.id)) +

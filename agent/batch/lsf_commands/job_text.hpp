@@ -1,4 +1,4 @@
-// How the job commands choose jobs and word what they show. Pure.
+// How the job commands choose jobs, and the text that they show. Pure.
 #pragma once
 
 #include "agent/batch/lsf_commands/layout.hpp"
@@ -24,8 +24,8 @@ std::vector<protocol::JobStatus> statuses_of(const Arguments& arguments);
 // A name for each slot; or, in the short form, "4*host" for each host.
 std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short);
 std::string pending_reasons(const protocol::JobView& view);
-// The head of `bjobs -l` and `bhist -l`, and the job's history.
-std::string story_of(const protocol::JobView& view, bool wraps);
+// The first paragraph of `bjobs -l` and `bhist -l`, and the job's history.
+std::string details_and_history(const protocol::JobView& view, bool wraps);
 // For -o.
 CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now);
 

@@ -10,7 +10,7 @@ namespace nodeward::lsf_commands {
 std::string index_text(std::size_t resource, std::optional<double> value, int width);
 std::string size_text(std::optional<double> mb, double largest_in_mb);
 
-// The places of the site's load indices that each host has a value of its own for.
+// The positions of the site's load indices for which each host has a value of its own.
 std::vector<std::size_t> external_indices(const protocol::ClusterView& cluster);
 
 // The blocks of `bhosts -l`.

@@ -38,7 +38,8 @@ class TaskGroup {
     return Ok{};
   }
 
-  // An interruption is passed on, and the tasks get their time to end; bkill sends two, so the third insists.
+  // An interruption is passed on, and the tasks get time to end. bkill sends two signals, so only a third
+  // ends the tasks at once.
   Result<int> follow() {
     for (Duration pause = kShortestPause; !running_.empty(); pause = std::min(2 * pause, kLongestPause)) {
       for (RemoteTask& task : running_) {
@@ -79,7 +80,7 @@ class TaskGroup {
     return task.has_ended || !news->output.empty() || !news->errors.empty();
   }
 
-  // What this misses goes when the job ends.
+  // A task that this fails to release is released when the job ends.
   void release(protocol::ReadTask task) const {
     task.releases = true;
     static_cast<void>(net::exchange(environment_, task));

@@ -68,15 +68,15 @@ Result<> Channel::flush() {
   return Ok{};
 }
 
-// One read a turn, so that a flood cannot keep the loop from others. It has room for a whole TLS record, so
-// nothing is left inside OpenSSL where epoll could not see it.
+// Reads once for each turn of the loop, so that a flood cannot starve other connections. The buffer holds a
+// whole TLS record, so no data stays inside OpenSSL, where epoll could not see it.
 Result<> Channel::fill() {
   std::array<char, 65536> buffer;
   const Transfer progress =
       NW_TRY(tls_ ? tls_->read(buffer)
                   : plain_outcome(::recv(socket_.get(), buffer.data(), buffer.size(), 0), false));
   input_.append(buffer.data(), progress.bytes);
-  // A handshake that this read has completed lets out what was waiting for it.
+  // If this read has completed the handshake, the frames that were waiting can now be sent.
   if (tls_) NW_TRY(flush());
   wants_write_ |= progress.wants_write;
   return Ok{};

@@ -5,6 +5,7 @@
 
 #include "agent/base/text.hpp"
 #include "agent/batch/net/sockets.hpp"
+#include "agent/batch/protocol/features.hpp"
 #include "agent/batch/protocol/frame.hpp"
 
 namespace nodeward::net {
@@ -46,7 +47,7 @@ bool is_agent_listening(const Environment& environment) { return static_cast<boo
 
 std::string users_own_directory(const Environment& environment) {
   const std::string state = users_state_directory(environment);
-  // Hosts often share homes.
+  // The host's name is part of the path, because hosts often share home directories.
   return state.empty() ? "" : formatted("{}/{}", state, this_host_name());
 }
 
@@ -56,6 +57,13 @@ Result<protocol::Reply> exchange(const Environment& environment, const protocol:
   if (frame.size() > protocol::kLargestRequestBytes)
     return fail("The request has {} KiB; the limit is {} KiB", frame.size() / 1024,
                 protocol::kLargestRequestBytes / 1024);
+  // Release 0.1.0 would skip what it does not know, so ask first. What that release has needs no question.
+  if (const protocol::Features needed = protocol::features_needed(request);
+      protocol::first_missing(needed, {})) {
+    const auto cluster =
+        NW_TRY(ask<protocol::ClusterView>(environment, protocol::DescribeCluster{.hosts = "none"}));
+    NW_TRY(protocol::check_support("This node or its dispatcher", needed, cluster.features));
+  }
   const Result<Fd> connected = find_agent(environment);
   if (!connected) {
     return Error{
@@ -79,8 +87,12 @@ Result<protocol::Reply> exchange(const Environment& environment, const protocol:
   }
   const std::size_t size = protocol::body_size(NW_TRY(receive(socket, protocol::kLengthBytes, limit)));
   if (size > protocol::kLargestMessageBytes) return fail("nodewardd's reply is too large");
-  protocol::Reply reply = NW_TRY(protocol::from_frame<protocol::Reply>(NW_TRY(receive(socket, size, limit)))
-                                     .within("nodewardd's reply"));
+  protocol::Decoded<protocol::Reply> decoded =
+      NW_TRY(protocol::from_frame<protocol::Reply>(NW_TRY(receive(socket, size, limit)))
+                 .within("nodewardd's reply"));
+  if (decoded.unknown == protocol::Unknown::kind)
+    return fail("nodewardd's reply is of a later release than this command; upgrade the command");
+  protocol::Reply reply = std::move(decoded.value);
   if (const auto* refusal = std::get_if<protocol::Refusal>(&reply))
     return Error{refusal->reason, refusal->may_have_worked ? ECONNRESET : refusal->may_pass ? EAGAIN : 0};
   return reply;
@@ -98,7 +110,7 @@ Result<protocol::Reply> exchange_patiently(const Environment& environment, const
       return fail("interrupted");
     const TimePoint asked = Clock::now();
     reply = exchange(environment, request);
-    limit += Clock::now() - asked;  // waiting for a job to end is not being out of reach
+    limit += Clock::now() - asked;  // time spent waiting for a job to end does not use up the patience
   }
   return reply;
 }

@@ -10,9 +10,9 @@
 namespace nodeward::net {
 namespace {
 
-// These calls fail only for want of memory or descriptors. A daemon that went on would be deaf to something,
-// while one that is restarted loses nothing.
-void insist(int status) {
+// These calls fail only when memory or descriptors run out. The daemon then exits: if it went on it would
+// miss events, but a restart loses nothing.
+void exit_on_failure(int status) {
   if (status >= 0) return;
   complain("nodewardd", formatted("the event loop failed: {}", std::strerror(-status)));
   std::_Exit(1);
@@ -21,7 +21,7 @@ void insist(int status) {
 sd_event* the_loop() {
   static sd_event* const loop = [] {
     sd_event* made = nullptr;
-    insist(sd_event_default(&made));
+    exit_on_failure(sd_event_default(&made));
     return made;
   }();
   return loop;
@@ -36,7 +36,7 @@ int call(void* callback) noexcept {
 }  // namespace
 
 Result<int> run_loop() {
-  insist(sd_event_set_watchdog(the_loop(), 1));
+  exit_on_failure(sd_event_set_watchdog(the_loop(), 1));
   const int status = sd_event_loop(the_loop());
   if (status < 0) return fail("the event loop failed: {}", std::strerror(-status));
   return status;
@@ -52,7 +52,7 @@ void Source::DisableAndUnref::operator()(sd_event_source* source) const {
 template <typename Add>
 Source::Source(Callback callback, Add add) : callback_(std::make_unique<Callback>(std::move(callback))) {
   sd_event_source* source = nullptr;
-  insist(add(&source, callback_.get()));
+  exit_on_failure(add(&source, callback_.get()));
   source_.reset(source);
 }
 
@@ -84,19 +84,21 @@ Source Source::signal(int number, Callback callback) {
 }
 
 void Source::set_events(std::uint32_t events) {
-  insist(sd_event_source_set_io_events(source_.get(), events));
+  exit_on_failure(sd_event_source_set_io_events(source_.get(), events));
 }
 
 void Source::set_time(TimePoint time) {
   const auto microseconds = std::chrono::ceil<std::chrono::microseconds>(time.time_since_epoch()).count();
   const bool is_off = time == TimePoint::max();
   if (!is_off)
-    insist(sd_event_source_set_time(source_.get(), static_cast<std::uint64_t>(std::max(0L, microseconds))));
-  insist(sd_event_source_set_enabled(source_.get(), is_off ? SD_EVENT_OFF : SD_EVENT_ONESHOT));
+    exit_on_failure(
+        sd_event_source_set_time(source_.get(), static_cast<std::uint64_t>(std::max(0L, microseconds))));
+  exit_on_failure(sd_event_source_set_enabled(source_.get(), is_off ? SD_EVENT_OFF : SD_EVENT_ONESHOT));
 }
 
 void Source::trigger() {
-  // Setting it again would send it to the back of the line, perhaps for ever.
+  // A timer that is already due is left alone. Setting it again would delay it behind other events, perhaps
+  // for ever.
   int state = SD_EVENT_OFF;
   std::uint64_t due = UINT64_MAX;
   sd_event_source_get_enabled(source_.get(), &state);

@@ -21,7 +21,7 @@ class Source {
   using Callback = std::function<void()>;
 
   Source() = default;
-  // `events` are epoll's. An error or a hang-up calls back whatever they are.
+  // `events` are epoll's. An error or a hang-up always calls back.
   static Source watch(int fd, std::uint32_t events, Callback callback);
   // Does nothing until it is set.
   static Source timer(Callback callback);
@@ -31,7 +31,7 @@ class Source {
   // TimePoint::max() turns it off.
   void set_time(TimePoint time);
   void set_delay(Duration delay) { set_time(Clock::now() + delay); }
-  // Makes a timer run as soon as the events that are already waiting have.
+  // Makes a timer run right after the events that are already waiting.
   void trigger();
 
  private:

@@ -10,7 +10,7 @@ namespace nodeward::net {
 Result<Fd> listen_at_path(const std::string& path, mode_t mode);
 Result<Fd> connect_to_path(const std::string& path);
 
-// Without its name.
+// The account at the other end of a unix socket, without its name.
 Result<protocol::Account> peer_of(int socket);
 
 struct Address {

@@ -13,7 +13,7 @@ struct ssl_st;
 
 namespace nodeward::net {
 
-// What a read or write on a socket that never blocks came to.
+// The result of a read or write on a non-blocking socket.
 struct Transfer {
   std::size_t bytes = 0;  // 0: try again later
   bool wants_write = false;

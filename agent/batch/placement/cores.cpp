@@ -7,7 +7,7 @@
 namespace nodeward::placement {
 namespace {
 
-// Unlike the planner's own answer, a "no" from this costs no search for the clause to blame.
+// Cheaper than planning when the answer is no, because it does not search for the clause to blame.
 bool has_room(const planner::Machine& machine, const planner::Request& request,
               const planner::HostState& state) {
   planner::SearchBudget budget;
@@ -51,7 +51,7 @@ int CoreFitter::max_tasks(const Cores& cores, int tasks, int step) const {
   int maximum = std::min(tasks, static_cast<int>(cores.machine->cpus.size())) / step;
   const bool can_bisect = fewer_always_fit();
   int known = 0;
-  // The first try is of all the tasks, for they usually fit.
+  // All the tasks are tried first, because they usually fit.
   for (int tried = maximum; known < maximum; tried = can_bisect ? (known + maximum + 1) / 2 : maximum) {
     if (fits(cores, tried * step)) {
       known = tried;

@@ -167,7 +167,7 @@ class ObstacleFinder {
     return fitting >= minimum;
   }
 
-  // True if it does not fit, and then says how many slots it could have.
+  // If the trial request does not fit, records how many slots it could have, and returns true.
   bool blame_if_stuck(const Request& trial, std::string_view summary, const std::string& clause) {
     if (place(snapshot_, trial)) return false;
     Request modest = trial;
@@ -212,7 +212,7 @@ class ObstacleFinder {
                    filter_.needs_first() ? "-m" : slots_clause());
   }
 
-  // Where no host is short of anything by itself, the hosts together have emptied a pool.
+  // If no single host lacks anything, then the hosts together have emptied a shared pool. Returns that need.
   [[nodiscard]] const ResourceUse::Need& shared_need() const {
     const auto needs = usages_.front().needs();
     const auto found = std::ranges::find_if(needs, [&](const ResourceUse::Need& need) {
@@ -234,8 +234,8 @@ class ObstacleFinder {
       clause(&Requirement::compute_units).empty() ? "cu[]" : clause(&Requirement::compute_units);
 
   std::vector<config::HostChoice> left_;
-  // Of hosts that can give some slots but not all: a summary and a detail for rusage[], details for
-  // affinity[].
+  // For hosts that can give some slots but not all: returns a summary and a detail for rusage[], and adds
+  // details for affinity[].
   std::optional<std::pair<std::string, std::string>> scarce_;
   std::vector<std::string> short_of_cores_;
   std::vector<Obstacle> obstacles_;

@@ -55,7 +55,7 @@ int Filler::take_one_host(SortedOffers& sorted_offers, int slots) {
   return best != nullptr ? add(*best, maximum) : 0;
 }
 
-// A tile is whole, unless it is all that the job still needs.
+// Only whole tiles are taken, unless the job needs less than one tile more.
 int Filler::take_whole(Offer& offer, int slots) {
   return add(offer, offer.tile > 0 ? max_from(offer, std::min(slots, offer.tile), 1, true)
                                    : max_from(offer, slots, job_.filter.layout().step, false));

@@ -44,7 +44,7 @@ class Filler {
   std::vector<HostShare> shares_;
 };
 
-// Where licences go by the host, this order gets the most slots for them.
+// If licences are counted for each host, taking the largest hosts first gets the most slots for them.
 void sort_largest_first(std::span<Offer> offers);
 
 int slots_in(std::span<const HostShare> shares);

@@ -21,7 +21,7 @@ enum class FilterResult {
   passes,
 };
 
-// What span[] comes to. Jobs with fixed hosts have none.
+// The effect of span[]. A job with fixed hosts has no rule.
 struct SpanRule {
   enum class Kind { anywhere, one_host, tiles, blocks };
 

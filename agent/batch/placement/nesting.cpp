@@ -14,9 +14,9 @@ using Positions = std::vector<std::size_t>;
 constexpr std::int64_t kSearchWork = 6000;  // units looked at: about half a millisecond
 constexpr std::size_t kMaxUnitsToEnumerate = 10;
 
-// A unit that has no parent at some level stands for one itself.
+// A unit that has no parent at some level counts as its own parent there.
 struct Branch {
-  Room room;  // its id is its place in its level
+  Room room;  // its id is its position in its level
   std::size_t unit = 0;
   std::size_t parent = 0;
   Positions children;
@@ -34,7 +34,8 @@ class NestedSearch {
   }
 
   UnitChoice run(std::int64_t wanted) {
-    // The limits outrank the levels above theirs, which are given up one by one.
+    // The job's limits matter more than compactness at the levels above them, so those levels are given up
+    // one by one.
     for (std::size_t top = levels_.size(); top-- > level_;) {
       Positions all(levels_[top].size());
       std::iota(all.begin(), all.end(), std::size_t{0});
@@ -48,11 +49,11 @@ class NestedSearch {
 
  private:
   // One level's search for the best set of a given size.
-  struct Contest {
+  struct SetSearch {
     std::size_t level = 0;
     std::int64_t wanted = 0;
     std::vector<Room> rooms;  // the first room is in every set
-    Positions best_set;       // places in `rooms`
+    Positions best_set;       // positions in `rooms`
     UnitChoice best;
   };
 
@@ -77,8 +78,9 @@ class NestedSearch {
 
   [[nodiscard]] Limits limits_at(std::size_t level) const { return level == level_ ? limits_ : Limits{}; }
 
-  // Counts of units, coarsest first; then pairs, preference and free slots, the job's own level first.
-  [[nodiscard]] UnitChoice priced(Portions portions) const {
+  // The cost is the number of units at each level, coarsest first. Ties go by crossing pairs, preference and
+  // free slots, the job's own level first.
+  [[nodiscard]] UnitChoice with_cost(Portions portions) const {
     const std::size_t depth = levels_.size();
     std::vector<std::int64_t> cost(3 * depth + 2);
     Portions shares = portions;
@@ -103,22 +105,22 @@ class NestedSearch {
   }
 
   UnitChoice choose(std::size_t level, const Positions& candidates, std::int64_t wanted) {
-    Contest contest{level, wanted};
-    contest.rooms.reserve(candidates.size());
-    for (const std::size_t position : candidates) contest.rooms.push_back(levels_[level][position].room);
+    SetSearch search{level, wanted};
+    search.rooms.reserve(candidates.size());
+    for (const std::size_t position : candidates) search.rooms.push_back(levels_[level][position].room);
     work_left_ -= std::ssize(candidates);
-    sort_rooms(contest.rooms, RoomOrder::least_free);
-    Portions portions = compact(contest.rooms, wanted, limits_at(level));
-    if (level == 0 || portions.empty()) return priced(std::move(portions));
+    sort_rooms(search.rooms, RoomOrder::least_free);
+    Portions portions = compact(search.rooms, wanted, limits_at(level));
+    if (level == 0 || portions.empty()) return with_cost(std::move(portions));
 
     const std::size_t size = portions.size();
-    if (size > 1) try_large_children(contest, size);
+    if (size > 1) try_large_children(search, size);
     if (size > 1 && candidates.size() > kMaxUnitsToEnumerate) {
-      try_swaps(contest);
+      try_swaps(search);
     } else {
-      try_every_set(contest, size);
+      try_every_set(search, size);
     }
-    return std::move(contest.best);
+    return std::move(search.best);
   }
 
   UnitChoice fill(std::size_t level, std::vector<Room> set, std::int64_t wanted) {
@@ -137,43 +139,43 @@ class NestedSearch {
       std::ranges::copy(choose(level - 1, levels_[level][share.room].children, share.count).portions,
                         std::back_inserter(portions));
     }
-    return priced(std::move(portions));
+    return with_cost(std::move(portions));
   }
 
   // True if it is the best so far.
-  bool try_set(Contest& contest, const Positions& positions) {
+  bool try_set(SetSearch& search, const Positions& positions) {
     std::vector<Room> set;
     std::int64_t capacity = 0;
     for (const std::size_t position : positions) {
-      if (contest.rooms[position].capacity < limits_at(contest.level).min_each) return false;
-      set.push_back(contest.rooms[position]);
+      if (search.rooms[position].capacity < limits_at(search.level).min_each) return false;
+      set.push_back(search.rooms[position]);
       capacity += set.back().capacity;
     }
     --work_left_;
-    if (capacity < contest.wanted || (contest.rooms[0].is_first && positions[0] != 0)) return false;
-    UnitChoice choice = fill(contest.level, std::move(set), contest.wanted);
-    if (choice.portions.empty() || (!contest.best.portions.empty() && choice.cost >= contest.best.cost))
+    if (capacity < search.wanted || (search.rooms[0].is_first && positions[0] != 0)) return false;
+    UnitChoice choice = fill(search.level, std::move(set), search.wanted);
+    if (choice.portions.empty() || (!search.best.portions.empty() && choice.cost >= search.best.cost))
       return false;
-    contest.best = std::move(choice);
-    contest.best_set = positions;
+    search.best = std::move(choice);
+    search.best_set = positions;
     return true;
   }
 
   // The largest units; then those with the most room in children above some size, for a few sizes.
-  void try_large_children(Contest& contest, std::size_t size) {
-    const std::vector<Branch>& below = levels_[contest.level - 1];
+  void try_large_children(SetSearch& search, std::size_t size) {
+    const std::vector<Branch>& below = levels_[search.level - 1];
     const auto children = [&](std::size_t position) -> const Positions& {
-      return levels_[contest.level][contest.rooms[position].id].children;
+      return levels_[search.level][search.rooms[position].id].children;
     };
-    Positions positions = largest_rooms(contest.rooms, limits_at(contest.level).min_each);
+    Positions positions = largest_rooms(search.rooms, limits_at(search.level).min_each);
     Positions set{positions.begin(), positions.begin() + static_cast<std::ptrdiff_t>(size)};
-    try_set(contest, set);
+    try_set(search, set);
     std::int64_t largest = 0;
     for (const std::size_t position : positions) {
       for (const std::size_t child : children(position))
         largest = std::max(largest, below[child].room.capacity);
     }
-    std::vector<std::int64_t> worth(contest.rooms.size());
+    std::vector<std::int64_t> worth(search.rooms.size());
     for (const std::int64_t eighths : {7, 6, 4, 2}) {
       for (const std::size_t position : positions) {
         worth[position] = 0;
@@ -181,35 +183,35 @@ class NestedSearch {
           worth[position] += std::max<std::int64_t>(0, 8 * below[child].room.capacity - eighths * largest);
       }
       std::ranges::stable_sort(positions, {}, [&](std::size_t position) {
-        return std::pair{!contest.rooms[position].is_first, -worth[position]};
+        return std::pair{!search.rooms[position].is_first, -worth[position]};
       });
       std::copy_n(positions.begin(), size, set.begin());
-      if (work_left_ > 0) try_set(contest, set);
+      if (work_left_ > 0) try_set(search, set);
     }
   }
 
-  void try_swaps(Contest& contest) {
+  void try_swaps(SetSearch& search) {
     for (bool has_improved = true; has_improved;) {
       has_improved = false;
-      for (std::size_t member = contest.best_set.size(); member-- > 0;) {
-        for (std::size_t position = 0; position < contest.rooms.size() && work_left_ > 0; ++position) {
-          if (contains(contest.best_set, position)) continue;
-          Positions set = contest.best_set;
+      for (std::size_t member = search.best_set.size(); member-- > 0;) {
+        for (std::size_t position = 0; position < search.rooms.size() && work_left_ > 0; ++position) {
+          if (contains(search.best_set, position)) continue;
+          Positions set = search.best_set;
           set[member] = position;
-          has_improved |= try_set(contest, set);
+          has_improved |= try_set(search, set);
         }
       }
     }
   }
 
-  // Sets of one are all tried whatever the budget, for together they look at each child once.
-  void try_every_set(Contest& contest, std::size_t size) {
+  // Every set of one unit is tried, whatever the budget, because together they look at each child only once.
+  void try_every_set(SetSearch& search, std::size_t size) {
     Positions set(size);
     std::iota(set.begin(), set.end(), std::size_t{0});
     while (size == 1 || work_left_ > 0) {
-      try_set(contest, set);
+      try_set(search, set);
       std::size_t moved = size;
-      while (moved > 0 && set[moved - 1] == contest.rooms.size() - size + moved - 1) --moved;
+      while (moved > 0 && set[moved - 1] == search.rooms.size() - size + moved - 1) --moved;
       if (moved == 0) return;
       std::iota(set.begin() + static_cast<std::ptrdiff_t>(moved - 1), set.end(), set[moved - 1] + 1);
     }

@@ -14,7 +14,7 @@ struct UnitChoice {
   std::vector<std::int64_t> cost;  // lower is better, from the left
 };
 
-// `finest` are in configuration order, and their ids are places in Snapshot::units. The limits hold at
+// `finest` are in configuration order, and their ids are positions in Snapshot::units. The limits apply at
 // `level`.
 UnitChoice compact_nested(const Snapshot& snapshot, std::span<const Room> finest, std::int64_t wanted,
                           std::size_t level, Limits limits);

@@ -88,7 +88,7 @@ std::vector<HostShare> fill_best_kind(const PlacementInput& job, std::span<Offer
   return std::move(best.shares);
 }
 
-// A host's own fields come first, for they say where its values are.
+// A host's own fields are fetched first, because they say where its values are.
 void prefetch_ahead(const PlacementInput& job, std::size_t host) {
   constexpr std::size_t kAhead = 8;
   const std::vector<Host>& hosts = job.snapshot.hosts;

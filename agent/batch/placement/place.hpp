@@ -57,8 +57,8 @@ std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request);
 
 // A clause that stands in the job's way.
 struct Obstacle {
-  std::string
-      summary;  // in LSF's words, where it has some: "PlacementInput's resource requirements not satisfied"
+  // In LSF's words where it has some, such as "Job's resource requirements not satisfied".
+  std::string summary;
   std::string clause;  // "select[diskut<50]"
   int hosts = 0;       // how many it removed; 0 for one that concerns the job as a whole
   // For the first few of those hosts: "h1: diskut is 52.5 (42.5 measured + 10 reserved), needs < 50".

@@ -16,7 +16,7 @@ Counts capacities_of(std::span<const Room> rooms, std::span<const std::size_t> p
 }
 
 // Turns capacities into shares: each takes all that it can, and leaves `min_each` for those after it.
-void pour(Counts& counts, std::int64_t wanted, std::int64_t min_each) {
+void fill_in_order(Counts& counts, std::int64_t wanted, std::int64_t min_each) {
   auto later = static_cast<std::int64_t>(counts.size());
   for (std::int64_t& count : counts) {
     count = std::min(count, wanted - --later * min_each);
@@ -34,9 +34,9 @@ void level_out(Counts& counts, std::int64_t wanted) {
   }
 }
 
-// Finds the earliest rooms that hold these shares. Giving each room the largest share that it can hold never
-// strands another share.
-Portions seat(std::span<const Room> rooms, Counts shares) {
+// Finds the earliest rooms that can hold these shares. Each room gets the largest share that it can hold,
+// which never leaves another share without a room.
+Portions assign_to_rooms(std::span<const Room> rooms, Counts shares) {
   std::ranges::sort(shares);
   Portions portions;
   portions.reserve(shares.size());
@@ -97,7 +97,8 @@ std::size_t fewest_rooms(std::span<const Room> rooms, std::span<const std::size_
 }
 
 Portions first_fit(std::span<const Room> rooms, std::int64_t wanted, Limits limits) {
-  // The rooms held in reserve: always enough for what is left. An earlier room can stand in for the smallest.
+  // `reserve` always has enough rooms for what is left to place. An earlier room can replace its smallest
+  // one.
   std::vector<std::size_t> reserve = largest_rooms(rooms, limits.min_each);
   reserve.resize(std::min(reserve.size(), max_rooms_for(wanted, limits)));
   std::vector<bool> is_in_reserve(rooms.size());
@@ -123,7 +124,7 @@ Portions first_fit(std::span<const Room> rooms, std::int64_t wanted, Limits limi
     left -= rooms[position].capacity;
   }
   Counts shares = capacities_of(rooms, chosen);
-  pour(shares, wanted, limits.min_each);
+  fill_in_order(shares, wanted, limits.min_each);
   Portions portions;
   for (std::size_t i = 0; i < chosen.size(); ++i) portions.push_back({rooms[chosen[i]].id, shares[i]});
   return portions;
@@ -138,7 +139,7 @@ Portions balance(std::span<const Room> rooms, std::int64_t wanted, Limits limits
   while (count <= maximum && !can_be_even(rooms, std::span{largest}.first(count), wanted)) ++count;
   Counts shares = capacities_of(rooms, std::span{largest}.first(count <= maximum ? count : fewest));
   level_out(shares, wanted);
-  return seat(rooms, std::move(shares));
+  return assign_to_rooms(rooms, std::move(shares));
 }
 
 Portions compact(std::span<const Room> rooms, std::int64_t wanted, Limits limits) {
@@ -147,8 +148,8 @@ Portions compact(std::span<const Room> rooms, std::int64_t wanted, Limits limits
   if (fewest == 0 || fewest > max_rooms_for(wanted, limits)) return {};
   Counts shares = capacities_of(rooms, std::span{largest}.first(fewest));
   std::ranges::sort(shares, std::greater{});
-  pour(shares, wanted, limits.min_each);
-  Portions portions = seat(rooms, std::move(shares));
+  fill_in_order(shares, wanted, limits.min_each);
+  Portions portions = assign_to_rooms(rooms, std::move(shares));
   std::ranges::stable_sort(portions.begin() + (rooms.front().is_first ? 1 : 0), portions.end(),
                            std::greater{}, &Portion::count);
   return portions;

@@ -31,10 +31,11 @@ struct Limits {
 // The value is the sign that free slots have in a sort key.
 enum class RoomOrder { as_given = 0, least_free = 1, most_free = -1 };
 
-// The first room, then by preference, then by `wish`, then as they were. The policies take this order.
+// Sorts the room that the job must use first, then by preference, then by `room_order`, and else keeps the
+// order. The policies expect rooms in this order.
 void sort_rooms(std::span<Room> rooms, RoomOrder room_order);
 
-// Places in `rooms` of those that hold at least `minimum`: the first room, then the largest.
+// Positions in `rooms` of those that hold at least `minimum`: the first room, then the largest.
 std::vector<std::size_t> largest_rooms(std::span<const Room> rooms, std::int64_t minimum);
 // How many of `largest` it takes; 0 if all are too few.
 std::size_t fewest_rooms(std::span<const Room> rooms, std::span<const std::size_t> largest,

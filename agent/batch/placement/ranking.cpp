@@ -14,7 +14,7 @@ Result<Ranking> Ranking::of(const Snapshot& snapshot, const Request& request) {
     const config::Resource& resource = snapshot.resources[position];
     if (resource.type == config::Resource::Type::string)
       return fail("order[] takes numbers, and {} is a string", quote(resource.name));
-    // A second mention could break no tie.
+    // A resource that is named twice cannot break a tie the second time.
     if (std::ranges::find(ranking.given_, position, &Key::resource) != ranking.given_.end()) continue;
     const bool lowest_first = resource.increasing && resource.type == config::Resource::Type::numeric;
     ranking.given_.push_back({position, lowest_first != key.reversed ? 1.0 : -1.0});

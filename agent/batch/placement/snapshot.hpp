@@ -1,4 +1,5 @@
-// A cluster at one moment, as placement sees it. Hosts, units and resources are known by their places here.
+// A cluster at one moment, as placement sees it. Hosts, units and resources are known by their positions
+// here.
 #pragma once
 
 #include <map>
@@ -53,7 +54,7 @@ struct Host {
 
 struct Unit {
   std::string name;
-  std::size_t level = 0;  // a place in Snapshot::unit_types
+  std::size_t level = 0;  // a position in Snapshot::unit_types
   std::optional<std::size_t> parent;
 };
 
@@ -68,7 +69,7 @@ struct Snapshot {
   bool reserves_per_task = false;  // RESOURCE_RESERVE_PER_TASK
 };
 
-// All but the hosts and the pools.
+// A snapshot with everything but the hosts and the pools.
 Snapshot outline_of(const config::Cluster& cluster);
 
 // The unit of that level which holds the host.

@@ -28,7 +28,8 @@ class UnitPlacer {
         preference_(rules_.preference.value_or(Preference::config)),
         layout_(job.filter.layout()) {
     gather(offers);
-    // In configuration order it is enough to find out as the units are filled. The others compare them all.
+    // With pref=config, the planner is asked only as the units are filled. The other preferences compare all
+    // units, so it is asked first.
     if (job.request.requirement.affinity && preference_ != Preference::config) {
       Filler filler{job};
       for (Offer& offer : offers_) filler.settle(offer);
@@ -232,8 +233,8 @@ class UnitPlacer {
     return shuns_small_shares ? *std::ranges::max_element(portions, {}, &Portion::count) : portions.back();
   }
 
-  // A unit may give less than it seemed to have: to the planner, a shared pool, or a second short tile.
-  // Then its room shrinks to that, and the result is empty.
+  // A unit may give less than it seemed to have, because of the planner, a shared pool or a second short
+  // tile. Its room is then reduced, and the result is empty.
   std::vector<HostShare> fill(const Portions& portions, SlotDemand demand) {
     Filler filler{job_};
     const Portion& last = short_portion(portions);

@@ -7,7 +7,8 @@ namespace nodeward::placement {
 
 struct Filling {
   std::vector<HostShare> shares;  // none: the job does not fit
-  // Under same[], each kind of host has a filling. The policy prefers the lowest of these, from the left.
+  // Under same[], each kind of host is filled by itself. The filling with the lowest cost wins, compared from
+  // the left.
   std::vector<std::int64_t> cost;
 };
 

@@ -19,11 +19,12 @@ void prefetch(const T& object) {
   asm volatile("");  // or GCC drops calls of a function that only prefetches
 }
 
-// The place in Snapshot::pools of the instance that `host` draws on.
+// The position in Snapshot::pools of the instance that `host` draws on.
 std::optional<std::size_t> pool_of(const Snapshot& snapshot, const Host& host, std::size_t resource);
 
 ResourceLevel level_of(const Snapshot& snapshot, const Host& host, std::size_t resource);
-// What select and order see. Run queues are for one CPU, and a Boolean that the host lacks is 0.
+// The value that select and order see. Run queues are given for one CPU, and a Boolean that the host lacks is
+// 0.
 std::optional<double> adjusted_value(const Snapshot& snapshot, const Host& host, std::size_t resource);
 // The same, with the usual case inline: most of a large placement's time goes into this.
 inline std::optional<double> value_of(const Snapshot& snapshot, const Host& host, std::size_t resource) {

@@ -32,11 +32,22 @@ void Reader::get(IdSet& ids) {
   ids = std::move(parsed).value_or({});
 }
 
-// A sum that has overflowed must not make a whole reply, or the database, unreadable.
+// Infinity is clamped, so that a sum that has overflowed does not make a whole reply or the database
+// unreadable.
 void Reader::get(double& number) {
   constexpr double kLargest = std::numeric_limits<double>::max();
   number = std::clamp(std::bit_cast<double>(take_number()), -kLargest, kLargest);
   failed_ |= std::isnan(number);
+}
+
+bool Reader::is_known(std::uint64_t kind, std::uint64_t last_kind) {
+  if (kind > last_kind) unknown_ = Unknown::kind;
+  return kind <= last_kind;
+}
+
+void Reader::note_unread_fields() {
+  if (rest_.find_first_not_of('\0') != std::string_view::npos)
+    unknown_ = std::max(unknown_, Unknown::field_in_use);
 }
 
 std::uint64_t Reader::take_number(std::uint64_t maximum) {

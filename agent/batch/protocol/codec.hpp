@@ -3,6 +3,8 @@
 //
 // A struct is its length and then its fields in order. A reader leaves missing fields at their defaults and
 // skips extra ones, so a format grows by appending fields, alternatives and enumerators, never by reordering.
+// A field that is appended to a request must be zero, empty or absent unless it is used: that is how an older
+// reader knows whether it may skip the field.
 #pragma once
 
 #include <bit>
@@ -89,11 +91,15 @@ class Writer {
   std::string bytes_;
 };
 
+// What a reader met that only a later release knows.
+enum class Unknown { nothing, field_in_use, kind };  // a kind is an alternative or an enumerator
+
 class Reader {
  public:
   explicit Reader(std::string_view bytes);
   // True if all of the bytes, and no more, made sense.
   [[nodiscard]] bool is_done() const { return !failed_ && rest_.empty(); }
+  [[nodiscard]] Unknown unknown() const { return unknown_; }
 
   void get(std::string& text) { text = take_bytes(); }
   void get(IdSet& ids);
@@ -105,7 +111,9 @@ class Reader {
     if constexpr (SentAsWord<T>) {
       read_word(take_bytes(), value);
     } else if constexpr (std::is_enum_v<T>) {
-      value = static_cast<T>(take_number(static_cast<std::uint64_t>(kLastOf<T>)));
+      if (const std::uint64_t number = take_number();
+          is_known(number, static_cast<std::uint64_t>(kLastOf<T>)))
+        value = static_cast<T>(number);
     } else if constexpr (std::is_integral_v<T>) {
       const std::uint64_t number = take_number();
       value = static_cast<T>(number);
@@ -125,6 +133,7 @@ class Reader {
       const std::string_view inside = take_bytes();
       const std::string_view after = std::exchange(rest_, inside);
       std::apply([&](auto&... field) { ((rest_.empty() ? void() : get(field)), ...); }, fields_of(value));
+      note_unread_fields();
       rest_ = after;
     }
   }
@@ -135,16 +144,20 @@ class Reader {
 
   template <typename Variant, std::size_t... Index>
   void get_alternative(Variant& value, std::index_sequence<Index...> /*all*/) {
-    const std::uint64_t index = take_number(sizeof...(Index) - 1);
+    const std::uint64_t index = take_number();
+    if (!is_known(index, sizeof...(Index) - 1)) take_bytes();  // every alternative is a struct
     ((index == Index ? get(value.template emplace<Index>()) : void()), ...);
   }
+  bool is_known(std::uint64_t kind, std::uint64_t last_kind);
+  void note_unread_fields();
   std::uint64_t take_number(std::uint64_t maximum = UINT64_MAX);
   std::string_view take_bytes();
   std::size_t take_count(std::size_t item_bytes);
 
   std::string_view rest_;
-  std::size_t budget_bytes_;  // a count off the wire must not buy much more memory than it cost
+  std::size_t budget_bytes_;  // limits how much memory the counts in the input can make us allocate
   bool failed_ = false;
+  Unknown unknown_ = Unknown::nothing;
 };
 
 template <typename T>
@@ -155,12 +168,27 @@ std::string encode(const T& value) {
 }
 
 template <typename T>
-Result<T> decode(std::string_view bytes) {
+struct Decoded {
+  T value{};  // what is unknown is left at its default
+  Unknown unknown = Unknown::nothing;
+};
+
+template <typename T>
+Result<Decoded<T>> decode_what_is_known(std::string_view bytes) {
   Reader reader{bytes};
-  T value{};
-  reader.get(value);
+  Decoded<T> decoded;
+  reader.get(decoded.value);
   if (!reader.is_done()) return fail("malformed data");
-  return value;
+  decoded.unknown = reader.unknown();
+  return decoded;
+}
+
+// Skips unknown fields. An unknown kind is an error.
+template <typename T>
+Result<T> decode(std::string_view bytes) {
+  Decoded<T> decoded = NW_TRY(decode_what_is_known<T>(bytes));
+  if (decoded.unknown == Unknown::kind) return fail("malformed data, or data of a later release");
+  return std::move(decoded.value);
 }
 
 }  // namespace nodeward::protocol

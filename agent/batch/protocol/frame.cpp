@@ -11,7 +11,7 @@ std::string to_frame(const T& value) {
 }
 
 template <typename T>
-Result<T> from_frame(std::string_view body) {
+Result<Decoded<T>> from_frame(std::string_view body) {
   if (body.empty()) return fail("an empty message");
   if (const int version = static_cast<unsigned char>(body.front()); version != kProtocolVersion) {
     return Error{
@@ -20,15 +20,15 @@ Result<T> from_frame(std::string_view body) {
                   version, kProtocolVersion),
         EPROTO};
   }
-  return decode<T>(body.substr(1));
+  return decode_what_is_known<T>(body.substr(1));
 }
 
 template std::string to_frame(const Request&);
 template std::string to_frame(const Reply&);
 template std::string to_frame(const Message&);
-template Result<Request> from_frame(std::string_view);
-template Result<Reply> from_frame(std::string_view);
-template Result<Message> from_frame(std::string_view);
+template Result<Decoded<Request>> from_frame(std::string_view);
+template Result<Decoded<Reply>> from_frame(std::string_view);
+template Result<Decoded<Message>> from_frame(std::string_view);
 
 std::size_t body_size(std::string_view frame) {
   std::size_t size = 0;

@@ -17,7 +17,7 @@ template <typename T>
 std::string to_frame(const T& value);
 // `body` is a frame without its length. Another version is an error with the code EPROTO.
 template <typename T>
-Result<T> from_frame(std::string_view body);
+Result<Decoded<T>> from_frame(std::string_view body);
 
 // From the first kLengthBytes of a frame.
 std::size_t body_size(std::string_view frame);

@@ -5,7 +5,7 @@
 namespace nodeward::protocol {
 namespace {
 
-// Not folded, for ".." may follow a symbolic link.
+// The path is not simplified, because ".." may follow a symbolic link.
 std::string below(const std::string& directory, std::string_view path, const JobId& id) {
   const std::string filled =
       replace_all(replace_all(path, "%J", std::to_string(id.number)), "%I", std::to_string(id.index));

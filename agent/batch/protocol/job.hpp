@@ -111,7 +111,7 @@ struct Share {
   std::string host;
   int slots = 0;
   planner::Plan tasks;
-  std::string incarnation;  // the host's when the job started
+  std::string incarnation;  // HostFacts::incarnation() when the job started
   NW_FIELDS(host, slots, tasks, incarnation)
 };
 
@@ -129,21 +129,21 @@ struct Ending {
   std::string reason;
   bool is_immediate = false;
   bool counts_as_done = false;
-  bool is_loss = false;  // of one of its other hosts
+  bool is_loss = false;  // one of the job's other hosts was lost
   NW_FIELDS(reason, is_immediate, counts_as_done, is_loss)
 };
 
 struct Usage {
   pid_t pid = 0;
   std::optional<double> cpu_seconds;
-  std::optional<double> memory_mb;  // now or, once it has ended, at most
+  std::optional<double> memory_mb;  // the present use; once the job has ended, the peak
   NW_FIELDS(pid, cpu_seconds, memory_mb)
 };
 
 struct Event {
   Time time;
   std::string text;
-  JobStatus status = JobStatus::pending;  // the job's from then on
+  JobStatus status = JobStatus::pending;  // the job's status from then on
   NW_FIELDS(time, text, status)
 };
 

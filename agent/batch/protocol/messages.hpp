@@ -1,6 +1,6 @@
-// What agents and their dispatcher tell each other. Each message states how things are or should be, so that
-// it may be repeated, and a Hello puts right whatever a broken link has lost. Only a Control's signals, and a
-// command's Question, are sent at most once.
+// What agents and their dispatcher tell each other. Each message states how things are or should be, so it
+// may be repeated. After a broken link, a Hello lets the dispatcher correct whatever was lost. Only a
+// Control's signals and a command's Question are sent at most once.
 #pragma once
 
 #include "agent/batch/protocol/requests.hpp"
@@ -19,7 +19,7 @@ struct RunEnd {
   std::optional<int> exit_code;  // 128 + N for signal N; empty if nobody saw it end
   std::string reason;            // a limit, or why it could not start
   bool was_told_to_end = false;
-  bool was_lost = false;  // to a shutdown, a power cut or the death of its shepherd
+  bool was_lost = false;  // by a shutdown, a power cut or the death of its shepherd
   Time time;
   NW_FIELDS(exit_code, reason, was_told_to_end, was_lost, time)
 };
@@ -27,7 +27,7 @@ struct RunEnd {
 struct RunReport {
   RunId run;
   Usage usage;
-  std::optional<RunEnd> end;  // from a job's other hosts, only a loss
+  std::optional<RunEnd> end;  // the job's other hosts report an end only for a loss
   std::string spooled_output;
   NW_FIELDS(run, usage, end, spooled_output)
 };
@@ -43,16 +43,17 @@ struct HostFacts {
   IdSet allowed_cpus;
   IdSet allowed_nodes;
   std::optional<uid_t> only_user;
-  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user)
+  Features features;
+  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, features)
 
-  // While this lasts, the agent remembers every job that it has started.
+  // As long as this stays the same, the agent remembers every job that it has started.
   [[nodiscard]] std::string incarnation() const { return boot_id + " " + spool_id; }
 };
 
 struct Load {
   Numbers numbers;  // an index that is not here is unknown
   std::vector<std::pair<std::string, std::string>> texts;
-  IdSet claimed_cpus;           // by launches that are no job's
+  IdSet claimed_cpus;           // by launches that belong to no job
   std::vector<RunReport> runs;  // all that the agent holds
   NW_FIELDS(numbers, texts, claimed_cpus, runs)
 };
@@ -61,7 +62,7 @@ struct Hello {
   std::string host;
   HostFacts facts;
   Load load;
-  std::uint64_t process = 0;  // random: tells an agent that connects again from a copy of it
+  std::uint64_t process = 0;  // random; tells an agent that reconnects from a second agent with the same name
   NW_FIELDS(host, facts, load, process)
 };
 
@@ -69,7 +70,8 @@ struct Welcome {
   std::vector<ResourceView> measured;  // the site's resources that this host is to report
   std::optional<std::chrono::seconds> interval;
   bool restarts_elims = false;
-  NW_FIELDS(measured, interval, restarts_elims)
+  Features features;
+  NW_FIELDS(measured, interval, restarts_elims, features)
 };
 
 struct Control {
@@ -88,7 +90,7 @@ struct Start {
   Control control;
   Role role = Role::job;
   std::uint64_t task = 0;
-  std::string host;  // the dispatcher's name for the one that this goes to
+  std::string host;  // the dispatcher's name for the host that gets this message
   Submission submission;
   Payload payload;
   std::vector<Share> shares;
@@ -106,7 +108,8 @@ struct Release {
   NW_FIELDS(run)
 };
 
-// A command's request: on its way to the dispatcher or, checked, from there to the host that it concerns.
+// A command's request. It goes to the dispatcher, which may check it and pass it on to the host that it
+// concerns.
 struct Question {
   std::uint64_t ticket = 0;
   Caller caller;
@@ -127,7 +130,7 @@ struct Withdrawal {
   NW_FIELDS(ticket)
 };
 
-// Promises another within a third of `timeout`.
+// Promises that the next heartbeat follows within a third of `timeout`.
 struct Heartbeat {
   std::chrono::milliseconds timeout{};
   NW_FIELDS(timeout)

@@ -5,6 +5,9 @@
 
 namespace nodeward::protocol {
 
+// Names from features.hpp.
+using Features = std::vector<std::string>;
+
 struct Submit {
   JobSpec spec;
   Payload payload;
@@ -286,13 +289,14 @@ struct ClusterView {
   std::string name;
   std::string dispatcher;  // its host
   std::vector<std::string> administrators;
-  std::vector<ResourceView> resources;  // the built-in ones first, at their config::BuiltIn places
+  std::vector<ResourceView> resources;  // the built-in ones first, at their config::BuiltIn positions
   std::vector<HostView> hosts;
   std::vector<QueueView> queues;
   std::vector<GroupView> groups;
   std::vector<PoolView> pools;
   std::vector<std::pair<std::string, std::string>> parameters;
-  NW_FIELDS(name, dispatcher, administrators, resources, hosts, queues, groups, pools, parameters)
+  Features features;  // the dispatcher's
+  NW_FIELDS(name, dispatcher, administrators, resources, hosts, queues, groups, pools, parameters, features)
 };
 
 using Reply = std::variant<Refusal, Submitted, JobList, Outcomes, Text, GateEvents, TaskOutput, ClusterView>;

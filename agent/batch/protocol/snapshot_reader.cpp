@@ -17,7 +17,7 @@ constexpr std::size_t kMaxDeclared = 1000;
 constexpr std::size_t kMaxUnitTypes = 16;
 constexpr std::size_t kMaxHostValues = 5'000'000;  // hosts times resources
 
-// The text has the scheduling load, from which the reservation is taken out again.
+// The text holds the load as used for scheduling. The reservation is subtracted to get the measured load.
 Result<> read_value(const Resource& resource, const Json& value, double reserved,
                     placement::ResourceLevel& level, std::string& text) {
   if (value.is_null()) return Ok{};

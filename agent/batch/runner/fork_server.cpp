@@ -17,8 +17,8 @@
 namespace nodeward::runner {
 namespace {
 
-// A run's name with its FIFO. The FIFO has a reader even while it travels, so at no moment could a restarted
-// daemon take the run for one that was never begun.
+// A run's name together with its FIFO. The FIFO has a reader even while it is being sent. So a restarted
+// daemon can never mistake the run for one that was not started.
 class FdMessage {
  public:
   FdMessage() {

@@ -1,5 +1,5 @@
-// Shepherds are forked from the nursery: this same program, started afresh under another name. So they cost
-// no exec, hold none of the daemon's memory or keys, and are born outside the service's cgroup.
+// Shepherds are forked from the fork server: this same program, started afresh under another name. So they
+// cost no exec, hold none of the daemon's memory or keys, and start outside the service's cgroup.
 #pragma once
 
 #include <sys/resource.h>
@@ -10,7 +10,7 @@ namespace nodeward::runner {
 
 inline constexpr std::string_view kForkServerName = "nodeward-shepherd";
 
-// The nursery's main. It ends when the daemon does.
+// The fork server's main function. It ends when the daemon does.
 int run_fork_server(const std::string& spool_directory);
 
 class ForkServer {
@@ -19,7 +19,7 @@ class ForkServer {
   static Result<ForkServer> start(const Spool& spool, rlim_t descriptor_limit);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  // Returns the writing end of the run's FIFO. EPIPE means that the nursery has died.
+  // Returns the writing end of the run's FIFO. EPIPE means that the fork server has died.
   [[nodiscard]] Result<Fd> spawn(const Spool& spool, const RunKey& key) const;
 
  private:

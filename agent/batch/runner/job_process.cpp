@@ -137,7 +137,7 @@ void finish_output(const RunSpec& run_spec, const RunProgress& progress, protoco
     if (become_user(start.submission.owner.account)) finish_run();
     ::_exit(0);
   }
-  // Its owner could stop it, and a mount could hang it.
+  // The wait has a time limit, because the job's owner could stop this child, and a mount could hang it.
   sigset_t ended;
   ::sigemptyset(&ended);
   ::sigaddset(&ended, SIGCHLD);

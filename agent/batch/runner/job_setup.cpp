@@ -11,7 +11,7 @@ namespace {
 // Linux takes no argument or variable longer than 128 KiB.
 constexpr std::size_t kLongestString = 100'000;
 
-// Errs towards no.
+// Whether a shell would run just one program for this text. When in doubt, it says no.
 bool runs_one_program(std::string_view text) {
   constexpr std::string_view kShellWords =
       ". : alias bg break case cd command continue eval exec exit export fg for getopts hash if jobs kill "
@@ -34,7 +34,7 @@ bool runs_one_program(std::string_view text) {
   return !first.empty();
 }
 
-// A shell left waiting would die of signals that the program is ready for, and so end the job.
+// Without exec, the waiting shell would die of signals that the program handles, and that would end the job.
 std::string with_exec(const std::string& text) { return runs_one_program(text) ? "exec " + text : text; }
 
 class SetupMaker {
@@ -144,7 +144,7 @@ class SetupMaker {
     return with_exec(formatted("{} {}", start_.starter, text));
   }
 
-  // LSF would mail it.
+  // Where output goes without -o. LSF would mail it.
   [[nodiscard]] std::string spooled_output(const HostJobSettings& host_settings) const {
     const protocol::JobId& id = key_.run.job;
     const std::string name =

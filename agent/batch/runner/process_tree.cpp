@@ -25,7 +25,7 @@ ProcessTree::ProcessTree() {
 
 std::vector<pid_t> ProcessTree::below(pid_t ancestor) const {
   std::vector<pid_t> found{ancestor};
-  // /proc is not read at one instant, so a reused pid could close a circle.
+  // /proc is not read at one instant, so a reused pid could make a cycle. The count is therefore bounded.
   for (std::size_t at = 0; at < found.size() && found.size() <= children_.size(); ++at) {
     const auto [first, last] = children_.equal_range(found[at]);
     for (auto child = first; child != last; ++child) found.push_back(child->second);
@@ -72,7 +72,7 @@ void signal_descendants(int signal) {
 void kill_session(pid_t leader, std::uint64_t leader_start_ticks, uid_t owner) {
   const auto namesake = bind::process_stat(std::to_string(leader));
   if (leader <= 0 || (namesake && namesake->start_ticks != leader_start_ticks)) return;
-  if (namesake) ::kill(leader, SIGKILL);  // it may have yet to begin the session, or to become its owner
+  if (namesake) ::kill(leader, SIGKILL);  // it may not have started its session or changed its user yet
   for (const bind::ProcessStat& process : bind::visible_processes()) {
     if (process.session == leader &&
         first_number(bind::status_field(std::to_string(process.pid), "Uid")) == owner)

@@ -20,7 +20,7 @@ class ProcessTree {
   std::multimap<pid_t, pid_t> children_;
 };
 
-// Each gets it once. SIGSTOP and SIGKILL also reach those that are born meanwhile.
+// Each process gets the signal once. SIGSTOP and SIGKILL also reach processes that start meanwhile.
 void signal_descendants(int signal);
 
 // Whether any has a handler for it, or blocks it in order to wait for it.

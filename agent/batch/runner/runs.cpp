@@ -93,7 +93,7 @@ Result<> Runs::write_files(const RunKey& key, Run& run) const {
   if (!run.unwritten) return Ok{};
   const JobSetup setup = set_up(*run.unwritten, spool_, host_settings_);
   const protocol::Account& owner = setup.run_spec.start.submission.owner.account;
-  // This goes first, so that a restarted daemon finds whatever else there is to remove.
+  // The spec is written first, so that a restarted daemon finds the run and can remove its other files.
   NW_TRY(spool_.write(key, setup.run_spec));
   for (const auto& [path, text] : setup.files) {
     const Fd file = NW_TRY(write_file(path, text, 0500));
@@ -140,7 +140,7 @@ void Runs::watch(const RunKey& key, Run& run, Fd shepherd) {
   run.watch = net::Source::watch(run.shepherd.get(), 0, [this, key] { on_shepherd_gone(key); });
 }
 
-// False if its shepherd never began it.
+// Returns false if the shepherd never started the job.
 bool Runs::learn_end(const RunKey& key, Run& run) const {
   const Result<RunProgress> progress = spool_.read_progress(key);
   if (progress && progress->shepherd == 0) return false;
@@ -169,7 +169,7 @@ void Runs::on_shepherd_gone(const RunKey& key) {
   if (!has_ended) retry_.set_delay(kBetweenTries);
 }
 
-// On the job's first host, the job's own end will tell.
+// On the job's first host a lost task is not reported, because the job's own end is.
 bool Runs::is_loss_of_another_host(const RunKey& key, const Run& run) const {
   return run.end && run.end->was_lost && !runs_.contains({key.run});
 }
@@ -203,7 +203,7 @@ void Runs::order(const RunKey& key, Run& run, DesiredState desired_state, const 
   for (const int signal : signals) {
     if (signal > 0 && signal < NSIG) bytes += static_cast<char>(signal);
   }
-  // If the shepherd has just gone, the loop is about to say so.
+  // A failed write means that the shepherd has just ended, which the event loop is about to report.
   if (run.shepherd) static_cast<void>(write_all(run.shepherd.get(), bytes));
 }
 

@@ -23,10 +23,10 @@ Sampler::Sampler(Plan plan, std::function<void()> on_change)
   for (const elim::Index& index : elim::all_indices()) {
     if (!contains(asked, index.name) && !contains(plan_.config.indices, index.name)) continue;
     indices_.push_back(&index);
-    index.read(collectors_);  // brings its collector into being
+    index.read(collectors_);  // creates its collector
   }
   collectors_.use<collectors::HostLoad>();
-  // A rough figure at once, so that no index is unknown for want of an earlier sample.
+  // Takes a first short sample at once, so that no index is unknown only because there is no earlier sample.
   sample(Clock::now());
   ::usleep(kFirstLookMicroseconds);
   sample(Clock::now());

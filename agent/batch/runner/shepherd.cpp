@@ -51,7 +51,7 @@ class Shepherd {
     end_.time = protocol::time_now();
     progress_.end = end_;
     finish_output(run_spec_, progress_, began);
-    // A copy-on-write file system may want space even for this.
+    // On a copy-on-write file system even this write may need space, so it is retried.
     for (Result<> saved = fail(""); !(saved = spool_.write(key_, progress_)) && saved.error().code != ENOENT;)
       ::sleep(1);
   }
@@ -70,7 +70,8 @@ class Shepherd {
     Pipe complaints = NW_TRY(make_pipe());
     job_ = ::fork();
     if (job_ < 0) return fail_errno("cannot fork");
-    // The child does so too, before it lets go of the FIFO: the shepherd may be killed just now.
+    // The child records this too, before it closes the FIFO, because the shepherd may be killed at this
+    // moment.
     record_first_process(job_ == 0 ? ::getpid() : job_);
     if (job_ == 0) {
       control_ = {};
@@ -99,7 +100,7 @@ class Shepherd {
     end_.reason = formatted("the job could not start: {}", why);
   }
 
-  // Once told to end, a program keeps its time to do so even if the shell above it has died at once.
+  // A program that was told to end keeps its time to do so, even if the shell above it has died at once.
   [[nodiscard]] bool is_winding_down() const {
     return last_signal_ != 0 && last_signal_ != SIGKILL && some_descendant_handles(last_signal_);
   }

@@ -62,7 +62,7 @@ class Spool {
   std::string directory_;
 };
 
-// The bytes that go through the FIFO: a signal's number, or a wish.
+// A byte in the FIFO is a signal's number or, from this value on, a Control::DesiredState.
 inline constexpr int kFirstStateByte = 128;
 
 }  // namespace nodeward::runner

@@ -26,7 +26,7 @@ struct Audit {
 
 Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe);
 
-// From /proc/PID/numa_maps: the KiB of private memory on each node. Pages of files are left out, for they
+// From /proc/PID/numa_maps: the KiB of private memory on each node. Pages of files are left out, because they
 // lie wherever their first reader put them.
 std::map<int, std::uint64_t> private_kib_by_node(std::string_view numa_maps);
 

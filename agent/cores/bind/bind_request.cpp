@@ -35,7 +35,7 @@ Result<std::optional<Plan>> read_placement(const BindOptions& choices, const Lau
   const std::string path = context.environment.get(kHostFileVariable);
   if (path.empty() || !context.mask) return std::optional<Plan>{};
   const auto stale = [&](std::string_view why) {
-    // Inside a narrower binding of our own making, that is as it should be.
+    // No warning inside a narrower binding that we made ourselves, where this is expected.
     if (!context.outer_claim) context.warn(formatted("ignoring {}: {}", kHostFileVariable, why));
     return std::optional<Plan>{};
   };
@@ -129,7 +129,8 @@ int count_tasks(const BindOptions& choices, const LaunchContext& context, const 
   return slots_on_host(context.environment, context.host).value_or(1);
 }
 
-// Need not be unique: two launches that look alike fill the places of two like plans.
+// The key need not be unique. If two launches have the same key, their ranks fill two equal plans between
+// them.
 std::string launch_key(const BindRequest& bind_request, const Environment& environment) {
   const std::string traits = formatted(
       "{}|{}|{}|{}|{}|{}", bind_request.launcher ? bind_request.launcher->id : "",

@@ -30,7 +30,7 @@ struct LaunchContext {
 };
 
 struct BindRequest {
-  // At most one of these two. With neither, the command just runs.
+  // At most one of the next two is set. With neither, the command just runs.
   std::optional<planner::Plan> placed;  // by the scheduler
   std::optional<planner::Request> request;
 

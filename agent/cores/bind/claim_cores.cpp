@@ -12,7 +12,7 @@ namespace {
 
 using planner::HostState;
 
-// Together they keep a launch within 2 s whatever other users do to the ledger.
+// Together these limits keep a launch within 2 s, whatever other users do to the ledger.
 constexpr Duration kTimeToLock = std::chrono::milliseconds{1500};
 constexpr Duration kTimeToRead = std::chrono::milliseconds{1800};
 
@@ -71,7 +71,7 @@ Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const Local
                                                  node.mask.ranges(), claim.mask.ranges()));
     }
     if (is_expected && claim.is_alive()) return &claim;
-    // Nobody has kept these units for us, so they must still be free.
+    // These units were not kept for this rank, so they must be checked to be still free.
     const IdSet wanted =
         (is_expected ? union_of(claim.unstarted_tasks()) : claim.part(bind_request.rank)).held();
     const auto has_taken_them = [&](const Claim& other) {
@@ -134,7 +134,7 @@ Result<ClaimedCores> claim_cores(const Ledger& ledger, LocalNode node, const Bin
 
   if (const Claim* claim = bind_request.rank ? NW_TRY(claim_to_join(claims, node, bind_request))
                                              : claim_of_same_job(claims, bind_request)) {
-    NW_TRY(ledger.join(claim->name, {bind_request.rank, probe.enlist()}));
+    NW_TRY(ledger.join(claim->name, {bind_request.rank, probe.identify_self()}));
     return ClaimedCores{claim->name, claim->plan, is_nested};
   }
   Claim claim{.boot_id = ledger.boot_id(),
@@ -150,7 +150,7 @@ Result<ClaimedCores> claim_cores(const Ledger& ledger, LocalNode node, const Bin
   }
   claim.holders.push_back({bind_request.rank, bind_request.holder
                                                   ? NW_TRY(probe.identify(*bind_request.holder))
-                                                  : probe.enlist()});
+                                                  : probe.identify_self()});
   return ClaimedCores{NW_TRY(ledger.add(claim)), std::move(claim.plan), is_nested};
 }
 

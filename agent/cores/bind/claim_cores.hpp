@@ -1,4 +1,5 @@
-// With the ledger locked: join the plan that another rank has made, or make one round the other claims.
+// With the ledger locked: joins the plan that another rank has made, or makes a plan that avoids the other
+// claims.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,8 @@ struct LocalNode {
   std::optional<OuterClaim> outer_claim;
 };
 
-// What the planner may use of this node, given the ledger's claims. Reads free memory if `intent` needs it.
+// What the planner may use of this node, given the ledger's claims. Reads free memory if the request needs
+// it.
 planner::HostState host_state(const LocalNode& node, const std::vector<Claim>& claims,
                               const BindRequest& bind_request);
 

@@ -20,8 +20,8 @@ using planner::Machine;
 
 constexpr std::size_t kLargestXmlBytes = 64 * kMiB;
 
-// hwloc takes orders from the environment, and a job inherits its submitter's: a leftover HWLOC_XMLFILE
-// would have us plan for another machine. For this object's life hwloc sees ours alone.
+// hwloc obeys environment variables, and a job inherits its submitter's. A leftover HWLOC_XMLFILE would make
+// us plan for another machine. While this object lives, hwloc sees only the variables that we set.
 class HwlocEnvironment {
  public:
   HwlocEnvironment() : original_(std::exchange(environ, pointers_.data())) {}

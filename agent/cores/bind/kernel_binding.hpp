@@ -15,7 +15,7 @@ Result<IdSet> cpu_mask_of(pid_t thread);
 // The nodes that the caller's cpuset allows. Empty where the kernel does not say.
 std::optional<IdSet> allowed_nodes();
 
-// The kernel cuts a partly forbidden set down without a word, so both of these read the result back.
+// The kernel silently removes the forbidden part of a set, so both of these read the result back.
 Result<> bind_cpus(const IdSet& cpus, pid_t thread = 0);
 Result<> bind_memory(resreq::MemoryPolicy policy, const IdSet& nodes);
 

@@ -57,7 +57,8 @@ class Launch {
     }
     auto bind_request = make_bind_request(
         choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.outer_claim, warn_});
-    // A fault in what the job inherited must not lose it; one in -R is its author's to fix.
+    // A fault in what the job inherited must not stop the job. A fault in -R is an error, because its author
+    // can fix it.
     if (!bind_request && (on_full != OnFull::unbound || !choices.requirements.empty()))
       return bind_request.error();
     if (!bind_request) run_unbound(bind_request.error());
@@ -89,7 +90,7 @@ class Launch {
     if (claimed) {
       cores_ = std::move(*claimed);
     } else if (bind_request_.placed) {
-      // The scheduler's word stands; the ledger would only have told others of it.
+      // The scheduler's placement is still used. The ledger would only have told other launches of it.
       warn_once(claimed.error().message + "; binding as the scheduler said, without a claim");
       cores_ = {.plan = *bind_request_.placed};
     } else if (on_full_ == OnFull::unbound) {
@@ -107,9 +108,10 @@ class Launch {
 
   int become_spawned_task(std::size_t rank) {
     bind_request_.rank = rank;
-    // Holding its own part keeps that claimed even if the spawning wrapper is killed.
+    // The task holds its own part, so that the part stays claimed even if the spawning wrapper is killed.
     if (ledger_ && cores_ && !cores_->claim.empty()) {
-      if (const Result<> joined = ledger_->join(cores_->claim, {rank, LivenessProbe{}.enlist()}); !joined)
+      if (const Result<> joined = ledger_->join(cores_->claim, {rank, LivenessProbe{}.identify_self()});
+          !joined)
         warn_once(joined.error().message);
     }
     environment_.set("NODEWARD_RANK", std::to_string(rank));
@@ -163,7 +165,7 @@ class Launch {
                   pins_threads_ ? places : OpenMpPlaces::none);
   }
 
-  // For what every rank on the host would say alike.
+  // For a warning that every rank on the host would give.
   void warn_once(const std::string& message) const {
     if (bind_request_.rank.value_or(0) == 0) warn_(message);
   }

@@ -96,7 +96,7 @@ Result<std::vector<Claim>> Ledger::read(const LivenessProbe& probe, TimePoint de
     if (Clock::now() >= deadline)
       return Error{formatted("the ledger {} is too large to read in time", printable(path_)), EAGAIN};
     if (claim) claims.push_back(std::move(*claim));
-    // The directory is sticky: another user's litter waits for that user, or for root.
+    // The directory is sticky, so another user's old entry can be removed only by that user or by root.
     if (is_obsolete && tidy) ::unlinkat(directory_.get(), entry->d_name, 0);
   }
   std::ranges::sort(claims, {}, [](const Claim& claim) {

@@ -34,7 +34,7 @@ LivenessProbe::LivenessProbe() {
   proc_is_ours_ = stat && stat->pid == self_.pid;
 }
 
-ProcessIdentity LivenessProbe::enlist() const {
+ProcessIdentity LivenessProbe::identify_self() const {
   ProcessIdentity identity = self_;
   const int set = ::semget(static_cast<key_t>(kSemaphoreKey + ::geteuid()), kSemaphores, IPC_CREAT | 0644);
   constexpr int kTries = 32;
@@ -67,7 +67,8 @@ bool LivenessProbe::is_alive(const ProcessIdentity& holder) const {
   if (is_neighbour && ::kill(holder.pid, 0) != 0 && errno == ESRCH) return false;
   const std::optional<bool> raised = semaphore_is_raised(holder);
   if (raised == true) return true;
-  // The semaphore also drops when the task enters an IPC namespace, so /proc has the last word if it can.
+  // The semaphore also drops when the task enters an IPC namespace, so /proc decides wherever it shows the
+  // task.
   if (locate(holder)) return true;
   if (is_neighbour && proc_is_ours_ && process_stat(std::to_string(holder.pid))) return false;
   // Seeing process 1 means that hidepid hides nothing from us.

@@ -1,9 +1,9 @@
 // Whether the process that made a claim still runs, as judged by any other user's process.
 //
-// A lock would not do: the task may close every descriptor. A pid and its start time would, but hidepid and
-// PID namespaces can hide them. So a holder also raises a System V semaphore with SEM_UNDO, the one thing
-// that survives exec, is not passed to children, and is put back by the kernel however the process ends.
-// Where neither witness can be heard, the claim stands.
+// A lock would not work, because the task may close every descriptor. A pid and its start time work, but
+// hidepid and PID namespaces can hide them. So a holder also raises a System V semaphore with SEM_UNDO. That
+// survives exec, is not passed to children, and is undone by the kernel however the process ends. If neither
+// the pid nor the semaphore can be checked, the claim stays.
 #pragma once
 
 #include <sys/types.h>
@@ -33,7 +33,7 @@ class LivenessProbe {
   LivenessProbe();
 
   // The caller's identity, with a semaphore raised for the rest of its life if one can be had.
-  [[nodiscard]] ProcessIdentity enlist() const;
+  [[nodiscard]] ProcessIdentity identify_self() const;
   // The identity of a process in the caller's namespaces. Only a process itself can raise its semaphore.
   [[nodiscard]] Result<ProcessIdentity> identify(pid_t pid) const;
 

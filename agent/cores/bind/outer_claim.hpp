@@ -16,7 +16,8 @@ struct OuterClaim {
   bool is_one_task = false;
 };
 
-// By kClaimVariable, which may be a stale leftover: the claim must be alive, ours, and cover `mask`.
+// Finds the claim that kClaimVariable names. The variable may be stale, so the claim must be alive, be ours,
+// and cover `mask`.
 std::optional<OuterClaim> outer_claim_by_variable(const Environment& environment, const Ledger& ledger,
                                                   const LivenessProbe& probe, const IdSet& mask);
 

@@ -18,7 +18,7 @@ Result<OpenEntry> open_entry(int directory, const std::string& name, int flags) 
 
 bool lock_by(int fd, TimePoint deadline) {
   using namespace std::chrono_literals;
-  // Polling, because a blocking flock can be timed out only by a signal, and signals are the task's.
+  // It polls, because only a signal can time out a blocking flock, and the signals belong to the task.
   for (Duration pause = 50us; ::flock(fd, LOCK_EX | LOCK_NB) != 0;
        pause = std::min<Duration>(2 * pause, 10ms)) {
     if (errno != EWOULDBLOCK || Clock::now() >= deadline) return false;

@@ -65,7 +65,7 @@ Result<int> spawn_tasks(std::size_t count, const std::function<int(std::size_t r
     if (pid < 0) error = fail_errno("cannot start task {}", children.size());
     if (pid > 0) children.push_back(pid);
   }
-  // Half a job would wait for ever for its missing ranks.
+  // After an error the other tasks are ended, because they would wait for ever for the missing ranks.
   for (const pid_t child : error ? children : std::vector<pid_t>{}) ::kill(child, SIGKILL);
   const int status = supervise(std::move(children), awaited);
   return error ? Result<int>{*error} : status;

@@ -153,7 +153,7 @@ class Assigner {
   Positions all_;
   std::vector<Region> domains_;
   std::vector<bool> taken_;
-  std::vector<std::optional<std::size_t>> holder_;  // for each cell, the last group to use it
+  std::vector<std::optional<std::size_t>> holder_;  // for each cell, the last group that used it
   Positions room_;
   Positions tasks_in_socket_;
   std::vector<AssignmentStep> steps_;  // of the task being placed

@@ -1,4 +1,4 @@
-// A machine as plain data. An `id` is the kernel's number for a thing; any other number is a place in one
+// A machine as plain data. An `id` is the kernel's number for a thing; any other number is a position in one
 // of the vectors here.
 #pragma once
 
@@ -50,7 +50,7 @@ struct Machine {
 
   // Which thread, core, socket or domain cpus[cpu] belongs to.
   [[nodiscard]] std::size_t owner(std::size_t cpu, Level level) const;
-  // For each thread, core, socket or domain, its places in `cpus`.
+  // For each thread, core, socket or domain, its positions in `cpus`.
   [[nodiscard]] std::vector<std::vector<std::size_t>> members(Level level) const;
 };
 

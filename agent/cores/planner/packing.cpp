@@ -48,7 +48,7 @@ class Packer {
     const UnitPool sockets = fewest(pool, &FreeUnit::socket, [&](const UnitPool& part) {
       return choose_domains(part, count).has_value();
     });
-    // Should the budget run out on the way, the best so far stands.
+    // If the search budget runs out, the best choice so far is used.
     return fewest(choose_domains(sockets, count).value_or(whole.value_or(best)), &FreeUnit::l3, fits_here);
   }
 
@@ -103,8 +103,8 @@ class Packer {
     return only(pool, field, chosen, demand_.positions);
   }
 
-  // No more units than this can the part give, whatever else is chosen with it. Counting them is far
-  // cheaper than trying, and rules out nearly all that would fail.
+  // An upper bound on the units that the part can give, whatever else is chosen with it. Counting is far
+  // cheaper than trying, and rules out nearly all choices that would fail.
   [[nodiscard]] std::size_t yield_of(const UnitPool& part) {
     if (!demand_.cell_per_task) return part.size();
     std::size_t units = 0;

@@ -108,7 +108,8 @@ Result<Plan> plan(const Machine& machine, const Request& request, const HostStat
   budget = {};
   auto tasks =
       assign(pool, input.demand, {.balanced = request.affinity.distribute == Distribution::balance}, budget);
-  // Only a balanced start can lead the search past its budget where the plain one has just succeeded.
+  // A balanced start can use up the search budget even where the plain start has just succeeded. The plain
+  // start is then used.
   if (!tasks) tasks = assign(pool, input.demand, {}, budget = {});
   if (!tasks) return explain_refusal(machine, request, state);
 

@@ -85,7 +85,7 @@ class Search {
   // Takes `wanted` more units for the group from `lots`, then goes on to the next group.
   bool fill(std::size_t group, std::span<Lot* const> lots, std::size_t wanted) {
     if (wanted == 0) return place_from(group + 1);
-    // A cell that the task keeps anyway may as well give all it can.
+    // If the task has the cell to itself anyway, it takes as many units from it as it can.
     const bool only_most = demand_.cell_per_task && room_.empty();
     for (std::size_t i = 0; i < lots.size() && budget_.spend(1); ++i) {
       Lot& lot = *lots[i];
@@ -142,8 +142,8 @@ class Search {
     return areas;
   }
 
-  // Equal for two states that differ only in which of like areas, cells or lots is which. Areas and cells
-  // nest, so a state is a bag of bags of lots. Memory limits make every lot different.
+  // Equal for two states that differ only by swapping equal areas, cells or lots. Areas and cells nest, so a
+  // state is a multiset of multisets of lots. With memory limits, every lot is different.
   [[nodiscard]] std::uint64_t fingerprint(std::size_t group) const {
     std::map<std::pair<bool, std::size_t>, std::uint64_t> bags;
     for (const Lot& lot : lots_) {

@@ -24,7 +24,7 @@ struct SearchBudget {
 std::optional<UnitsByTask> assign(const UnitPool& pool, const Demand& demand, AssignmentStyle style,
                                   SearchBudget& budget);
 
-// The first zone of the problem that its demand fits. Without pack(LEVEL=1) the whole pool is one zone.
+// The first zone of the pool that the demand fits. Without pack(LEVEL=1) the whole pool is one zone.
 std::optional<UnitPool> first_fitting_zone(const PlanningInput& input, SearchBudget& budget);
 
 }  // namespace nodeward::planner

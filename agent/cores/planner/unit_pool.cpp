@@ -137,7 +137,7 @@ PlanningInput make_planning_input(const Machine& machine, const Request& request
 
 std::vector<UnitPool> split_by(const UnitPool& pool, std::size_t FreeUnit::*field) {
   std::vector<UnitPool> parts;
-  Positions part_after;  // by the field's value: one more than its part's place
+  Positions part_after;  // by the field's value: the position of its part, plus one
   for (const FreeUnit& unit : pool) {
     if (part_after.size() <= unit.*field) part_after.resize(unit.*field + 1);
     if (part_after[unit.*field] == 0) {

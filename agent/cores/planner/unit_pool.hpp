@@ -9,8 +9,8 @@
 
 namespace nodeward::planner {
 
-// One free thread, core, socket or NUMA domain. A field that names something is a place, below the machine's
-// CPU count.
+// One free thread, core, socket or NUMA domain. A field that names something is a position, below the
+// machine's CPU count.
 struct FreeUnit {
   std::size_t object;  // in Machine::members(the request's unit)
   std::size_t l3;
@@ -30,7 +30,7 @@ struct Demand {
   std::size_t units = 1;        // in a group
   bool cell_per_task = false;   // injob
   bool cell_per_group = false;  // intask
-  std::size_t positions = 0;    // every place is below this
+  std::size_t positions = 0;    // every position is below this
   // For each NUMA domain, how many units its memory can serve. Empty: memory is no limit.
   std::vector<std::size_t> room;
 
@@ -55,7 +55,7 @@ std::vector<UnitPool> split_by(const UnitPool& pool, std::size_t FreeUnit::*fiel
 // The node that holds the domain's local memory, if it has any that this process may use.
 std::optional<int> local_node(const NumaDomain& domain, const HostState& state);
 
-// For each task, the places in the pool of its units.
+// For each task, the positions of its units in the pool.
 using UnitsByTask = std::vector<std::vector<std::size_t>>;
 
 }  // namespace nodeward::planner

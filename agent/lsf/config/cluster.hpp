@@ -34,7 +34,7 @@ struct HostSettings {
   std::optional<int> slots;                   // MXJ; empty: one for each CPU
   std::map<std::size_t, std::string> values;  // of its own static resources; "1" for a Boolean
   std::vector<std::size_t> measured;          // the site's dynamic resources that it reports, shared ones too
-  std::vector<std::size_t> pools;             // places in Cluster::pools
+  std::vector<std::size_t> pools;             // positions in Cluster::pools
   std::vector<Threshold> thresholds;
   Window dispatch_window;
   bool has_affinity = true;
@@ -56,7 +56,7 @@ struct HostGroup {
 
 struct ComputeUnit {
   std::string name;
-  std::size_t level = 0;  // a place in Cluster::unit_types
+  std::size_t level = 0;  // a position in Cluster::unit_types
   std::optional<std::size_t> parent;
   std::string members;  // hosts and groups at level 0, else units
 };
@@ -89,7 +89,6 @@ struct Parameters {
   bool allows_root_jobs = false;
 };
 
-// A host's place in a list such as "hostA groupB+2 hostC! others ~hostD".
 // What the files say of hosts, in the form in which settings_of() looks it up.
 struct HostRules {
   // A row of the cluster file's Host section.
@@ -147,7 +146,7 @@ struct Cluster {
   HostRules rules;
 
   [[nodiscard]] const Queue* find_queue(std::string_view queue) const;
-  // The place of `type` in unit_types.
+  // The position of `type` in unit_types.
   [[nodiscard]] Result<std::size_t> unit_level(std::string_view type) const;
   [[nodiscard]] HostSettings settings_of(std::string_view host) const;
 };

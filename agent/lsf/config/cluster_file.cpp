@@ -50,7 +50,7 @@ Result<> read_host_resources(const syntax::Row& row, HostRules::Description& des
       word.remove_prefix(1);
     }
     const std::string_view name = take_until(word, '=');
-    // IBM's installer writes `mg` here, and sites work on after pruning it from lsf.shared.
+    // IBM's installer writes `mg` here, and sites keep working after they remove it from lsf.shared.
     if (!find_resource(reading.cluster.resources, name)) {
       reading.warn(row.line.where, formatted("{} is not declared in lsf.shared and is ignored", quote(name)));
       continue;

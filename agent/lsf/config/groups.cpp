@@ -15,8 +15,8 @@ Result<> reserve_name(const std::string& name, HostRules& rules) {
   return Ok{};
 }
 
-// The rows whose names are free. Taking all names first keeps a use above the definition from being read
-// as a host.
+// The rows whose names are not yet taken. All names are registered first, so that a name used above its
+// definition is not read as a host.
 std::vector<syntax::Row> named_rows(const syntax::Document& document, std::string_view section,
                                     std::string_view columns, Reading& reading) {
   std::vector<syntax::Row> rows;
@@ -28,7 +28,7 @@ std::vector<syntax::Row> named_rows(const syntax::Document& document, std::strin
   return rows;
 }
 
-// A faulty list leaves an empty set, so that its users get no faults on its account.
+// A faulty list gives an empty set, so that the rows that use it do not report further faults.
 Result<syntax::SharedHostSet> define_set(const std::string& name, std::string_view members,
                                          Reading& reading) {
   syntax::NamedHostSets& named = reading.cluster.rules.named;

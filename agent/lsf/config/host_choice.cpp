@@ -5,8 +5,6 @@
 namespace nodeward::config {
 namespace {
 
-constexpr std::size_t kMaxChoiceWords = 512;
-
 struct ChoiceWord {
   std::string name;
   bool excludes = false;
@@ -89,10 +87,10 @@ class Chooser {
 }  // namespace
 
 Result<std::vector<HostChoice>> choose_hosts(std::string_view list, const syntax::NamedHostSets& named,
-                                             std::span<const std::string> known, bool strict) {
+                                             std::span<const std::string> known, bool strict, std::size_t max_words) {
   const std::vector<std::string_view> all_words = words(list);
-  if (all_words.size() > kMaxChoiceWords)
-    return fail("more than {} names in a host list; use a range or a host group", kMaxChoiceWords);
+  if (all_words.size() > max_words)
+    return fail("more than {} names in a host list; use a range or a host group", max_words);
   Chooser chooser{named, known};
   for (const std::string_view word : all_words) {
     const Result<bool> is_meaningful = chooser.add(word);

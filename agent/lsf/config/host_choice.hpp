@@ -6,6 +6,9 @@
 
 namespace nodeward::config {
 
+// Each word is tried on every host, and the dispatcher does that while all its users wait.
+inline constexpr std::size_t kMaxChoiceWords = 512;
+
 struct HostChoice {
   bool is_chosen = false;
   int preference = 0;  // higher is better
@@ -16,6 +19,6 @@ struct HostChoice {
 // units, `others` and `none`. A word may be written ~word, word+2 or word!.
 // With `strict`, a word that means no host and no group is an error that starts with that word.
 Result<std::vector<HostChoice>> choose_hosts(std::string_view list, const syntax::NamedHostSets& named,
-                                             std::span<const std::string> known, bool strict);
+                                             std::span<const std::string> known, bool strict, std::size_t max_words = kMaxChoiceWords);
 
 }  // namespace nodeward::config

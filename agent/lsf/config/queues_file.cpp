@@ -39,7 +39,7 @@ Result<> set_exclusive(std::string_view text, Queue& queue, const Cluster& clust
   return Ok{};
 }
 
-// What is valid in LSF but not supported here costs the site that queue, and not all its files.
+// A RES_REQ that is valid in LSF but not supported here disables only that queue. The files still load.
 Result<> set_requirement(const Setting& setting, Queue& queue, const Cluster& cluster) {
   Result<> outcome = [&]() -> Result<> {
     queue.requirement = NW_TRY(resreq::parse_requirement({&setting.value, 1}));

@@ -29,7 +29,7 @@ struct Resource {
   std::optional<Count> counts;  // read off the host's topology
 };
 
-// Places in built_in_resources(), with which every table of resources begins.
+// Positions in built_in_resources(), with which every table of resources begins.
 // clang-format off
 enum BuiltIn : std::size_t {
   kR15s, kR1m, kR15m, kUt, kPg, kIo, kLs, kIt, kTmp, kSwp, kMem,  // the load indices
@@ -40,8 +40,8 @@ enum BuiltIn : std::size_t {
 // clang-format on
 
 std::vector<Resource> built_in_resources();
-// Appends nprocs, ncores and nthreads, less any that the site has declared itself. They come last because the
-// places above are part of the protocol.
+// Appends nprocs, ncores and nthreads, except any that the site has declared itself. They come last, because
+// the positions above are part of the protocol.
 void add_topology_resources(std::vector<Resource>& resources);
 // Built into IBM's LSF, so that sites use them without declaring them.
 bool is_gpu_resource(std::string_view name);

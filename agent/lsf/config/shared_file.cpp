@@ -46,7 +46,8 @@ Result<> read_resource(const syntax::Row& row, Reading& reading) {
     return Ok{};
   }
   NW_TRY(check_resource_name(name, resources));
-  // Declared even if the rest is wrong, so that the other files get no faults on its account.
+  // The resource is declared even if the rest of its row is wrong, so that the other files do not report
+  // further faults.
   resources.push_back({.name = name, .description = row["DESCRIPTION"]});
   return describe_resource(row, resources.back(), reading);
 }

@@ -32,7 +32,7 @@ std::string_view leading_token(std::string_view text) {
   };
   const std::string_view token = text.substr(0, end_from(0));
   const std::string_view rest = text.substr(token.size());
-  // awk and Python write 1e-05, which is no exabyte less five.
+  // awk and Python write 1e-05. Its `e` is an exponent, and not the unit for exabytes.
   const bool has_exponent = (token.ends_with('e') || token.ends_with('E')) && token.size() > 1 &&
                             token.find_first_not_of("0123456789.") == token.size() - 1 && rest.size() > 1 &&
                             (rest[0] == '-' || rest[0] == '+') && is_digit(rest[1]);

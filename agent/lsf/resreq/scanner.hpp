@@ -32,7 +32,7 @@ class Scanner {
   // Letters, digits and underscores; empty if there are none.
   std::string_view word();
   Result<std::string> resource_name();
-  // The place in `known` of the next word, in any letter case.
+  // The position in `known` of the next word, in any letter case.
   Result<std::size_t> keyword(std::string_view what, std::span<const std::string_view> known);
   Result<int> positive_integer(std::string_view what, int maximum);
 

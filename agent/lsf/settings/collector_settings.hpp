@@ -7,7 +7,7 @@
 
 namespace nodeward::settings {
 
-// A site's word on some devices, which overrides what /sys suggests.
+// A site's rule for some devices, which overrides what /sys suggests.
 struct DiskRule {
   // A name pattern (sd*), a stable id (id:PATTERN), a path in /dev, or a mount point.
   std::string devices;

@@ -10,8 +10,8 @@
 namespace nodeward::settings {
 namespace {
 
-// A static program cannot ask LDAP or NIS, so only local accounts are found by name. The cluster file's
-// owner stands in for the rest: whoever can edit the list can put themselves on it.
+// A static program cannot ask LDAP or NIS, so only local accounts are found by name. The owner of the cluster
+// file also counts, because whoever can edit the list could add themselves to it.
 std::vector<uid_t> find_administrators(const syntax::Document& cluster, const std::string& path) {
   std::vector<std::string> names;
   for (const syntax::Line& line : cluster.lines_of("ClusterAdmins"))

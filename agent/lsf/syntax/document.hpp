@@ -40,7 +40,7 @@ struct Section {
   std::optional<Line> end;
 };
 
-// The code of the fault for an End with no Begin, or with the wrong name. LSF gets over those.
+// The code of the fault for an End with no Begin, or with the wrong name. LSF tolerates those.
 inline constexpr int kWrongEnd = EBADMSG;
 
 struct Document {

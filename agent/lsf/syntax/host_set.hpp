@@ -36,7 +36,7 @@ class HostIndex {
 
 class HostSet;
 using SharedHostSet = std::shared_ptr<const HostSet>;
-// By name in lower case. Null for one that the file defines further down.
+// By name in lower case. Null for a set that the file defines further down.
 using NamedHostSets = std::map<std::string, SharedHostSet>;
 
 // What ranges and wildcards may still add, so that a short text cannot ask for endless work.

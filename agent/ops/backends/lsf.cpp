@@ -70,7 +70,7 @@ void enter_job(const lsf::ListedJob& job, const std::string& tag, const std::str
   std::string_view name = job.name;
   const bool has_tag = take_until(name, '.') == tag;
   const bool is_hold = take_until(name, '.') == kHoldWord;
-  // Anybody can give a job that name.
+  // The user is checked too, because anybody can give a job that name.
   const auto own_host = has_tag && job.user == user ? survey.find(name) : survey.end();
   if (own_host != survey.end()) {
     own_host->second.tagged.push_back({job.id, is_hold, !job.slots.empty()});
@@ -114,7 +114,8 @@ class Lsf final : public Scheduler {
 
   Result<placement::Snapshot> snapshot() override { return lsf_snapshot(runner_); }
 
-  // Hosts come first: once a host is seen closed, a later list of jobs can lack none of its own.
+  // Hosts are read before jobs. Once a host is seen to be closed, the later list of jobs has all of that
+  // host's jobs.
   Result<Survey> survey(const std::string& tag) override {
     const auto hosts = NW_TRY(runner_.read({"bhosts", "-l"}, lsf::parse_hosts));
     Survey survey;

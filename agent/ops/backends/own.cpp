@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::chrono::hours kNever{24 * 365 * 100};
 
-// The lines of a reply, of which every one must tell of success.
-Result<> demand(const Environment& environment, const protocol::Request& request) {
+// Succeeds only if every line of the reply reports success.
+Result<> require_success(const Environment& environment, const protocol::Request& request) {
   for (const auto& [succeeded, text] : NW_TRY(net::ask<protocol::Outcomes>(environment, request)).lines) {
     if (!succeeded) return Error{text};
   }
@@ -99,7 +99,7 @@ class Own final : public Scheduler {
     return survey;
   }
 
-  // Our jobs yield in any queue, and heed neither its closes nor its hosts.
+  // Our jobs can use any queue, and ignore its closes and its host list.
   Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/,
                       bool /*waits_for_gaps*/) override {
     std::vector<protocol::QueueView> queues = NW_TRY(describe()).queues;
@@ -118,18 +118,18 @@ class Own final : public Scheduler {
   }
 
   Result<> withdraw(const std::string& job) override {
-    return demand(environment_,
-                  protocol::SignalJobs{.filter = {.ids = {NW_TRY(protocol::parse_job_id(job))}}});
+    return require_success(environment_,
+                           protocol::SignalJobs{.filter = {.ids = {NW_TRY(protocol::parse_job_id(job))}}});
   }
 
   Result<> close(const Target& target, const std::string& reason) override {
-    return demand(
+    return require_success(
         environment_,
         protocol::SetGate{.names = target.host, .closes = true, .comment = reason, .lock = target.tag});
   }
 
   Result<> open(const Target& target) override {
-    return demand(environment_, protocol::SetGate{.names = target.host, .lock = target.tag});
+    return require_success(environment_, protocol::SetGate{.names = target.host, .lock = target.tag});
   }
 
   Result<std::string> deliver(const Target& target, const std::string& path) override {
@@ -152,10 +152,10 @@ class Own final : public Scheduler {
         NW_TRY(net::ask<protocol::Text>(environment_, protocol::PutFile{output.host, output.name})).text);
     // It can start only by force, even if we die before we have forced it.
     const protocol::JobSpec spec{.name = target.tag + ".errand", .begin = protocol::time_now() + kNever};
-    // A fresh file, as an errand that a dead controller sent may still have the old one open.
+    // A new file, because a remote step that a dead controller sent may still have the old one open.
     const protocol::JobId job =
         NW_TRY(submit(target, spec, formatted("rm {0} && exec >{0} 2>&1\n{1}", path, program)));
-    NW_TRY(demand(environment_, protocol::ForceJob{job, target.host}));
+    NW_TRY(require_success(environment_, protocol::ForceJob{job, target.host}));
     return std::unique_ptr<RemoteStep>{std::make_unique<OwnRemoteStep>(environment_, job, output)};
   }
 

@@ -14,7 +14,7 @@ constexpr auto kKeptVariables = std::to_array<std::string_view>(
      "SSH_AUTH_SOCK=", "KRB5CCNAME=", "LSF_", "EGO_",
      "SLURM_CONF=", "SLURM_CONF_SERVER=", "NODEWARD_DIR=", "MAINTAIN_"});
 
-// Ours are symbolic links to `nodeward`.
+// Whether the command is on the PATH and is not ours. Ours are symbolic links to `nodeward`.
 bool has_foreign_command(const std::string& name, const Environment& environment) {
   const auto path = find_program(name, environment);
   return path && base_name(read_link(*path).value_or("")) != "nodeward";

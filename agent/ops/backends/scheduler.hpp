@@ -31,7 +31,7 @@ struct OtherJob {
 
 struct TaggedJob {
   std::string id;
-  bool is_hold = false;  // else an errand
+  bool is_hold = false;  // else a remote step
   bool has_started = false;
 };
 
@@ -80,8 +80,8 @@ class Scheduler {
 
   virtual Result<placement::Snapshot> snapshot() = 0;
   virtual Result<Survey> survey(const std::string& tag) = 0;
-  // Changes nothing. Refuses a queue whose jobs could disturb others, and a set-up in which errands cannot
-  // run. With no `queue`, chooses one of the lowest priority.
+  // Changes nothing. Refuses a queue whose jobs could disturb others, and a set-up in which remote steps
+  // cannot run. With no `queue`, chooses one of the lowest priority.
   virtual Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
                               bool waits_for_gaps) = 0;
   // How old an answer may be. A survey shows an action only if it is asked for this long after it.

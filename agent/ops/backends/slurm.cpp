@@ -1,4 +1,5 @@
-// Slurm, through its commands. It starts no job on a drained node, so errands go by a remote command.
+// Slurm, through its commands. It starts no job on a drained node, so remote steps go by a remote command
+// such as ssh.
 #include <unistd.h>
 
 #include "agent/base/text.hpp"
@@ -36,7 +37,8 @@ class Slurm final : public Scheduler {
 
   Result<placement::Snapshot> snapshot() override { return slurm_snapshot(runner_, warn_); }
 
-  // Nodes come first: once a node is seen drained, a later list of jobs can lack none of its own.
+  // Nodes are read before jobs. Once a node is seen to be drained, the later list of jobs has all of that
+  // node's jobs.
   Result<Survey> survey(const std::string& tag) override {
     nodes_ = NW_TRY(slurm::list_nodes(runner_));
     const auto jobs = NW_TRY(slurm::list_jobs(runner_, {"--states=R,S,ST,CG,CF,RS,SI,SO"}));
@@ -74,7 +76,7 @@ class Slurm final : public Scheduler {
     return Terms{.queue = queue, .holds_may_preempt = by_qos};
   }
 
-  // Behind every other job, it can keep no node from one.
+  // The hold has the lowest priority, so it keeps no node from another job.
   Result<> hold(const Target& target, int /*slots*/, std::chrono::seconds time) override {
     const std::string partition = NW_TRY(partition_for(target.host, target.queue));
     const Argv argv{"sbatch",

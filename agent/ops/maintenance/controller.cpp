@@ -11,7 +11,7 @@ namespace nodeward::maintenance {
 namespace {
 
 constexpr std::chrono::milliseconds kShortestPause{20};
-// Withdrawn jobs take a moment to end, but a scheduler that keeps them must not keep us.
+// Withdrawn jobs take a moment to end. The controller waits this long for them, and then exits anyway.
 constexpr std::chrono::seconds kTidyingLimit{30};
 
 bool is_worth_fetching(Step step, Verdict verdict) {
@@ -40,7 +40,8 @@ class Controller {
         staleness_(scheduler_->staleness()),
         machine_(longest_pause_) {}
 
-  // Returns the store's lock, so that nobody can resume the rollout and count on us as we leave.
+  // Returns holding the store's lock, so that nobody can resume the rollout and rely on this controller while
+  // it exits.
   Result<Fd> run() {
     for (;;) {
       await_fresh_answers();
@@ -77,7 +78,8 @@ class Controller {
     std::string recall_program;
   };
 
-  // An older answer could show a running errand as pending, a closed host as open, or a busy one as empty.
+  // An older answer could show a running remote step as pending, a closed host as open, or a busy one as
+  // empty.
   void await_fresh_answers() const { std::this_thread::sleep_until(last_action_ + staleness_); }
 
   std::vector<Action> decide(Rollout& rollout, const Result<backends::Survey>& survey) {

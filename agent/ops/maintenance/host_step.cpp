@@ -19,7 +19,8 @@ constexpr Duration kSettlingTime = 15s;
 
 constexpr Duration kLongestStaleness = 300s;  // that LSF allows
 
-// Leads the comment of a failed host's close. Rollouts on other nodes, of any release, read it there.
+// The start of the comment with which a failed host is closed. Rollouts on other nodes, of any release, look
+// for it.
 constexpr std::string_view kFailureMark = "failed: ";
 
 bool is_running_hold(const TaggedJob& job) { return job.is_hold && job.has_started; }
@@ -89,8 +90,8 @@ void HostStep::try_later(const std::string& detail) {
   memory_.next_try = round_.now.steady + std::min<Duration>(250ms + time_in_step() / 4, round_.longest_pause);
 }
 
-// An errand that has started may be running the script, and is never ended. One that only looks unstarted may
-// have started too, at a site whose files do not show how stale its answers are.
+// A remote step that has started may be running the script, so it is never ended. One that looks unstarted
+// may have started too, at a site whose files do not show how stale its answers are.
 void HostStep::withdraw_unused_jobs() {
   const bool step_may_matter = host_.step == Step::script || memory_.awaits_reply;
   for (const TaggedJob& job : view_.tagged) {
@@ -191,7 +192,8 @@ void HostStep::wait() {
     if (host_.is_touched) return enter(Step::failed, "cancelled before its retry");
     enter(view_.has_our_close ? Step::releasing : Step::cancelled);
   } else if (mode == Mode::running && view_.other_close && !plan_.terms.closes_have_owners) {
-    // Our comment would replace theirs, and they could reopen the host under the script.
+    // The host is left out. Our comment would replace that of the other close, and its owner could reopen the
+    // host while the script runs.
     enter(left_out, describe_close(*view_.other_close));
   } else if (mode == Mode::running && !view_.is_up && !view_.has_our_close && round_.is_past_deadline()) {
     enter(left_out, "unavailable at the deadline");
@@ -208,7 +210,7 @@ HostStep::Readiness HostStep::readiness() const {
   const bool is_idle = memory_.idle_since.has_value();
   if (round_.is_past_deadline()) return is_idle ? Readiness::ready : Readiness::overdue;
   if (is_idle) return is_hold_stuck() ? Readiness::busy : Readiness::idle;
-  // A hold would start above suspended jobs, only to be given back.
+  // A hold would start on a host whose jobs are only suspended, and would have to be given back.
   const bool is_hopeless =
       plan_.terms.holds_may_preempt || std::ranges::any_of(view_.jobs, &OtherJob::is_suspended);
   return is_hopeless || view_.other_close ? Readiness::none : Readiness::busy;
@@ -260,7 +262,7 @@ void HostStep::drain() {
   if (host_.step == Step::closing) enter(Step::draining);
   host_.detail = describe_blockers(view_);
   if (!view_.jobs.empty()) {
-    // This was no gap after all, and before the deadline a host is not kept closed to make one.
+    // The host is not idle after all. Before the deadline, a host is not kept closed to make it idle.
     if (!round_.is_past_deadline() && !host_.is_touched && time_in_step() >= kSettlingTime) step_back();
   } else if (!has_hold()) {
     enter(host_.first_remote_step);

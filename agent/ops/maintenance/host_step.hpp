@@ -1,4 +1,4 @@
-// One host's way through a rollout, for the length of one decision. Pure.
+// The decisions for one host in one round of a rollout. Pure.
 #pragma once
 
 #include "agent/ops/maintenance/state_machine.hpp"
@@ -22,7 +22,7 @@ class HostStep {
            StateMachine::Memory& memory);
 
   void learn(const Outcome& outcome);
-  // For a host in any step. It gives no place to a waiting one; the functions below do.
+  // For a host in any step. It never takes a waiting host out; the functions below do that.
   void proceed();
 
   // How soon a waiting host could be taken.
@@ -38,7 +38,7 @@ class HostStep {
   void take();
   // Returns whether that took a new hold.
   bool ask_for_gap();
-  // Ends a hold that has started and found no place.
+  // Ends a hold that has started when no more hosts may be out.
   void give_back();
 
  private:
@@ -74,7 +74,7 @@ class HostStep {
 
 // "job 12 of alice (RUN), job 13 of bob (USUSP)"; what keeps the host from being taken, or nothing.
 std::string describe_blockers(const backends::HostStatusView& view);
-// One that was started on another node, with a record of its own.
+// Whether the host is in a rollout that was started on another node, with a record of its own.
 bool is_in_another_rollout(const backends::HostStatusView& view);
 
 }  // namespace nodeward::maintenance

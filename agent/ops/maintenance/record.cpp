@@ -15,6 +15,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Mode, {{Mode::paused, "paused"},
 namespace {
 
 constexpr int kRecordVersion = 1;
+// No default for these is safe. Any other field that a record lacks keeps its default, so a release can add
+// fields without a new version.
+constexpr std::string_view kRequiredFields =
+    "plan mode hosts id scheduler terms environment settings payload reboots check most_out reboot_command "
+    "host_directory host step attempt is_touched";
 
 // One list of fields serves both directions: `field` is called with each name and its place in `value`.
 template <typename T, typename Visitor>
@@ -85,9 +90,10 @@ bool decode(const Json& json, T& value) {
              return decode(item, value.emplace_back());
            });
   } else {
-    bool is_whole = true;
+    bool is_whole = json.is_object();
     each_field(value, [&](const char* name, auto& field) {
-      is_whole = is_whole && json.contains(name) && decode(json[name], field);
+      is_whole = is_whole &&
+                 (json.contains(name) ? decode(json[name], field) : !contains(words(kRequiredFields), name));
     });
     return is_whole;
   }

@@ -6,7 +6,7 @@
 namespace nodeward::maintenance {
 
 std::string to_record(const Rollout& rollout);
-// Refuses a record of another version, and one that lacks any field.
+// Refuses a record of another version, and one that lacks a field with no safe default.
 Result<Rollout> parse_record(std::string_view text);
 
 // JSON holds only UTF-8, so other text would not come back as it was given.

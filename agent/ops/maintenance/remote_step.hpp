@@ -12,9 +12,10 @@ struct StagedFiles {
   std::string source;  // there: a directory or a tar archive; empty for none
 };
 
-// For the step that the host is at. For a waiting host, it only tries to read the cargo's source.
+// The program for the step that the host is at. For a waiting host, it only tries to read the source of the
+// staged files.
 std::string write_remote_step(const RolloutPlan& plan, const HostProgress& host, const StagedFiles& staged);
-// Prints what the host's last errand printed.
+// A program that prints what the host's last remote step printed.
 std::string write_recall_program(const RolloutPlan& plan, const HostProgress& host);
 // Prints the checksum of a directory's names, contents and execute bits, just as a host works it out.
 std::string write_checksum_program(const std::string& directory);

@@ -16,7 +16,7 @@ inline UnixTime unix_time_now() { return std::time(nullptr); }
 // A step is recorded before it is taken, and is safe to take again.
 enum class Step {
   waiting,
-  // From here to `releasing`, the host is out and holds one of the rollout's places.
+  // From here to `releasing`, the host is out of service and counts against --max-parallel.
   closing,
   draining,
   staging,

@@ -18,8 +18,8 @@ int free_turns(const Rollout& rollout) {
   return (needs_canary ? 1 : rollout.plan.max_out) - rollout.count_out();
 }
 
-// Idle hosts get holds only as far as there are places. If they are too few, every busy host gets one, and
-// the first to fall idle wins.
+// Idle hosts get holds only as far as more hosts may be out. If there are too few idle hosts, every busy host
+// gets a hold, and the first to become idle is taken.
 void hand_out_turns(std::vector<HostStep>& host_steps, int turns) {
   int new_holds = 0;
   for (const Readiness readiness : {Readiness::ready, Readiness::idle, Readiness::overdue, Readiness::busy}) {

@@ -13,8 +13,8 @@
 
 namespace nodeward::maintenance {
 
-// A hold that no controller comes for gives the host back by itself. Where answers are stale, the controller
-// sees it that much later, and may first have to wait that long after another action.
+// If no controller acts on a hold, it ends by itself after this time. Where answers are stale, the controller
+// sees the hold that much later, and may first have to wait that long after another action.
 inline std::chrono::seconds hold_time(Duration staleness) {
   return std::chrono::seconds{60} + 2 * std::chrono::ceil<std::chrono::seconds>(staleness);
 }
@@ -36,7 +36,7 @@ struct Action {
 
 enum class Verdict { passed, wants_reboot, not_yet, failed, interrupted, no_answer };
 
-// What came of an errand, or of an action that the scheduler refused.
+// The result of a remote step, or of an action that the scheduler refused.
 struct Outcome {
   Action::Kind kind;
   std::size_t host = 0;
@@ -53,9 +53,10 @@ class StateMachine {
   std::vector<Action> advance(Rollout& rollout, const backends::Survey& survey,
                               const std::vector<Outcome>& outcomes, RoundTime now);
 
-  // What need not survive a crash. Time limits start afresh then, as the downtime may have been ours.
+  // State that need not survive a crash. Time limits start afresh after one, because the delay may have been
+  // ours.
   struct Memory {
-    std::optional<Step> step;  // that the rest is about
+    std::optional<Step> step;  // the step that the other fields are about
     TimePoint entered;
     TimePoint next_try;
     std::optional<TimePoint> silent_since;
@@ -64,7 +65,7 @@ class StateMachine {
     bool can_read_stage = false;
     int failed_probes = 0;
     int refusals = 0;
-    std::map<std::string, TimePoint> unstarted_since;  // by the job id of an errand
+    std::map<std::string, TimePoint> unstarted_since;  // by the job id of a remote step
   };
 
  private:

@@ -59,8 +59,8 @@ class Mirror {
   }
 
  private:
-  // The links on the way are kept, for the bus that a disk is on is read from them. They are followed here
-  // and never by the kernel, so that an absolute one cannot lead a write out of the capture.
+  // The links on the way are kept, because the bus that a disk is on is read from them. They are followed
+  // here and never by the kernel, so that an absolute link cannot lead a write out of the capture.
   Result<> copy(std::string ahead, bool with_content) const {
     std::string reached = "/";
     for (int links = 0; !ahead.empty() && links < kMaxLinksOnTheWay;) {

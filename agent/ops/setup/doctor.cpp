@@ -16,7 +16,7 @@ void examine_rollout(const Environment& environment, const SiteHints& hints, con
   if (!hints.conf_directory.empty()) variables.set("LSF_ENVDIR", absolute_path(hints.conf_directory));
   const Result<maintenance::LocalSetup> site = maintenance::LocalSetup::read(variables);
   if (!site || !site->store.has_rollout()) return;
-  // In this order, because a controller's last act is to record the end.
+  // The controller is checked before the record is read, because its last act is to record the end.
   const bool has_controller = site->store.has_controller();
   const Result<maintenance::Rollout> rollout = site->store.load();
   if (!rollout)

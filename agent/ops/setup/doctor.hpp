@@ -1,4 +1,4 @@
-// The checks of `nodeward doctor`. None changes anything, and each finding says how to mend it.
+// The checks of `nodeward doctor`. None changes anything, and each finding says how to fix the fault.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Whether the kernel's word on the disks can be believed.
+// Whether the kernel's rotational flags can be believed.
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/ops/setup/doctor.hpp"

@@ -12,7 +12,7 @@
 namespace nodeward::setup {
 
 struct Breach {
-  bool is_certain;  // false: unwise, but the known LIMs bear it
+  bool is_certain;  // false: unwise, but the known LIMs tolerate it
   std::string what;
   std::string effect;
   int times = 1;

@@ -27,14 +27,14 @@ Result<> judge_bytes(const std::string& path, SiteFile& file) {
 Result<SiteFile> read_site_file(const std::string& path) {
   SiteFile file{path, NW_TRY(syntax::read_document(path))};
   NW_TRY(judge_bytes(path, file));
-  // LSF gets over a wrong End. After any other fault, such as a lost #INCLUDE, rows may be hidden from us.
+  // LSF tolerates a wrong End. After any other fault, such as a lost #INCLUDE, rows may be hidden from us.
   for (const Error& fault : file.document.faults) {
     if (fault.code != syntax::kWrongEnd) return fault;
   }
   return file;
 }
 
-// Rows would look right in these places, and have no effect.
+// Drops the sections that this scheduler ignores. Rows added there would look right, and have no effect.
 Result<SiteFile> as_read_by(const Result<LsfKind>& scheduler, Result<SiteFile> file) {
   if (!file || !scheduler) return file;
   std::vector<syntax::Section>& sections = file->document.sections;

@@ -6,7 +6,8 @@
 
 namespace nodeward::setup {
 
-// It errs on the side of no, for a leftover gets moved: elim.matlab-2023b and elim.power_save are real.
+// When in doubt it says no, because a leftover gets moved. elim.matlab-2023b and elim.power_save are real
+// ELIMs.
 bool is_leftover(std::string_view name) {
   constexpr std::ptrdiff_t kDigitsInADate = 6;
   if (!name.starts_with("elim.")) return false;

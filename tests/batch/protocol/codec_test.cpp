@@ -1,3 +1,8 @@
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "agent/batch/protocol/features.hpp"
 #include "agent/batch/protocol/frame.hpp"
 #include "tests/support/support.hpp"
 
@@ -29,6 +34,59 @@ TEST(Codec, ReadsRecordsWithFewerOrMoreFields) {
   EXPECT_EQ(newer.at(1).count, 7);
   EXPECT_EQ(must(decode<std::vector<Older>>(encode(std::vector<Newer>{{"a", -1}, {"b", 2}}))).at(1).name,
             "b");
+}
+
+TEST(Codec, TellsWhatOnlyALaterReleaseKnows) {
+  EXPECT_EQ(must(decode_what_is_known<Older>(encode(Newer{"a", 0}))).unknown, Unknown::nothing);
+  EXPECT_EQ(must(decode_what_is_known<Older>(encode(Newer{"a", 1}))).unknown, Unknown::field_in_use);
+
+  // A request of kind 99 inside a Question: the ticket is still read, so the refusal can be addressed.
+  const std::string bytes = encode(std::pair{7, Caller{}}).substr(1) + encode(99) + encode(Older{"x"});
+  const auto question = must(decode_what_is_known<Question>(encode(bytes)));
+  EXPECT_EQ(question.unknown, Unknown::kind);
+  EXPECT_EQ(question.value.ticket, 7);
+}
+
+TEST(Features, AnEmptyListStandsForTheFirstRelease) {
+  const Request limited = Submit{.spec = {.memory_limit = "1GB"}};
+  EXPECT_EQ(first_missing(features_needed(limited), {}), std::nullopt);
+  EXPECT_EQ(first_missing(features_needed(limited), our_features()), std::nullopt);
+  EXPECT_EQ(first_missing({"submit", "later"}, {}), "later");
+  EXPECT_EQ(error_of(check_support("Host h2", features_needed(limited), {"submit"})),
+            "Host h2 runs a nodewardd that does not support memory-limit; upgrade it");
+}
+
+// Written again, a frame is the same, except for the empty list of features that three kinds have gained.
+template <typename T>
+void expect_frame_survives(const std::string& frame, std::set<std::size_t>& kinds_seen) {
+  const Decoded<T> decoded = must(from_frame<T>(frame.substr(kLengthBytes)));
+  EXPECT_EQ(decoded.unknown, Unknown::nothing);
+  kinds_seen.insert(decoded.value.index());
+  bool has_features = false;
+  if constexpr (std::is_same_v<T, Message>)
+    has_features =
+        std::holds_alternative<Hello>(decoded.value) || std::holds_alternative<Welcome>(decoded.value);
+  if constexpr (std::is_same_v<T, Reply>) has_features = std::holds_alternative<ClusterView>(decoded.value);
+  const std::string again = to_frame(decoded.value);
+  EXPECT_EQ(again.size(), frame.size() + (has_features ? 1 : 0));
+  EXPECT_TRUE(has_features || again == frame);
+}
+
+TEST(Codec, ReadsAndWritesTheRecordedFramesOfTheFirstRelease) {
+  std::ifstream recorded{NODEWARD_STORED "/frames.txt"};
+  std::map<std::string, std::set<std::size_t>> kinds;
+  for (std::string type, digits; recorded >> type >> digits;) {
+    SCOPED_TRACE(type + " " + digits.substr(0, 16));
+    std::string frame;
+    for (std::size_t at = 0; at < digits.size(); at += 2)
+      frame += static_cast<char>(std::stoi(digits.substr(at, 2), nullptr, 16));
+    if (type == "message") expect_frame_survives<Message>(frame, kinds[type]);
+    if (type == "request") expect_frame_survives<Request>(frame, kinds[type]);
+    if (type == "reply") expect_frame_survives<Reply>(frame, kinds[type]);
+  }
+  EXPECT_GE(kinds["message"].size(), 11);
+  EXPECT_GE(kinds["request"].size(), 10);
+  EXPECT_GE(kinds["reply"].size(), 8);
 }
 
 TEST(Codec, RefusesEveryCutOfAMessage) {

@@ -29,7 +29,7 @@ Cluster sample_cluster() {
 
 std::string chosen(const std::string& list, bool strict = true) {
   const std::vector<std::string> known{"n1", "N2.lab", "n3", "gpu1"};
-  const auto choices = sample_cluster().choose_hosts(list, known, strict);
+  const auto choices = choose_hosts(list, sample_cluster().rules.named, known, strict);
   if (!choices) return choices.error().message;
   std::vector<std::string> names;
   for (std::size_t i = 0; i < known.size(); ++i) {

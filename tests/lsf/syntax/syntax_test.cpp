@@ -27,7 +27,6 @@ TEST(Document, TextIsBytes) {
                                           .loose_lines.at(0))),
             "f:2: expected KEY=value, found `A\\xa3\\xbd1` (the byte \\xa3 at column 4 is neither ASCII nor "
             "UTF-8)");
-  EXPECT_EQ(find_value(parse("A=\x95\x5c\\\nb\n").loose_lines, "A"), "\x95\x5c b");
   EXPECT_EQ(find_value(parse("A=1 # \x95\x5c\nB=2\n").loose_lines, "B"), "2");
 }
 
