@@ -12,23 +12,9 @@ nodeward-bind - run a task on its own cores and NUMA memory
 
 # DESCRIPTION
 
-*nodeward-bind* plans a binding from an LSF affinity string, claims the cores in the node's ledger, sets the CPU
-mask and memory policy, and becomes _COMMAND_. The claim ends when that process does. It never leaves the mask
-that it inherited, and needs no daemon and no root. With no affinity asked, the command just runs.
-
-Where the scheduler has placed the job, that placement is used. Under Open MPI, MPICH, Intel MPI, MVAPICH, Slurm
-or torchrun, each rank takes its part of one plan; turn the launcher's own binding off.
-
-The ledger is cooperative: it keeps well-meaning launches apart. Only a cpuset enforces.
-
-# AFFINITY
-
-```
-affinity[UNIT(N):cpubind=LEVEL:membind=POLICY:distribute=HOW]
-```
-
-Only _UNIT_ is required. Units and levels are *thread*, *core*, *socket* and *numa*. _POLICY_ is *localonly*,
-*localprefer* or *interleave*; _HOW_ is *any*, *pack* or *balance*. The manual's requirements.md has the rest.
+*nodeward-bind* claims cores by an LSF affinity string, binds itself to them, and becomes _COMMAND_. It needs no
+daemon and no root. The manual's binding.md shows how to use it under LSF and MPI, and requirements.md has the
+syntax of the string.
 
 # OPTIONS
 
@@ -42,17 +28,18 @@ Only _UNIT_ is required. Units and levels are *thread*, *core*, *socket* and *nu
 	Bind as task _K_, from 0. The default is the launcher's rank, else all tasks together.
 
 *--spawn*
-	Start all _N_ tasks, forward signals, and return the first failure.
+	Start all _N_ tasks, forward signals, wait for all, and return the first failure.
 
 *--on-full* *fail*|*wait*|*unbound*
-	When the cores are taken: fail (the default), wait for them, or warn and run unbound.
+	What to do when the cores are taken or the ledger stays locked. *fail* is the default. *wait* tries again
+	until the tasks fit, in no order of arrival; a request that could never fit fails at once. *unbound* warns and
+	runs the command unbound, whatever the cause, except for a malformed *-R*.
 
 *--job-distribute* *pack*|*balance*|*any*
 	Where to go among other jobs. The default is LSF's JOB_DISTRIBUTE_ON_HOST.
 
 *--pin-threads*
-	Also set OMP_PLACES, so that each OpenMP thread stays on one core. Do not use it for a program that starts
-	worker processes: they would all inherit the first core.
+	Also set OMP_PLACES, so that each OpenMP thread stays on one core. Not for programs that start workers.
 
 *--starter* _PID_
 	For starter.sh: bind the job's shell _PID_, and print the commands that it must then run.
@@ -61,10 +48,12 @@ Only _UNIT_ is required. Units and levels are *thread*, *core*, *socket* and *nu
 	Draw the plan; claim and run nothing.
 
 *--json*
-	With *--dry-run*: print JSON.
+	With *--dry-run*: print JSON. Each of its tasks has rank, allocated, cpus, nodes, policy and reserved, in the
+	kernel's numbers.
 
 *--topology* _MACHINE_
-	With *--dry-run*: plan for an hwloc XML file or a synthetic topology.
+	With *--dry-run*: plan for an hwloc XML file or a synthetic topology. This machine's mask, ledger and host
+	file then play no part.
 
 *--busy* _CPULIST_
 	With *--dry-run*: treat these CPUs as taken.
@@ -93,8 +82,22 @@ The command's; 125 if the wrapper fails, 126 if the command cannot run, 127 if i
 *NO_COLOR*
 	Turns off the colours of *--dry-run*.
 
-The task gets *LSB_BIND_CPU_LIST*; *LSB_BIND_MEM_LIST* and *LSB_BIND_MEM_POLICY* if it has a memory policy;
-*OMP_NUM_THREADS* unless it is set; and with *--spawn*, *NODEWARD_RANK* and *NODEWARD_TASKS*.
+The task gets these:
+
+*LSB_BIND_CPU_LIST*
+	Its mask, as in 0,1,16,17.
+
+*LSB_BIND_MEM_LIST*, *LSB_BIND_MEM_POLICY*
+	Its nodes and its policy, if it has a memory policy.
+
+*OMP_NUM_THREADS*
+	Unless it is set already.
+
+*NODEWARD_RANK*, *NODEWARD_TASKS*
+	With *--spawn*.
+
+*NODEWARD_CLAIM*, *NODEWARD_LAUNCHER*, *NODEWARD_OMP*, *NODEWARD_JOB_\**
+	For wrappers inside this one, and in jobs that the task submits.
 
 # FILES
 
@@ -112,23 +115,10 @@ Four cores of one NUMA node, and that node's memory first:
 nodeward-bind -R 'affinity[core(4):membind=localprefer:distribute=pack]' ./solver
 ```
 
-A core for each MPI rank, spread over the NUMA nodes:
-
-```
-mpirun --bind-to none nodeward-bind -R 'affinity[core:distribute=balance]' ./solver
-```
-
-Every job of the queue normal. Do not make this program itself the JOB_STARTER, because that breaks commands such
-as cd:
+Do not make this program itself a queue's JOB_STARTER, because that breaks commands such as cd. Use this instead:
 
 ```
 nodeward setup lsf --bind normal --apply
-```
-
-Every rank of a job on several hosts, in that job's script:
-
-```
-mpirun -H HOSTS --bind-to none -x NODEWARD_AFFINITY nodeward-bind --on-full unbound ./solver
 ```
 
 # SEE ALSO

@@ -37,15 +37,15 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	*--conf* _DIR_
 		The directory of lsf.conf. The default is $LSF_ENVDIR, else /etc or /opt/volclava/etc.
 
-	*--serverdir* _DIR_, *--scheduler* ibm|volclava|openlava, *--cluster* _NAME_
+	*--serverdir* _DIR_, *--scheduler* _NAME_, *--cluster* _NAME_
 		LSF_SERVERDIR, the kind of scheduler and the cluster, where the site's files do not tell.
 
 # CHECKING
 
 *doctor* [*-q*|*--quiet*] [*--json*] [*--root* _DIR_] [_OPTION_]...
 	Check nodeward.conf, the ELIM and its indices, the disks, memory policies, the ledger, cgroups, the
-	dispatcher and any rollout, and say how to mend each finding. It changes nothing, and exits with 1 for a fault. With *-q*, a
-	sound node prints nothing. *--root* takes the disks, the ledger and the cgroups from below _DIR_. *--conf*,
+	dispatcher and any rollout, and say how to fix each finding. It changes nothing, and exits with 1 for a
+	fault. With *-q*, a sound node prints nothing. *--root* takes the disks, the ledger and the cgroups from below _DIR_. *--conf*,
 	*--serverdir*, *--scheduler* and *--cluster* are as for *setup lsf*.
 
 *elim-check* [*--seconds* _N_] [*--stderr*] [*--conf* _DIR_] _PROGRAM_ [_ARGUMENT_]...
@@ -70,24 +70,28 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 # PLACEMENT
 
 *snapshot* [*--scheduler* _NAME_]
-	Print the cluster's hosts, load and compute units as JSON. _NAME_ is nodeward, lsf, volclava or slurm; by
-	default it is detected.
+	Print the cluster's hosts, load and compute units as JSON. See SCHEDULERS.
 
 *place* *-n*|*--slots* _MIN_[,_MAX_] [*-R*|*--resreq* _STRING_]... [_OPTION_]...
 	Say which hosts and compute units a job would get, or why none. It submits nothing.
 
-	*-m*|*--hosts* _NAMES_ limits the choice. *--snapshot* _FILE_ reads the cluster from a file, and
+	*-m*|*--hosts* _LIST_ limits the choice, as for bsub. *--snapshot* _FILE_ reads the cluster from a file (- is
+	stdin), and
 	*--scheduler* _NAME_ from that scheduler. *--compare* puts the compute unit policies side by side, *--json*
 	prints JSON, and *--hostfile* _FILE_ also writes a host name for each slot.
 
 # MAINTENANCE
 
-*maintain* runs a script on each host in a gap between jobs, reboots it if asked, and reopens it only when a check
-has passed. It never kills or suspends a user's job. It works on LSF, volclava, Slurm and *nodewardd*(8). With
-*--wait*, a verb follows the rollout until it ends or pauses; with *--json* it prints the status as JSON.
+*maintain* runs a script on each host in a gap between jobs; the manual's maintenance.md explains how. With
+*--wait*, a verb follows the rollout until it ends or pauses, and exits with 0 only if every host is done.
+
+With *--json* a verb prints the status: id; state (running, pausing, paused, cancelling, cancelled, done or
+incomplete); pause_reason; trouble (why the scheduler cannot be asked); has_controller; scheduler; and hosts, each
+with name, step, since, detail and log.
 
 *maintain start* *--hosts* _LIST_|*--hostfile* _FILE_ *--script* _FILE_ [_OPTION_]... [*--wait*] [*--json*]
-	Begin a rollout, which goes on in the background.
+	Begin a rollout, which goes on in the background. _LIST_ holds names, ranges, wildcards, all and ~_name_. A
+	name that means no host is an error.
 
 	*--stage* _DIR_
 		Copy _DIR_ to each host. The script and the check run in the copy.
@@ -96,19 +100,19 @@ has passed. It never kills or suspends a user's job. It works on LSF, volclava, 
 		Reboot each host after the script.
 
 	*--check* _COMMAND_
-		Must succeed on the host before it is reopened.
+		A shell command, tried on the host until it succeeds. Only then is the host reopened.
 
 	*--max-parallel* _N_, *--max-failures* _N_
 		Hosts that may be out at once after the first; failed hosts at which to pause. Both are 1 by default.
 
 	*--deadline* _WHEN_
-		From then on, close busy hosts and let them drain: 12h, 18:00, or 0 for now.
+		From then on, close busy hosts and let them drain: 12h, 18:00, 2030-01-31 18:00, or 0 for now.
 
 	*--script-limit*, *--return-limit*, *--check-limit* _TIME_
 		How long to wait for the script (4h), for a host that is away (30m) and for the check (10m).
 
 	*--queue* _NAME_, *--scheduler* _NAME_
-		By default, a queue of the lowest priority, on the scheduler that is detected.
+		The queue or partition, and the scheduler; see SCHEDULERS.
 
 	*--dry-run*
 		Check everything and show the plan, but change nothing.
@@ -131,6 +135,14 @@ has passed. It never kills or suspends a user's job. It works on LSF, volclava, 
 
 *maintain run*
 	Drive the rollout in the foreground. nodeward-maintain.service does this at boot.
+
+# SCHEDULERS
+
+Every *--scheduler* takes the same names: lsf (or ibm), volclava, openlava, slurm and nodeward. *setup lsf* and
+*doctor* concern only the first three, and find the kind from the site's files.
+
+The other verbs use nodeward's dispatcher if NODEWARD_DIR is set; else the scheduler whose commands are on PATH;
+else nodeward's dispatcher.
 
 # OTHER VERBS
 

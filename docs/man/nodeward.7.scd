@@ -25,15 +25,7 @@ been run on volclava and Slurm, and never under IBM LSF itself.
 *nodeward*
 	*nodewardd*(8), for metrics and for machines with no scheduler. It brings the three above.
 
-Installing starts no daemon, opens no port, and puts none of LSF's command names on PATH.
-
-Upgrading keeps the settings, the state and running jobs. It restarts root's *nodewardd* if that is running; users'
-own instances, and a rollout under way, go on with the old program. Run *nodeward setup lsf* again to
-renew the copy of the ELIM in $LSF_SERVERDIR.
-
-Removing stops the services and leaves jobs running. On Debian, purging also deletes nodeward.conf, the key, the
-jobs' history, the rollouts' records and the ledger. It never touches LSF's files, so first run each
-undo.sh that *nodeward setup lsf* left in nodeward-backup, the newest first.
+The manual's install.md says how to install, upgrade and remove them.
 
 # FILES
 

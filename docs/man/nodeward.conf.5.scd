@@ -15,10 +15,10 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 # KEYS
 
 *CONF_VERSION*
-	The file's format: 1.
+	The file's format: 1. Later releases will read it.
 
 *INTERVAL*
-	Seconds between samples.
+	Seconds between samples, up to 86400.
 
 *INDICES*
 	Indices to report beyond those that the LIM asks for, such as "diskq ssdq".
@@ -38,10 +38,10 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 	The _ADDRESS_:_PORT_ at which the dispatcher takes other nodes, and at which they find it.
 
 *KEY_FILE*
-	The cluster's key. The default is /etc/nodeward/key.
+	The cluster's key. The default is /etc/nodeward/key, or key in a private instance's directory.
 
 *HOST_TIMEOUT*
-	Seconds of silence after which a link is given up (20).
+	Seconds of silence after which a link is given up (20). Of a link's two ends, the shorter time holds.
 
 *METRICS_FILE*
 	A text file to keep for Prometheus.
@@ -52,7 +52,8 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 ## For nodeward maintain
 
 *MAINTAIN_DIR*
-	The rollout's record and logs. Root's default is /var/lib/nodeward/maintenance.
+	The rollout's record and logs. Root's default is /var/lib/nodeward/maintenance. Otherwise it is maintenance, in
+	NODEWARD_DIR or in ~/.local/state/nodeward.
 
 *MAINTAIN_HOST_DIR*
 	On each host: its marks, staged files and log. It must outlast a reboot. The default is hosts, in
@@ -62,13 +63,14 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 	A shell command, run on the host (reboot).
 
 *MAINTAIN_BOOT_ID_FILE*
-	Where a host's boot id is read; %h is its name.
+	Where a host's boot id is read; %h is its name. The default is /proc/sys/kernel/random/boot_id.
 
 *MAINTAIN_REMOTE_COMMAND*
-	How a host is reached under Slurm (ssh in batch mode).
+	How a host is reached under Slurm (ssh in batch mode). The host's name replaces %h, or else goes last. Then
+	/bin/sh is added.
 
 *MAINTAIN_POLL*
-	The most seconds between two looks at the scheduler (5).
+	The most seconds between two looks at the scheduler (5), up to 20.
 
 # DISKS
 
@@ -79,8 +81,12 @@ go in parentheses.
 	all, names, wildcards, ranges such as node[01-16], and ~_name_ to leave one out. Without the column, all.
 
 *DEVICES*
-	A pattern of kernel names; id:_PATTERN_, as in /dev/disk/by-id; a path in /dev; or any other path, for the
-	disks below its file system.
+	One of these:
+
+	- A pattern of whole devices' kernel names, such as sd[a-c]. md0 is the array, and not its members.
+	- id:_PATTERN_: a name in /dev/disk/by-id; else the WWID, serial number or dm UUID in /sys.
+	- A path in /dev, whose last part may be a pattern. A partition stands for its disk.
+	- Any other path, for the disks below its file system.
 
 *USE*
 	include or exclude; hdd or ssd; or one of each.
