@@ -13,6 +13,7 @@ Fd& Fd::operator=(Fd&& other) noexcept {
 }
 
 Fd::~Fd() {
+  // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misreads std::variant
   if (fd_ >= 0) ::close(fd_);
 }
 

@@ -44,6 +44,6 @@ void nodeward::fuzz(const std::string& input) {
   require(cluster->find_queue(cluster->parameters.default_queue) != nullptr);
   require(!summarise(*cluster).empty());
   const std::vector<std::string> known{"n1", "n2.example.org"};
-  const auto choices = choose_hosts(text, cluster->rules.named, known, false);
+  const auto choices = config::choose_hosts(text, cluster->rules.named, known, false);
   require(!choices || choices->size() == known.size());
 }

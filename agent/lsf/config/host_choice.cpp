@@ -87,7 +87,8 @@ class Chooser {
 }  // namespace
 
 Result<std::vector<HostChoice>> choose_hosts(std::string_view list, const syntax::NamedHostSets& named,
-                                             std::span<const std::string> known, bool strict, std::size_t max_words) {
+                                             std::span<const std::string> known, bool strict,
+                                             std::size_t max_words) {
   const std::vector<std::string_view> all_words = words(list);
   if (all_words.size() > max_words)
     return fail("more than {} names in a host list; use a range or a host group", max_words);

@@ -19,6 +19,7 @@ struct HostChoice {
 // units, `others` and `none`. A word may be written ~word, word+2 or word!.
 // With `strict`, a word that means no host and no group is an error that starts with that word.
 Result<std::vector<HostChoice>> choose_hosts(std::string_view list, const syntax::NamedHostSets& named,
-                                             std::span<const std::string> known, bool strict, std::size_t max_words = kMaxChoiceWords);
+                                             std::span<const std::string> known, bool strict,
+                                             std::size_t max_words = kMaxChoiceWords);
 
 }  // namespace nodeward::config

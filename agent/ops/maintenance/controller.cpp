@@ -121,7 +121,7 @@ class Controller {
 
   // Where the host could not write its answer into our directory, the copy that it keeps is fetched.
   StepResult learn_from(const Awaited& awaited, backends::RemoteReply reply) {
-    const StepResult finding = read_reply(awaited.step, reply);
+    StepResult finding = read_reply(awaited.step, reply);
     if (!reply.output.empty() || !is_worth_fetching(awaited.step, finding.verdict)) return finding;
     const Result<ProgramResult> copy = scheduler_->run_now(awaited.host, awaited.recall_program);
     if (copy && copy->status == 0) reply.output = copy->output;
