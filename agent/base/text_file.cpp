@@ -28,8 +28,7 @@ Result<std::string> utf16_to_utf8(std::string_view bytes) {
 }  // namespace
 
 Result<std::string> decode_text(std::string_view bytes) {
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  std::string text = is_utf16 ? NW_TRY(utf16_to_utf8(bytes)) : std::string{bytes};
+  std::string text = is_utf16(bytes) ? NW_TRY(utf16_to_utf8(bytes)) : std::string{bytes};
   if (constexpr std::string_view kMark = "\ufeff"; text.starts_with(kMark)) text.erase(0, kMark.size());
 
   const std::string_view first_end =

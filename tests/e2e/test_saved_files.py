@@ -164,5 +164,23 @@ def test_job_scripts(cluster):
     ]:
         refusal = submit(f"{line}\ntrue\n".encode(), status=255).stderr
         assert "Line 1 of the script" in refusal and "full-width" in refusal
-    refusal = submit("#BSUB\u3000-n 2\ntrue\n".encode("gbk"), status=255).stderr
-    assert "Line 1 of the script" in refusal and "column 6" in refusal
+    warning = submit("#BSUB\u3000-n 2\ntrue\n".encode("gbk")).stderr
+    assert "Line 1 of the script is not read as options" in warning and "column 6" in warning
+    for comment in ["# 用 BSUB -q x 提交", "#注释BSUB -q x", "#BSUB 的-n选项"]:
+        for encoding in ["gbk", "utf-8"]:
+            assert "is submitted" in submit(f"{comment}\ntrue\n".encode(encoding)).stdout
+    assert "is submitted" in submit("#BSUB\xa0-J\xa0a\ntrue\n".encode("utf-16")).stdout
+
+
+def test_gbk_text_loads_as_it_always_did(read):
+    # The second byte of the last character is that of a backslash.
+    text = "#include 中文\n" + queue("low", "JOB_STARTER = echo 中文;", "DESCRIPTION = 昞", "PRIORITY = 7")
+    status, answer, messages = read("lsb.queues", text.encode("gbk"))
+    assert (status, messages) == (0, "") and "priority 7" in answer
+    disks = "Begin Disks\nHOSTS DEVICES USE\nall id:数据* exclude\nEnd Disks\n"
+    assert read("nodeward.conf", disks.encode("gbk"))[::2] == (0, "")
+
+
+@pytest.mark.parametrize("line", ["MAINTAINER=bob", "MAINTAIN_DIR /x"])
+def test_the_elim_refuses_what_only_looks_like_a_rollouts_key(read, line):
+    assert read("nodeward.conf", line)[0] == 2

@@ -4,13 +4,13 @@
 #include <array>
 
 #include "agent/base/text.hpp"
-#include "agent/base/text_file.hpp"
 #include "agent/batch/lsf_commands/dispatcher_environment.hpp"
 #include "agent/batch/lsf_commands/esub.hpp"
 #include "agent/batch/lsf_commands/job_options.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/batch/protocol/frame.hpp"
 #include "agent/lsf/resreq/requirement.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -81,9 +81,10 @@ Result<Output> bsub(const Arguments& given, const Environment& own_environment) 
   ::umask(payload.umask);
   if (payload.is_script) {
     if (::isatty(STDIN_FILENO) != 0) complain("bsub", "type the job's commands, then Ctrl-D");
-    payload.text = NW_TRY(
-        decode_text(NW_TRY(read_all(STDIN_FILENO, protocol::kLargestRequestBytes).within("The script")))
-            .within("The script"));
+    payload.text =
+        NW_TRY(syntax::decode_script(
+                   NW_TRY(read_all(STDIN_FILENO, protocol::kLargestRequestBytes).within("The script")))
+                   .within("The script"));
   }
   Arguments arguments = payload.is_script ? NW_TRY(with_directives(payload.text, given)) : given;
   if (own_environment.find("BSUB_CHK_RESREQ")) {

@@ -5,12 +5,6 @@
 namespace nodeward::lsf_commands {
 namespace {
 
-// What follows the bytes at the start of `text` that are not ASCII.
-std::string_view after_non_ascii(std::string_view text) {
-  return {std::ranges::find_if(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; }),
-          text.end()};
-}
-
 // As the shell would, but with no expansion.
 Result<std::vector<std::string>> directive_words(std::string_view line) {
   std::vector<std::string> found;
@@ -39,15 +33,22 @@ std::optional<std::string_view> directive_of(std::string_view line) {
   if (at == std::string_view::npos) return std::nullopt;
   std::string_view lead = trim(line.substr(0, at));
   const std::string_view options = trim(line.substr(at + kKey.size()));
-  if (!after_non_ascii(options).starts_with('-') && !describe_lookalike(options)) return std::nullopt;
+  if (!options.starts_with('-') && !describe_lookalike(options)) return std::nullopt;
   if (lead == "#") return options;
   if (lead.starts_with('#')) lead = trim(lead.substr(1));
-  const bool is_mistyped =
-      describe_lookalike(lead)
-          ? std::ranges::none_of(lead, is_name_char)
-          : syntax::find_stray_byte(lead) && (after_non_ascii(lead).empty() || after_non_ascii(lead) == "#");
+  const bool is_mistyped = describe_lookalike(lead) && std::ranges::none_of(lead, is_name_char);
   return is_mistyped ? std::optional{line.substr(static_cast<std::size_t>(lead.data() - line.data()))}
                      : std::nullopt;
+}
+
+// Without knowing the encoding, a full-width # or blank cannot be told from a word of a comment.
+void warn_if_doubtful(std::string_view line, int number) {
+  const std::size_t at = line.find("BSUB");
+  if (at == std::string_view::npos || !contains(line.substr(at), '-')) return;
+  const std::string_view before_option = line.substr(0, line.find('-', at));
+  const auto stray_byte = syntax::find_stray_byte(before_option);
+  if (stray_byte && std::ranges::count_if(before_option, is_name_char) == 4)
+    complain("bsub", formatted("Line {} of the script is not read as options: {}", number, *stray_byte));
 }
 
 // The word that ends the here-document which `line` begins, if it does.
@@ -77,7 +78,10 @@ Result<Arguments> with_directives(std::string_view script, Arguments given) {
     document_end = document_end.empty()         ? here_document_end(line)
                    : trim(line) == document_end ? ""
                                                 : document_end;
-    if (!directive) continue;
+    if (!directive) {
+      warn_if_doubtful(line, number);
+      continue;
+    }
     Result<Arguments> read = read_directive(*directive);
     if (!read)
       return fail("Line {} of the script: {}", number, syntax::with_lookalike(read.error().message, line));

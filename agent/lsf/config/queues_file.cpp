@@ -76,7 +76,7 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
     NW_TRY(config::choose_hosts(queue.hosts, reading.cluster.rules.named, {}, false));
   } else if (setting.is("JOB_STARTER")) {
     queue.job_starter = value;
-    if (const Result<> typed = syntax::check_typing(value); !typed)
+    if (const Result<> typed = syntax::check_free_text(value); !typed)
       reading.warn(setting.line.where,
                    setting.line.with_likely_reason(typed.error().within(setting.key).message));
   } else if (setting.is("RERUNNABLE")) {

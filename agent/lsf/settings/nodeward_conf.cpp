@@ -125,8 +125,9 @@ Result<> check_indices(const NodewardConf& config, std::span<const std::string_v
 
 Result<> read_setting(const syntax::Line& line, const ReadingContext& context, NodewardConf& config) {
   const bool is_for_rollouts = is_maintenance_key(line.text);
-  if (context.scope == (is_for_rollouts ? Scope::node : Scope::maintenance)) return Ok{};
+  if (context.scope == Scope::maintenance && !is_for_rollouts) return Ok{};
   const auto [key, value] = NW_TRY(syntax::parse_assignment(line));
+  if (context.scope == Scope::node && lower(key).starts_with("maintain_")) return Ok{};
   std::vector<std::string_view> known;
   for (const auto& [name, set] : kKeys) {
     if (is_maintenance_key(name) == is_for_rollouts) known.push_back(name);

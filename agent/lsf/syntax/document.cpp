@@ -33,11 +33,23 @@ bool is_miswritten_include(std::string_view line) {
   if (!equal_ignoring_case(keyword, "#include")) return false;
   line = trim(without_comment(line));
   if (words(line).size() != 1) return false;
-  return keyword == "#INCLUDE" || !check_typing(line);
+  return keyword == "#INCLUDE" || !check_free_text(line);
 }
 
 bool is_condition(std::string_view line) {
   return take_word(line) == "#if" && trim(line).starts_with("time");
+}
+
+// In GBK, the last byte of a character may be that of a backslash. So after a byte that is not UTF-8, a
+// backslash continues the line only if the next line could not stand alone.
+bool is_continued(std::string_view line, std::string_view rest) {
+  if (!line.ends_with('\\')) return false;
+  if (line.size() < 2 || static_cast<unsigned char>(line[line.size() - 2]) < 0x80 || !find_stray_byte(line))
+    return true;
+  std::string_view next = trim(without_comment(take_until(rest, '\n')));
+  const std::string_view key = trim(next.substr(0, next.find('=')));
+  const bool is_assignment = contains(next, '=') && std::ranges::all_of(key, is_name_char);
+  return !next.empty() && !is_assignment && !contains(words("begin end"), lower(take_word(next)));
 }
 
 class Reader {
@@ -57,7 +69,7 @@ class Reader {
         document_.conditions.push_back({"#if", formatted("{}:{}", printable(path), number)});
       std::string logical{trim(without_comment(physical))};
       std::optional<std::string> stray_byte = find_stray_byte(without_comment(physical));
-      for (; logical.ends_with('\\'); ++number) {
+      for (; is_continued(logical, rest); ++number) {
         logical.back() = ' ';
         const std::string_view continuation = take_until(rest, '\n');
         if (const auto found = find_stray_byte(without_comment(continuation)); found && !stray_byte)

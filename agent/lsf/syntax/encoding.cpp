@@ -42,6 +42,10 @@ Result<std::string> normalise_text(std::string_view bytes) {
   return text;
 }
 
+Result<std::string> decode_script(std::string_view bytes) {
+  return is_utf16(bytes) ? normalise_text(bytes) : decode_text(bytes);
+}
+
 std::optional<std::string> find_lookalike(std::string_view text) {
   for (; !text.empty(); take_character(text)) {
     if (auto lookalike = describe_lookalike(text)) return lookalike;
@@ -65,15 +69,22 @@ std::string with_lookalike(std::string cause, std::string_view line) {
   return cause;
 }
 
-Result<> check_typing(std::string_view value) {
+Result<> check_free_text(std::string_view value) {
   for (std::string_view word : words(value)) {
-    if (!word.starts_with('/') && find_stray_byte(word)) return fail("{} is not plain text", quote(word));
     for (; !word.empty(); take_character(word)) {
       if (const auto lookalike = describe_lookalike(word)) return Error{*lookalike};
       if (!is_ascii(word.front())) break;
     }
   }
   return Ok{};
+}
+
+Result<> check_typing(std::string_view value) {
+  for (const std::string_view word : words(value)) {
+    const bool is_path_or_label = word.starts_with('/') || word.starts_with("id:");
+    if (!is_path_or_label && find_stray_byte(word)) return fail("{} is not plain text", quote(word));
+  }
+  return check_free_text(value);
 }
 
 }  // namespace nodeward::syntax

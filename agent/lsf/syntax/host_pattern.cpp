@@ -1,6 +1,7 @@
 #include "agent/lsf/syntax/host_pattern.hpp"
 
 #include <cstdint>
+#include <set>
 
 #include "agent/base/text.hpp"
 
@@ -36,6 +37,25 @@ Result<> check_symbol(char symbol) {
   return fail("a host name holds only letters, digits, `-`, `_` and `.`; separate names with blanks");
 }
 
+// Keeps the numbers that stand in the host's name. Each range's first number stays too, because a range in a
+// domain is not compared with a host that has no domain.
+std::vector<Range> narrowed(const std::vector<Range>& ranges, std::string_view host) {
+  std::vector<Range> kept{{ranges.front().first, ranges.front().first, ranges.front().width}};
+  std::set<std::string_view> seen;
+  for (; !host.empty(); host.remove_prefix(1)) {
+    for (std::size_t size = 1; size <= host.size() && is_digit(host[size - 1]); ++size) {
+      const auto number = parse_integer<std::uint64_t>(host.substr(0, size));
+      const auto has_it = [&](const Range& range) {
+        return number >= range.first && number <= range.last &&
+               formatted("{:0{}}", *number, range.width).size() == size;
+      };
+      if (std::ranges::any_of(ranges, has_it) && seen.insert(host.substr(0, size)).second)
+        kept.push_back({*number, *number, size});
+    }
+  }
+  return kept;
+}
+
 Result<std::vector<std::string>> append_ranges(const std::vector<std::string>& stems,
                                                const std::vector<Range>& ranges, std::size_t maximum) {
   std::vector<std::string> names;
@@ -51,7 +71,8 @@ Result<std::vector<std::string>> append_ranges(const std::vector<std::string>& s
 
 }  // namespace
 
-Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t maximum) {
+Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::size_t maximum,
+                                               std::optional<std::string_view> only_for_host) {
   constexpr std::size_t kLongestName = 255;
   std::vector<std::string> names(1);
   while (!pattern.empty()) {
@@ -66,7 +87,7 @@ Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::si
     const std::vector<Range> ranges = NW_TRY(parse_ranges(take_until(pattern, ']')));
     if (std::ranges::any_of(ranges, [](const Range& range) { return range.width > 20; }))
       return fail("a number of more than 20 digits");
-    names = NW_TRY(append_ranges(names, ranges, maximum));
+    names = NW_TRY(append_ranges(names, only_for_host ? narrowed(ranges, *only_for_host) : ranges, maximum));
   }
   return names;
 }

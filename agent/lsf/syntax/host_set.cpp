@@ -136,13 +136,15 @@ std::optional<std::size_t> HostPartition::find(const HostName& host) const {
 
 Result<bool> host_list_includes(std::string_view list, std::string_view host) {
   constexpr std::size_t kMaxNames = 1'000'000;
-  HostBudget budget{.names = kMaxNames, .wildcards = kMaxNames, .names_in_one_word = kMaxNames};
+  HostBudget budget{
+      .names = kMaxNames, .wildcards = kMaxNames, .names_in_one_word = kMaxNames, .only_for_host = host};
   const NamedHostSets named{{"default", NW_TRY(HostSet::parse("all", {}, budget))}};
   return NW_TRY(HostSet::parse(trim(list).empty() ? "all" : list, named, budget))->has(HostName{host});
 }
 
 Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget) {
-  std::vector<std::string> names = NW_TRY(expand_ranges(word, budget.names_in_one_word));
+  std::vector<std::string> names =
+      NW_TRY(expand_ranges(word, budget.names_in_one_word, budget.only_for_host));
   if (names.size() > budget.names) return fail("too many host names in all");
   budget.names -= names.size();
   return names;

@@ -44,6 +44,7 @@ struct HostBudget {
   std::size_t names = kMaxNamesInList;
   std::size_t wildcards = 512;
   std::size_t names_in_one_word = kMaxNamesInList;
+  std::optional<std::string_view> only_for_host;  // if set, the list is right for this host alone
 };
 
 class HostSet {

@@ -10,6 +10,7 @@
 #include "agent/batch/net/client.hpp"
 #include "agent/lsf/settings/nodeward_conf.hpp"
 #include "agent/lsf/settings/site_resources.hpp"
+#include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/maintenance/remote_step.hpp"
 
@@ -32,7 +33,13 @@ Result<std::string> read_script(const std::string& path) {
   Result<std::string> bytes = read_file(path, kLargestScriptBytes);
   if (!bytes && bytes.error().code == EFBIG)
     return fail("{} is larger than 256 KiB; put large files in a directory for --stage", printable(path));
-  std::string script = NW_TRY(decode_text(NW_TRY(std::move(bytes))).within(printable(path)));
+  std::string script = NW_TRY(std::move(bytes));
+  // A script that was saved on Windows would not even start. Any other is left alone: it may carry an
+  // archive.
+  const bool is_from_windows = is_utf16(script) || script.starts_with("\ufeff") ||
+                               script.ends_with("\n\x1a") ||
+                               std::string_view{script}.substr(0, script.find('\n')).ends_with('\r');
+  if (is_from_windows) script = NW_TRY(syntax::normalise_text(script).within(printable(path)));
   if (trim(script).empty()) return fail("{} is empty", printable(path));
   return script;
 }

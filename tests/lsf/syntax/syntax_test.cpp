@@ -66,6 +66,10 @@ TEST(HostList, Matches) {
   };
   EXPECT_TRUE(includes("h[1-100]", "h100"));
   EXPECT_FALSE(includes("h[1-100]", "h01"));
+  EXPECT_TRUE(includes("n[0-999][0-999][0-999]", "n1234567"));
+  EXPECT_TRUE(includes("n[1-99999999]", "n7654321"));
+  EXPECT_FALSE(includes("n[1-99999999] ~n[7000000-8000000]", "n7654321"));
+  EXPECT_TRUE(includes("n1.rack[2-5].org", "n1"));
   EXPECT_TRUE(includes("h[01-03].example.com", "H02"));
   EXPECT_FALSE(includes("h[01-03]", "h2"));
   EXPECT_TRUE(includes("h[5:20]", "h7.example.com"));
