@@ -41,6 +41,7 @@ find_package(OpenSSL 1.1.1 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # One folder is one library, made of all its sources but main.cpp.
@@ -52,6 +53,16 @@ function(nodeward_library name)
   set_target_properties(nodeward_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   list(TRANSFORM ARGN PREPEND nodeward_)
   target_link_libraries(nodeward_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Loading a shared library costs a launch, or a bsub, more than its own work does. This leaves only libc.
+# libm.a comes first, so that it gives only the two functions that from_chars needs. Some compilers also
+# call floor() and the like, which it cannot give to a dynamic program; those get libm.so.
+function(nodeward_start_quickly program)
+  if(NOT NODEWARD_SANITIZE)
+    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc
+      -Wl,-u,fegetround,-u,fesetround,-l:libm.a)
+  endif()
 endfunction()
 
 # A library may link only to those above it here, and include only from those that it links to.

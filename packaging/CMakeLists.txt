@@ -77,6 +77,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/nodeward COMP
   PATTERN man EXCLUDE)
 
 install_program(nodeward nodewardd bin)
+install(TARGETS nodeward-shepherd DESTINATION ${helpers} COMPONENT nodeward)
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lsf-bin DESTINATION ${helpers} COMPONENT nodeward)
 install_relocated(nodeward ${units}/nodewardd.service ${NODEWARD_UNIT_DIR})
 install(FILES ${units}/nodewardd.socket DESTINATION ${NODEWARD_UNIT_DIR} COMPONENT nodeward)

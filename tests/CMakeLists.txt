@@ -15,6 +15,12 @@ add_executable(probe support/probe.cpp)
 target_link_libraries(probe PRIVATE nodeward_base)
 target_link_options(probe PRIVATE -static-libstdc++ -static-libgcc)
 
+add_executable(plant_topology support/plant_topology.cpp)
+target_link_libraries(plant_topology PRIVATE nodeward_bind)
+add_library(pretend MODULE support/pretend.cpp)
+target_link_libraries(pretend PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(pretend PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 add_executable(bare_loop bench/bare_loop.cpp)
 add_executable(launch_timer bench/launch_timer.cpp)
 add_executable(plan_bench bench/plan_bench.cpp)

@@ -72,17 +72,22 @@ Result<> make_directory(const std::string& path, mode_t mode) {
   return fail_errno("cannot make the directory {}", printable(path));
 }
 
-std::vector<std::string> list_directory(const std::string& path) {
+Result<std::vector<std::string>> read_directory(const std::string& path) {
   std::vector<std::string> names;
   const Handle<DIR, ::closedir> directory{::opendir(path.c_str())};
-  if (!directory) return names;
-  while (const dirent* entry = ::readdir(directory.get())) {
+  while (directory) {
+    errno = 0;
+    const dirent* const entry = ::readdir(directory.get());
+    if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
+  if (errno != 0) return fail_errno("cannot list {}", printable(path));
   std::ranges::sort(names);
   return names;
 }
+
+std::vector<std::string> list_directory(const std::string& path) { return read_directory(path).value_or({}); }
 
 std::optional<std::string> read_link(const std::string& path) {
   std::array<char, PATH_MAX> target;
@@ -99,6 +104,16 @@ std::optional<std::string> real_path(const std::string& path) {
 bool exists(const std::string& path) {
   struct stat status {};
   return ::lstat(path.c_str(), &status) == 0;
+}
+
+Result<std::string> find_own_file(std::string_view name) {
+  const std::string programs = directory_name(read_link("/proc/self/exe").value_or("/"));
+  const std::string helpers = resolve_path(programs, "../libexec/nodeward");
+  for (const std::string& directory : {helpers, programs}) {
+    if (std::string path = formatted("{}/{}", directory, name); exists(path)) return path;
+  }
+  return fail("{} is in neither {} nor {}; install all of nodeward first", name, printable(helpers),
+              printable(programs));
 }
 
 Result<std::string> current_directory() {

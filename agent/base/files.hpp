@@ -35,7 +35,9 @@ Result<> replace_file(const std::string& path, std::string_view bytes, mode_t mo
 void make_parents(const std::string& path, mode_t mode);
 // Makes a directory, if need be, and gives it `mode`.
 Result<> make_directory(const std::string& path, mode_t mode);
-// Sorted names, without "." and "..". Empty where the directory cannot be read.
+// Sorted names, without "." and "..".
+Result<std::vector<std::string>> read_directory(const std::string& path);
+// The same, but empty where the directory cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 
 std::optional<std::string> read_link(const std::string& path);
@@ -45,6 +47,9 @@ std::optional<std::string> real_path(const std::string& path);
 
 // True for a dangling symbolic link too.
 bool exists(const std::string& path);
+
+// A file that is installed with this program, in libexec/nodeward, or lies beside it in a build.
+Result<std::string> find_own_file(std::string_view name);
 
 Result<std::string> current_directory();
 

@@ -19,6 +19,14 @@ unsigned byte_at(std::string_view text, std::size_t index) { return static_cast<
 bool is_printable_character(std::string_view character) {
   const unsigned first = byte_at(character, 0);
   if (character.size() == 1) return first >= 0x20 && first < 0x7f;
+  // These change the direction of the text after them, or end its line, so a name could pass for another.
+  const unsigned code =
+      character.size() == 3
+          ? (first & 0xfU) << 12U | (byte_at(character, 1) & 0x3fU) << 6U | (byte_at(character, 2) & 0x3fU)
+          : 0;
+  if (code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+      (code >= 0x2066 && code <= 0x2069) || character == "\u061c")
+    return false;
   return first != 0xc2 || byte_at(character, 1) >= 0xa0;  // U+0080 to U+009F are controls too
 }
 

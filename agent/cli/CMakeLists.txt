@@ -2,6 +2,7 @@ nodeward_library(cli setup lsf_commands elim maintenance placement)
 
 add_executable(nodeward main.cpp)
 target_link_libraries(nodeward PRIVATE nodeward_cli)
+nodeward_start_quickly(nodeward)
 
 # LSF's names get a directory of their own, so that a real LSF is never shadowed. The second set is for installing.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lsf-bin ${PROJECT_BINARY_DIR}/packaging/lsf-bin)

@@ -45,7 +45,7 @@ std::string as_text(const bind::Audit& audit) {
 Result<Answer> audit(const Arguments& arguments, const Environment& environment) {
   const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
   const bind::LivenessProbe witness;
-  const bind::Audit result = bind::audit(NW_TRY(ledger.read(witness, TimePoint::max(), false)), witness);
+  const bind::Audit result = bind::audit(NW_TRY(ledger.read(witness, TimePoint::max())), witness);
   return Answer{arguments.has("json") ? as_json(result) : as_text(result),
                 result.findings.empty() ? kYes : kNo};
 }

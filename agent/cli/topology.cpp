@@ -28,7 +28,7 @@ Result<Answer> topology(const Arguments& /*arguments*/, const Environment& envir
   const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
   const planner::Machine machine = NW_TRY(ledger.machine());
   const bind::LivenessProbe witness;
-  std::vector<Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max(), false));
+  std::vector<Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max()));
   std::erase_if(claims, [](const Claim& claim) { return !claim.is_alive(); });
   // Inner launches are drawn over the job that they divide.
   std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.within.size(); });

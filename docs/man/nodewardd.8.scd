@@ -73,6 +73,9 @@ Jobs outlive the daemon, and the next one adopts them. So neither an upgrade nor
 /run/nodeward/socket
 	Where commands reach the service.
 
+/usr/local/libexec/nodeward/nodeward-shepherd
+	The parent of each job. It is started by the daemon.
+
 /usr/local/libexec/nodeward/lsf-bin
 	*bsub*, *bjobs* and the rest. It is on nobody's PATH unasked.
 

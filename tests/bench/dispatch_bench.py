@@ -1,7 +1,6 @@
-"""The dispatcher, with durability on, beside a tuned one-host Slurm and xargs."""
+"""The dispatcher, with durability on, beside task-spooler, a tuned one-host Slurm and xargs."""
 
 import os
-import socket
 import statistics
 import subprocess
 import time
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Sequence
 
-from daemons import Instance, cpu_seconds, instances, proc_number, wait_until
+from daemons import SERIAL, Instance, children_of, cpu_seconds, instances, proc_number, wait_until
 from report import BIN, Report
 from sandbox import Unavailable
 from slurm import Slurm
@@ -31,25 +30,26 @@ def medians(actions: Sequence[Callable[[], object]], rounds: int) -> list[float]
 
 
 def submit_to_start(
-    submit: Callable[[str], object], is_idle: Callable[[], bool], work: Path, count: int
-) -> float:
-    """The median time from starting the submitting command until the job's shell has written to a FIFO."""
+    submitters: Sequence[Callable[[str], object]], is_idle: Callable[[], bool], work: Path, count: int
+) -> list[float]:
+    """The median time from starting each submitting command until the job's shell has written to a FIFO."""
     os.mkfifo(fifo := work / f"started.{count}")
     listener = os.open(fifo, os.O_RDWR)
-    times = []
+    times: list[list[float]] = [[] for _ in submitters]
     for _ in range(count):
-        wait_until(is_idle)
-        times.append(seconds_of(lambda: (submit(f"echo >{fifo}"), os.read(listener, 1))))
+        for submit, its_times in zip(submitters, times):
+            wait_until(is_idle)
+            its_times.append(seconds_of(lambda: (submit(f"echo >{fifo}"), os.read(listener, 1))))
     os.close(listener)
-    return statistics.median(times)
+    return [statistics.median(each) for each in times]
 
 
 def beside_slurm(report: Report, node: Instance, ours_seconds: float, our_rate: float) -> None:
     try:
         with Slurm(nodes=1) as rig:
             sbatch = ["sbatch", "-o", "/dev/null"]
-            theirs = submit_to_start(
-                lambda command: rig.run(*sbatch, "--wrap", command),
+            (theirs,) = submit_to_start(
+                [lambda command: rig.run(*sbatch, "--wrap", command)],
                 lambda: rig.run("squeue", "-h").stdout == "",
                 node.work,
                 11,
@@ -66,28 +66,39 @@ def beside_slurm(report: Report, node: Instance, ours_seconds: float, our_rate: 
     report.figure("trivial jobs on 2 slots: nodewardd", our_rate, "/s")
 
 
-def captured_request(node: Instance, *arguments: str) -> bytes:
-    with socket.socket(socket.AF_UNIX) as server:
-        server.bind(str(node.work / "socket"))
-        server.listen()
-        env = node.env | {"NODEWARD_DIR": str(node.work)}
-        with subprocess.Popen([str(BIN / "nodeward"), *arguments], env=env, stderr=subprocess.DEVNULL):
-            with server.accept()[0] as client:
-                return client.recv(1 << 20)
+def beside_task_spooler(report: Report, node: Instance) -> None:
+    env = node.env | {"TS_SOCKET": str(node.work / "tsp"), "TS_SLOTS": "2", "TMPDIR": str(node.work)}
 
+    def tsp(*arguments: str) -> str:
+        return subprocess.run(["tsp", *arguments], env=env, capture_output=True, text=True, check=True).stdout
 
-def fill_queue(node: Instance, count: int) -> None:
-    """With separate jobs that all ask for something different: the worst case. bsub's request is replayed."""
-    request = captured_request(node, "bsub", "-R", "select[mem>0.0000000]", "true")
-    for first in range(0, count, 250):
-        clients = [socket.socket(socket.AF_UNIX) for _ in range(250)]
-        for number, client in enumerate(clients, first):
-            client.connect(str(node.directory / "socket"))
-            client.sendall(request.replace(b"0.0000000", b"0.%07d" % number))
-        for client in clients:
-            client.recv(4096)
-            client.close()
-    assert node.run("bqueues", "-noheader", "-o", "pend") == f"{count}\n"
+    def quietly(*argv: str) -> None:
+        # task-spooler's client stays to run the job, so a pipe would stay open until the job has ended.
+        subprocess.run(argv, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+
+    def is_idle() -> bool:
+        return node.run("bjobs") == "" and "run=0/" in tsp() and " queued " not in tsp()
+
+    def one_by_one() -> None:
+        quietly("sh", "-c", "for n in $(seq 2000); do tsp -n true; done")
+        wait_until(is_idle)
+
+    quietly("tsp")
+    try:
+        submitters: list[Callable[[str], object]] = [
+            lambda command: quietly(str(BIN / "nodeward"), "bsub", "-o", "/dev/null", command),
+            lambda command: quietly("tsp", "-n", "sh", "-c", command),
+        ]
+        ours, theirs = submit_to_start(submitters, is_idle, node.work, 201)
+        report.figure("submit to start: task-spooler", theirs * 1e3, "ms")
+        report.at_most("submit to start: nodewardd / task-spooler", ours / theirs, "x", 1.5)
+        tsp("-C")
+        array = partial(node.run, "bsub", "-K", "-o", "/dev/null", "-J", "a[1-2000]", "true")
+        ours, theirs = medians([array, one_by_one], 5)
+        report.figure("2,000 true jobs: task-spooler", theirs, "s")
+        report.at_most("2,000 true jobs: nodewardd / task-spooler", ours / theirs, "x", 1)
+    finally:
+        tsp("-K")
 
 
 def measure_crowding(report: Report) -> None:
@@ -95,7 +106,8 @@ def measure_crowding(report: Report) -> None:
         nodes = [start("empty"), start("crowded")]
         for node in nodes:
             node.run("badmin", "hclose")
-        fill_queue(nodes[1], 100_000)
+        # The worst case: separate jobs that all ask for something different.
+        nodes[1].submit_many(100_000, "-R", f"select[mem>0.{SERIAL}]", "true")
         empty, crowded = medians([partial(node.run, "bsub", "true") for node in nodes], 300)
         report.figure("a submit with none pending", empty * 1e3, "ms")
         report.at_most("a submit with 100,000 pending / with none", crowded / empty, "x", 1.5)
@@ -108,7 +120,7 @@ def measure_crowding(report: Report) -> None:
 
 def measure_idleness(report: Report, node: Instance) -> None:
     pid = node.process.pid
-    pids = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+    pids = [pid, *children_of(pid)]
 
     def sleeps() -> int:
         return sum(proc_number(each, "status", "voluntary_ctxt_switches") for each in pids)
@@ -133,8 +145,8 @@ def run(report: Report) -> None:
         node = start("host1")
         measure_idleness(report, node)
         bsub = ["bsub", "-o", "/dev/null"]
-        latency = submit_to_start(
-            lambda command: node.run(*bsub, command), lambda: node.run("bjobs") == "", node.work, 101
+        (latency,) = submit_to_start(
+            [lambda command: node.run(*bsub, command)], lambda: node.run("bjobs") == "", node.work, 101
         )
         report.figure("submit to start: nodewardd", latency * 1e3, "ms")
         floor = ["sh", "-c", "seq 2000 | xargs -P2 -n1 sh -c true"]
@@ -145,6 +157,7 @@ def run(report: Report) -> None:
         xargs, ours = medians(actions, 5)
         report.figure("2,000 true jobs: xargs -P2", xargs, "s")
         report.at_most("2,000 true jobs: nodewardd / xargs", ours / xargs, "x", 5)
+        beside_task_spooler(report, node)
         beside_slurm(report, node, latency, 2000 / ours)
     measure_crowding(report)
 

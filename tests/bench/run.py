@@ -5,6 +5,7 @@ import sys
 import bind_bench
 import dispatch_bench
 import elim_bench
+import growth_bench
 import place_bench
 import stream_bench
 from report import Report
@@ -13,6 +14,7 @@ BENCHMARKS = {
     "elim": elim_bench.run,
     "bind": bind_bench.run,
     "dispatch": dispatch_bench.run,
+    "growth": growth_bench.run,
     "agents": dispatch_bench.run_agents,
     "place": place_bench.run,
     "streams": stream_bench.run,

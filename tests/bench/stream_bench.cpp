@@ -52,10 +52,9 @@ class Replay {
       pass_time(arrival);
       const auto slots = static_cast<int>(std::lround(std::pow(2048.0, uniform())));
       run_times_.push_back(exponential(kMeanSeconds));
-      std::size_t unadmitted = 0;
       const protocol::JobSpec spec{
           .requirements = {requirement}, .min_slots = slots, .max_slots = slots, .submit_directory = "/"};
-      admit(core_, NW_TRY(prepare(core_, {}, spec, unadmitted)));
+      admit(core_, NW_TRY(prepare(core_, {}, spec)));
       dispatch();
     }
     is_measuring_ = false;

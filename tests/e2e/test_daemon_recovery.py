@@ -9,11 +9,7 @@ import time
 
 import pytest
 from cluster import FINISHED, children_of, of_each_process, section, slots, until
-from harness import is_running, run, unshare, wait_until, write
-
-
-def lines_of(path):
-    return path.read_text().split() if path.exists() else []
+from harness import is_running, lines_of, run, wait_until, write
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
@@ -130,15 +126,8 @@ def test_a_shepherd_killed_as_it_forks_leaves_no_job_running(cluster):
             tracer.terminate()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount a small file system")
 def test_a_full_disk(cluster):
-    state = cluster.work / "host1.state"
-    state.mkdir()
-    mount = f'mount -t tmpfs -o size=2m,mode=700 none {state} && exec "$@"'
-    cluster.configure({"lsb.hosts": slots(default=2)})
-    node = cluster.add("host1", prefix=[*unshare("--mount"), "sh", "-c", mount, "sh"]).launch()
-    inside = node.env["NODEWARD_DIR"] = f"/proc/{node.process.pid}/root{state}"
-    wait_until(lambda: node.run("lsid", status=None).returncode == 0)
+    node, inside = cluster.on_small_disk("2m", {"lsb.hosts": slots(default=2)})
     ends = node.submit("-o", "/dev/null", f"echo >up1; {until('go')}; exit 3")
     killed = node.submit("-o", "/dev/null", "echo $$ >up2; exec sleep 600")
     waits = node.submit("-o", "/dev/null", "echo waited >>ran")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from cluster import NODEWARDD, Commands, section, slots, until
-from harness import NODEWARD, wait_until, write
+from harness import NODEWARD, PRETEND, wait_until, write
 from sandbox import Sandbox, Unavailable
 
 # Accounts that every system has.
@@ -42,10 +42,10 @@ class Machine(Sandbox):
             User(self, uid) for uid in (0, ALICE[1], BOB[1], ADMIN[1])
         )
 
-    def serve(self, settings="DISPATCHER=Y\n"):
+    def serve(self, settings="DISPATCHER=Y\n", env=None):
         write(self.path("/run/conf/nodeward.conf"), settings)
         write(self.path("/run/conf/lsf.cluster.c"), section("ClusterAdmins", f"Administrators = {ADMIN[0]}"))
-        self.run("sh", "-c", "/run/bin/nodewardd --conf /run/conf </dev/null >/run/log 2>&1 &")
+        self.run("sh", "-c", "/run/bin/nodewardd --conf /run/conf </dev/null >/run/log 2>&1 &", env=env)
         wait_until(lambda: "ready" in self.path("/run/log").read_text())
         return self
 
@@ -146,6 +146,24 @@ def test_users_cannot_touch_each_other(machine):
     admin.run("badmin", "hclose")
     admin.run("bkill", job)
     assert alice.wait(job) == "EXIT" and "TERM_ADMIN" in alice.field(job, "exit_reason")
+
+
+def test_a_slow_look_up_of_one_user_delays_no_other(machine):
+    shutil.copy(PRETEND, machine.path("/run/bin"))
+    machine.serve(env={"LD_PRELOAD": "/run/bin/libpretend.so", "PRETEND_SLOW": "/run/slow"}).alice.run("lsid")
+    machine.path("/run/slow").touch()
+    machine.bob.run("sh", "-c", "/run/bin/nodeward bsub -K true </dev/null >said 2>&1 &")
+    wait_until(machine.path("/run/slow.waiting").exists)
+    machine.alice.submit("-K", "true")
+    machine.path("/run/slow").unlink()
+    wait_until(lambda: "Job is finished" in machine.bob.run("cat", "said").stdout)
+
+
+def test_one_users_pending_jobs_do_not_shut_out_another(machine):
+    write(machine.path("/run/conf/lsb.params"), section("Parameters", "MAX_PEND_JOBS = 100"))
+    machine.serve().alice.submit("-H", "-J", "a[1-100]", "true")
+    assert "limit of 100 pending jobs" in machine.alice.run("bsub", "true", status=255).stderr
+    machine.bob.submit("-K", "true")
 
 
 @pytest.mark.parametrize("flag", ["-o", "-oo", "-e", "-i", "-cwd"])

@@ -8,7 +8,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import BIN, NODEWARD, clean_env, run, wait_until, write
+import pytest
+from harness import BIN, NODEWARD, clean_env, run, unshare, wait_until, write
 
 NODEWARDD = BIN / "nodewardd"
 LSF_BIN = BIN.parent / "lsf-bin"
@@ -109,11 +110,14 @@ class Daemon(Commands):
             self.process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stderr=log)
         return self
 
-    def start(self):
-        """Returns once it answers; for a member, once it has joined."""
+    def try_to_start(self):
         self.launch()
         wait_until(lambda: self.process.poll() is not None or self.run("lsid", status=None).returncode == 0)
-        assert self.process.poll() is None, self.log.read_text()
+        return self.process.poll() is None
+
+    def start(self):
+        """Returns once it answers; for a member, once it has joined."""
+        assert self.try_to_start(), self.log.read_text()
         return self
 
     def stop(self, how=signal.SIGKILL):
@@ -181,6 +185,18 @@ class Cluster:
         """One host, called host1."""
         self.configure(files or {})
         return self.add("host1", *arguments, **options).start()
+
+    def on_small_disk(self, size, files):
+        """One host, and the path by which its state can be seen from outside."""
+        if os.geteuid() != 0:
+            pytest.skip("needs root, to mount a small file system")
+        (state := self.work / "host1.state").mkdir()
+        mount = f'mount -t tmpfs -o size={size},mode=700 none {state} && exec "$@"'
+        self.configure(files)
+        node = self.add("host1", prefix=[*unshare("--mount"), "sh", "-c", mount, "sh"]).launch()
+        inside = node.env["NODEWARD_DIR"] = f"/proc/{node.process.pid}/root{state}"
+        wait_until(lambda: node.run("lsid", status=None).returncode == 0)
+        return node, Path(inside)
 
     def dispatcher(self, name, files=None, **options):
         self.configure(files or {})

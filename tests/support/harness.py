@@ -12,6 +12,7 @@ BIN = CHECKOUT / "build" / "bin"
 ELIM = BIN / "elim.disk"
 BIND = BIN / "nodeward-bind"
 NODEWARD = BIN / "nodeward"
+PRETEND = BIN / "libpretend.so"
 NOBODY = 65534
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as several users")
@@ -52,6 +53,10 @@ def write(path, text, mode=0o644):
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
     path.chmod(mode)
     return path
+
+
+def lines_of(path):
+    return path.read_text().split() if path.exists() else []
 
 
 def corpus(name):

@@ -37,7 +37,7 @@ fails env PATH=/usr/sbin:/usr/bin sh -c 'command -v bsub'
 
 echo step a site without the indices
 mkdir -p $conf /opt/lsf/etc
-printf '%s\n' LSF_TOP=/opt/lsf LSF_CONFDIR=$conf LSF_SERVERDIR=/opt/lsf/etc >$conf/lsf.conf
+printf '%s\n' LSF_TOP=/opt/lsf LSF_VERSION=10.1 LSF_CONFDIR=$conf LSF_SERVERDIR=/opt/lsf/etc >$conf/lsf.conf
 printf '%s\n' 'Begin Cluster' ClusterName lab 'End Cluster' 'Begin Resource' \
   'RESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION' 'ib Boolean () () (InfiniBand)' 'End Resource' >$conf/lsf.shared
 printf '%s\n' 'Begin Host' 'HOSTNAME model type server RESOURCES' 'node ! ! 1 (ib)' 'End Host' >$conf/lsf.cluster.lab

@@ -24,7 +24,7 @@ fi
 cmp -s /proc/sys/kernel/random/boot_id /root/first-boot || echo "new boot id"
 # Nothing here resumes the rollout: the service must.
 await 'node  *failed'
-nodeward maintain status | grep -o 'the check failed'
+nodeward maintain status | grep -o -m 1 'the check failed'
 echo "after the failed check: $(host_status)"
 touch /root/healthy
 nodeward maintain retry --wait >/dev/null

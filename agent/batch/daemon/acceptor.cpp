@@ -10,8 +10,14 @@ namespace nodeward::daemon {
 Acceptor::Acceptor(Fd listener, std::function<void(Fd, const std::string&)> on_connection)
     : listener_(std::move(listener)), pause_(net::Source::timer([this] { watch_.set_events(EPOLLIN); })) {
   watch_ = net::Source::watch(listener_.get(), EPOLLIN, [this, take = std::move(on_connection)] {
+    // Many at once, because the loop may do a step of long work before it comes here again.
+    constexpr int kMaxAtOnce = 64;
     auto accepted = net::accept_from(listener_.get());
-    if (accepted) return take(std::move(accepted->first), accepted->second);
+    for (int count = 1; accepted; ++count) {
+      take(std::move(accepted->first), accepted->second);
+      if (count == kMaxAtOnce) return;
+      accepted = net::accept_from(listener_.get());
+    }
     if (accepted.error().code == EAGAIN || accepted.error().code == ECONNABORTED) return;
     // For example, we are out of descriptors. The connection is still waiting, so without a pause the loop
     // would spin.

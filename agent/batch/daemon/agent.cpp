@@ -94,6 +94,7 @@ Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
                 descriptor_limit,
                 runner::Runs::Listener{[this](const protocol::RunReport& report) { send_(report); },
                                        log_warning, log_notice});
+  NW_TRY(runs_->adopt());
 
   ledger_events_ = Fd{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
   // If the ledger cannot be watched, other launches' claims are still read at each sample.
@@ -193,7 +194,7 @@ void Agent::restart_sampler() {
 
 std::optional<std::vector<bind::Claim>> Agent::live_claims() const {
   Result<std::vector<bind::Claim>> claims =
-      ledger_.read(bind::LivenessProbe{}, Clock::now() + kTimeForLedger, false);
+      ledger_.read(bind::LivenessProbe{}, Clock::now() + kTimeForLedger);
   if (!claims) log_rarely(claims.error().message);
   if (!claims) return std::nullopt;
   std::erase_if(*claims, [](const bind::Claim& claim) { return !claim.is_alive(); });

@@ -15,7 +15,7 @@ void AgentListener::admit(Fd socket, const std::string& address) {
   make_room();
   Result<net::TlsSession> session = tls_.start(socket.get(), true);
   if (!session) return log_rarely(session.error().message);
-  const DispatcherService::PeerId peer = dispatcher_.new_peer_id();
+  const PeerId peer = dispatcher_.new_peer_id();
   Connection& connection = connections_[peer];
   connection.address = address;
   Link& link = connection.link.emplace(
@@ -23,10 +23,11 @@ void AgentListener::admit(Fd socket, const std::string& address) {
       Link::Listener{
           [this, peer](protocol::Message message) { dispatcher_.receive(peer, std::move(message)); },
           [this, peer](const Error& why) { on_closed(peer, why); }});
-  dispatcher_.connect(peer, [&link](const protocol::Message& message) {
+  const auto send = [&link](const protocol::Message& message) {
     const auto* const refusal = std::get_if<protocol::Refusal>(&message);
     refusal != nullptr ? link.refuse(*refusal) : link.send(message);
-  });
+  };
+  dispatcher_.connect(peer, {send, [&link] { return link.unsent_bytes(); }});
 }
 
 // Drops the oldest handshake of the address that has the most in progress. A flood then crowds out only
@@ -34,7 +35,7 @@ void AgentListener::admit(Fd socket, const std::string& address) {
 void AgentListener::make_room() {
   constexpr std::size_t kMaxUnproven = 128;
   if (connections_.size() < kMaxUnproven) return;
-  std::map<std::string_view, std::vector<DispatcherService::PeerId>> by_address;
+  std::map<std::string_view, std::vector<PeerId>> by_address;
   std::size_t unproven = 0;
   for (const auto& [peer, connection] : connections_) {
     if (connection.link && connection.link->is_proven()) continue;
@@ -47,7 +48,7 @@ void AgentListener::make_room() {
   on_closed(worst->second.front(), fail("too many handshakes are in progress"));
 }
 
-void AgentListener::on_closed(DispatcherService::PeerId peer, const Error& why) {
+void AgentListener::on_closed(PeerId peer, const Error& why) {
   const auto connection = connections_.extract(peer);
   if (!dispatcher_.disconnect(peer, why))
     log_rarely(formatted("dropped a connection from {}: {}", connection.mapped().address, why.message));

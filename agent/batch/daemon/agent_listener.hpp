@@ -22,12 +22,12 @@ class AgentListener {
 
   void admit(Fd socket, const std::string& address);
   void make_room();
-  void on_closed(DispatcherService::PeerId peer, const Error& why);
+  void on_closed(PeerId peer, const Error& why);
 
   net::TlsContext tls_;
   Duration timeout_;
   DispatcherService& dispatcher_;
-  std::map<DispatcherService::PeerId, Connection> connections_;
+  std::map<PeerId, Connection> connections_;
   Acceptor acceptor_;
 };
 

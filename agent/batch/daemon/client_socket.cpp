@@ -1,9 +1,9 @@
 #include "agent/batch/daemon/client_socket.hpp"
 
-#include <algorithm>
-#include <ranges>
+#include <sys/resource.h>
 
-#include "agent/base/accounts.hpp"
+#include <algorithm>
+
 #include "agent/batch/net/sockets.hpp"
 #include "agent/batch/protocol/frame.hpp"
 
@@ -13,9 +13,24 @@ namespace {
 constexpr std::size_t kMaxClients = 4096;
 constexpr std::size_t kMaxClientsOfAUser = 1024;
 constexpr std::size_t kMaxBytesOfAUser = 64 * kMiB;
+constexpr std::size_t kMaxBytesOfAllUsers = 128 * kMiB;
 constexpr std::size_t kBytesNotCounted = std::size_t{16} * 1024;
 constexpr Duration kTimeToSpeak = std::chrono::seconds{10};
-constexpr Duration kTimeToKeepAName = std::chrono::minutes{10};
+constexpr Duration kTimeToFindAName = std::chrono::seconds{60};
+
+// Two kinds of client must fit, and leave descriptors for the jobs.
+std::size_t client_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<std::size_t>(kMaxClients, limit.rlim_cur / 3);
+}
+
+// The other requests are served even while the name service hangs.
+bool needs_callers_name(const protocol::Request& request) {
+  using namespace protocol;
+  return !std::holds_alternative<DescribeCluster>(request) && !std::holds_alternative<ListJobs>(request) &&
+         !std::holds_alternative<AwaitJob>(request) && !std::holds_alternative<ReadTask>(request);
+}
 
 }  // namespace
 
@@ -24,6 +39,7 @@ ClientSocket::ClientSocket(Fd listener, std::string host, std::optional<uid_t> o
     : host_(std::move(host)),
       only_user_(only_user),
       forward_(std::move(forward)),
+      max_clients_(client_limit()),
       acceptor_(std::move(listener), [this](Fd socket, const std::string&) { admit(std::move(socket)); }) {}
 
 void ClientSocket::admit(Fd socket) {
@@ -38,12 +54,12 @@ void ClientSocket::admit(Fd socket) {
   if (!make_room(account->uid)) {
     return refuse(
         formatted("Too many commands are waiting on this node: the limits are {} a user and {} in all",
-                  kMaxClientsOfAUser, kMaxClients),
+                  kMaxClientsOfAUser, max_clients_),
         true);
   }
   const std::uint64_t ticket = ++last_ticket_;
   Client& client = clients_[ticket];
-  ++counts_[account->uid];
+  short_commands_.add(account->uid, 1);
   client.account = std::move(*account);
   const auto on_closed = [this, ticket](const Error& why) {
     if (why.code == EMSGSIZE) answer(ticket, protocol::Refusal{why.message});
@@ -53,20 +69,39 @@ void ClientSocket::admit(Fd socket) {
       std::move(socket), std::nullopt, protocol::kLargestRequestBytes,
       net::Channel::Listener{[this, ticket](std::string_view body) { on_request(ticket, body); }, on_closed,
                              [this, ticket] { check_memory(ticket); }});
-  client.deadline = net::Source::timer([this, ticket] { disconnect(ticket); });
+  client.deadline = net::Source::timer([this, ticket] { on_deadline(ticket); });
   client.deadline.set_delay(kTimeToSpeak);
 }
 
-// At a limit, the oldest connection that is not waiting for an answer is closed. Root always gets in.
+void ClientSocket::Tally::add(uid_t user, int change) {
+  total += static_cast<std::size_t>(change);
+  if ((by_user[user] += static_cast<std::size_t>(change)) == 0) by_user.erase(user);
+}
+
+// At a limit, the oldest idle connection is closed. Root always gets in, and so does a user with no other
+// connection.
 bool ClientSocket::make_room(uid_t user) {
-  const bool user_is_full = counts_.contains(user) && counts_[user] >= kMaxClientsOfAUser;
-  if (!user_is_full && clients_.size() < kMaxClients) return true;
+  const bool user_is_full = short_commands_.of(user) >= kMaxClientsOfAUser;
+  if (!user_is_full && short_commands_.total < max_clients_) return true;
   const auto idler = std::ranges::find_if(clients_, [&](const auto& each) {
-    return each.second.stage != Client::Stage::waiting && (!user_is_full || each.second.account.uid == user);
+    return each.second.is_idle() && (!user_is_full || each.second.account.uid == user);
   });
-  if (idler == clients_.end()) return user == 0 && !user_is_full;
+  if (idler == clients_.end()) return !user_is_full && (user == 0 || short_commands_.of(user) == 0);
   disconnect(idler->first);
   return true;
+}
+
+Result<> ClientSocket::check_room_to_await(uid_t user) const {
+  if (awaiting_.of(user) < kMaxClientsOfAUser && (awaiting_.total < max_clients_ || awaiting_.of(user) == 0))
+    return Ok{};
+  return fail("Too many commands are waiting for jobs on this node: the limits are {} a user and {} in all",
+              kMaxClientsOfAUser, max_clients_);
+}
+
+void ClientSocket::set_stage(Client& client, Client::Stage stage) {
+  (client.stage == Client::Stage::awaiting ? awaiting_ : short_commands_).add(client.account.uid, -1);
+  (stage == Client::Stage::awaiting ? awaiting_ : short_commands_).add(client.account.uid, 1);
+  client.stage = stage;
 }
 
 void ClientSocket::on_request(std::uint64_t ticket, std::string_view body) {
@@ -79,25 +114,53 @@ void ClientSocket::on_request(std::uint64_t ticket, std::string_view body) {
     return answer(ticket, protocol::Refusal{"This command asks for something that this node's nodewardd does "
                                             "not support; upgrade or restart nodewardd"});
   }
-  client.stage = Client::Stage::waiting;
-  client.deadline.set_time(TimePoint::max());
-  client.account.name = name_of(client.account.uid);
-  forward_(protocol::Question{ticket, {client.account, host_}, std::move(request->value)});
+  const uid_t user = client.account.uid;
+  const bool awaits = std::holds_alternative<protocol::AwaitJob>(request->value);
+  if (const Result<> room = awaits ? check_room_to_await(user) : Ok{}; !room)
+    return answer(ticket, protocol::Refusal{room.error().message, true});
+  const std::optional<std::string> name = names_.find(user);
+  const bool waits_for_name = !name && needs_callers_name(request->value);
+  client.unsent_request = std::move(request->value);
+  client.request_bytes = body.size();
+  set_stage(client, Client::Stage::being_named);
+  client.deadline.set_delay(kTimeToFindAName);
+  check_memory(ticket);
+  if (!waits_for_name) forward(ticket, name.value_or(""));
 }
 
-// Names are cached, because a directory service may be slow and the whole event loop waits for it.
-std::string ClientSocket::name_of(uid_t user) {
-  auto& [name, expiry] = names_[user];
-  if (Clock::now() >= expiry)
-    std::tie(name, expiry) = std::pair{user_name(user), Clock::now() + kTimeToKeepAName};
-  return name;
+void ClientSocket::on_name_found(uid_t user) {
+  std::vector<std::uint64_t> tickets;
+  for (const auto& [ticket, client] : clients_) {
+    if (client.account.uid == user) tickets.push_back(ticket);
+  }
+  for (const std::uint64_t ticket : tickets) forward(ticket, names_.find(user).value_or(""));
+}
+
+void ClientSocket::on_deadline(std::uint64_t ticket) {
+  if (clients_.at(ticket).stage != Client::Stage::being_named) return disconnect(ticket);
+  forward(ticket, std::to_string(clients_.at(ticket).account.uid));
+}
+
+void ClientSocket::forward(std::uint64_t ticket, std::string name) {
+  const auto found = clients_.find(ticket);
+  if (found == clients_.end()) return;
+  Client& client = found->second;
+  std::optional<protocol::Request> request = std::exchange(client.unsent_request, std::nullopt);
+  if (!request) return;
+  set_stage(client, std::holds_alternative<protocol::AwaitJob>(*request) ? Client::Stage::awaiting
+                                                                         : Client::Stage::waiting);
+  client.deadline.set_time(TimePoint::max());
+  client.account.name = std::move(name);
+  forward_(protocol::Question{ticket, {client.account, host_}, std::move(*request)});
 }
 
 void ClientSocket::answer(std::uint64_t ticket, const protocol::Reply& reply) {
   const auto found = clients_.find(ticket);
   if (found == clients_.end() || !found->second.channel) return;
   Client& client = found->second;
-  client.stage = Client::Stage::leaving;
+  set_stage(client, Client::Stage::leaving);
+  client.request_bytes = 0;
+  client.unsent_request.reset();
   client.channel->send(protocol::to_frame(reply));
   client.channel->finish();
   client.deadline.set_delay(kTimeToSpeak);
@@ -107,34 +170,47 @@ void ClientSocket::answer(std::uint64_t ticket, const protocol::Reply& reply) {
 void ClientSocket::refuse_all(const protocol::Refusal& refusal) {
   std::vector<std::uint64_t> open;
   for (const auto& [ticket, client] : clients_) {
-    if (client.stage == Client::Stage::waiting) open.push_back(ticket);
+    if (client.stage == Client::Stage::waiting || client.stage == Client::Stage::awaiting)
+      open.push_back(ticket);
   }
   for (const std::uint64_t ticket : open) answer(ticket, refusal);
 }
 
-// If a user's connections hold more memory than is allowed, the oldest large ones are closed.
+// If the connections hold more memory than is allowed, the oldest large ones of the heaviest user are closed.
 void ClientSocket::check_memory(std::uint64_t ticket) {
   const auto bytes_of = [](const Client& client) {
-    const std::size_t bytes = client.channel ? client.channel->buffered_bytes() : 0;
+    const std::size_t bytes = client.request_bytes + (client.channel ? client.channel->buffered_bytes() : 0);
     return bytes > kBytesNotCounted ? bytes : 0;
   };
-  const uid_t user = clients_.at(ticket).account.uid;
   if (bytes_of(clients_.at(ticket)) == 0) return;
+  std::map<uid_t, std::size_t> by_user;
   std::size_t total = 0;
+  for (const auto& [other, client] : clients_) {
+    if (const std::size_t bytes = bytes_of(client); bytes > 0) {
+      by_user[client.account.uid] += bytes;
+      total += bytes;
+    }
+  }
+  const auto [user, held] =
+      *std::ranges::max_element(by_user, {}, [](const auto& each) { return each.second; });
+  std::size_t kept = held;
   std::vector<std::uint64_t> excess;
-  for (const auto& [other, client] : clients_ | std::views::reverse) {
-    const std::size_t bytes = client.account.uid == user ? bytes_of(client) : 0;
-    total += bytes;
-    if (bytes > 0 && total > kMaxBytesOfAUser) excess.push_back(other);
+  for (const auto& [other, client] : clients_) {
+    if (kept <= kMaxBytesOfAUser && total - held + kept <= kMaxBytesOfAllUsers) break;
+    if (client.account.uid != user || bytes_of(client) == 0) continue;
+    kept -= bytes_of(client);
+    excess.push_back(other);
   }
   for (const std::uint64_t other : excess) disconnect(other);
 }
 
 void ClientSocket::disconnect(std::uint64_t ticket) {
-  const auto client = clients_.extract(ticket);
-  if (!client) return;
-  if (--counts_[client.mapped().account.uid] == 0) counts_.erase(client.mapped().account.uid);
-  if (client.mapped().stage == Client::Stage::waiting) forward_(protocol::Withdrawal{ticket});
+  const auto found = clients_.extract(ticket);
+  if (!found) return;
+  const Client::Stage stage = found.mapped().stage;
+  (stage == Client::Stage::awaiting ? awaiting_ : short_commands_).add(found.mapped().account.uid, -1);
+  if (stage == Client::Stage::waiting || stage == Client::Stage::awaiting)
+    forward_(protocol::Withdrawal{ticket});
 }
 
 }  // namespace nodeward::daemon

@@ -3,8 +3,10 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/daemon/log.hpp"
+#include "agent/batch/daemon/memory_cap.hpp"
 #include "agent/batch/dispatcher/admission.hpp"
 #include "agent/batch/dispatcher/events.hpp"
 #include "agent/batch/dispatcher/scheduling.hpp"
@@ -15,6 +17,11 @@ namespace nodeward::daemon {
 namespace {
 
 constexpr Duration kBetweenSaves = std::chrono::seconds{1};
+constexpr Duration kStepTime = std::chrono::milliseconds{10};
+constexpr Duration kWhileALinkIsBusy = std::chrono::milliseconds{5};
+constexpr std::size_t kMaxUnsentBytes = 8 * kMiB;
+// Admitting and saving these takes about as long as a step.
+constexpr std::int64_t kMaxStagedBytes = 16 * kMiB;
 constexpr Duration kBetweenTrims = std::chrono::seconds{3};
 constexpr protocol::Time::duration kLongestSleep = std::chrono::hours{24};
 
@@ -24,6 +31,20 @@ dispatcher::ClockReading read_clock() {
   std::tm local{};
   ::localtime_r(&seconds, &local);
   return {time, (local.tm_wday * 24 + local.tm_hour) * 60 + local.tm_min};
+}
+
+dispatcher::HasTime one_step() {
+  return [end = Clock::now() + kStepTime] { return Clock::now() < end; };
+}
+
+Error with_remedy(const Error& error, const std::string& path) {
+  if (error.code != EBADMSG) return error;
+  return {
+      formatted("{0}\nIf the next start fails too, restore {1} and {1}-wal from a backup, or move both away "
+                "to begin with no jobs. Then remove "
+                "{1}-commits. Closed hosts and queues may then be open again, job ids may be used again, and "
+                "jobs that a backup shows as pending may run a second time.",
+                error.message, printable(path))};
 }
 
 Result<config::Cluster> read_cluster(const DaemonSettings& settings, const Warn& warn) {
@@ -37,10 +58,24 @@ Result<std::unique_ptr<DispatcherService>> DispatcherService::open(const DaemonS
                                                                    std::function<void()> on_change) {
   Result<config::Cluster> cluster = read_cluster(settings, log_warning);
   if (!cluster) return Error{cluster.error().message, EINVAL};
-  dispatcher::JobStore store = NW_TRY(dispatcher::JobStore::open(settings.directory + "/jobs.db"));
-  dispatcher::Records saved = NW_TRY(store.load());
-  return std::make_unique<DispatcherService>(settings, std::move(store), std::move(*cluster),
-                                             std::move(saved), std::move(on_change));
+  const std::string path = settings.directory + "/jobs.db";
+  Result<dispatcher::JobStore> store = dispatcher::JobStore::open(path);
+  Result<dispatcher::Records> saved = store ? store->load() : store.error();
+  if (!saved) return with_remedy(saved.error(), path);
+  if (store->is_new() && exists(settings.directory + "/runs")) {
+    log_warning(
+        formatted("{} is new, but this directory has been used before. Any hosts and queues that were closed "
+                  "are open, earlier jobs are forgotten, and job ids begin again at 1",
+                  printable(path)));
+  }
+  if (store->is_unchecked()) {
+    log_warning(
+        formatted("{0}-commits is gone, so {0} may lack its last changes. Check whether hosts and queues "
+                  "that were closed are open",
+                  printable(path)));
+  }
+  return std::make_unique<DispatcherService>(settings, std::move(*store), std::move(*cluster),
+                                             std::move(*saved), std::move(on_change));
 }
 
 DispatcherService::DispatcherService(const DaemonSettings& settings, dispatcher::JobStore store,
@@ -52,7 +87,10 @@ DispatcherService::DispatcherService(const DaemonSettings& settings, dispatcher:
             read_clock()),
       on_change_(std::move(on_change)),
       flush_(net::Source::timer([this] { flush(); })),
-      trim_(net::Source::timer([this] { trim(); })) {}
+      trim_(net::Source::timer([this] { trim(); })) {
+  // The other half is for the program, its links, and the requests and replies in transit.
+  core_.room.memory_bytes = std::min(dispatcher::kMaxMemoryBytes, memory_cap_bytes() / 2);
+}
 
 // glibc does not return freed memory by itself. The daemon would keep what a large array needed for as long
 // as it runs.
@@ -82,7 +120,7 @@ Result<protocol::Outcomes> DispatcherService::reconfigure(const protocol::Reconf
   return warnings;
 }
 
-void DispatcherService::connect(PeerId peer, Send send) { peers_[peer] = {std::move(send)}; }
+void DispatcherService::connect(PeerId peer, Outlet outlet) { peers_[peer] = {std::move(outlet)}; }
 
 bool DispatcherService::disconnect(PeerId peer, const Error& why) {
   const std::string host = peers_[peer].host;
@@ -90,7 +128,8 @@ bool DispatcherService::disconnect(PeerId peer, const Error& why) {
   if (host.empty()) return false;
   log_warning(formatted("lost host {}: {}", host, why.message));
   peer_of_host_.erase(host);
-  std::erase_if(waiters_, [&](const auto& waiter) { return waiter.first.peer == peer; });
+  std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second.peer == peer; });
+  requests_.drop_if([&](const Requester& requester) { return requester.peer == peer; });
   std::erase_if(relays_, [&](const auto& each) {
     if (each.second.to == peer)
       reply(each.second.requester, protocol::Refusal{formatted("Host {} is unavailable", host), true});
@@ -122,7 +161,7 @@ void DispatcherService::on_hello(PeerId peer, protocol::Hello hello) {
       return refuse(peer, formatted("a live host is already called {}", live->first),
                     old.spool_id == hello.facts.spool_id);
     const PeerId stale = live->second;
-    Send to_stale = peers_[stale].send;
+    Outlet to_stale = peers_[stale].outlet;
     disconnect(stale, fail("it has connected again"));
     connect(stale, std::move(to_stale));
     refuse(stale, "the host has connected again", true);
@@ -137,25 +176,26 @@ void DispatcherService::on_hello(PeerId peer, protocol::Hello hello) {
 void DispatcherService::receive(PeerId peer, protocol::Message message) {
   core_.now = read_clock();
   flush_.trigger();
+  has_received_ = true;
   const std::string host = peers_.at(peer).host;
   if (auto* hello = std::get_if<protocol::Hello>(&message); hello != nullptr && host.empty())
     return on_hello(peer, std::move(*hello));
   if (host.empty()) return;
   if (auto* load = std::get_if<protocol::Load>(&message)) on_load(core_, host, std::move(*load));
   if (const auto* report = std::get_if<protocol::RunReport>(&message)) on_run_report(core_, host, *report);
-  if (const auto* withdrawal = std::get_if<protocol::Withdrawal>(&message))
-    waiters_.erase({peer, withdrawal->ticket});
+  if (const auto* withdrawal = std::get_if<protocol::Withdrawal>(&message)) {
+    const Requester gone{peer, withdrawal->ticket};
+    std::erase_if(waiters_, [&](const auto& waiter) { return waiter.second == gone; });
+    requests_.drop_if([&](const Requester& requester) { return requester == gone; });
+  }
   if (auto* answer = std::get_if<protocol::Answer>(&message)) {
     if (const auto relayed = relays_.extract(answer->ticket))
       reply(relayed.mapped().requester, std::move(answer->reply));
   }
   if (auto* question = std::get_if<protocol::Question>(&message)) {
-    const Requester requester{peer, question->ticket};
     question->caller.host = host;
-    Result<std::optional<protocol::Reply>> served = serve(requester, *question);
-    if (!served)
-      return reply(requester, protocol::Refusal{served.error().message, served.error().code == EAGAIN});
-    if (std::optional<protocol::Reply>& now = *served) reply(requester, std::move(*now));
+    const Requester requester{peer, question->ticket};
+    enqueue(requester, std::move(*question));
   }
 }
 
@@ -164,58 +204,83 @@ void DispatcherService::reply(const Requester& requester, protocol::Reply reply)
 }
 
 void DispatcherService::send(PeerId peer, const protocol::Message& message) const {
-  if (const auto found = peers_.find(peer); found != peers_.end()) found->second.send(message);
+  if (const auto found = peers_.find(peer); found != peers_.end()) found->second.outlet.send(message);
+}
+
+bool DispatcherService::is_ready(PeerId peer) const {
+  const auto found = peers_.find(peer);
+  return found == peers_.end() || found->second.outlet.unsent_bytes() < kMaxUnsentBytes;
 }
 
 void DispatcherService::flush() {
   core_.now = read_clock();
-  answer_waiters();
-  // Cleaning waits while submissions are unsaved, because one of them may depend on a job that would be
-  // cleaned.
-  if (staged_.requesters.empty()) on_time_passed(core_);
-  if (!save_failure_) schedule(core_);
+  const dispatcher::HasTime time_to_serve = one_step();
+  bool is_idle = requests_.serve([&] { return time_to_serve() && staged_.bytes < kMaxStagedBytes; },
+                                 [this](PeerId peer) { return is_ready(peer); });
+  for (auto job = core_.changed.jobs.begin(); job != core_.changed.jobs.end();
+       job = core_.changed.jobs.lower_bound({job->number + 1}))
+    answer_waiters(job->number);
+  on_time_passed(core_, one_step());
+  if (!save_failure_) is_idle &= schedule(core_, one_step());
   const bool has_news = !staged_.requesters.empty() || save_failure_;
   save();
 
   const auto alarm = next_alarm(core_);
-  flush_.set_time(alarm ? Clock::now() + std::min(*alarm - core_.now.time, kLongestSleep) : TimePoint::max());
-  if (save_failure_) flush_.set_delay(kBetweenSaves);
-  if (!save_failure_ && has_news) flush_.trigger();
+  TimePoint next = alarm ? Clock::now() + std::min(*alarm - core_.now.time, kLongestSleep) : TimePoint::max();
+  if (save_failure_) next = Clock::now() + kBetweenSaves;
   // The local agent may answer at once, and so add new replies. Only the replies whose changes are saved are
   // taken here.
   const auto replies = std::exchange(outgoing_, {});
-  send_orders();
+  has_received_ = false;
+  queue_orders();
+  is_idle &= send_orders(one_step());
   for (const auto& [peer, message] : replies) send(peer, message);
+  tidy();
+  if (store_.needs_tidying()) next = std::min(next, next_tidying_);
+  if (!requests_.empty() || !peers_with_orders_.empty())
+    next = std::min(next, Clock::now() + kWhileALinkIsBusy);
+  flush_.set_time(next);
+  if (!is_idle || has_received_ || (has_news && !save_failure_)) flush_.trigger();
   on_change_();
 }
 
-void DispatcherService::answer_waiters() {
-  std::erase_if(waiters_, [&](const auto& waiter) {
-    std::optional<Result<protocol::JobList>> outcome = outcome_of(core_, waiter.second);
-    if (outcome)
-      reply(waiter.first,
-            *outcome ? protocol::Reply{**outcome} : protocol::Refusal{outcome->error().message});
-    return outcome.has_value();
-  });
+void DispatcherService::answer_waiters(std::int64_t number) {
+  auto waiter = waiters_.lower_bound({number, {}});
+  if (waiter == waiters_.end() || waiter->first != number) return;
+  const std::optional<Result<protocol::JobList>> outcome = outcome_of(core_, {number});
+  for (; outcome && waiter != waiters_.end() && waiter->first == number; waiter = waiters_.erase(waiter))
+    reply(waiter->second,
+          *outcome ? protocol::Reply{**outcome} : protocol::Refusal{outcome->error().message});
+}
+
+// It goes on while nothing can be saved, because it may be what frees the disk.
+void DispatcherService::tidy() {
+  if (!core_.cleaned_jobs.empty() && !std::exchange(is_trim_due_, true)) trim_.set_delay(kBetweenTrims);
+  store_.forget(std::exchange(core_.cleaned_jobs, {}));
+  if (!store_.needs_tidying() || Clock::now() < next_tidying_) return;
+  if (const Result<> tidied = store_.tidy(one_step()); !tidied) {
+    log_rarely("cannot delete finished jobs for now: " + tidied.error().message);
+    next_tidying_ = Clock::now() + kBetweenSaves;
+  }
 }
 
 void DispatcherService::save() {
   auto staged = std::exchange(staged_, {});
   dispatcher::Records changes = core_.unsaved();
-  changes.submissions = std::move(staged.submissions);
+  for (const dispatcher::PreparedJob& job : staged.jobs) changes.submissions.push_back(job.submission);
   if (changes.empty()) return save_failure_.reset();
   const Result<> saved = store_.commit(changes, staged.payloads);
   if (saved) {
     if (std::exchange(save_failure_, std::nullopt)) log_notice("the job database can be written again");
     core_.mark_saved();
-    if (!changes.cleaned_jobs.empty() && !std::exchange(is_trim_due_, true)) trim_.set_delay(kBetweenTrims);
     for (std::size_t at = 0; at < staged.requesters.size(); ++at) {
       reply(staged.requesters[at],
             protocol::Submitted{changes.submissions[at].number, changes.submissions[at].spec.queue});
-      admit(core_, std::move(changes.submissions[at]));
+      admit(core_, std::move(staged.jobs[at]));
     }
     return;
   }
+  for (const dispatcher::PreparedJob& job : staged.jobs) abandon(core_, job);
   if (!std::exchange(save_failure_, saved.error())) log_error(state());
   for (const Requester& requester : staged.requesters)
     reply(requester, protocol::Refusal{"Cannot save the job: " + saved.error().message});
@@ -227,10 +292,13 @@ void DispatcherService::save() {
   }
 }
 
-void DispatcherService::send_orders() {
-  const auto send_to_host = [&](const dispatcher::AgentMessage& order) {
-    if (const auto peer = peer_of_host_.find(order.host); peer != peer_of_host_.end())
-      send(peer->second, order.message);
+void DispatcherService::queue_orders() {
+  const auto queue_for_host = [&](dispatcher::AgentMessage order) {
+    const auto peer = peer_of_host_.find(order.host);
+    if (peer == peer_of_host_.end()) return;
+    std::deque<protocol::Message>& orders = peers_.at(peer->second).orders;
+    if (orders.empty()) peers_with_orders_.push_back(peer->second);
+    orders.push_back(std::move(order.message));
   };
   if (save_failure_) {
     // Killing a job may be the way to free the disk, so signals are sent although nothing can be saved. Each
@@ -242,27 +310,44 @@ void DispatcherService::send_orders() {
         control->signals.clear();
       if (std::holds_alternative<protocol::Control>(order.message) ||
           std::holds_alternative<protocol::Welcome>(order.message))
-        send_to_host(order);
+        queue_for_host(order);
     }
     return;
   }
   orders_previewed_ = 0;
-  for (dispatcher::AgentMessage& order : std::exchange(core_.outbox, {})) {
-    if (auto* start = std::get_if<protocol::Start>(&order.message);
-        start != nullptr && start->role == protocol::Start::Role::job) {
-      Result<protocol::Payload> payload = store_.payload_of(start->submission.number);
-      if (!payload) {
-        on_run_report(core_, order.host,
-                      {start->control.run,
-                       {},
-                       protocol::RunEnd{.reason = payload.error().message, .time = core_.now.time}});
-        flush_.trigger();
-        continue;
-      }
-      start->payload = std::move(*payload);
-    }
-    send_to_host(order);
+  for (dispatcher::AgentMessage& order : std::exchange(core_.outbox, {})) queue_for_host(std::move(order));
+}
+
+// The peers take turns. Returns false if the time ran out.
+bool DispatcherService::send_orders(const dispatcher::HasTime& has_time) {
+  for (std::size_t busy = 0; busy < peers_with_orders_.size();) {
+    const PeerId peer = peers_with_orders_.front();
+    peers_with_orders_.pop_front();
+    const auto found = peers_.find(peer);
+    if (found == peers_.end() || found->second.orders.empty()) continue;
+    std::deque<protocol::Message>& orders = found->second.orders;
+    busy = is_ready(peer) ? 0 : busy + 1;
+    if (busy > 0 || orders.size() > 1) peers_with_orders_.push_back(peer);
+    if (busy > 0) continue;
+    protocol::Message order = std::move(orders.front());
+    orders.pop_front();
+    send_order(peer, std::move(order));
+    if (!has_time()) return false;
   }
+  return true;
+}
+
+void DispatcherService::send_order(PeerId peer, protocol::Message order) {
+  if (auto* start = std::get_if<protocol::Start>(&order);
+      start != nullptr && start->role == protocol::Start::Role::job) {
+    Result<protocol::Payload> payload = store_.payload_of(start->submission.number);
+    if (!payload) {
+      const protocol::RunEnd end{.reason = payload.error().message, .time = core_.now.time};
+      return receive(peer, protocol::RunReport{.run = start->control.run, .end = end});
+    }
+    start->payload = std::move(*payload);
+  }
+  send(peer, order);
 }
 
 }  // namespace nodeward::daemon

@@ -1,9 +1,11 @@
 // The I/O round the dispatcher's pure core. It feeds the core with what agents send, saves what changes, and
-// only then sends replies and messages. Whatever arrives together shares one commit.
+// only then sends replies and messages. Whatever arrives together shares one commit. Long work
+// is done in steps of a few milliseconds, and the event loop runs between them.
 #pragma once
 
+#include "agent/batch/daemon/request_queue.hpp"
 #include "agent/batch/daemon/settings.hpp"
-#include "agent/batch/dispatcher/core.hpp"
+#include "agent/batch/dispatcher/admission.hpp"
 #include "agent/batch/dispatcher/store.hpp"
 #include "agent/batch/net/loop.hpp"
 
@@ -11,8 +13,10 @@ namespace nodeward::daemon {
 
 class DispatcherService {
  public:
-  using PeerId = std::uint64_t;
-  using Send = std::function<void(const protocol::Message&)>;
+  struct Outlet {
+    std::function<void(const protocol::Message&)> send;  // never called from within receive()
+    std::function<std::size_t()> unsent_bytes = [] { return 0; };
+  };
 
   static Result<std::unique_ptr<DispatcherService>> open(const DaemonSettings& settings,
                                                          std::function<void()> on_change);
@@ -20,13 +24,13 @@ class DispatcherService {
                     dispatcher::Records saved, std::function<void()> on_change);
 
   PeerId new_peer_id() { return ++last_id_; }
-  // `send` is never called from within receive().
-  void connect(PeerId peer, Send send);
+  void connect(PeerId peer, Outlet outlet);
   void receive(PeerId peer, protocol::Message message);
   // Returns true if the peer had joined as a host.
   bool disconnect(PeerId peer, const Error& why);
 
-  // Schedules, saves and sends. A timer calls it after every event.
+  // One step of each kind of work: serves requests, schedules, saves, sends and cleans. A timer calls it
+  // after every event, and for as long as there is work.
   void flush();
 
   // A bad configuration leaves the old one in force.
@@ -35,14 +39,10 @@ class DispatcherService {
 
  private:
   struct Peer {
-    Send send;
+    Outlet outlet;
     std::string host;  // empty until its Hello
     std::uint64_t process = 0;
-  };
-  struct Requester {
-    PeerId peer = 0;
-    std::uint64_t ticket = 0;
-    auto operator<=>(const Requester&) const = default;
+    std::deque<protocol::Message> orders;  // saved, and not yet sent
   };
   struct Relay {
     Requester requester;
@@ -50,16 +50,28 @@ class DispatcherService {
   };
 
   void on_hello(PeerId peer, protocol::Hello hello);
-  // Empty: the answer comes later.
-  Result<std::optional<protocol::Reply>> serve(const Requester& requester, protocol::Question& question);
-  Result<std::optional<protocol::Reply>> relay(const Requester& requester, protocol::Question& question,
-                                               const std::string& host);
+  void enqueue(const Requester& requester, protocol::Question question);
+  // Returns what is left to do, if anything.
+  Result<Step> begin(const Requester& requester, protocol::Question& question);
+  Result<Step> submit(const Requester& requester, const protocol::Caller& caller, protocol::Submit& request);
+  Result<Step> list_jobs(const Requester& requester, const protocol::Caller& caller,
+                         const protocol::ListJobs& request);
+  Result<Step> signal_jobs(const Requester& requester, const protocol::Caller& caller,
+                           protocol::SignalJobs& request);
+  Result<Step> describe(const Requester& requester, const protocol::DescribeCluster& request);
+  Result<Step> relay(const Requester& requester, protocol::Question& question, const std::string& host);
+  template <typename T>
+  Result<Step> answer(const Requester& requester, Result<T> outcome);
   void reply(const Requester& requester, protocol::Reply reply);
 
-  void answer_waiters();
+  void answer_waiters(std::int64_t number);
   void save();
+  void tidy();
   void trim();
-  void send_orders();
+  void queue_orders();
+  bool send_orders(const dispatcher::HasTime& has_time);
+  void send_order(PeerId peer, protocol::Message order);
+  [[nodiscard]] bool is_ready(PeerId peer) const;
   void send(PeerId peer, const protocol::Message& message) const;
 
   const DaemonSettings& settings_;
@@ -69,19 +81,23 @@ class DispatcherService {
   std::uint64_t last_id_ = 0;
   std::map<PeerId, Peer> peers_;
   std::map<std::string, PeerId> peer_of_host_;
-  std::map<Requester, protocol::AwaitJob> waiters_;
+  std::deque<PeerId> peers_with_orders_;
+  RequestQueue requests_;
+  std::set<std::pair<std::int64_t, Requester>> waiters_;  // by the number of the job that each waits for
   std::map<std::uint64_t, Relay> relays_;
   std::vector<std::pair<PeerId, protocol::Message>> outgoing_;
   struct {
     std::vector<Requester> requesters;
-    std::vector<protocol::Submission> submissions;
+    std::vector<dispatcher::PreparedJob> jobs;
     std::vector<protocol::Payload> payloads;
-    std::size_t jobs = 0;
+    std::int64_t bytes = 0;
   } staged_;
   std::optional<Error> save_failure_;
   std::size_t orders_previewed_ = 0;
   net::Source flush_;
   net::Source trim_;
+  TimePoint next_tidying_;
+  bool has_received_ = false;  // since flush() began to send
   bool is_trim_due_ = false;
 };
 

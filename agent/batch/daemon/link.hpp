@@ -20,6 +20,7 @@ class Link {
   void send(const protocol::Message& message);
   // Says why, and closes.
   void refuse(const protocol::Refusal& refusal);
+  [[nodiscard]] std::size_t unsent_bytes() const { return channel_.unsent_bytes(); }
   // Whether the other side has shown that it holds the key.
   [[nodiscard]] bool is_proven() const { return is_proven_; }
 

@@ -1,6 +1,7 @@
 #include "agent/batch/daemon/service.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -72,15 +73,16 @@ class Service {
     const std::array signals{net::Source::signal(SIGTERM, [this] { stop(); }),
                              net::Source::signal(SIGINT, [this] { stop(); }),
                              net::Source::signal(SIGHUP, [this] { reload(); })};
+    const rlim_t usual_descriptor_limit = raise_descriptor_limit();
     lock_ = NW_TRY(take_directory(settings_));
     if (settings_.role == Role::dispatcher)
       dispatcher_ = NW_TRY(DispatcherService::open(settings_, [this] { publish_status(); }));
     NW_TRY(open_network());
-    agent_ = NW_TRY(Agent::open(settings_, raise_descriptor_limit(),
+    agent_ = NW_TRY(Agent::open(settings_, usual_descriptor_limit,
                                 [this](protocol::Message message) { send_up(std::move(message)); }));
     if (dispatcher_) {
       own_peer_ = dispatcher_->new_peer_id();
-      dispatcher_->connect(own_peer_, [this](const protocol::Message& message) { take_down(message); });
+      dispatcher_->connect(own_peer_, {[this](const protocol::Message& message) { take_down(message); }});
       dispatcher_->receive(own_peer_, agent_->hello());
       dispatcher_->flush();
     }
@@ -192,7 +194,7 @@ class Service {
   Fd lock_;
   bool owns_socket_ = false;
   std::unique_ptr<DispatcherService> dispatcher_;
-  DispatcherService::PeerId own_peer_ = 0;
+  PeerId own_peer_ = 0;
   std::optional<AgentListener> agent_listener_;
   std::optional<Uplink> uplink_;
   std::unique_ptr<Agent> agent_;
@@ -207,6 +209,8 @@ class Service {
 Result<int> serve(const DaemonSettings& settings) {
   for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  // A look-up's thread would otherwise take 128 MiB of address space, which counts against `ulimit -v`.
+  ::mallopt(M_ARENA_MAX, 1);
   return Service{settings}.run();
 }
 

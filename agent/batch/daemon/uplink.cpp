@@ -5,6 +5,12 @@
 #include "agent/batch/protocol/features.hpp"
 
 namespace nodeward::daemon {
+namespace {
+
+constexpr std::size_t kMaxUnsentQuestionBytes = std::size_t{64} << 20;
+constexpr std::size_t kShortQuestionBytes = std::size_t{64} << 10;
+
+}  // namespace
 
 Uplink::Uplink(net::Address address, net::TlsContext tls, Duration timeout, Listener listener)
     : address_(std::move(address)),
@@ -16,7 +22,17 @@ Uplink::Uplink(net::Address address, net::TlsContext tls, Duration timeout, List
 }
 
 void Uplink::connect() {
-  Result<Fd> socket = net::start_connecting(address_, failures_);
+  const auto socket = std::make_shared<Result<Fd>>(Fd{});
+  Result<net::Source> lookup =
+      net::Source::background([socket, address = address_,
+                               attempt = failures_] { *socket = net::start_connecting(address, attempt); },
+                              [this, socket] { on_socket(std::move(*socket)); });
+  if (!lookup) return on_closed(lookup.error());
+  lookup_ = std::move(*lookup);
+}
+
+void Uplink::on_socket(Result<Fd> socket) {
+  lookup_ = {};
   if (!socket) return on_closed(socket.error());
   Result<net::TlsSession> session = tls_.start(socket->get(), false);
   if (!session) return on_closed(session.error());
@@ -33,6 +49,12 @@ void Uplink::send(const protocol::Message& message) {
     if (!supported)
       return listener_.on_message(
           protocol::Answer{question->ticket, protocol::Refusal{supported.error().message}});
+    // Commands that hang up at once could otherwise fill the link's buffer until it breaks.
+    if (link_ && link_->unsent_bytes() > kMaxUnsentQuestionBytes &&
+        protocol::encode(*question).size() > kShortQuestionBytes)
+      return listener_.on_message(protocol::Answer{
+          question->ticket,
+          protocol::Refusal{"This node's link to the dispatcher is busy with large requests", true}});
   }
   if (link_) link_->send(message);
 }

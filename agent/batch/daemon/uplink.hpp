@@ -25,6 +25,7 @@ class Uplink {
 
  private:
   void connect();
+  void on_socket(Result<Fd> socket);
   void on_message(protocol::Message message);
   void on_closed(const Error& why);
 
@@ -34,6 +35,7 @@ class Uplink {
   Listener listener_;
   std::optional<Link> link_;
   net::Source retry_;
+  net::Source lookup_;
   std::size_t failures_ = 0;
   bool is_welcome_ = false;
   protocol::Features dispatchers_features_;

@@ -1,7 +1,5 @@
 #include "agent/batch/dispatcher/admission.hpp"
 
-#include <ranges>
-
 #include "agent/base/text.hpp"
 #include "agent/lsf/config/merge.hpp"
 
@@ -99,25 +97,32 @@ Result<std::optional<std::uint64_t>> memory_limit_kb(const Core& core, std::stri
   return std::optional{static_cast<std::uint64_t>(kb)};
 }
 
-// A plain name means the owner's latest job of that name; one with wildcards means all that match.
-Result<std::vector<JobId>> find_jobs(const Core& core, uid_t owner, std::string_view word, bool is_quoted) {
-  std::vector<JobId> found;
-  if (const auto id = protocol::parse_job_id(word); id && !is_quoted) {
-    if (core.jobs.array(id->number) != nullptr && (id->index == 0 || core.jobs.find(*id) != nullptr))
-      found.push_back(*id);
-  } else {
-    const std::size_t bracket = std::min(word.rfind('['), word.size());
-    const int index = protocol::parse_job_id(formatted("1{}", word.substr(bracket))).value_or({}).index;
-    const std::string name{index > 0 ? word.substr(0, bracket) : word};
-    for (const auto& [number, array] : core.jobs.arrays() | std::views::reverse) {
-      const protocol::Submission& other = array.submission;
-      if (other.owner.account.uid != owner || (index > 0 && !array.jobs.contains(index))) continue;
-      if (other.spec.name == name) return std::vector{JobId{number, index}};
-      if (contains(name, '*') && matches_glob(name, other.spec.name)) found.push_back({number, index});
-    }
+// The dependency of an earlier job, if it is written the same and means the same jobs.
+const ResolvedDependency* find_same_dependency(Core& core, uid_t owner, const std::string& text) {
+  const auto recent = std::ranges::find_if(core.recent_dependencies, [&](const ResolvedDependency& each) {
+    return each.owner == owner && each.text == text;
+  });
+  if (recent == core.recent_dependencies.end()) return nullptr;
+  const std::int64_t id = recent->condition_id;
+  const bool is_usable = id == 0 ? core.jobs.array(recent->oldest_job) != nullptr
+                                 : core.jobs.conditions.wait_for(id) != JobArray::Wait::nothing;
+  if (is_usable && is_still_valid(core.jobs, *recent)) return &*recent;
+  core.recent_dependencies.erase(recent);
+  return nullptr;
+}
+
+// Fills in the dependency's `condition_id` and `stored_text`.
+void add_condition(Core& core, std::int64_t number, const Condition& condition,
+                   ResolvedDependency& dependency) {
+  constexpr std::size_t kDependenciesRemembered = 32;
+  const Conditions::Truth truth = core.jobs.conditions.add(number, dependency.owner, condition);
+  if (!truth.holds) {
+    core.changed.conditions.push_back({number, to_string(condition)});
+    dependency.condition_id = number;
+    dependency.stored_text = text_for_first_release(core.changed.conditions.back().text);
   }
-  if (found.empty()) return fail("{}: No matching job found", printable(word));
-  return found;
+  if (!truth.holds || truth.is_final) core.recent_dependencies.push_front(dependency);
+  if (core.recent_dependencies.size() > kDependenciesRemembered) core.recent_dependencies.pop_back();
 }
 
 Result<> check_it_could_run(const Core& core, placement::Request request) {
@@ -185,8 +190,9 @@ std::vector<std::string> hosts_too_old_for(const Core& core, const protocol::Job
   return reasons;
 }
 
-Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
-                                     std::size_t& unadmitted) {
+Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
+                            std::size_t payload_bytes) {
+  const uid_t owner = caller.account.uid;
   const config::Parameters& parameters = core.cluster.parameters;
   if (spec.queue.empty()) spec.queue = parameters.default_queue;
   if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
@@ -198,18 +204,21 @@ Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller,
   NW_TRY(check_rights(core, caller.account, spec));
   const auto indices = indices_of(spec, static_cast<std::size_t>(parameters.largest_array));
   if (!indices) return fail("The array has more than {} jobs (MAX_JOB_ARRAY_SIZE)", parameters.largest_array);
-  if (core.jobs.pending_count() + unadmitted + indices->size() >
-      static_cast<std::size_t>(parameters.max_pending))
-    return fail("The limit of {} pending jobs has been reached (MAX_PEND_JOBS)", parameters.max_pending);
 
-  protocol::Submission submission{.owner = caller, .time = core.now.time, .spec = std::move(spec)};
+  protocol::Submission submission{.number = core.cluster_record.last_job_number + 1,
+                                  .owner = caller,
+                                  .time = core.now.time,
+                                  .spec = std::move(spec),
+                                  .payload_bytes = payload_bytes};
   submission.memory_limit_kb = NW_TRY(memory_limit_kb(core, submission.spec.memory_limit));
-  if (!submission.spec.dependency.empty()) {
-    const JobFinder find = [&](std::string_view word, bool is_quoted) {
-      return find_jobs(core, caller.account.uid, word, is_quoted);
-    };
-    submission.condition = to_string(NW_TRY(parse_condition(submission.spec.dependency, find)));
-  }
+  ResolvedDependency dependency{owner, submission.spec.dependency};
+  const ResolvedDependency* const known =
+      dependency.text.empty() ? &dependency : find_same_dependency(core, owner, dependency.text);
+  const Condition condition = known != nullptr ? Condition{} : NW_TRY(resolve(core.jobs, dependency));
+  Footprint footprint = footprint_of(submission);
+  footprint.add(footprint_of(Job{}), static_cast<int>(indices->size()));
+  if (known == nullptr) footprint.add(footprint_of(condition), 1);
+  NW_TRY(core.jobs.quota.check(owner, footprint, core.room, parameters.max_pending));
   placement::Request request = NW_TRY(request_of(core, submission));
   NW_TRY(check_amounts(request.requirement.rusage));
   // A rollout's job is not checked, because it is also forced onto hosts that have no slot.
@@ -218,14 +227,29 @@ Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller,
     const std::vector<std::string> too_old = hosts_too_old_for(core, submission.spec);
     return too_old.empty() ? could_run.error() : fail("{}. {}", could_run.error().message, too_old.front());
   }
-  submission.number = ++core.cluster_record.last_job_number;
+  core.cluster_record.last_job_number = submission.number;
   core.changed.cluster_record = true;
-  unadmitted += indices->size();
-  return submission;
+  if (known == nullptr) add_condition(core, submission.number, condition, dependency);
+  const ResolvedDependency& resolved = known != nullptr ? *known : dependency;
+  submission.condition_id = resolved.condition_id;
+  submission.condition = resolved.stored_text;
+  core.jobs.conditions.add_waiter(submission.condition_id, submission.number);
+  core.jobs.quota.charge(owner, footprint, 1);
+  return PreparedJob{std::move(submission), footprint};
 }
 
-void admit(Core& core, protocol::Submission submission) {
-  core.jobs.add(std::move(submission), {}, core.now.time);
+void admit(Core& core, PreparedJob job) {
+  core.jobs.quota.charge(job.submission.owner.account.uid, job.footprint, -1);
+  core.jobs.add(std::move(job.submission), {}, core.now.time);
+}
+
+void abandon(Core& core, const PreparedJob& job) {
+  core.jobs.quota.charge(job.submission.owner.account.uid, job.footprint, -1);
+  const std::int64_t id = job.submission.condition_id;
+  core.jobs.conditions.remove_waiter(id, job.submission.number);
+  // The records would otherwise pile up for as long as nothing can be saved.
+  if (core.jobs.conditions.wait_for(id) == JobArray::Wait::nothing)
+    std::erase_if(core.changed.conditions, [&](const ConditionRecord& record) { return record.id == id; });
 }
 
 }  // namespace nodeward::dispatcher

@@ -5,11 +5,17 @@
 
 namespace nodeward::dispatcher {
 
-// Checks the job and gives it a number. The job is not pending yet: save it first, then admit() it.
-// `unadmitted` counts the jobs that have been prepared but not yet admitted.
-Result<protocol::Submission> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
-                                     std::size_t& unadmitted);
-void admit(Core& core, protocol::Submission submission);
+// A job that has been checked and numbered, and whose room is kept for it. Save it, then admit() it; or, if
+// it cannot be saved, abandon() it.
+struct PreparedJob {
+  protocol::Submission submission;
+  Footprint footprint;
+};
+
+Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
+                            std::size_t payload_bytes = 0);
+void admit(Core& core, PreparedJob job);
+void abandon(Core& core, const PreparedJob& job);
 
 // What the job asks of placement, under today's hosts and configuration.
 Result<placement::Request> request_of(const Core& core, const protocol::Submission& submission);

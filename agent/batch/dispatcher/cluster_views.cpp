@@ -49,12 +49,8 @@ protocol::HostView host_view(const Core& core, std::size_t at, bool wants_machin
 
 std::vector<protocol::QueueView> queue_views(const Core& core) {
   std::map<std::string_view, protocol::SlotCounts> counts;
-  for (const auto& [number, array] : core.jobs.arrays()) {
-    const protocol::JobSpec& spec = array.submission.spec;
-    int& pending = counts[spec.queue].pending;
-    const auto more = static_cast<std::int64_t>(array.count(Job::State::pending)) * spec.min_slots;
-    pending = static_cast<int>(std::min<std::int64_t>(pending + more, INT32_MAX / 2));
-  }
+  for (const auto& [name, queue] : core.jobs.queues())
+    counts[name].pending = static_cast<int>(std::min<std::int64_t>(queue.pending_slots, INT32_MAX / 2));
   for (const JobId& id : core.jobs.started()) {
     const Job& job = *core.jobs.find(id);
     for (const protocol::Share& share : job.shares)
@@ -84,21 +80,10 @@ std::vector<protocol::QueueView> queue_views(const Core& core) {
   return views;
 }
 
-std::vector<protocol::GroupView> group_views(const Core& core) {
-  std::vector<protocol::GroupView> views;
-  for (const config::HostGroup& group : core.cluster.groups) views.push_back({group.name, "", group.members});
-  for (const config::ComputeUnit& unit : core.cluster.units)
-    views.push_back({unit.name, core.cluster.unit_types[unit.level], unit.members});
-  for (protocol::GroupView& view : views) {
-    for (const std::size_t host : hosts_named(core, view.name).value_or({}))
-      view.hosts.push_back(core.hosts.names()[host]);
-  }
-  return views;
-}
-
-std::vector<protocol::PoolView> pool_views(const placement::Snapshot& live) {
+std::vector<protocol::PoolView> pool_views(const Hosts& hosts) {
+  const placement::Snapshot& live = hosts.live;
   std::vector<protocol::PoolView> views;
-  for (const placement::Pool& pool : live.pools) {
+  for (const placement::Pool& pool : hosts.pools_without_held_back()) {
     const config::Resource& resource = live.resources[pool.resource];
     views.push_back({resource.name, value_view(resource, pool.level, pool.text)});
   }
@@ -133,14 +118,34 @@ Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol:
                              .dispatcher = core.identity.host,
                              .administrators = core.cluster.administrators,
                              .queues = queue_views(core),
-                             .groups = group_views(core),
-                             .pools = pool_views(core.hosts.without_held_back()),
+                             .pools = pool_views(core.hosts),
                              .parameters = parameter_views(core.cluster),
                              .features = protocol::our_features()};
   for (const config::Resource& resource : core.cluster.resources) view.resources.push_back(view_of(resource));
   for (const std::size_t host : NW_TRY(hosts_named(core, request.hosts)))
     view.hosts.push_back(host_view(core, host, request.wants_machines));
   return view;
+}
+
+bool add_group_views(const Core& core, std::vector<protocol::GroupView>& views, const HasTime& has_time) {
+  const config::Cluster& cluster = core.cluster;
+  const std::size_t count = cluster.groups.size() + cluster.units.size();
+  if (views.size() >= count) return true;
+  const syntax::HostFinder finder{core.hosts.names()};
+  do {
+    if (views.size() < cluster.groups.size()) {
+      const config::HostGroup& group = cluster.groups[views.size()];
+      views.push_back({group.name, "", group.members});
+    } else {
+      const config::ComputeUnit& unit = cluster.units[views.size() - cluster.groups.size()];
+      views.push_back({unit.name, cluster.unit_types[unit.level], unit.members});
+    }
+    const auto set = cluster.rules.named.find(lower(views.back().name));
+    if (set == cluster.rules.named.end() || !set->second) continue;
+    for (const std::size_t host : finder.members(*set->second))
+      views.back().hosts.push_back(core.hosts.names()[host]);
+  } while (views.size() < count && has_time());
+  return views.size() == count;
 }
 
 Result<protocol::GateEvents> list_gate_events(const Core& core, const protocol::ListGateEvents& request) {

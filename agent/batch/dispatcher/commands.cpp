@@ -1,7 +1,5 @@
 #include "agent/batch/dispatcher/commands.hpp"
 
-#include <csignal>
-
 #include "agent/base/text.hpp"
 #include "agent/batch/dispatcher/admission.hpp"
 #include "agent/batch/dispatcher/filter.hpp"
@@ -10,95 +8,7 @@
 namespace nodeward::dispatcher {
 namespace {
 
-using Action = protocol::SignalJobs::Action;
-
 constexpr std::size_t kLongestComment = 4096;
-constexpr std::size_t kMaxUnsentSignals = 64;
-
-Result<std::string_view> end_job(Core& core, const Job& job, const protocol::SignalJobs& request,
-                                 const protocol::Account& by) {
-  const bool is_owner = by.uid == core.submission_of(job.id).owner.account.uid;
-  const protocol::Ending ending{
-      .reason =
-          is_owner ? "TERM_OWNER: job killed by owner" : "TERM_ADMIN: job killed by root or an administrator",
-      .is_immediate = request.action != Action::terminate || (job.ending && job.ending->is_immediate),
-      .counts_as_done = request.counts_as_done};
-  core.change(job.id, formatted("Signal <KILL> requested by user or administrator <{}>.", by.name),
-              [&](Job& edited) { edited.ending = ending; });
-  if (job.state == Job::State::pending || request.action == Action::remove) {
-    finish_job(core, job.id, {.was_told_to_end = true, .time = core.now.time});
-  } else {
-    send_control(core, job.id);
-  }
-  return std::string_view{request.action == Action::signal ? "signaled" : "terminated"};
-}
-
-// Returns the word that completes "Job <N> is being ...".
-Result<std::string_view> signal_job(Core& core, const Job& job, const protocol::SignalJobs& request,
-                                    const protocol::Account& by) {
-  if (by.uid != core.submission_of(job.id).owner.account.uid && !core.is_administrator(by))
-    return fail("User permission denied");
-  if (job.is_finished()) return fail("Job has already finished");
-  const int signal = request.action == Action::signal ? request.signal : 0;
-  const bool has_started = job.state == Job::State::started;
-  const bool stops =
-      request.action == Action::stop || signal == SIGSTOP || (signal == SIGTSTP && !has_started);
-  if (stops || request.action == Action::resume || signal == SIGCONT) {
-    if (!stops && !job.is_stopped) return fail("Job is not suspended by a user");
-    core.change(job.id,
-                formatted("{} by user or administrator <{}>.", stops ? "Suspended" : "Resumed", by.name),
-                [&](Job& edited) { edited.is_stopped = stops; });
-    if (has_started) send_control(core, job.id);
-    return std::string_view{stops ? "stopped" : "resumed"};
-  }
-  if (signal == 0 || signal == SIGKILL || (!has_started && (signal == SIGTERM || signal == SIGINT)))
-    return end_job(core, job, request, by);
-  if (!has_started) return fail("Job has not started yet");
-  if (job.unsent_signals.size() >= kMaxUnsentSignals)
-    return fail("Too many signals are waiting for its host");
-  core.change(job.id, formatted("Signal <{}> requested by user or administrator <{}>.", signal, by.name),
-              [&](Job& edited) { edited.unsent_signals.push_back(signal); });
-  send_control(core, job.id);
-  return std::string_view{"signaled"};
-}
-
-// Gives one line for the whole group of jobs. It succeeds if any job was signalled.
-std::pair<bool, std::string> signal_group(Core& core, const JobId& name, std::span<const Job* const> group,
-                                          const protocol::SignalJobs& request, const protocol::Account& by) {
-  Result<std::string_view> best = fail("No matching job found");
-  for (const Job* job : group) {
-    if (Result<std::string_view> outcome = signal_job(core, *job, request, by); !best)
-      best = std::move(outcome);
-  }
-  if (best) return {true, formatted("Job <{}> is being {}", to_string(name), *best)};
-  return {false, formatted("Job <{}>: {}", to_string(name), best.error().message)};
-}
-
-Result<std::vector<const Job*>> jobs_matching(const Core& core, const protocol::Caller& caller,
-                                              const protocol::JobFilter& filter) {
-  std::vector<const Job*> jobs;
-  NW_TRY(for_each_job(core, caller, filter, {}, [&](const Job& job) {
-    if (!filter.ids.empty() || !job.is_finished()) jobs.push_back(&job);
-    return true;
-  }));
-  return jobs;
-}
-
-// `jobs` are in the order of their ids. An id that is repeated, as a list of an array's elements repeats it,
-// is acted on once.
-protocol::Outcomes signal_named(Core& core, const std::vector<const Job*>& jobs,
-                                const protocol::SignalJobs& request, const protocol::Account& by) {
-  protocol::Outcomes outcomes;
-  std::map<JobId, std::pair<bool, std::string>> said;
-  for (const JobId& id : request.filter.ids) {
-    if (!said.contains(id)) {
-      const auto as_named = [&](const Job* job) { return id.index == 0 ? JobId{job->id.number} : job->id; };
-      said[id] = signal_group(core, id, std::ranges::equal_range(jobs, id, {}, as_named), request, by);
-    }
-    outcomes.lines.push_back(said[id]);
-  }
-  return outcomes;
-}
 
 // Places the job as it asks, ignoring the hosts' status and load. If that cannot be done, it gives only the
 // slots.
@@ -175,23 +85,6 @@ Result<protocol::Outcomes> set_queue_gates(Core& core, const std::string& names,
 Result<> check_administrator(const Core& core, const protocol::Caller& caller) {
   if (core.is_administrator(caller.account)) return Ok{};
   return fail("User permission denied");
-}
-
-Result<protocol::Outcomes> signal_jobs(Core& core, const protocol::Caller& caller,
-                                       const protocol::SignalJobs& request) {
-  if (request.action == Action::signal && (request.signal < 1 || request.signal >= NSIG))
-    return fail("Illegal signal value");
-  const std::vector<const Job*> jobs = NW_TRY(jobs_matching(core, caller, request.filter));
-  if (!request.filter.ids.empty()) return signal_named(core, jobs, request, caller.account);
-
-  std::map<std::int64_t, std::vector<const Job*>> groups;
-  for (const Job* job : jobs) groups[job->id.number].push_back(job);
-  if (groups.empty()) return fail("No matching job found");
-  if (request.only_latest) groups.erase(groups.begin(), std::prev(groups.end()));
-  protocol::Outcomes outcomes;
-  for (const auto& [number, group] : groups)
-    outcomes.lines.push_back(signal_group(core, {number}, group, request, caller.account));
-  return outcomes;
 }
 
 Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,

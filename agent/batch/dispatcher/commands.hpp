@@ -5,8 +5,6 @@
 
 namespace nodeward::dispatcher {
 
-Result<protocol::Outcomes> signal_jobs(Core& core, const protocol::Caller& caller,
-                                       const protocol::SignalJobs& request);
 Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,
                                      const protocol::ForceJob& request);
 Result<protocol::Outcomes> set_gate(Core& core, const protocol::Caller& caller,

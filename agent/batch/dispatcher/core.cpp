@@ -6,6 +6,7 @@ namespace nodeward::dispatcher {
 namespace {
 
 constexpr std::size_t kLongestHistory = 100;
+constexpr std::size_t kLongestHistoryPastQuota = 3;
 
 }  // namespace
 
@@ -19,20 +20,38 @@ Core::Core(DispatcherIdentity who, config::Cluster configuration, Records saved,
   for (HostRecord& record : saved.hosts) hosts.add(std::move(record));
   hosts.rearrange();
   std::map<std::int64_t, std::vector<Job>> by_number;
-  for (Job& job : saved.jobs) by_number[job.id.number].push_back(std::move(job));
+  for (Job& job : saved.jobs) {
+    last_start_serial = std::max(last_start_serial, job.start_serial);
+    by_number[job.id.number].push_back(std::move(job));
+  }
+  std::map<std::int64_t, std::string> texts;
+  for (ConditionRecord& record : saved.conditions) texts[record.id] = std::move(record.text);
+  // A condition names only earlier jobs, so it can be made when its first waiter is reached.
   for (protocol::Submission& submission : saved.submissions) {
     std::vector<Job> its = std::move(by_number[submission.number]);
+    const std::int64_t condition_id = submission.condition_id;
+    if (const auto text = texts.extract(condition_id)) {
+      const Result<Condition> condition = parse_condition(text.mapped());
+      if (!condition || jobs.conditions.add(condition_id, submission.owner.account.uid, *condition).holds)
+        jobs.conditions.ended.push_back(condition_id);
+      jobs.conditions.add_waiter(condition_id, 0);  // keeps it until all its waiters have been added
+    }
+    jobs.conditions.add_waiter(condition_id, submission.number);
     jobs.add(std::move(submission), std::move(its), now.time);
   }
+  for (const ConditionRecord& record : saved.conditions) jobs.conditions.remove_waiter(record.id, 0);
+  for (const auto& [id, text] : texts) jobs.conditions.ended.push_back(id);
   for (const JobId& id : std::set{jobs.started()}) change(id, "", [](Job&) {});
-  mark_saved();
+  changed = {};
 }
 
 void Core::change(const JobId& id, std::string event, const std::function<void(Job&)>& edit) {
-  jobs.change(id, now.time, [&](Job& job) {
+  const bool is_past_quota = !jobs.quota.has_memory_left(submission_of(id).owner.account.uid, 0, room);
+  jobs.change(id, [&](Job& job) {
     if (job.state == Job::State::started) hosts.move_out(job);
     edit(job);
-    if (job.history.size() >= kLongestHistory) job.history.erase(job.history.begin() + 1);
+    if (!event.empty() && job.history.size() >= (is_past_quota ? kLongestHistoryPastQuota : kLongestHistory))
+      job.history.erase(job.history.begin() + 1);
     if (!event.empty()) job.history.push_back({now.time, std::move(event), status_of(job)});
     if (job.state != Job::State::started) return;
     hosts.move_in(job, submission_of(id).spec);
@@ -57,8 +76,10 @@ void Core::record(protocol::GateEvent event) {
 }
 
 Records Core::unsaved() const {
-  Records records{
-      .events = changed.events, .cleaned_jobs = changed.cleaned_jobs, .dropped_hosts = changed.dropped_hosts};
+  Records records{.events = changed.events,
+                  .conditions = changed.conditions,
+                  .dropped_conditions = jobs.conditions.ended,
+                  .dropped_hosts = changed.dropped_hosts};
   if (changed.cluster_record) records.cluster_record = cluster_record;
   for (const JobId& id : changed.jobs) {
     if (const Job* job = jobs.find(id)) records.jobs.push_back(*job);
@@ -69,7 +90,10 @@ Records Core::unsaved() const {
   return records;
 }
 
-void Core::mark_saved() { changed = {}; }
+void Core::mark_saved() {
+  changed = {};
+  jobs.conditions.ended.clear();
+}
 
 bool Core::is_administrator(const protocol::Account& account) const {
   return account.uid == 0 || account.uid == identity.owner || contains(cluster.administrators, account.name);

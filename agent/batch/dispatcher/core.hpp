@@ -4,9 +4,10 @@
 #pragma once
 
 #include <deque>
+#include <queue>
 
 #include "agent/batch/dispatcher/hosts.hpp"
-#include "agent/batch/dispatcher/jobs.hpp"
+#include "agent/batch/dispatcher/job_names.hpp"
 
 namespace nodeward::dispatcher {
 
@@ -20,6 +21,21 @@ struct DispatcherIdentity {
   std::string host;
   uid_t owner = 0;
   bool is_shared = false;  // false: it serves only its owner
+};
+
+// The first job of a request class, or a preempted job that waits to resume.
+struct Turn {
+  enum class Kind { new_class, walk_of_queue, resumption };
+
+  int priority = 0;
+  Kind kind = Kind::new_class;
+  JobId job;
+  std::string queue;
+
+  bool operator<(const Turn& other) const {
+    return std::tuple{priority, kind == Kind::resumption, other.job} <
+           std::tuple{other.priority, other.kind == Kind::resumption, job};
+  }
 };
 
 class Core {
@@ -58,13 +74,23 @@ class Core {
   std::optional<Time> next_window;   // when some dispatch window opens or closes
   bool may_fit_now = true;           // something has changed that could let a waiting job start
   std::optional<int> lowest_holder;  // the least priority among the jobs that slots are held back for
+  std::priority_queue<Turn> turns;   // of the scheduling pass that is under way
+  int holders = 0;                   // how many jobs that pass has held something back for
+  // While a large bkill or bstop is under way, its user's jobs do not start. Empty stands for every user.
+  std::multiset<std::optional<uid_t>> paused_users;
+
+  Room room;
+  std::int64_t last_start_serial = 0;
+  std::deque<ResolvedDependency> recent_dependencies;
+  std::map<JobId, std::map<std::string, protocol::Usage>> usage_on_other_hosts;
+  std::vector<std::int64_t> cleaned_jobs;  // for the daemon to take, and delete from the store
 
   struct {
     bool cluster_record = false;
     std::set<JobId> jobs;
     std::set<std::string> hosts;
     std::vector<protocol::GateEvent> events;
-    std::vector<std::int64_t> cleaned_jobs;
+    std::vector<ConditionRecord> conditions;
     std::vector<std::string> dropped_hosts;
   } changed;
 };

@@ -12,7 +12,6 @@ using Kind = Condition::Kind;
 
 constexpr auto kTests = std::to_array<std::string_view>({"done", "ended", "exit", "started"});
 constexpr auto kComparisons = std::to_array<std::string_view>({"==", "!=", ">=", "<=", ">", "<"});
-constexpr std::size_t kMaxTests = 10'000;
 
 Condition joined(Kind kind, std::vector<Condition> operands) {
   if (operands.size() == 1) return std::move(operands.front());
@@ -59,7 +58,11 @@ class ConditionParser {
   Result<Condition> operand(int depth) {
     if (depth > resreq::kDeepestNesting)
       return fail("Bad dependency condition: nested more than {} deep", resreq::kDeepestNesting);
-    if (take("!")) return Condition{.kind = Kind::negation, .operands = {NW_TRY(operand(depth + 1))}};
+    if (take("!")) {
+      Condition negation{.kind = Kind::negation};
+      negation.operands.push_back(NW_TRY(operand(depth + 1)));
+      return negation;
+    }
     if (take("(")) {
       Condition inside = NW_TRY(chain(Kind::any, depth + 1));
       if (!take(")")) return expected("`)`");
@@ -122,18 +125,27 @@ class ConditionParser {
 
 }  // namespace
 
-bool Condition::accepts_exit_code(int code) const {
-  if (comparison == "!=") return code != exit_code;
-  return comparison.empty() || contains(comparison, code == exit_code ? '=' : code < exit_code ? '<' : '>');
+std::size_t Condition::part_count() const {
+  std::size_t count = 1;
+  for (const Condition& operand : operands) count += operand.part_count();
+  return count;
 }
 
-void Condition::collect_jobs(std::vector<JobId>& ids) const {
-  if (operands.empty()) ids.push_back(job);
-  for (const Condition& operand : operands) operand.collect_jobs(ids);
+Result<Condition> parse_condition(std::string_view text) {
+  return parse_condition(text, [](std::string_view word, bool) -> Result<std::vector<JobId>> {
+    return std::vector{NW_TRY(protocol::parse_job_id(word))};
+  });
 }
 
 Result<Condition> parse_condition(std::string_view text, const JobFinder& find) {
   return ConditionParser{text, find}.whole();
+}
+
+std::string text_for_first_release(std::string_view text) {
+  constexpr std::size_t kLongestText = 512;
+  if (text.size() <= kLongestText) return std::string{text};
+  text.remove_prefix(std::min(text.find_first_of("123456789"), text.size()));
+  return formatted("done({0}) && !done({0})", text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 std::string to_string(const Condition& condition) {
@@ -152,23 +164,6 @@ std::string to_string(const Condition& condition) {
   }
   if (condition.kind == Kind::negation) return "!" + operands.front();
   return join(operands, condition.kind == Kind::all ? " && " : " || ");
-}
-
-Truth evaluate(const Condition& condition, const std::function<Truth(const Condition& test)>& test) {
-  if (condition.operands.empty()) return test(condition);
-  if (condition.kind == Kind::negation) {
-    const Truth inner = evaluate(condition.operands.front(), test);
-    return {!inner.holds, inner.is_final};
-  }
-  const bool decisive = condition.kind == Kind::any;
-  Truth whole{.holds = !decisive, .is_final = true};
-  for (const Condition& operand : condition.operands) {
-    const Truth part = evaluate(operand, test);
-    if (part.holds == decisive && part.is_final) return part;
-    if (part.holds == decisive) whole.holds = decisive;
-    whole.is_final &= part.is_final;
-  }
-  return whole;
 }
 
 }  // namespace nodeward::dispatcher

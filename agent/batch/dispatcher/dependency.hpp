@@ -1,4 +1,4 @@
-// bsub -w: conditions on other jobs. Pure.
+// The text of bsub -w: a condition on other jobs. Pure.
 #pragma once
 
 #include <functional>
@@ -6,6 +6,8 @@
 #include "agent/batch/dispatcher/records.hpp"
 
 namespace nodeward::dispatcher {
+
+inline constexpr std::size_t kMaxTests = 10'000;
 
 struct Condition {
   enum class Kind { all, any, negation, done, ended, exit, started };
@@ -16,21 +18,19 @@ struct Condition {
   std::string comparison;  // of exit(ID, > 2); empty for any failure
   int exit_code = 0;
 
-  [[nodiscard]] bool accepts_exit_code(int code) const;
-  void collect_jobs(std::vector<JobId>& ids) const;
+  [[nodiscard]] std::size_t part_count() const;  // of tests and operators
 };
 
 // Gives the jobs that a word of the text means: an id, or a name.
 using JobFinder = std::function<Result<std::vector<JobId>>(std::string_view word, bool is_quoted)>;
 
 Result<Condition> parse_condition(std::string_view text, const JobFinder& find);
+// For a text that to_string() has made.
+Result<Condition> parse_condition(std::string_view text);
 // With ids only.
 std::string to_string(const Condition& condition);
-
-struct Truth {
-  bool holds = false;
-  bool is_final = false;
-};
-Truth evaluate(const Condition& condition, const std::function<Truth(const Condition& test)>& test);
+// What release 0.1.0 finds in a submission, after a downgrade. A text that is too long to be kept with every
+// job becomes a condition that never holds, so that the job cannot start too early.
+std::string text_for_first_release(std::string_view text);
 
 }  // namespace nodeward::dispatcher

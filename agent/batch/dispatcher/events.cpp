@@ -17,13 +17,30 @@ void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
   core.outbox.push_back({core.hosts.names()[host], std::move(welcome)});
 }
 
-void lose_share(Core& core, const Job& job, const std::string& host, std::string_view how) {
+void lose_share(Core& core, const Job& job, const std::string& host, std::string_view how,
+                bool may_still_run = false) {
   const std::string reason = formatted("TERM_HOST_LOST: job lost when host {} {}", host, how);
   if (host == job.shares.front().host)
-    return finish_job(core, job.id, {.reason = reason, .was_lost = true, .time = core.now.time});
+    return finish_job(
+        core, job.id,
+        {.reason = reason, .was_lost = true, .time = core.now.time, .may_still_run = may_still_run});
   if (job.ending) return;
   core.change(job.id, "", [&](Job& edited) { edited.ending = {.reason = reason, .is_loss = true}; });
   send_control(core, job.id);
+}
+
+bool is_same_boot(const std::string& incarnation, const std::string& other) {
+  return incarnation.substr(0, incarnation.find(' ')) == other.substr(0, other.find(' '));
+}
+
+// An agent that cannot read a run's file does not know whether the host has been rebooted since. We do.
+void drop_doubts_of_earlier_boots(const HostEntry& host, protocol::Hello& hello) {
+  std::erase_if(hello.load.runs, [&](const protocol::RunReport& report) {
+    const auto found = host.jobs_here.find(report.run.job);
+    return report.end && report.end->may_still_run && found != host.jobs_here.end() &&
+           found->second.job->started == report.run.started &&
+           !is_same_boot(found->second.share->incarnation, hello.facts.incarnation());
+  });
 }
 
 // When the first of the windows that are in use changes.
@@ -54,6 +71,7 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
   std::string name = core.hosts.names()[host];
   const std::string incarnation = hello.facts.incarnation();
   const protocol::Features features = hello.facts.features;
+  drop_doubts_of_earlier_boots(core.hosts[host], hello);
   std::set<protocol::RunId> present;
   for (const protocol::RunReport& report : hello.load.runs) present.insert(report.run);
   core.hosts.set_facts(host, std::move(hello.facts));
@@ -61,12 +79,18 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
   on_load(core, name, std::move(hello.load));
   core.change_host(host);
 
-  for (const auto& [id, on_host] : std::map{core.hosts[host].jobs_here}) {
+  // Starts are repeated in their first order, or a later one would put an earlier one in doubt.
+  std::vector<JobOnHost> jobs_here;
+  for (const auto& [id, on_host] : core.hosts[host].jobs_here) jobs_here.push_back(on_host);
+  std::ranges::stable_sort(jobs_here, {}, [](const JobOnHost& each) { return each.job->start_serial; });
+  for (const JobOnHost& on_host : jobs_here) {
     const Job& job = *on_host.job;
+    const JobId id = job.id;
     const bool is_present = present.contains({id, job.started});
     const bool is_forgotten = !is_present && job.usage.pid != 0 && name == job.shares.front().host;
     if (on_host.share->incarnation != incarnation || is_forgotten) {
-      lose_share(core, job, name, "was rebooted, or lost its agent's directory");
+      lose_share(core, job, name, "was rebooted, or lost its agent's directory",
+                 is_same_boot(on_host.share->incarnation, incarnation));
       continue;
     }
     if (const auto missing = protocol::first_missing(protocol::features_needed(*on_host.spec), features);
@@ -76,9 +100,8 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
     }
     if (!job.history.empty() && job.history.back().status == protocol::JobStatus::out_of_reach)
       core.change(id, formatted("Host <{}> is in reach again.", name), [](Job&) {});
-    // An agent remembers a run until it is released. So a run that the agent does not list has never reached
-    // it.
-    if (!is_present) send_start(core, job, *on_host.share);
+    // The Start may never have reached the agent. The agent acts on it only if it has proof of that.
+    if (!is_present) send_start(core, job, *on_host.share, true);
     send_control(core, id);
   }
   return name;
@@ -109,12 +132,22 @@ void on_run_report(Core& core, const std::string& host, const protocol::RunRepor
     return;
   }
   if (job->shares.front().host != host) {
+    core.usage_on_other_hosts[job->id][host] = report.usage;
     if (report.end && report.end->was_lost) lose_share(core, *job, host, "was shut down");
     return;
   }
   // New usage figures are not worth a write to disk, so the job is not marked as changed.
-  core.jobs.change(job->id, core.now.time, [&](Job& edited) {
+  core.jobs.change(job->id, [&](Job& edited) {
+    const std::optional<double> earlier_peak = edited.usage.peak_memory_mb;
     edited.usage = report.usage;
+    edited.usage.add({.peak_memory_mb = earlier_peak});
+    if (const auto others = core.usage_on_other_hosts.find(edited.id);
+        others != core.usage_on_other_hosts.end()) {
+      for (auto [other, usage] : others->second) {
+        if (report.end) usage.memory_mb.reset();  // the job's own figure is now a peak
+        edited.usage.add(usage);
+      }
+    }
     edited.spooled_output = report.spooled_output;
   });
   if (report.end) finish_job(core, job->id, *report.end);
@@ -132,10 +165,10 @@ void on_reconfigured(Core& core, config::Cluster cluster, bool restarts_elims) {
   }
 }
 
-void on_time_passed(Core& core) {
+void on_time_passed(Core& core, const HasTime& has_time) {
   const Time now = core.now.time;
-  for (const std::int64_t number : core.jobs.pass_time(now, now - core.cluster.parameters.clean_period))
-    core.changed.cleaned_jobs.push_back(number);
+  std::ranges::copy(core.jobs.clean(now - core.cluster.parameters.clean_period, has_time),
+                    std::back_inserter(core.cleaned_jobs));
   const bool window_changes = core.next_window && *core.next_window <= now;
   if (!window_changes && (core.alarms.empty() || *core.alarms.begin() > now)) return;
   core.alarms.erase(core.alarms.begin(), core.alarms.upper_bound(now));

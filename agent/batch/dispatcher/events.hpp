@@ -14,7 +14,7 @@ void on_run_report(Core& core, const std::string& host, const protocol::RunRepor
 
 void on_reconfigured(Core& core, config::Cluster cluster, bool restarts_elims);
 
-void on_time_passed(Core& core);
+void on_time_passed(Core& core, const HasTime& has_time = without_limit);
 // When on_time_passed() will next have work.
 std::optional<Time> next_alarm(const Core& core);
 

@@ -1,7 +1,5 @@
 #include "agent/batch/dispatcher/filter.hpp"
 
-#include <climits>
-
 #include "agent/base/text.hpp"
 
 namespace nodeward::dispatcher {
@@ -24,11 +22,9 @@ bool is_wanted(const protocol::JobFilter& filter, const protocol::Caller& caller
          (allows(filter.job_group, spec.job_group) || spec.job_group.starts_with(filter.job_group + "/"));
 }
 
-// Only `*` is special: brackets are an array's.
 bool has_name(const std::string& wanted, const protocol::JobSpec& spec, const JobId& id) {
-  std::string pattern;
-  for (const char c : wanted) pattern.append(contains(std::string_view{"[]?\\"}, c) ? "\\" : "").append(1, c);
-  return matches_glob(pattern, job_name(spec, id)) || matches_glob(pattern, job_name(spec, {}));
+  return protocol::matches_job_name(wanted, spec.name.empty() ? spec.command : spec.name) ||
+         (id.index != 0 && protocol::matches_job_name(wanted, job_name(spec, id)));
 }
 
 }  // namespace
@@ -43,50 +39,71 @@ Result<std::vector<std::size_t>> hosts_named(const Core& core, std::string_view 
   return hosts;
 }
 
-Result<> for_each_job(const Core& core, const protocol::Caller& caller, const protocol::JobFilter& filter,
-                      const JobId& after, const std::function<bool(const Job&)>& visit) {
-  const auto is_in_it = [&](const auto& each) { return each.second.submission.spec.queue == filter.queue; };
+Result<JobScan> JobScan::start(const Core& core, const protocol::Caller& caller, protocol::JobFilter filter,
+                               const JobId& after) {
   if (!filter.queue.empty() && core.cluster.find_queue(filter.queue) == nullptr &&
-      std::ranges::none_of(core.jobs.arrays(), is_in_it))
+      !core.jobs.queues().contains(filter.queue))
     return fail("{}: No such queue", printable(filter.queue));
-  std::set<std::string> hosts;
+  JobScan scan;
   if (!filter.hosts.empty()) {
     for (const std::size_t host : NW_TRY(hosts_named(core, filter.hosts)))
-      hosts.insert(core.hosts.names()[host]);
+      scan.hosts_.insert(core.hosts.names()[host]);
   }
-  const std::set<JobId> ids{filter.ids.begin(), filter.ids.end()};
-  const auto matches = [&](const Job& job, const protocol::JobSpec& spec) {
-    const auto is_there = [&](const protocol::Share& share) { return hosts.contains(share.host); };
-    return (filter.statuses.empty() || contains(filter.statuses, core.status_of(job))) &&
-           (filter.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
-           (filter.name.empty() || has_name(filter.name, spec, job.id));
-  };
+  std::ranges::sort(filter.ids);
+  scan.caller_ = caller;
+  scan.filter_ = std::move(filter);
+  scan.last_seen_ = after;
+  scan.last_number_ = core.cluster_record.last_job_number;
+  return scan;
+}
 
-  const auto& arrays = core.jobs.arrays();
-  // The first job array, numbered `minimum` or higher, that the ids allow.
-  const auto next_from = [&](std::int64_t minimum) {
-    if (ids.empty()) return arrays.lower_bound(minimum);
-    const auto named = std::find_if(ids.lower_bound({minimum, 0}), ids.end(),
-                                    [&](const JobId& id) { return arrays.contains(id.number); });
-    return named == ids.end() ? arrays.end() : arrays.find(named->number);
-  };
-  for (auto at = next_from(after.number); at != arrays.end(); at = next_from(at->first + 1)) {
-    const std::int64_t number = at->first;
-    const JobArray& array = at->second;
-    if (!is_wanted(filter, caller, array.submission)) continue;
-    const auto offer = [&](const Job* job) {
-      return job == nullptr || !matches(*job, array.submission.spec) || visit(*job);
-    };
-    const int last_seen = number == after.number ? after.index : -1;
-    const bool goes_on =
-        ids.empty() || ids.contains({number, 0})
-            ? std::all_of(array.jobs.upper_bound(last_seen), array.jobs.end(),
-                          [&](const auto& each) { return offer(&each.second); })
-            : std::all_of(ids.upper_bound({number, last_seen}), ids.upper_bound({number, INT_MAX}),
-                          [&](const JobId& id) { return offer(core.jobs.find(id)); });
-    if (!goes_on) break;
+// The first array that the ids allow, from that of the last job on.
+const JobArray* JobScan::next_array(const Core& core) const {
+  if (filter_.ids.empty()) {
+    const auto found = core.jobs.arrays().lower_bound(last_seen_.number);
+    return found == core.jobs.arrays().end() || found->first > last_number_ ? nullptr : &found->second;
   }
-  return Ok{};
+  for (auto id = std::ranges::lower_bound(filter_.ids, JobId{last_seen_.number}); id != filter_.ids.end();
+       ++id) {
+    if (const JobArray* const array = core.jobs.array(id->number)) return array;
+  }
+  return nullptr;
+}
+
+const Job* JobScan::next_job(const JobArray& array) const {
+  const std::int64_t number = array.submission.number;
+  const int after = number == last_seen_.number ? last_seen_.index : -1;
+  if (filter_.ids.empty() || std::ranges::binary_search(filter_.ids, JobId{number})) {
+    const auto found = array.jobs.upper_bound(after);
+    return found == array.jobs.end() ? nullptr : &found->second;
+  }
+  for (auto id = std::ranges::upper_bound(filter_.ids, JobId{number, after});
+       id != filter_.ids.end() && id->number == number; ++id) {
+    if (const auto found = array.jobs.find(id->index); found != array.jobs.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+bool JobScan::matches(const Core& core, const Job& job, const protocol::JobSpec& spec) const {
+  const auto is_there = [&](const protocol::Share& share) { return hosts_.contains(share.host); };
+  return (filter_.statuses.empty() || contains(filter_.statuses, core.status_of(job))) &&
+         (filter_.hosts.empty() || std::ranges::any_of(job.shares, is_there)) &&
+         (filter_.name.empty() || has_name(filter_.name, spec, job.id));
+}
+
+bool JobScan::advance(const Core& core, const std::function<bool(const Job&)>& visit,
+                      const HasTime& has_time) {
+  while (const JobArray* const array = next_array(core)) {
+    const bool is_its_array = is_wanted(filter_, caller_, array->submission);
+    while (const Job* const job = is_its_array ? next_job(*array) : nullptr) {
+      last_seen_ = job->id;
+      if (matches(core, *job, array->submission.spec) && !visit(*job)) return true;
+      if (!has_time()) return false;
+    }
+    last_seen_ = {array->submission.number + 1, -1};
+    if (!has_time()) return false;
+  }
+  return true;
 }
 
 }  // namespace nodeward::dispatcher

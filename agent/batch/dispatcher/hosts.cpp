@@ -4,7 +4,6 @@
 
 #include "agent/base/text.hpp"
 #include "agent/cores/planner/machine_text.hpp"
-#include "agent/lsf/syntax/host_pattern.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
@@ -31,12 +30,11 @@ void Hosts::add(HostRecord record) {
 
 std::vector<std::string> Hosts::drop_unknown_hosts() {
   std::vector<std::string> dropped;
+  syntax::HostIndex listed;
+  for (const std::string& name : cluster_.hosts) listed.set(syntax::HostName{name}, 0);
   std::erase_if(entries_, [&](const HostEntry& entry) {
-    const auto is_it = [&](const std::string& listed) {
-      return syntax::same_host(listed, entry.record.name);
-    };
     const bool is_stray = !entry.is_up && entry.jobs_here.empty() && entry.record.closes.empty() &&
-                          std::ranges::none_of(cluster_.hosts, is_it);
+                          !listed.find(syntax::HostName{entry.record.name});
     if (is_stray) dropped.push_back(entry.record.name);
     return is_stray;
   });
@@ -47,8 +45,10 @@ void Hosts::rearrange() {
   const auto index_names = [&] {
     names_.clear();
     positions_.clear();
+    loose_positions_ = {};
     for (const HostEntry& entry : entries_) {
       positions_.emplace(entry.record.name, names_.size());
+      loose_positions_.set(syntax::HostName{entry.record.name}, names_.size());
       names_.push_back(entry.record.name);
     }
   };
@@ -89,10 +89,7 @@ void Hosts::rearrange() {
 
 std::optional<std::size_t> Hosts::find(std::string_view name) const {
   if (const auto exact = positions_.find(name); exact != positions_.end()) return exact->second;
-  const auto alike =
-      std::ranges::find_if(names_, [&](const auto& each) { return syntax::same_host(each, name); });
-  return alike == names_.end() ? std::nullopt
-                               : std::optional{static_cast<std::size_t>(alike - names_.begin())};
+  return loose_positions_.find(syntax::HostName{name});
 }
 
 void Hosts::set_facts(std::size_t host, protocol::HostFacts facts) {

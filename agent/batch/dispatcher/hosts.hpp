@@ -22,12 +22,15 @@ struct JobOnHost {
   const protocol::Share* share = nullptr;
 };
 
-// The part of a host that is kept free for a wide job that is waiting.
+// The part of a host that is kept free for a job that is waiting.
 struct HeldBack {
   int slots = 0;
   IdSet cpus;
   std::map<std::size_t, double> amounts;  // by resource
 };
+
+// What is held back. Each includes those before it.
+enum class Holding { reservations, slots, whole_hosts };
 
 struct HostEntry {
   HostRecord record;
@@ -74,8 +77,12 @@ class Hosts {
   void recount(std::size_t host);
   void recount_all();
 
-  // Keeps these slots free for a waiting job, until release_held_back().
-  void hold_back(const placement::Placement& place, bool whole_hosts);
+  // Keeps this place free for a waiting job, until release_held_back().
+  void hold_back(const placement::Placement& place, Holding holding);
+  [[nodiscard]] bool holds_slots_back() const {
+    return std::ranges::any_of(holding_,
+                               [&](std::size_t host) { return entries_[host].held_back.slots > 0; });
+  }
   void release_held_back();
   [[nodiscard]] const placement::Host& unheld(std::size_t host) const {
     const std::optional<placement::Host>& differing = entries_[host].unheld;
@@ -83,6 +90,7 @@ class Hosts {
   }
 
   [[nodiscard]] placement::Snapshot without_held_back() const;
+  [[nodiscard]] std::vector<placement::Pool> pools_without_held_back() const;
 
   placement::Snapshot live;     // may be altered for a trial, and put back by recount()
   placement::Snapshot emptied;  // as if every job had ended
@@ -104,6 +112,7 @@ class Hosts {
   std::vector<HostEntry> entries_;
   std::vector<std::string> names_;
   std::map<std::string, std::size_t, std::less<>> positions_;
+  syntax::HostIndex loose_positions_;  // whatever the letter case and the domain
   std::uint64_t arrangement_ = 0;
   std::multiset<std::string> exclusive_units_;
   std::set<const Job*> reservers_;

@@ -6,7 +6,6 @@
 namespace nodeward::dispatcher {
 namespace {
 
-// A page is made in one go, while every other client waits.
 constexpr std::size_t kJobsInAPage = 1000;
 constexpr std::size_t kBytesInAPage = 4 << 20;
 
@@ -31,14 +30,17 @@ PendingSummary pending_summary_of(const Core& core, const protocol::Submission& 
                                static_cast<int>(too_old.size()),
                                {too_old.front()}});
   if (!summary.reasons.empty()) return summary;
-  summary.reasons.push_back({place(core.hosts.live, *request)
-                                 ? "New job is waiting for scheduling"
-                                 : "Free slots are kept for a wide or exclusive job that is ahead in line"});
+  summary.reasons.push_back({place(core.hosts.live, *request) ? "New job is waiting for scheduling"
+                             : core.hosts.holds_slots_back()
+                                 ? "Free slots are kept for a wide or exclusive job that is ahead in line"
+                                 : "Resources are kept for the reservation of a job that is ahead in line"});
   return summary;
 }
 
-protocol::JobView plain_view(const Core& core, const Job& job, const protocol::Account& viewer) {
-  protocol::JobView view{core.submission_of(job.id), job, core.status_of(job), core.priority_of(job.id)};
+protocol::JobView plain_view(const Core& core, const Job& job, const protocol::Account& viewer,
+                             bool has_submission = true) {
+  protocol::JobView view{.job = job, .status = core.status_of(job), .priority = core.priority_of(job.id)};
+  if (has_submission) view.submission = core.submission_of(job.id);
   view.submission.owner.account.groups.clear();
   // A command line is public, as in ps, but people keep secrets in scripts.
   if (view.submission.spec.is_script && viewer.uid != view.submission.owner.account.uid && viewer.uid != 0)
@@ -49,19 +51,20 @@ protocol::JobView plain_view(const Core& core, const Job& job, const protocol::A
 
 }  // namespace
 
-Result<protocol::JobList> list_jobs(const Core& core, const protocol::Caller& caller,
-                                    const protocol::ListJobs& request) {
-  protocol::JobList list;
-  std::size_t bytes = 0;
+bool fill_page(const Core& core, const protocol::Caller& caller, const protocol::ListJobs& request,
+               JobScan& scan, JobPage& page, const HasTime& has_time) {
+  protocol::JobList& list = page.list;
   std::map<std::string, PendingSummary> by_class;
   const auto unheld = request.wants_reasons ? std::optional{core.hosts.without_held_back()} : std::nullopt;
-  NW_TRY(for_each_job(core, caller, request.filter, request.after, [&](const Job& job) {
-    list.has_more = list.jobs.size() >= kJobsInAPage || bytes >= kBytesInAPage;
+  const auto add = [&](const Job& job) {
+    list.has_more = list.jobs.size() >= kJobsInAPage || page.bytes >= kBytesInAPage;
     if (list.has_more) return false;
-    protocol::JobView& view = list.jobs.emplace_back(plain_view(core, job, caller.account));
+    const bool is_shared =
+        request.shares_submissions && !list.jobs.empty() && list.jobs.back().job.id.number == job.id.number;
+    protocol::JobView& view = list.jobs.emplace_back(plain_view(core, job, caller.account, !is_shared));
     if (job.state == Job::State::pending && (request.wants_reasons || request.wants_details)) {
       const auto [known, is_new] = by_class.try_emplace(core.jobs.array(job.id.number)->request_class);
-      if (is_new) known->second = pending_summary_of(core, view.submission, unheld);
+      if (is_new) known->second = pending_summary_of(core, core.submission_of(job.id), unheld);
       view.combined_requirement = known->second.requirement;
       const auto own_reason = reason_not_tried(core, job);
       view.reasons = own_reason ? std::vector<protocol::PendingReason>{{*own_reason}} : known->second.reasons;
@@ -70,10 +73,10 @@ Result<protocol::JobList> list_jobs(const Core& core, const protocol::Caller& ca
       view.job.history.clear();
       for (protocol::Share& share : view.job.shares) share.tasks.clear();
     }
-    bytes += protocol::encode(view).size();
+    page.bytes += protocol::encode(view).size();
     return true;
-  }));
-  return list;
+  };
+  return scan.advance(core, add, has_time);
 }
 
 std::optional<Result<protocol::JobList>> outcome_of(const Core& core, const protocol::AwaitJob& request) {

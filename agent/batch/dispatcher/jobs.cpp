@@ -29,57 +29,46 @@ auto outline_of(const JobArray& array) {
                     array.count(State::exited) == 0};
 }
 
-Result<std::vector<JobId>> only_ids(std::string_view word, bool /*is_quoted*/) {
-  return std::vector{NW_TRY(protocol::parse_job_id(word))};
-}
-
 std::optional<Time> first_time(const std::set<std::pair<Time, std::int64_t>>& times) {
   return times.empty() ? std::nullopt : std::optional{times.begin()->first};
 }
 
 }  // namespace
 
-std::optional<std::set<int>> indices_of(const protocol::JobSpec& spec, std::size_t maximum) {
-  if (spec.array.empty()) return std::set{0};
-  std::set<int> indices;
-  std::size_t count = 0;
+std::optional<std::vector<int>> indices_of(const protocol::JobSpec& spec, std::size_t maximum) {
+  if (spec.array.empty()) return std::vector{0};
+  std::vector<int> indices;
   for (const protocol::IndexRange& range : spec.array) {
-    count += static_cast<std::size_t>((range.last - range.first) / range.step) + 1;
-    if (count > maximum) return std::nullopt;
+    if (indices.size() + static_cast<std::size_t>((range.last - range.first) / range.step) >= maximum)
+      return std::nullopt;
     for (std::int64_t index = range.first; index <= range.last; index += range.step)
-      indices.insert(indices.end(), static_cast<int>(index));
+      indices.push_back(static_cast<int>(index));
   }
+  std::ranges::sort(indices);
+  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
   return indices;
 }
 
 void Jobs::add(protocol::Submission submission, std::vector<Job> saved, Time now) {
   const std::int64_t number = submission.number;
+  const uid_t owner = submission.owner.account.uid;
   JobArray& array = arrays_[number];
   array.submission = std::move(submission);
   array.request_class = class_key_of(array.submission);
-  // Keeps the jobs out of their request class until reconsider() has checked them.
-  array.wait = JobArray::Wait::for_time;
   const protocol::JobSpec& spec = array.submission.spec;
-  for (const int index : indices_of(spec, SIZE_MAX).value_or(std::set<int>{}))
+  names_.emplace(owner, spec.name, number);
+  ++queues_[spec.queue].array_count;
+  quota.charge(owner, footprint_of(array.submission), 1);
+  if (spec.begin > now) beginnings_.emplace(spec.begin.value_or(now), number);
+  reconsider(array, now);
+  for (const int index : indices_of(spec, SIZE_MAX).value_or(std::vector<int>{}))
     array.jobs.emplace_hint(array.jobs.end(), index, Job{.id = {number, index}, .is_stopped = spec.is_held});
   for (Job& job : saved) array.jobs[job.id.index] = std::move(job);
   for (const auto& [index, job] : array.jobs) enter(array, job);
-
-  if (auto condition = parse_condition(array.submission.condition, only_ids)) {
-    std::vector<JobId> others;
-    condition->collect_jobs(others);
-    // A job is not cleaned while another waits for it. So if a job is gone, the condition was already met.
-    if (std::ranges::all_of(others, [&](const JobId& other) { return arrays_.contains(other.number); })) {
-      array.condition = std::move(*condition);
-      for (const JobId& other : others) dependents_[other].insert(number);
-    }
-  }
-  if (spec.begin > now) beginnings_.emplace(spec.begin.value_or(now), number);
-  reconsider(array, now);
   note_if_finished(array);
 }
 
-void Jobs::change(const JobId& id, Time now, const std::function<void(Job&)>& edit) {
+void Jobs::change(const JobId& id, const std::function<void(Job&)>& edit) {
   JobArray& array = arrays_.at(id.number);
   Job& job = array.jobs.at(id.index);
   const State before = job.state;
@@ -88,109 +77,105 @@ void Jobs::change(const JobId& id, Time now, const std::function<void(Job&)>& ed
   edit(job);
   enter(array, job);
   if (job.state == before) return;
-  if (id.index != 0) reconsider_dependents(id, now);
-  if (outline_of(array) != outline) reconsider_dependents({id.number}, now);
-  if (array.is_finished()) stop_depending(array);
+  conditions.on_job_changed(id, outline_of(array) != outline);
   note_if_finished(array);
 }
 
+void Jobs::count(JobArray& array, const Job& job, int times) {
+  array.tally.at(static_cast<std::size_t>(job.state)) += static_cast<std::size_t>(times);
+  quota.charge(array.submission.owner.account.uid, footprint_of(job), times);
+  if (job.state != State::pending) return;
+  pending_count_ += static_cast<std::size_t>(times);
+  queues_.at(array.submission.spec.queue).pending_slots +=
+      std::int64_t{times} * array.submission.spec.min_slots;
+}
+
 void Jobs::enter(JobArray& array, const Job& job) {
-  ++array.tally[job.state];
-  if (job.state == State::pending) ++pending_count_;
+  count(array, job, 1);
   if (job.state == State::started) started_.insert(job.id);
   if (job.state == State::started && job.is_preempted) preempted_.insert(job.id);
-  if (!is_in_its_class(array, job)) return;
-  const auto [request_class, is_new] = classes.try_emplace(array.request_class);
-  request_class->second.jobs.insert(request_class->second.jobs.end(), job.id);
-  if (is_new) new_classes.push_back(array.request_class);
+  if (job.state == State::exited) array.exit_codes.insert(job.exit_code);
+  array.last_finish = std::max(array.last_finish, job.finished);
+  join_class(array, job);
 }
 
 void Jobs::leave(JobArray& array, const Job& job) {
-  --array.tally[job.state];
-  if (job.state == State::pending) --pending_count_;
+  count(array, job, -1);
   started_.erase(job.id);
   preempted_.erase(job.id);
+  leave_class(array, job);
+}
+
+void Jobs::join_class(const JobArray& array, const Job& job) {
   if (!is_in_its_class(array, job)) return;
-  RequestClass& request_class = classes.at(array.request_class);
-  request_class.jobs.erase(job.id);
-  if (request_class.jobs.empty()) classes.erase(array.request_class);
+  std::set<JobId>& members = classes[array.request_class].jobs;
+  if (members.empty()) new_class_heads.push_back(job.id);
+  if (members.empty() || job.id < *members.begin()) {
+    std::set<JobId>& heads = queues_.at(array.submission.spec.queue).class_heads;
+    if (!members.empty()) heads.erase(*members.begin());
+    heads.insert(job.id);
+  }
+  members.insert(members.end(), job.id);
+}
+
+void Jobs::leave_class(const JobArray& array, const Job& job) {
+  if (!is_in_its_class(array, job)) return;
+  const auto request_class = classes.find(array.request_class);
+  std::set<JobId>& members = request_class->second.jobs;
+  std::set<JobId>& heads = queues_.at(array.submission.spec.queue).class_heads;
+  members.erase(job.id);
+  if (heads.erase(job.id) > 0 && !members.empty()) heads.insert(*members.begin());
+  if (members.empty()) classes.erase(request_class);
 }
 
 void Jobs::reconsider(JobArray& array, Time now) {
   using Wait = JobArray::Wait;
-  Wait wait = array.submission.spec.begin > now ? Wait::for_time : Wait::nothing;
-  if (array.condition) {
-    const Truth truth = evaluate(*array.condition, [this](const Condition& each) { return test(each); });
-    if (truth.holds || array.is_finished()) stop_depending(array);
-    if (!truth.holds) wait = truth.is_final ? Wait::for_ever : Wait::for_jobs;
-  }
+  Wait wait = conditions.wait_for(array.submission.condition_id);
+  if (wait == Wait::nothing && array.submission.spec.begin > now) wait = Wait::for_time;
   if (wait == array.wait) return;
-  for (const auto& [index, job] : array.jobs) leave(array, job);
+  for (const auto& [index, job] : array.jobs) leave_class(array, job);
   array.wait = wait;
-  for (const auto& [index, job] : array.jobs) enter(array, job);
-}
-
-void Jobs::reconsider_dependents(const JobId& id, Time now) {
-  const auto waiting = dependents_.find(id);
-  if (waiting == dependents_.end()) return;
-  for (const std::int64_t number : std::set{waiting->second}) reconsider(arrays_.at(number), now);
-}
-
-void Jobs::stop_depending(JobArray& array) {
-  std::vector<JobId> others;
-  if (array.condition) array.condition->collect_jobs(others);
-  array.condition.reset();
-  for (const JobId& other : others) {
-    const auto waiting = dependents_.find(other);
-    if (waiting == dependents_.end()) continue;
-    waiting->second.erase(array.submission.number);
-    if (!waiting->second.empty()) continue;
-    dependents_.erase(waiting);
-    if (!is_awaited(other.number)) note_if_finished(arrays_.at(other.number));
-  }
-}
-
-bool Jobs::is_awaited(std::int64_t number) const {
-  const auto first = dependents_.lower_bound({number});
-  return first != dependents_.end() && first->first.number == number;
+  for (const auto& [index, job] : array.jobs) join_class(array, job);
 }
 
 void Jobs::note_if_finished(const JobArray& array) {
   if (!array.is_finished()) return;
-  Time last;
-  for (const auto& [index, job] : array.jobs) last = std::max(last, job.finished);
-  finishes_.emplace(last, array.submission.number);
+  conditions.remove_waiter(array.submission.condition_id, array.submission.number);
+  finishes_.emplace(array.last_finish, array.submission.number);
 }
 
-Truth Jobs::test(const Condition& condition) const {
-  using Kind = Condition::Kind;
-  const JobArray& other = arrays_.at(condition.job.number);
-  const Job* const one = find(condition.job);  // none: a whole array
-  const auto count = [&](State state) {
-    return one != nullptr ? std::size_t{one->state == state} : other.count(state);
-  };
-  const bool has_ended = count(State::pending) + count(State::started) == 0;
-  const auto has_the_code = [&](const Job& job) {
-    return condition.comparison.empty() || (job.exit_code && condition.accepts_exit_code(*job.exit_code));
-  };
-  if (condition.kind == Kind::started) return {count(State::pending) == 0, has_ended};
-  if (condition.kind == Kind::ended) return {has_ended, has_ended};
-  if (condition.kind == Kind::done)
-    return {has_ended && count(State::exited) == 0, has_ended || count(State::exited) > 0};
-  if (!has_ended || count(State::done) > 0) return {false, count(State::done) > 0};
-  if (one != nullptr) return {has_the_code(*one), true};
-  return {std::ranges::all_of(other.jobs, [&](const auto& each) { return has_the_code(each.second); }), true};
-}
-
-std::vector<std::int64_t> Jobs::pass_time(Time now, Time clean_before) {
-  while (!beginnings_.empty() && beginnings_.begin()->first <= now) {
-    const auto due = arrays_.find(beginnings_.extract(beginnings_.begin()).value().second);
-    if (due != arrays_.end()) reconsider(due->second, now);
+bool Jobs::release_due(Time now, const HasTime& has_time) {
+  // A finished array that was passed over, because it was awaited, may now be cleaned.
+  while (!conditions.no_longer_awaited.empty()) {
+    const JobArray* const awaited = array(conditions.no_longer_awaited.back());
+    conditions.no_longer_awaited.pop_back();
+    if (awaited != nullptr) note_if_finished(*awaited);
   }
+  std::set<std::int64_t>& due = conditions.to_reconsider;
+  while (!due.empty() || (!beginnings_.empty() && beginnings_.begin()->first <= now)) {
+    const auto found = arrays_.find(due.empty() ? beginnings_.extract(beginnings_.begin()).value().second
+                                                : due.extract(due.begin()).value());
+    if (found != arrays_.end()) reconsider(found->second, now);
+    if (!has_time()) return false;
+  }
+  return true;
+}
+
+std::vector<std::int64_t> Jobs::clean(Time before, const HasTime& has_time) {
   std::vector<std::int64_t> cleaned;
-  while (!finishes_.empty() && finishes_.begin()->first <= clean_before) {
+  for (bool goes_on = true; goes_on && !finishes_.empty() && finishes_.begin()->first <= before;
+       goes_on = has_time()) {
     const std::int64_t number = finishes_.extract(finishes_.begin()).value().second;
-    if (!is_awaited(number) && arrays_.erase(number) > 0) cleaned.push_back(number);
+    const auto found = arrays_.find(number);
+    if (found == arrays_.end() || conditions.is_awaited(number)) continue;
+    const protocol::Submission& submission = found->second.submission;
+    for (const auto& [index, job] : found->second.jobs) count(found->second, job, -1);
+    quota.charge(submission.owner.account.uid, footprint_of(submission), -1);
+    names_.erase({submission.owner.account.uid, submission.spec.name, number});
+    if (submission.spec.begin) beginnings_.erase({*submission.spec.begin, number});
+    if (--queues_.at(submission.spec.queue).array_count == 0) queues_.erase(submission.spec.queue);
+    arrays_.erase(found);
+    cleaned.push_back(number);
   }
   return cleaned;
 }

@@ -5,75 +5,80 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <unordered_map>
 
-#include "agent/batch/dispatcher/dependency.hpp"
+#include "agent/batch/dispatcher/conditions.hpp"
+#include "agent/batch/dispatcher/quota.hpp"
+#include "agent/batch/dispatcher/step.hpp"
 #include "agent/batch/placement/place.hpp"
 
 namespace nodeward::dispatcher {
 
-// A submission with its jobs: one, or an array's.
-struct JobArray {
-  enum class Wait { nothing, for_time, for_jobs, for_ever };
-
-  protocol::Submission submission;
-  std::map<int, Job> jobs;
-  std::map<Job::State, std::size_t> tally;
-  std::optional<Condition> condition;  // dropped once it has been met
-  Wait wait = Wait::nothing;
-  std::string request_class;
-
-  [[nodiscard]] std::size_t count(Job::State state) const {
-    return tally.contains(state) ? tally.at(state) : 0;
-  }
-  [[nodiscard]] bool is_finished() const {
-    return count(Job::State::pending) + count(Job::State::started) == 0;
-  }
-};
-
 struct RequestClass {
   std::set<JobId> jobs;  // never empty
   // Cached by the scheduler.
-  std::optional<Result<placement::Request>> request;
+  std::shared_ptr<const Result<placement::Request>> request;
   std::uint64_t arrangement = 0;       // of the hosts, when `request` was made
   std::vector<std::string> waits_for;  // the hosts that are being emptied for its first job
 };
 
+// What is counted for each queue that has jobs.
+struct QueueJobs {
+  std::set<JobId> class_heads;  // the first job of each of its request classes
+  std::int64_t pending_slots = 0;
+  std::size_t array_count = 0;
+};
+
 class Jobs {
  public:
-  // `saved` are those of its jobs that have changed since they were submitted.
+  // By the owner, the name and the number. The names are those of the arrays' submissions.
+  using NameIndex = std::set<std::tuple<uid_t, std::string_view, std::int64_t>>;
+
+  Jobs() = default;
+  Jobs(const Jobs&) = delete;
+  Jobs& operator=(const Jobs&) = delete;
+
+  // `saved` are those of its jobs that have changed since they were submitted. It must already be a waiter of
+  // its condition.
   void add(protocol::Submission submission, std::vector<Job> saved, Time now);
   // Every change to a job goes through here, which keeps the request classes, the counts and the dependents
   // right.
-  void change(const JobId& id, Time now, const std::function<void(Job&)>& edit);
-  // Releases the jobs whose start time has come, and forgets those that finished before `clean_before`.
-  std::vector<std::int64_t> pass_time(Time now, Time clean_before);
+  void change(const JobId& id, const std::function<void(Job&)>& edit);
+  // Releases the jobs whose start time has come or whose condition has been met. False if there are more.
+  bool release_due(Time now, const HasTime& has_time);
+  // Forgets arrays that finished before that time, and returns their numbers.
+  std::vector<std::int64_t> clean(Time before, const HasTime& has_time);
   [[nodiscard]] std::optional<Time> next_begin() const;
   [[nodiscard]] std::optional<Time> oldest_finish() const;
 
   [[nodiscard]] const JobArray* array(std::int64_t number) const;
   [[nodiscard]] const Job* find(const JobId& id) const;
-  [[nodiscard]] const std::map<std::int64_t, JobArray>& arrays() const { return arrays_; }
+  [[nodiscard]] const JobArrays& arrays() const { return arrays_; }
+  [[nodiscard]] const NameIndex& names() const { return names_; }
+  [[nodiscard]] const std::map<std::string, QueueJobs, std::less<>>& queues() const { return queues_; }
   [[nodiscard]] std::size_t pending_count() const { return pending_count_; }
   [[nodiscard]] const std::set<JobId>& started() const { return started_; }
   [[nodiscard]] const std::set<JobId>& preempted() const { return preempted_; }
 
   std::unordered_map<std::string, RequestClass> classes;
-  std::vector<std::string> new_classes;  // for the scheduler to take
+  std::vector<JobId> new_class_heads;  // for the scheduler to take
+  Quota quota;
+  Conditions conditions{arrays_, quota};
 
  private:
   void enter(JobArray& array, const Job& job);
   void leave(JobArray& array, const Job& job);
+  void count(JobArray& array, const Job& job, int times);
+  void join_class(const JobArray& array, const Job& job);
+  void leave_class(const JobArray& array, const Job& job);
   void reconsider(JobArray& array, Time now);
-  void reconsider_dependents(const JobId& id, Time now);
-  void stop_depending(JobArray& array);
-  [[nodiscard]] bool is_awaited(std::int64_t number) const;
   void note_if_finished(const JobArray& array);
-  [[nodiscard]] Truth test(const Condition& condition) const;
 
-  std::map<std::int64_t, JobArray> arrays_;
-  std::map<JobId, std::set<std::int64_t>> dependents_;  // index 0 stands for a whole array
+  JobArrays arrays_;
+  NameIndex names_;
+  std::map<std::string, QueueJobs, std::less<>> queues_;
   std::set<std::pair<Time, std::int64_t>> beginnings_;
   std::set<std::pair<Time, std::int64_t>> finishes_;
   std::set<JobId> started_;
@@ -81,7 +86,7 @@ class Jobs {
   std::size_t pending_count_ = 0;
 };
 
-// Empty if there are more than `maximum`.
-std::optional<std::set<int>> indices_of(const protocol::JobSpec& spec, std::size_t maximum);
+// Sorted. Empty if there are more than `maximum`.
+std::optional<std::vector<int>> indices_of(const protocol::JobSpec& spec, std::size_t maximum);
 
 }  // namespace nodeward::dispatcher

@@ -99,11 +99,11 @@ void Hosts::recount(std::size_t host) {
   real.status = status_of(entry, real, true);
   empty.status = status_of(entry, empty, false);
   entry.unheld.reset();
-  if (entry.held_back.slots == 0) return;
+  if (entry.held_back.slots == 0 && entry.held_back.amounts.empty()) return;
   entry.unheld = real;
   for (placement::Host* each : {&real, &empty}) {
     each->free = std::max(0, each->free - entry.held_back.slots);
-    each->has_jobs = true;
+    each->has_jobs |= entry.held_back.slots > 0;
     for (const auto& [resource, amount] : entry.held_back.amounts) {
       each->levels[resource].reserved += amount;
       if (resource == config::kMem) each->promised_mb += amount;
@@ -157,7 +157,7 @@ placement::HostStatus Hosts::status_of(const HostEntry& entry, const placement::
                                                                    : placement::HostStatus::ok;
 }
 
-void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
+void Hosts::hold_back(const placement::Placement& place, Holding holding) {
   const auto keep = [&](std::size_t host, int slots, const planner::Plan& tasks) {
     entries_[host].held_back.slots += slots;
     entries_[host].held_back.cpus |= union_of(tasks).held();
@@ -172,8 +172,14 @@ void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
     }
   }
   recount_pools();
-  for (const placement::HostShare& share : place.shares)
-    keep(share.host, whole_hosts ? live.hosts[share.host].slots : share.slots, share.tasks);
+  for (const placement::HostShare& share : place.shares) {
+    if (holding == Holding::reservations) {
+      keep(share.host, 0, {});
+    } else {
+      keep(share.host, holding == Holding::whole_hosts ? live.hosts[share.host].slots : share.slots,
+           share.tasks);
+    }
+  }
   for (const std::size_t unit : place.exclusive_units) {
     for (std::size_t host = 0; host < size(); ++host) {
       if (lies_in(live.hosts[host], live.units[unit].name)) keep(host, live.hosts[host].slots, {});
@@ -184,8 +190,14 @@ void Hosts::hold_back(const placement::Placement& place, bool whole_hosts) {
 placement::Snapshot Hosts::without_held_back() const {
   placement::Snapshot snapshot = live;
   for (const std::size_t host : holding_) snapshot.hosts[host] = unheld(host);
-  for (const auto& [pool, amount] : held_of_pools_) snapshot.pools[pool].level.reserved -= amount;
+  snapshot.pools = pools_without_held_back();
   return snapshot;
+}
+
+std::vector<placement::Pool> Hosts::pools_without_held_back() const {
+  std::vector<placement::Pool> pools = live.pools;
+  for (const auto& [pool, amount] : held_of_pools_) pools[pool].level.reserved -= amount;
+  return pools;
 }
 
 void Hosts::release_held_back() {

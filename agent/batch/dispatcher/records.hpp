@@ -27,6 +27,14 @@ struct ClusterRecord {
   NW_FIELDS(last_job_number, queue_closes)
 };
 
+// A dependency that has not been met, shared by the jobs that wait for it. A job whose condition has no
+// record does not wait.
+struct ConditionRecord {
+  std::int64_t id = 0;  // the number of the first job that waited for it
+  std::string text;     // with job names turned into numbers
+  NW_FIELDS(id, text)
+};
+
 // When loading, all stored records. When saving, only those that have changed.
 struct Records {
   std::optional<ClusterRecord> cluster_record;
@@ -34,12 +42,13 @@ struct Records {
   std::vector<Job> jobs;  // a job that is not here is as it was submitted
   std::vector<HostRecord> hosts;
   std::vector<protocol::GateEvent> events;
-  std::vector<std::int64_t> cleaned_jobs;
+  std::vector<ConditionRecord> conditions;
+  std::vector<std::int64_t> dropped_conditions;
   std::vector<std::string> dropped_hosts;
 
   [[nodiscard]] bool empty() const {
     return !cluster_record && submissions.empty() && jobs.empty() && hosts.empty() && events.empty() &&
-           cleaned_jobs.empty() && dropped_hosts.empty();
+           conditions.empty() && dropped_conditions.empty() && dropped_hosts.empty();
   }
 };
 

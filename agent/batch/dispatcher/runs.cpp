@@ -52,6 +52,9 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
     // The start time names the run, so it must differ from every earlier run's, even if the clock has been
     // set back.
     job.started = std::max(core.now.time, job.started + Time::duration{1});
+    // It begins from the clock, so that it also grows across a restart of the dispatcher.
+    job.start_serial = core.last_start_serial =
+        std::max(core.last_start_serial + 1, 1000 * core.now.time.time_since_epoch().count());
     job.shares = std::move(shares);
     job.effective_requirement = std::move(requirement);
     for (const placement::ReservedAmount& hold : place.holds) {
@@ -76,14 +79,17 @@ protocol::Start start_message(const Core& core, const Job& job, const protocol::
           .shares = role == protocol::Start::Role::holder ? std::vector{share} : job.shares,
           .effective_requirement = job.effective_requirement,
           .starter = queue != nullptr && role == protocol::Start::Role::job ? queue->job_starter : "",
-          .terminate_interval = core.cluster.parameters.terminate_interval};
+          .terminate_interval = core.cluster.parameters.terminate_interval,
+          .serial = role == protocol::Start::Role::job ? job.start_serial : 0};
 }
 
-void send_start(Core& core, const Job& job, const protocol::Share& share) {
+void send_start(Core& core, const Job& job, const protocol::Share& share, bool is_repeated) {
   using Role = protocol::Start::Role;
   const Role role = &share == &job.shares.front() ? Role::job : Role::holder;
-  if (role == Role::job || !share.tasks.empty())
-    core.outbox.push_back({share.host, start_message(core, job, share, role)});
+  if (role != Role::job && share.tasks.empty()) return;
+  protocol::Start start = start_message(core, job, share, role);
+  start.is_repeated = is_repeated;
+  core.outbox.push_back({share.host, std::move(start)});
 }
 
 protocol::Control control_of(const Job& job) {
@@ -109,9 +115,10 @@ void finish_job(Core& core, const JobId& id, const protocol::RunEnd& end) {
   for (const protocol::Share& share : before.shares) {
     if (core.is_up(share.host)) core.outbox.push_back({share.host, protocol::Release{{id, before.started}}});
   }
+  core.usage_on_other_hosts.erase(id);
   const std::optional<protocol::Ending> ending = ending_of(core, before, end);
   const std::string reason = ending ? ending->reason : end.reason;
-  if ((ending ? ending->is_loss : end.was_lost) && spec.is_rerunnable && !spec.yields) {
+  if ((ending ? ending->is_loss : end.was_lost) && spec.is_rerunnable && !spec.yields && !end.may_still_run) {
     core.change(id, formatted("Requeued: {}.", reason), [](Job& job) {
       job = {.id = job.id,
              .is_stopped = job.is_stopped,
@@ -125,6 +132,7 @@ void finish_job(Core& core, const JobId& id, const protocol::RunEnd& end) {
     job.state = is_done ? Job::State::done : Job::State::exited;
     job.is_stopped = job.is_preempted = false;
     job.finished = std::clamp(end.time, std::min(job.started, core.now.time), core.now.time);
+    job.usage.memory_mb = std::max(job.usage.memory_mb, job.usage.peak_memory_mb);
     job.exit_code = end.exit_code;
     job.exit_reason = reason;
     job.holds.clear();

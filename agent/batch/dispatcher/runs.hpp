@@ -10,7 +10,7 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
 protocol::Start start_message(const Core& core, const Job& job, const protocol::Share& share,
                               protocol::Start::Role role);
 // Sends the host its Start, unless the host has nothing to do until a task is launched there.
-void send_start(Core& core, const Job& job, const protocol::Share& share);
+void send_start(Core& core, const Job& job, const protocol::Share& share, bool is_repeated = false);
 
 // The state that the job should now be in, as a message.
 protocol::Control control_of(const Job& job);

@@ -1,7 +1,5 @@
 #include "agent/batch/dispatcher/scheduling.hpp"
 
-#include <queue>
-
 #include "agent/base/text.hpp"
 #include "agent/batch/dispatcher/admission.hpp"
 #include "agent/batch/dispatcher/runs.hpp"
@@ -16,16 +14,8 @@ using placement::Request;
 // turn sooner.
 constexpr int kMaxHolders = 16;
 
-// The first job of a request class, or a preempted job that waits to resume.
-struct Turn {
-  int priority = 0;
-  bool resumes = false;
-  JobId job;
-
-  bool operator<(const Turn& other) const {
-    return std::tie(priority, resumes, other.job) < std::tie(other.priority, other.resumes, job);
-  }
-};
+// A request has an entry for each host. So with very many request classes, it is made anew for each try.
+constexpr std::size_t kMaxCachedHostEntries = 1'000'000;
 
 bool is_wide(const Request& request) {
   const auto& affinity = request.requirement.affinity;
@@ -35,55 +25,92 @@ bool is_wide(const Request& request) {
                        affinity->exclusive || affinity->unit > resreq::Level::core));
 }
 
+// One step of a pass. What must last until the next step is in the Core.
 class Pass {
  public:
-  explicit Pass(Core& core) : core_(core), hosts_(core.hosts) {}
+  explicit Pass(Core& core)
+      : core_(core), hosts_(core.hosts), turns_(core.turns), is_full_(!has_free_slot()) {}
 
-  // True if it has suspended a job.
-  bool run() {
-    gather_turns();
+  // False if the time ran out.
+  bool run(const HasTime& has_time) {
+    if (turns_.empty()) gather_turns();
     while (!turns_.empty()) {
       const Turn turn = turns_.top();
       turns_.pop();
-      if (turn.resumes) resume(turn);
-      if (!turn.resumes) serve(turn);
+      if (turn.kind == Turn::Kind::resumption) {
+        resume(turn);
+      } else if (!is_full_ || may_preempt_from(turn.priority)) {
+        serve(turn);
+        if (turn.kind == Turn::Kind::walk_of_queue) walk_on(turn.queue, turn.job);
+      }
+      if (!has_time()) return false;
     }
-    return has_preempted_;
+    return true;
   }
 
  private:
-  void add_turn(const std::string& key) {
-    const auto request_class = core_.jobs.classes.find(key);
-    if (request_class == core_.jobs.classes.end()) return;
-    const JobId first = *request_class->second.jobs.begin();
+  // Adds the turn of the class that this job is in, or was in.
+  void add_class_of(const JobId& job) {
+    const JobArray* const array = core_.jobs.array(job.number);
+    const auto found =
+        array != nullptr ? core_.jobs.classes.find(array->request_class) : core_.jobs.classes.end();
+    if (found == core_.jobs.classes.end()) return;
+    const JobId first = *found->second.jobs.begin();
     turns_.push({.priority = core_.priority_of(first), .job = first});
   }
 
-  [[nodiscard]] bool has_room() const {
+  void walk_on(const std::string& queue, const JobId& after) {
+    const auto its = core_.jobs.queues().find(queue);
+    if (its == core_.jobs.queues().end()) return;
+    const auto next = its->second.class_heads.upper_bound(after);
+    if (next != its->second.class_heads.end())
+      turns_.push({core_.priority_of(*next), Turn::Kind::walk_of_queue, *next, queue});
+  }
+
+  [[nodiscard]] bool has_free_slot() const {
     for (std::size_t host = 0; host < hosts_.size(); ++host) {
       if (hosts_.unheld(host).free > 0 && hosts_.unheld(host).status == placement::HostStatus::ok)
         return true;
     }
-    const auto preempts = [](const config::Queue& queue) { return !queue.preempts.empty(); };
-    return std::ranges::any_of(core_.cluster.queues, preempts);
+    return false;
+  }
+
+  // Whether a job of this priority or a lower one could start on a full cluster.
+  [[nodiscard]] bool may_preempt_from(int priority) const {
+    return std::ranges::any_of(core_.cluster.queues, [&](const config::Queue& queue) {
+      return !queue.preempts.empty() && queue.priority <= priority;
+    });
   }
 
   // If nothing has been freed, only new request classes are tried. All are tried if a new one outranks a job
-  // for which slots are held back.
+  // for which something is held back.
   void gather_turns() {
-    for (const std::string& key : std::exchange(core_.jobs.new_classes, {})) add_turn(key);
-    const bool outranks =
-        !turns_.empty() && core_.lowest_holder && turns_.top().priority > *core_.lowest_holder;
-    if (!core_.may_fit_now && !outranks) return;
+    constexpr std::size_t kMaxNewClasses = 1000;
+    const std::vector<JobId> new_heads = std::exchange(core_.jobs.new_class_heads, {});
+    if (!std::exchange(core_.may_fit_now, false) && new_heads.size() <= kMaxNewClasses) {
+      for (const JobId& job : new_heads) add_class_of(job);
+      if (turns_.empty() || !core_.lowest_holder || turns_.top().priority <= *core_.lowest_holder) return;
+    }
     turns_ = {};
     hosts_.release_held_back();
     core_.lowest_holder.reset();
-    for (const JobId& id : core_.jobs.preempted()) turns_.push({core_.priority_of(id), true, id});
-    if (!has_room()) return;
-    for (const auto& [key, request_class] : core_.jobs.classes) add_turn(key);
+    core_.holders = 0;
+    for (const JobId& id : core_.jobs.preempted())
+      turns_.push({core_.priority_of(id), Turn::Kind::resumption, id});
+    for (const auto& [name, queue] : core_.jobs.queues()) walk_on(name, {});
+  }
+
+  // This pass's own changes free nothing, so they call for no further pass.
+  void change_quietly(const std::function<void()>& change) {
+    const bool may_fit_now = core_.may_fit_now;
+    change();
+    core_.may_fit_now = may_fit_now;
+    victims_.reset();
+    is_full_ = !has_free_slot();
   }
 
   void resume(const Turn& turn) {
+    if (!core_.jobs.preempted().contains(turn.job)) return;
     const Job& job = *core_.jobs.find(turn.job);
     if (job.is_stopped || job.ending) return;
     Placement place;
@@ -96,33 +123,48 @@ class Pass {
       fits &= now.free >= std::min(share.slots, now.slots);  // MXJ may have been lowered since
       place.shares.push_back({host, share.slots});
     }
-    if (!fits) return hold(place, false, turn.priority);
-    core_.change(turn.job, "Running.", [](Job& edited) { edited.is_preempted = false; });
-    send_control(core_, turn.job);
+    if (!fits) return hold(place, Holding::slots, turn.priority);
+    change_quietly([&] {
+      core_.change(turn.job, "Running.", [](Job& edited) { edited.is_preempted = false; });
+      send_control(core_, turn.job);
+    });
   }
 
   void serve(const Turn& turn) {
-    const JobArray& array = *core_.jobs.array(turn.job.number);
-    const auto found = core_.jobs.classes.find(array.request_class);
+    const JobArray* const array = core_.jobs.array(turn.job.number);
+    const auto found =
+        array != nullptr ? core_.jobs.classes.find(array->request_class) : core_.jobs.classes.end();
     if (found == core_.jobs.classes.end() || *found->second.jobs.begin() != turn.job) return;
-    if (is_full_ || reason_not_tried(core_, *core_.jobs.find(turn.job))) return;
+    if (reason_not_tried(core_, *core_.jobs.find(turn.job))) return;
     RequestClass& request_class = found->second;
-    if (!request_class.request || request_class.arrangement != hosts_.arrangement()) {
-      request_class.request = request_of(core_, array.submission);
-      request_class.arrangement = hosts_.arrangement();
+    const std::shared_ptr<const Result<Request>> made = request_for(request_class, array->submission);
+    if (!*made) return;
+    const Request& request = **made;
+    const bool yields = array->submission.spec.yields;
+    std::optional<Placement> where = is_full_ ? std::nullopt : place(hosts_.live, request);
+    if (!where && helps_a_host_drain(array->submission)) where = place(hosts_.without_held_back(), request);
+    if (!where && !yields)
+      where = make_room(request, *core_.cluster.find_queue(array->submission.spec.queue));
+    if (!where) {
+      const bool could_starve = is_wide(request) || !request.requirement.rusage.alternatives.empty();
+      if (could_starve && !yields) wait_for_hosts(request_class, request, turn.priority);
+      return;
     }
-    if (!*request_class.request) return;
-    const Request& request = **request_class.request;
-    const bool yields = array.submission.spec.yields;
-    std::optional<Placement> where = place(hosts_.live, request);
-    if (!where && helps_a_host_drain(array.submission)) where = place(hosts_.without_held_back(), request);
-    if (!where && !yields) where = make_room(request, *core_.cluster.find_queue(array.submission.spec.queue));
-    if (!where)
-      return yields || !is_wide(request) ? void() : wait_for_hosts(request_class, request, turn.priority);
     request_class.waits_for.clear();
-    start_job(core_, turn.job, *where, to_string(request.requirement));
-    is_full_ = !has_room();
-    add_turn(array.request_class);
+    change_quietly([&] { start_job(core_, turn.job, *where, to_string(request.requirement)); });
+    if (turn.kind == Turn::Kind::new_class) add_class_of(turn.job);
+  }
+
+  std::shared_ptr<const Result<Request>> request_for(RequestClass& request_class,
+                                                     const protocol::Submission& submission) const {
+    if (request_class.request && request_class.arrangement == hosts_.arrangement())
+      return request_class.request;
+    auto made = std::make_shared<const Result<Request>>(request_of(core_, submission));
+    const bool is_kept =
+        !*made || (**made).choices.size() * core_.jobs.classes.size() <= kMaxCachedHostEntries;
+    request_class.request = is_kept ? made : nullptr;
+    request_class.arrangement = hosts_.arrangement();
+    return made;
   }
 
   // A running job may be waiting for jobs that it submitted. Those child jobs may therefore use the slots
@@ -138,40 +180,48 @@ class Pass {
            std::ranges::any_of(parent->shares, is_awaited);
   }
 
-  // The running jobs that `queue` may suspend: the least important first, then the youngest.
-  [[nodiscard]] std::vector<const Job*> preemptable_by(const config::Queue& queue) const {
-    std::vector<const Job*> victims;
-    if (queue.preempts.empty()) return victims;
+  // The running jobs that a queue may suspend. All of the queue's turns use it, until a job changes.
+  struct Victims {
+    const config::Queue* queue = nullptr;
+    std::vector<const Job*> jobs;      // the least important first, then the youngest
+    std::map<std::size_t, int> slots;  // by host
+  };
+
+  const Victims& victims_of(const config::Queue& queue) {
+    if (victims_ && victims_->queue == &queue) return *victims_;
+    Victims& victims = victims_.emplace(Victims{&queue});
+    std::vector<std::tuple<int, Time::duration, std::int64_t, int, const Job*>> ranked;
     for (const JobId& id : core_.jobs.started()) {
       const Job* const job = core_.jobs.find(id);
       const protocol::JobSpec& spec = core_.submission_of(id).spec;
-      if (!job->is_preempted && !spec.yields && !spec.is_exclusive && contains(queue.preempts, spec.queue))
-        victims.push_back(job);
+      if (job->is_preempted || spec.yields || spec.is_exclusive || !contains(queue.preempts, spec.queue))
+        continue;
+      ranked.emplace_back(core_.priority_of(id), -job->started.time_since_epoch(), -id.number, -id.index,
+                          job);
+      for (const protocol::Share& share : job->shares)
+        victims.slots[hosts_.find(share.host).value_or(0)] += share.slots;
     }
-    std::ranges::sort(victims, {}, [&](const Job* job) {
-      return std::tuple{core_.priority_of(job->id), -job->started.time_since_epoch(), -job->id.number};
-    });
+    std::ranges::sort(ranked);
+    for (const auto& each : ranked) victims.jobs.push_back(std::get<const Job*>(each));
     return victims;
   }
 
-  std::optional<Placement> make_room(Request request, const config::Queue& queue) {
-    const std::vector<const Job*> victims = preemptable_by(queue);
-    if (victims.empty()) return std::nullopt;
-    std::set<std::size_t> altered;
-    for (const Job* victim : victims) {
-      for (const protocol::Share& share : victim->shares) {
-        const std::size_t host = hosts_.find(share.host).value_or(0);
-        placement::Host& trial = hosts_.live.hosts[host];
-        trial.free =
-            std::max(trial.free, std::min(trial.free + share.slots, hosts_.emptied.hosts[host].free));
-        altered.insert(host);
-      }
+  std::optional<Placement> make_room(const Request& asked, const config::Queue& queue) {
+    if (queue.preempts.empty()) return std::nullopt;
+    const Victims& victims = victims_of(queue);
+    if (victims.jobs.empty()) return std::nullopt;
+    std::vector<std::pair<std::size_t, int>> really_free;
+    for (const auto& [host, slots] : victims.slots) {
+      int& free = hosts_.live.hosts[host].free;
+      really_free.emplace_back(host, free);
+      free = std::max(free, std::min(free + slots, hosts_.emptied.hosts[host].free));
     }
+    Request request = asked;
     request.max_slots = request.min_slots;
     std::optional<Placement> where = place(hosts_.live, request);
-    for (const std::size_t host : altered) hosts_.recount(host);
+    for (const auto& [host, free] : really_free) hosts_.live.hosts[host].free = free;
     if (!where) return where;
-    for (const Job* victim : victims) {
+    for (const Job* victim : victims.jobs) {
       const auto needs_it = [&](const placement::HostShare& share) {
         return hosts_.live.hosts[share.host].free < share.slots &&
                hosts_[share.host].jobs_here.contains(victim->id);
@@ -180,14 +230,15 @@ class Pass {
       core_.change(victim->id, formatted("Suspended: preempted by a job of queue <{}>.", queue.name),
                    [](Job& edited) { edited.is_preempted = true; });
       send_control(core_, victim->id);
-      turns_.push({core_.priority_of(victim->id), true, victim->id});
+      turns_.push({core_.priority_of(victim->id), Turn::Kind::resumption, victim->id});
     }
-    has_preempted_ = true;
+    core_.may_fit_now = true;  // a suspended job may have freed more than was needed
     return where;
   }
 
-  void wait_for_hosts(RequestClass& request_class, Request request, int priority) {
-    if (holders_ >= kMaxHolders) return;
+  void wait_for_hosts(RequestClass& request_class, const Request& asked, int priority) {
+    if (core_.holders >= kMaxHolders) return;
+    Request request = asked;
     request.max_slots = request.min_slots;
     request.choices.resize(hosts_.size(), {.is_chosen = true});
     // The emptiest hosts drain soonest.
@@ -212,22 +263,24 @@ class Pass {
     if (!where) return;
     for (const placement::HostShare& share : where->shares)
       request_class.waits_for.push_back(hosts_.names()[share.host]);
-    hold(*where, request.is_exclusive, priority);
+    hold(*where,
+         request.is_exclusive ? Holding::whole_hosts
+         : is_wide(request)   ? Holding::slots
+                              : Holding::reservations,
+         priority);
   }
 
-  void hold(const Placement& where, bool whole_hosts, int priority) {
-    hosts_.hold_back(where, whole_hosts);
+  void hold(const Placement& where, Holding holding, int priority) {
+    hosts_.hold_back(where, holding);
     core_.lowest_holder = std::min(priority, core_.lowest_holder.value_or(priority));
-    ++holders_;
+    ++core_.holders;
   }
 
   Core& core_;
   Hosts& hosts_;
-  std::priority_queue<Turn> turns_;
-  int holders_ = 0;
-  bool is_full_ = false;
-
-  bool has_preempted_ = false;
+  std::priority_queue<Turn>& turns_;
+  bool is_full_;
+  std::optional<Victims> victims_;
 };
 
 }  // namespace
@@ -236,6 +289,9 @@ std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
   const JobArray& array = *core.jobs.array(job.id.number);
   const protocol::JobSpec& spec = array.submission.spec;
   const config::Queue* const queue = core.cluster.find_queue(spec.queue);
+  if (core.paused_users.contains(std::nullopt) ||
+      core.paused_users.contains(array.submission.owner.account.uid))
+    return "A command that signals many jobs is under way";
   if (job.is_stopped) return "Job was suspended by the user while pending";
   if (array.wait == JobArray::Wait::for_time) return "Job has a specified start time";
   if (array.wait == JobArray::Wait::for_jobs) return "Job dependency condition not satisfied";
@@ -248,9 +304,13 @@ std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
   return std::nullopt;
 }
 
-void schedule(Core& core) {
-  // A suspended job may have freed more than was needed, and a started one may have met a condition.
-  while (core.may_fit_now || !core.jobs.new_classes.empty()) core.may_fit_now = Pass{core}.run();
+bool schedule(Core& core, const HasTime& has_time) {
+  // A job that starts may meet another's condition, so there may be several passes.
+  while (core.jobs.release_due(core.now.time, has_time)) {
+    if (core.turns.empty() && !core.may_fit_now && core.jobs.new_class_heads.empty()) return true;
+    if (!Pass{core}.run(has_time)) break;
+  }
+  return false;
 }
 
 }  // namespace nodeward::dispatcher

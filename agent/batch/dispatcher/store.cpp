@@ -1,118 +1,156 @@
 #include "agent/batch/dispatcher/store.hpp"
 
-#include <fcntl.h>
-#include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <array>
 
-#include "agent/base/fd.hpp"
 #include "agent/base/text.hpp"
+#include "agent/batch/dispatcher/dependency.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
 
+using Blob = Database::Blob;
+
 // Each record is one of the types of records.hpp and protocol/job.hpp, as protocol/codec.hpp encodes it.
-constexpr auto kSchema = std::to_array<const char*>({
+constexpr auto kTables = std::to_array<const char*>({
     "CREATE TABLE registry (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE submissions (number INTEGER PRIMARY KEY, record BLOB NOT NULL, payload BLOB NOT NULL)",
-    "CREATE TABLE jobs (number INTEGER, element INTEGER, record BLOB NOT NULL, PRIMARY KEY (number, "
-    "element)) "
-    "WITHOUT ROWID",
+    ("CREATE TABLE jobs (number INTEGER, element INTEGER, record BLOB NOT NULL, PRIMARY KEY (number, "
+     "element)) "
+     "WITHOUT ROWID"),
     "CREATE TABLE hosts (name BLOB PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE events (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
+    "PRAGMA user_version = 1",
 });
 
-// With exclusive locking the log needs no shared memory, so a home on NFS will do.
+// Release 0.1.0 neither makes nor reads these. The version stays 1, so that a site can go back to it.
+constexpr auto kAddedTables = std::to_array<const char*>({
+    "CREATE TABLE IF NOT EXISTS conditions (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, count INTEGER NOT NULL)",
+});
+
 constexpr auto kSettings = std::to_array<const char*>({
-    "PRAGMA locking_mode = EXCLUSIVE",
     "PRAGMA journal_mode = WAL",
     "PRAGMA synchronous = FULL",
-    "PRAGMA journal_size_limit = 8388608",
+    // A small log is soon written in place, which syncs faster and needs no new space.
+    "PRAGMA wal_autocheckpoint = 256",
+    "PRAGMA journal_size_limit = 2097152",
+    // Debian's default would write every freed page into the log.
+    "PRAGMA secure_delete = FAST",
+    "PRAGMA temp_store = MEMORY",
 });
+
+template <typename T>
+Blob blob(const T& record) {
+  return {protocol::encode(record)};
+}
 
 }  // namespace
 
 Result<JobStore> JobStore::open(const std::string& path) {
-  // The file is created here, because SQLite would make it readable by all and it holds users' environments.
-  // SQLite's log copies the mode.
-  if (!Fd{::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)})
-    return fail_errno("cannot open {}", printable(path));
-  JobStore store;
-  store.path_ = path;
-  sqlite3* database = nullptr;
-  const int status =
-      sqlite3_open_v2(path.c_str(), &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
-  store.database_.reset(database, sqlite3_close_v2);
-  if (status != SQLITE_OK) return store.failure();
-  for (const char* setting : kSettings) NW_TRY(store.run(setting));
+  CounterFile witness = NW_TRY(CounterFile::open(path + "-commits"));
+  const std::int64_t witnessed = witness.value().value_or(0);
+  if (witness.is_damaged())
+    return Error{formatted("{0}-commits is damaged. If {0} is surely sound, remove only the damaged file",
+                           printable(path)),
+                 EBADMSG};
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 && errno != ENOENT) return fail_errno("{}", printable(path));
+  // SQLite would delete the log of an empty database.
+  if (status.st_size == 0 && witnessed > 0)
+    return Error{formatted("{} is empty or gone, but it has held jobs or closed hosts", printable(path)),
+                 EBADMSG};
 
-  const std::string version = join(NW_TRY(store.run("PRAGMA user_version")), "");
-  if (version == std::to_string(kSchemaVersion)) return store;
-  if (version != "0") {
-    return fail("{} has schema version {}, and this release reads version {}; run a newer nodewardd",
+  JobStore store{NW_TRY(Database::open(path)), std::move(witness)};
+  Database& database = store.database_;
+  // With exclusive locking the log needs no shared memory, so a home on NFS will do.
+  NW_TRY(database.run("PRAGMA locking_mode = EXCLUSIVE"));
+  if (status.st_size == 0) NW_TRY(database.run("PRAGMA auto_vacuum = INCREMENTAL"));
+  for (const char* setting : kSettings) NW_TRY(database.run(setting));
+
+  const std::int64_t version = NW_TRY(database.number("PRAGMA user_version"));
+  if (version < 0 || version > kSchemaVersion) {
+    return fail("{} has schema version {}, and this release reads up to version {}; run a newer nodewardd",
                 printable(path), version, kSchemaVersion);
   }
-  NW_TRY(store.run("BEGIN"));
-  for (const char* table : kSchema) NW_TRY(store.run(table));
-  NW_TRY(store.run(formatted("PRAGMA user_version = {}", kSchemaVersion)));
-  NW_TRY(store.run("COMMIT"));
+  store.is_new_ = version == 0;
+  NW_TRY(database.transact([&] { return store.create_schema(); }));
+  store.commits_ = NW_TRY(database.number("SELECT count FROM commits"));
+  if (store.commits_ < witnessed) {
+    return Error{
+        formatted("{} lacks its last {}: it is an old copy, or its -wal file is damaged or gone",
+                  printable(path), counted(static_cast<std::size_t>(witnessed - store.commits_), "change")),
+        EBADMSG};
+  }
+  store.is_unchecked_ = store.commits_ > 0 && !store.witness_.value();
+  // The file gets its space now, while there is some.
+  static_cast<void>(store.witness_.set(store.commits_));
   return store;
 }
 
-Error JobStore::failure() const {
-  const bool is_full = sqlite3_errcode(database_.get()) == SQLITE_FULL;
-  const int code = is_full ? ENOSPC : sqlite3_system_errno(database_.get());
-  const bool blames_system = is_full || (sqlite3_errcode(database_.get()) == SQLITE_IOERR && code != 0);
-  return Error{blames_system ? std::strerror(code) : sqlite3_errmsg(database_.get()), code}.within(
-      printable(path_));
+Result<> JobStore::create_schema() {
+  if (is_new_) {
+    for (const char* table : kTables) NW_TRY(database_.run(table));
+  }
+  for (const char* table : kAddedTables) NW_TRY(database_.run(table));
+  return Ok{};
 }
 
-Result<std::vector<std::string>> JobStore::run(const std::string& sql, const std::vector<Value>& values) {
-  std::shared_ptr<sqlite3_stmt>& kept = statements_[sql];
-  if (!kept) {
-    sqlite3_stmt* prepared = nullptr;
-    if (sqlite3_prepare_v2(database_.get(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
-      return failure();
-    kept.reset(prepared, sqlite3_finalize);
+// Release 0.1.0 keeps a whole copy of the condition in each submission.
+Result<> JobStore::share_conditions(std::vector<protocol::Submission>& submissions) {
+  std::map<std::pair<uid_t, std::string>, std::int64_t> ids;
+  for (protocol::Submission& submission : submissions) {
+    if (submission.condition.empty() || submission.condition_id != 0) continue;
+    const auto [known, is_new] =
+        ids.try_emplace({submission.owner.account.uid, submission.condition}, submission.number);
+    submission.condition_id = known->second;
+    submission.condition = text_for_first_release(submission.condition);
+    if (is_new) NW_TRY(write({.conditions = {{submission.number, known->first.second}}}, {}));
+    NW_TRY(database_.run("UPDATE submissions SET record = ? WHERE number = ?",
+                         {blob(submission), submission.number}));
   }
-  sqlite3_stmt* const statement = kept.get();
-  int position = 0;
-  for (const Value& value : values) {
-    if (const auto* blob = std::get_if<Blob>(&value)) {
-      sqlite3_bind_blob64(statement, ++position, blob->bytes.data(), blob->bytes.size(), SQLITE_STATIC);
-    } else {
-      sqlite3_bind_int64(statement, ++position, std::get<std::int64_t>(value));
-    }
-  }
-  Result<std::vector<std::string>> rows = std::vector<std::string>{};
-  int status = 0;
-  while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-    const auto* const bytes = static_cast<const char*>(sqlite3_column_blob(statement, 0));
-    rows->emplace_back(bytes, bytes + sqlite3_column_bytes(statement, 0));
-  }
-  if (status != SQLITE_DONE) rows = failure();
-  sqlite3_reset(statement);
-  return rows;
+  return Ok{};
 }
 
 template <typename T>
-Result<std::vector<T>> JobStore::read_all(const std::string& sql, const std::vector<Value>& values) {
+Result<std::vector<T>> JobStore::read_all(const std::string& sql, const Database::Values& values) {
   std::vector<T> records;
-  for (const std::string& row : NW_TRY(run(sql, values))) {
+  NW_TRY(database_.run(sql, values, [&](std::string_view row) -> Result<> {
     Result<T> record = protocol::decode<T>(row);
-    if (!record) return fail("{} is damaged: a row of `{}` cannot be read", printable(path_), sql);
+    if (!record)
+      return Error{formatted("{} is damaged: a row of `{}` cannot be read", printable(database_.path()), sql),
+                   EBADMSG};
     records.push_back(std::move(*record));
-  }
+    return Ok{};
+  }));
   return records;
 }
 
 Result<Records> JobStore::load() {
   Records records;
-  for (ClusterRecord& only : NW_TRY(read_all<ClusterRecord>("SELECT record FROM registry")))
+  for (ClusterRecord& only : NW_TRY(read_all<ClusterRecord>("SELECT record FROM registry WHERE id = 1")))
     records.cluster_record = std::move(only);
   records.submissions =
       NW_TRY(read_all<protocol::Submission>("SELECT record FROM submissions ORDER BY number"));
-  records.jobs = NW_TRY(read_all<Job>("SELECT record FROM jobs"));
+  NW_TRY(database_.transact([&] { return share_conditions(records.submissions); }));
+  // Release 0.1.0 did not record this.
+  auto next = records.submissions.begin();
+  NW_TRY(database_.run("SELECT length(payload) FROM submissions ORDER BY number", {},
+                       [&](std::string_view size) -> Result<> {
+                         if (next != records.submissions.end())
+                           (next++)->payload_bytes = parse_integer<std::size_t>(size).value_or(0);
+                         return Ok{};
+                       }));
+  records.jobs = NW_TRY(read_all<Job>("SELECT record FROM jobs ORDER BY number, element"));
+  // A submission is deleted before its jobs. These are left from a cleaning that was cut short.
+  std::erase_if(records.jobs, [&](const Job& job) {
+    if (std::ranges::binary_search(records.submissions, job.id.number, {}, &protocol::Submission::number))
+      return false;
+    if (to_delete_.empty() || to_delete_.back() != job.id.number) to_delete_.push_back(job.id.number);
+    return true;
+  });
+  records.conditions = NW_TRY(read_all<ConditionRecord>("SELECT record FROM conditions"));
   records.hosts = NW_TRY(read_all<HostRecord>("SELECT record FROM hosts"));
   records.events = NW_TRY(read_all<protocol::GateEvent>("SELECT record FROM events ORDER BY id"));
   return records;
@@ -121,42 +159,44 @@ Result<Records> JobStore::load() {
 Result<protocol::Payload> JobStore::payload_of(std::int64_t number) {
   auto found =
       NW_TRY(read_all<protocol::Payload>("SELECT payload FROM submissions WHERE number = ?", {number}));
-  if (found.empty()) return fail("{} has lost job {}", printable(path_), number);
+  if (found.empty()) return fail("{} has lost job {}", printable(database_.path()), number);
   return std::move(found.front());
 }
 
 Result<> JobStore::write(const Records& changes, const std::vector<protocol::Payload>& payloads) {
-  const auto blob = [](const auto& record) { return Blob{protocol::encode(record)}; };
-  NW_TRY(run("BEGIN"));
   if (changes.cluster_record)
-    NW_TRY(run("REPLACE INTO registry VALUES (1, ?)", {blob(*changes.cluster_record)}));
+    NW_TRY(database_.run("REPLACE INTO registry VALUES (1, ?)", {blob(*changes.cluster_record)}));
   for (std::size_t at = 0; at < changes.submissions.size(); ++at) {
     const protocol::Submission& submission = changes.submissions[at];
-    NW_TRY(run("INSERT INTO submissions VALUES (?, ?, ?)",
-               {submission.number, blob(submission), blob(payloads.at(at))}));
+    NW_TRY(database_.run("INSERT INTO submissions VALUES (?, ?, ?)",
+                         {submission.number, blob(submission), blob(payloads.at(at))}));
   }
   for (const Job& job : changes.jobs)
-    NW_TRY(run("REPLACE INTO jobs VALUES (?, ?, ?)", {job.id.number, job.id.index, blob(job)}));
-  for (const std::int64_t number : changes.cleaned_jobs) {
-    NW_TRY(run("DELETE FROM jobs WHERE number = ?", {number}));
-    NW_TRY(run("DELETE FROM submissions WHERE number = ?", {number}));
-  }
+    NW_TRY(database_.run("REPLACE INTO jobs VALUES (?, ?, ?)", {job.id.number, job.id.index, blob(job)}));
+  for (const ConditionRecord& condition : changes.conditions)
+    NW_TRY(database_.run("REPLACE INTO conditions VALUES (?, ?)", {condition.id, blob(condition)}));
+  for (const std::int64_t id : changes.dropped_conditions)
+    NW_TRY(database_.run("DELETE FROM conditions WHERE id = ?", {id}));
   for (const std::string& name : changes.dropped_hosts)
-    NW_TRY(run("DELETE FROM hosts WHERE name = ?", {Blob{name}}));
+    NW_TRY(database_.run("DELETE FROM hosts WHERE name = ?", {Blob{name}}));
   for (const HostRecord& host : changes.hosts)
-    NW_TRY(run("REPLACE INTO hosts VALUES (?, ?)", {Blob{host.name}, blob(host)}));
+    NW_TRY(database_.run("REPLACE INTO hosts VALUES (?, ?)", {Blob{host.name}, blob(host)}));
   for (const protocol::GateEvent& event : changes.events) {
-    NW_TRY(run("INSERT INTO events (record) VALUES (?)", {blob(event)}));
-    NW_TRY(run("DELETE FROM events WHERE id <= last_insert_rowid() - ?", {std::int64_t{kGateEventsKept}}));
+    NW_TRY(database_.run("INSERT INTO events (record) VALUES (?)", {blob(event)}));
+    NW_TRY(database_.run("DELETE FROM events WHERE id <= last_insert_rowid() - ?",
+                         {std::int64_t{kGateEventsKept}}));
   }
-  NW_TRY(run("COMMIT"));
   return Ok{};
 }
 
 Result<> JobStore::commit(const Records& changes, const std::vector<protocol::Payload>& payloads) {
-  Result<> written = write(changes, payloads);
-  if (!written && sqlite3_get_autocommit(database_.get()) == 0) static_cast<void>(run("ROLLBACK"));
-  return written;
+  NW_TRY(database_.transact([&]() -> Result<> {
+    NW_TRY(write(changes, payloads));
+    return database_.run("REPLACE INTO commits VALUES (1, ?)", {commits_ + 1});
+  }));
+  // The witness may fall behind the database, but must never be ahead of it.
+  static_cast<void>(witness_.set(++commits_));
+  return Ok{};
 }
 
 }  // namespace nodeward::dispatcher

@@ -50,8 +50,6 @@ std::vector<std::string> seconds_by_status(const protocol::JobView& view, protoc
 Result<Output> bhist(const Arguments& arguments, const Environment& environment) {
   protocol::ListJobs request{.filter = NW_TRY(filter_of(arguments)), .wants_details = true};
   request.filter.statuses = statuses_of(arguments);
-  const std::vector<protocol::JobView> jobs = NW_TRY(net::list_jobs(environment, request));
-  if (jobs.empty()) return fail("No matching job found");
   const protocol::Time now = protocol::time_now();
   const bool is_long = arguments.has("l") || arguments.has("UF");
   const bool is_wide = arguments.has("w");
@@ -63,7 +61,7 @@ Result<Output> bhist(const Arguments& arguments, const Environment& environment)
   const FixedWidthTable table{columns};
 
   std::vector<std::string> parts;
-  for (const protocol::JobView& view : jobs) {
+  NW_TRY(net::for_each_job(environment, request, [&](const protocol::JobView& view) {
     std::vector<std::string> cells{std::to_string(view.job.id.number), view.submission.owner.account.name,
                                    job_name(view.submission.spec, view.job.id)};
     if (is_long) cells = {""};
@@ -72,7 +70,8 @@ Result<Output> bhist(const Arguments& arguments, const Environment& environment)
                                         details_and_history(view, !arguments.has("UF")), table.header(),
                                         table.row(cells))
                             : table.row(cells));
-  }
+  }));
+  if (parts.empty()) return fail("No matching job found");
   if (is_long) return Output{join(parts, std::string(78, '-') + "\n")};
   return Output{"Summary of time in seconds spent in various states:\n" + table.header() + join(parts, "")};
 }

@@ -34,18 +34,30 @@ constexpr auto kBjobsFlags = std::to_array<Flag>({
     kNoHeaderFlag,
 });
 
-// Started jobs, then pending ones in the order of their turns, then finished ones as they ended.
-void sort_jobs(std::vector<JobView>& jobs) {
-  std::ranges::stable_sort(jobs, {}, [](const JobView& view) {
-    const bool is_pending = view.job.state == protocol::Job::State::pending;
-    return std::tuple{view.job.finished, is_pending, is_pending ? -std::int64_t{view.priority} : 0};
-  });
+// A job's part of the output. The job itself is not kept, because each element of an array has the whole
+// command.
+struct Listed {
+  protocol::JobId id;
+  // Started jobs, then pending ones in the order of their turns, then finished ones as they ended.
+  std::tuple<protocol::Time, bool, std::int64_t> order;
+  std::string text;
+};
+
+Listed listed(const JobView& view, std::string text) {
+  const bool is_pending = view.job.state == protocol::Job::State::pending;
+  return {view.job.id,
+          {view.job.finished, is_pending, is_pending ? -std::int64_t{view.priority} : 0},
+          std::move(text)};
 }
 
-std::string job_table(const std::vector<JobView>& jobs, const Arguments& arguments, bool has_short_hosts) {
+constexpr std::size_t kExecHost = 5;
+
+bool tells_why(const Arguments& arguments) {
+  return arguments.has("p") && !arguments.has("r") && !arguments.has("a") && !arguments.has("d");
+}
+
+FixedWidthTable job_table(const Arguments& arguments) {
   const bool is_wide = arguments.has("w");
-  const bool tells_why =
-      arguments.has("p") && !arguments.has("r") && !arguments.has("a") && !arguments.has("d");
   const auto end = is_wide ? Column::Cut::never : Column::Cut::end;
   const auto front = is_wide ? Column::Cut::never : Column::Cut::front;
   std::vector<Column> columns{{"JOBID", 7},
@@ -56,30 +68,32 @@ std::string job_table(const std::vector<JobView>& jobs, const Arguments& argumen
                               {"EXEC_HOST", 11, end},
                               {"JOB_NAME", 10, front},
                               {"SUBMIT_TIME"}};
-  constexpr std::size_t kExecHost = 5;
-  if (tells_why) {
+  if (tells_why(arguments)) {
     std::tie(columns[3].width, columns[4].width, columns[6].width) = std::tuple{11, 14, 18};
     columns.erase(columns.begin() + kExecHost);
   }
-  const FixedWidthTable table{columns};
-  std::string text = arguments.has("noheader") ? "" : table.header();
-  for (const JobView& view : jobs) {
-    const protocol::Submission& submission = view.submission;
-    std::vector<std::string> hosts = execution_hosts(view.job, has_short_hosts);
-    if (is_wide) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
-    std::vector<std::string> cells{std::to_string(submission.number),
-                                   submission.owner.account.name,
-                                   std::string{word_for(view.status)},
-                                   submission.spec.queue,
-                                   submission.owner.host,
-                                   hosts.empty() ? "" : hosts.front(),
-                                   job_name(submission.spec, view.job.id),
-                                   short_time(submission.time)};
-    if (tells_why) cells.erase(cells.begin() + kExecHost);
-    text += table.row(cells) + pending_reasons(view);
-    for (std::size_t at = 1; at < hosts.size() && !tells_why; ++at)
-      text += table.row({"", "", "", "", "", hosts[at]});
+  return FixedWidthTable{columns};
+}
+
+std::string job_rows(const FixedWidthTable& table, const JobView& view, const Arguments& arguments,
+                     bool has_short_hosts) {
+  const protocol::Submission& submission = view.submission;
+  std::vector<std::string> hosts = execution_hosts(view.job, has_short_hosts);
+  if (arguments.has("w")) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
+  std::vector<std::string> cells{std::to_string(submission.number),
+                                 submission.owner.account.name,
+                                 std::string{word_for(view.status)},
+                                 submission.spec.queue,
+                                 submission.owner.host,
+                                 hosts.empty() ? "" : hosts.front(),
+                                 job_name(submission.spec, view.job.id),
+                                 short_time(submission.time)};
+  if (tells_why(arguments)) {
+    cells.erase(cells.begin() + kExecHost);
+    hosts.clear();
   }
+  std::string text = table.row(cells) + pending_reasons(view);
+  for (std::size_t at = 1; at < hosts.size(); ++at) text += table.row({"", "", "", "", "", hosts[at]});
   return text;
 }
 
@@ -145,14 +159,24 @@ Result<Output> bjobs(const Arguments& arguments, const Environment& environment)
       .wants_reasons = is_long || arguments.has("p") || (custom && custom->has("pend_reason")),
       .wants_details = is_long || (custom && custom->has("combined_resreq"))};
   request.filter.statuses = statuses_of(arguments);
-  std::vector<JobView> jobs = NW_TRY(net::list_jobs(environment, request));
+  const protocol::ClusterView cluster =
+      is_long && !custom ? NW_TRY(describe({}, environment)) : protocol::ClusterView{};
+  const Environment site = with_dispatcher_environment(environment);
+  const bool has_short_hosts =
+      contains(words("1 y"), lower(syntax::SiteFiles{site}.parameter("LSB_SHORT_HOSTLIST")));
+  const FixedWidthTable table = job_table(arguments);
+  std::vector<Listed> jobs;
+  NW_TRY(net::for_each_job(environment, request, [&](const JobView& view) {
+    jobs.push_back(listed(view, custom    ? custom->row(record_of(view, protocol::time_now()))
+                                : is_long ? long_text(view, cluster, arguments.has("aff"))
+                                          : job_rows(table, view, arguments, has_short_hosts)));
+  }));
 
   Output output;
   std::vector<CustomOutput::Record> missing;
   for (const protocol::JobId& id : request.filter.ids) {
-    const auto next = std::ranges::lower_bound(jobs, id, {}, [](const JobView& view) { return view.job.id; });
-    if (next != jobs.end() && next->job.id.number == id.number && (id.index == 0 || next->job.id == id))
-      continue;
+    const auto next = std::ranges::lower_bound(jobs, id, {}, &Listed::id);
+    if (next != jobs.end() && next->id.number == id.number && (id.index == 0 || next->id == id)) continue;
     missing.push_back(
         {{"jobid", to_string(id)}, {"error", formatted("Job <{}> is not found", to_string(id))}});
     output.err += missing.back().back().second + "\n";
@@ -163,21 +187,16 @@ Result<Output> bjobs(const Arguments& arguments, const Environment& environment)
   if (jobs.empty() && !missing.empty()) output.status = kRefused;
   if (arguments.has("json")) output = {};
 
-  sort_jobs(jobs);
+  std::ranges::stable_sort(jobs, {}, &Listed::order);
+  std::vector<std::string> texts;
+  for (Listed& job : jobs) texts.push_back(std::move(job.text));
   if (custom) {
-    std::vector<CustomOutput::Record> records;
-    for (const JobView& view : jobs) records.push_back(record_of(view, protocol::time_now()));
-    records.insert(records.end(), missing.begin(), missing.end());
-    output.out = custom->text("bjobs", "JOBS", records);
+    for (const CustomOutput::Record& record : missing) texts.push_back(custom->row(record));
+    output.out = custom->join_rows("bjobs", "JOBS", texts);
   } else if (is_long) {
-    const protocol::ClusterView cluster = NW_TRY(describe({}, environment));
-    std::vector<std::string> texts;
-    for (const JobView& view : jobs) texts.push_back(long_text(view, cluster, arguments.has("aff")));
     output.out = join(texts, std::string(78, '-') + "\n");
-  } else if (!jobs.empty()) {
-    const Environment site = with_dispatcher_environment(environment);
-    const std::string setting = lower(syntax::SiteFiles{site}.parameter("LSB_SHORT_HOSTLIST"));
-    output.out = job_table(jobs, arguments, setting == "1" || setting == "y");
+  } else if (!texts.empty()) {
+    output.out = (arguments.has("noheader") ? "" : table.header()) + join(texts, "");
   }
   return output;
 }

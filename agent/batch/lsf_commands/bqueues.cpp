@@ -43,7 +43,7 @@ std::string queue_settings(const protocol::QueueView& queue) {
 
 Result<Output> bqueues(const Arguments& arguments, const Environment& environment) {
   const auto custom = NW_TRY(CustomOutput::from(arguments, queue_record({})));
-  const std::vector<protocol::QueueView> queues = NW_TRY(describe(arguments, environment, true)).queues;
+  const std::vector<protocol::QueueView> queues = NW_TRY(describe_without_hosts(environment)).queues;
   for (const std::string& name : arguments.operands) {
     if (std::ranges::count(queues, name, &protocol::QueueView::name) == 0)
       return fail("{}: No such queue", printable(name));

@@ -4,6 +4,7 @@
 
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
+#include "agent/batch/net/client.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -98,15 +99,15 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
   return Output{join(parts, "\n")};
 }
 
-Result<Output> lsid(const Arguments& arguments, const Environment& environment) {
-  const protocol::ClusterView cluster = NW_TRY(describe(arguments, environment));
+Result<Output> lsid(const Arguments& /*arguments*/, const Environment& environment) {
+  const protocol::ClusterView cluster = NW_TRY(describe_without_hosts(environment));
   return Output{formatted("nodeward {}\nMy cluster name is {}\nMy master name is {}\n", version(),
                           printable(cluster.name), cluster.dispatcher)};
 }
 
 Result<Output> bparams(const Arguments& arguments, const Environment& environment) {
   std::string text;
-  for (const auto& [name, value] : NW_TRY(describe(arguments, environment)).parameters) {
+  for (const auto& [name, value] : NW_TRY(describe_without_hosts(environment)).parameters) {
     if (!arguments.options.empty()) text += formatted("\t{} = {}\n", name, printable(value));
     if (arguments.options.empty() && name == "DEFAULT_QUEUE")
       text += formatted(
@@ -118,7 +119,8 @@ Result<Output> bparams(const Arguments& arguments, const Environment& environmen
 
 Result<Output> bmgroup(const Arguments& arguments, const Environment& environment) {
   const bool wants_units = arguments.has("cu");
-  std::vector<protocol::GroupView> groups = NW_TRY(describe(arguments, environment, true)).groups;
+  std::vector<protocol::GroupView> groups =
+      NW_TRY(net::ask<protocol::ClusterView>(environment, protocol::DescribeCluster{})).groups;
   std::erase_if(groups, [&](const protocol::GroupView& group) { return group.type.empty() == wants_units; });
   const char* const kind = wants_units ? "compute unit" : "host group";
   for (const std::string& name : arguments.operands) {

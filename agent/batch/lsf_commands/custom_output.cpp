@@ -69,42 +69,48 @@ bool CustomOutput::has(std::string_view field) const {
 
 std::string CustomOutput::text(std::string_view command, std::string_view count_key,
                                const std::vector<Record>& records) const {
-  if (is_json_) return json(command, count_key, records);
-  const FixedWidthTable table{columns_, delimiter_};
-  std::string rows;
-  for (const Record& record : records) {
-    std::vector<std::string> cells;
-    for (const Column& column : columns_) {
-      const std::string value = value_in(record, column.title).value_or("");
-      cells.push_back(value.empty() ? "-" : value);
-    }
-    if (!value_in(record, "error")) rows += table.row(cells);
-  }
-  return has_header_ && !rows.empty() ? table.header() + rows : rows;
+  std::vector<std::string> rows;
+  for (const Record& record : records) rows.push_back(row(record));
+  return join_rows(command, count_key, rows);
 }
 
-std::string CustomOutput::json(std::string_view command, std::string_view count_key,
-                               const std::vector<Record>& records) const {
-  std::vector<std::string> all;
-  for (const Record& record : records) {
-    JsonObject object;
-    std::vector<std::string> keys;
-    const auto add = [&](const std::string& key, std::string_view value) {
-      // ASCII only, so that no control character of a job's name reaches a terminal.
-      if (!contains(keys, key)) object.add(keys.emplace_back(key), json_string(value, true));
-    };
-    if (value_in(record, "error")) {
-      for (const auto& [field, value] : record) add(upper(field), value);
-    } else {
-      for (const Column& column : columns_) add(column.title, value_in(record, column.title).value_or(""));
-    }
-    all.push_back(object.text());
+std::string CustomOutput::row(const Record& record) const {
+  if (is_json_) return json_row(record);
+  if (value_in(record, "error")) return "";
+  std::vector<std::string> cells;
+  for (const Column& column : columns_) {
+    const std::string value = value_in(record, column.title).value_or("");
+    cells.push_back(value.empty() ? "-" : value);
   }
-  return json_indented(JsonObject{}
-                           .add("COMMAND", json_string(command))
-                           .add(count_key, std::to_string(records.size()))
-                           .add("RECORDS", json_array(all))
-                           .text());
+  return FixedWidthTable{columns_, delimiter_}.row(cells);
+}
+
+std::string CustomOutput::json_row(const Record& record) const {
+  JsonObject object;
+  std::vector<std::string> keys;
+  const auto add = [&](const std::string& key, std::string_view value) {
+    // ASCII only, so that no control character of a job's name reaches a terminal.
+    if (!contains(keys, key)) object.add(keys.emplace_back(key), json_string(value, true));
+  };
+  if (value_in(record, "error")) {
+    for (const auto& [field, value] : record) add(upper(field), value);
+  } else {
+    for (const Column& column : columns_) add(column.title, value_in(record, column.title).value_or(""));
+  }
+  return object.text();
+}
+
+std::string CustomOutput::join_rows(std::string_view command, std::string_view count_key,
+                                    const std::vector<std::string>& rows) const {
+  if (is_json_) {
+    return json_indented(JsonObject{}
+                             .add("COMMAND", json_string(command))
+                             .add(count_key, std::to_string(rows.size()))
+                             .add("RECORDS", json_array(rows))
+                             .text());
+  }
+  const std::string text = join(rows, "");
+  return has_header_ && !text.empty() ? FixedWidthTable{columns_, delimiter_}.header() + text : text;
 }
 
 }  // namespace nodeward::lsf_commands

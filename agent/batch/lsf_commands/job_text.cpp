@@ -129,10 +129,10 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
   const auto path = [&](const std::string& asked) {
     return asked.empty() ? "" : job_path(asked, spec, job.id);
   };
-  const std::string memory = job.usage.memory_mb ? formatted("{:.0f} Mbytes", *job.usage.memory_mb) : "";
+  const auto in_mb = [](std::optional<double> mb) { return mb ? formatted("{:.0f} Mbytes", *mb) : ""; };
   const std::string slots = has_started ? std::to_string(execution_hosts(job, false).size()) : "";
   const double run_seconds =
-      has_started ? to_seconds((job.is_finished() ? job.finished : now) - job.started) : 0;
+      has_started ? std::max(0.0, to_seconds((job.is_finished() ? job.finished : now) - job.started)) : 0;
   std::vector<std::string> reasons;
   for (const protocol::PendingReason& reason : view.reasons) reasons.push_back(reason.summary + ";");
   return {{"jobid", std::to_string(job.id.number)},
@@ -163,8 +163,8 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
           {"finish_time", job.is_finished() ? short_time(job.finished) : ""},
           {"run_time", formatted("{:.0f} second(s)", run_seconds)},
           {"cpu_used", job.usage.cpu_seconds ? formatted("{:.1f} second(s)", *job.usage.cpu_seconds) : ""},
-          {"mem", job.is_finished() ? "" : memory},
-          {"max_mem", job.is_finished() ? memory : ""},
+          {"mem", job.is_finished() ? "" : in_mb(job.usage.memory_mb)},
+          {"max_mem", in_mb(job.is_finished() ? job.usage.memory_mb : job.usage.peak_memory_mb)},
           {"memlimit",
            view.submission.memory_limit_kb ? formatted("{} K", *view.submission.memory_limit_kb) : ""},
           {"runtimelimit", spec.run_limit ? formatted("{}.0", spec.run_limit->count() / 60) : ""},

@@ -34,13 +34,16 @@ class CustomOutput {
   // `blank` names every field that there is.
   static Result<std::optional<CustomOutput>> from(const Arguments& arguments, const Record& blank);
   [[nodiscard]] bool has(std::string_view field) const;
+  // One record's part of the output, for join_rows().
+  [[nodiscard]] std::string row(const Record& record) const;
+  [[nodiscard]] std::string join_rows(std::string_view command, std::string_view count_key,
+                                      const std::vector<std::string>& rows) const;
   // `count_key` heads the number of records in JSON, where a record that has an "error" is given whole.
   [[nodiscard]] std::string text(std::string_view command, std::string_view count_key,
                                  const std::vector<Record>& records) const;
 
  private:
-  [[nodiscard]] std::string json(std::string_view command, std::string_view count_key,
-                                 const std::vector<Record>& records) const;
+  [[nodiscard]] std::string json_row(const Record& record) const;
 
   std::vector<Column> columns_;
   std::string delimiter_ = " ";

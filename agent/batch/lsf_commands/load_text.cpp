@@ -110,8 +110,13 @@ std::string pool_table(const protocol::ClusterView& cluster, const std::vector<s
 Result<protocol::ClusterView> describe(const Arguments& arguments, const Environment& environment,
                                        bool not_hosts) {
   return net::ask<protocol::ClusterView>(
-      environment,
-      protocol::DescribeCluster{not_hosts ? "" : join(arguments.operands, " "), arguments.has("aff")});
+      environment, protocol::DescribeCluster{
+                       not_hosts || arguments.operands.empty() ? "all" : join(arguments.operands, " "),
+                       arguments.has("aff")});
+}
+
+Result<protocol::ClusterView> describe_without_hosts(const Environment& environment) {
+  return net::ask<protocol::ClusterView>(environment, protocol::DescribeCluster{"none"});
 }
 
 }  // namespace nodeward::lsf_commands

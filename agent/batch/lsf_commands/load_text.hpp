@@ -25,4 +25,6 @@ std::string pool_table(const protocol::ClusterView& cluster, const std::vector<s
 Result<protocol::ClusterView> describe(const Arguments& arguments, const Environment& environment,
                                        bool not_hosts = false);
 
+Result<protocol::ClusterView> describe_without_hosts(const Environment& environment);
+
 }  // namespace nodeward::lsf_commands

@@ -28,6 +28,7 @@ class Channel {
   void send(std::string frame);
   // Reads no more, and closes once all has been sent.
   void finish();
+  [[nodiscard]] std::size_t unsent_bytes() const { return unsent_bytes_; }
   [[nodiscard]] std::size_t buffered_bytes() const { return input_.size() + unsent_bytes_; }
 
  private:

@@ -115,14 +115,26 @@ Result<protocol::Reply> exchange_patiently(const Environment& environment, const
   return reply;
 }
 
-Result<std::vector<protocol::JobView>> list_jobs(const Environment& environment, protocol::ListJobs request) {
-  std::vector<protocol::JobView> jobs;
+Result<> for_each_job(const Environment& environment, protocol::ListJobs request,
+                      const std::function<void(const protocol::JobView&)>& visit) {
+  request.shares_submissions = true;
   while (true) {
     protocol::JobList page = NW_TRY(ask<protocol::JobList>(environment, request));
-    std::ranges::move(page.jobs, std::back_inserter(jobs));
-    if (!page.has_more || page.jobs.empty()) return jobs;
-    request.after = jobs.back().job.id;
+    for (std::size_t at = 0; at < page.jobs.size(); ++at) {
+      protocol::JobView& view = page.jobs[at];
+      if (at > 0 && view.submission.number == 0) view.submission = std::move(page.jobs[at - 1].submission);
+      visit(view);
+    }
+    if (!page.has_more || page.jobs.empty()) return Ok{};
+    request.after = page.jobs.back().job.id;
   }
+}
+
+Result<std::vector<protocol::JobView>> list_jobs(const Environment& environment,
+                                                 const protocol::ListJobs& request) {
+  std::vector<protocol::JobView> jobs;
+  NW_TRY(for_each_job(environment, request, [&](const protocol::JobView& view) { jobs.push_back(view); }));
+  return jobs;
 }
 
 }  // namespace nodeward::net

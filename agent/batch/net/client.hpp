@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
@@ -52,7 +53,11 @@ Result<Expected> ask_patiently(const Environment& environment, const protocol::R
   return expect<Expected>(exchange_patiently(environment, request, patience, interruptions));
 }
 
-// Every page of the answer.
-Result<std::vector<protocol::JobView>> list_jobs(const Environment& environment, protocol::ListJobs request);
+// Calls `visit` for each job of each page. Only one page is in memory at a time.
+Result<> for_each_job(const Environment& environment, protocol::ListJobs request,
+                      const std::function<void(const protocol::JobView&)>& visit);
+// For a few jobs.
+Result<std::vector<protocol::JobView>> list_jobs(const Environment& environment,
+                                                 const protocol::ListJobs& request);
 
 }  // namespace nodeward::net

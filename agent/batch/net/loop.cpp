@@ -1,9 +1,12 @@
 #include "agent/batch/net/loop.hpp"
 
+#include <sys/eventfd.h>
 #include <systemd/sd-event.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <system_error>
+#include <thread>
 
 #include "agent/base/fd.hpp"
 
@@ -81,6 +84,22 @@ Source Source::signal(int number, Callback callback) {
   return {std::move(callback), [&](sd_event_source** source, void* data) {
             return sd_event_add_signal(the_loop(), source, number, handler, data);
           }};
+}
+
+Result<Source> Source::background(Callback work, Callback callback) {
+  const auto done = std::make_shared<Fd>(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!*done) return fail_errno("cannot start a thread");
+  try {
+    std::thread{[done, work = std::move(work)] {
+      work();
+      ::eventfd_write(done->get(), 1);
+    }}.detach();
+  } catch (const std::system_error& error) {
+    return fail("cannot start a thread: {}", error.what());
+  }
+  return watch(done->get(), EPOLLIN, [done, callback = std::move(callback)] {
+    if (eventfd_t count = 0; ::eventfd_read(done->get(), &count) == 0) callback();
+  });
 }
 
 void Source::set_events(std::uint32_t events) {

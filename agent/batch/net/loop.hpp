@@ -26,6 +26,9 @@ class Source {
   // Does nothing until it is set.
   static Source timer(Callback callback);
   static Source signal(int number, Callback callback);
+  // Runs `work` in a thread of its own, and then calls back once. It is for calls that may hang, such as
+  // those to a name service. The work may outlive the source, so it must own all that it uses.
+  static Result<Source> background(Callback work, Callback callback);
 
   void set_events(std::uint32_t events);
   // TimePoint::max() turns it off.

@@ -20,7 +20,8 @@ struct Address {
 // "HOST:PORT", "[IPV6]:PORT" or ":PORT".
 Result<Address> parse_address(std::string_view text);
 
-// Neither socket blocks. Of a name's several addresses, each `attempt` takes the next.
+// Neither socket blocks, but both functions wait for the name service. Of a name's several addresses, each
+// `attempt` takes the next.
 Result<Fd> listen_at(const Address& address);
 Result<Fd> start_connecting(const Address& address, std::size_t attempt);
 // A connection that never blocks, and where it came from. Fails with EAGAIN if none waits.

@@ -99,6 +99,7 @@ class Reader {
   explicit Reader(std::string_view bytes);
   // True if all of the bytes, and no more, made sense.
   [[nodiscard]] bool is_done() const { return !failed_ && rest_.empty(); }
+  [[nodiscard]] bool has_failed() const { return failed_; }
   [[nodiscard]] Unknown unknown() const { return unknown_; }
 
   void get(std::string& text) { text = take_bytes(); }

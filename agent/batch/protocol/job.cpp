@@ -40,4 +40,25 @@ std::string job_name(const JobSpec& spec, const JobId& id) {
   return id.index == 0 ? name : formatted("{}[{}]", name, id.index);
 }
 
+bool matches_job_name(std::string_view pattern, std::string_view name) {
+  if (!contains(pattern, '*')) return pattern == name;
+  const std::string_view head = take_until(pattern, '*');
+  if (!name.starts_with(head)) return false;
+  name.remove_prefix(head.size());
+  while (contains(pattern, '*')) {
+    const std::string_view piece = take_until(pattern, '*');
+    // memmem takes linear time, whatever the texts are.
+    const void* const found = ::memmem(name.data(), name.size(), piece.data(), piece.size());
+    if (found == nullptr && !piece.empty()) return false;
+    if (!piece.empty()) name = {static_cast<const char*>(found) + piece.size(), name.end()};
+  }
+  return name.ends_with(pattern);
+}
+
+void Usage::add(const Usage& part) {
+  if (part.cpu_seconds) cpu_seconds = cpu_seconds.value_or(0) + *part.cpu_seconds;
+  if (part.memory_mb) memory_mb = memory_mb.value_or(0) + *part.memory_mb;
+  peak_memory_mb = std::max({peak_memory_mb, part.peak_memory_mb, memory_mb});
+}
+
 }  // namespace nodeward::protocol

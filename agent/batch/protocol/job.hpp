@@ -101,9 +101,11 @@ struct Submission {
   Caller owner;
   Time time;
   JobSpec spec;           // with its queue filled in
-  std::string condition;  // the dependency, with job names turned into numbers
+  std::string condition;  // for release 0.1.0, which knows no condition_id
   std::optional<std::uint64_t> memory_limit_kb;
-  NW_FIELDS(number, owner, time, spec, condition, memory_limit_kb)
+  std::int64_t condition_id = 0;  // 0: it has no dependency
+  std::size_t payload_bytes = 0;
+  NW_FIELDS(number, owner, time, spec, condition, memory_limit_kb, condition_id, payload_bytes)
 };
 
 // A job's part of one host.
@@ -137,7 +139,12 @@ struct Usage {
   pid_t pid = 0;
   std::optional<double> cpu_seconds;
   std::optional<double> memory_mb;  // the present use; once the job has ended, the peak
-  NW_FIELDS(pid, cpu_seconds, memory_mb)
+  std::optional<double> peak_memory_mb;
+  NW_FIELDS(pid, cpu_seconds, memory_mb, peak_memory_mb)
+
+  // Adds the figures of another part of the same job. The parts' peaks may not have come together.
+  void add(const Usage& part);
+  bool operator==(const Usage&) const = default;
 };
 
 struct Event {
@@ -167,9 +174,10 @@ struct Job {
   Usage usage;
   std::string spooled_output;  // where output goes without -o
   std::vector<Event> history;
+  std::int64_t start_serial = 0;  // see Start::serial
   NW_FIELDS(id, state, is_stopped, is_preempted, started, finished, shares, holds, exclusive_units,
             effective_requirement, ending, unsent_signals, exit_code, exit_reason, usage, spooled_output,
-            history)
+            history, start_serial)
 
   [[nodiscard]] bool is_finished() const { return state == State::done || state == State::exited; }
 };
@@ -179,5 +187,7 @@ std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id
 std::string job_directory(const JobSpec& spec, const JobId& id);
 // The name given, or else the command; with the index of an array's element.
 std::string job_name(const JobSpec& spec, const JobId& id);
+// In a pattern for job names, only `*` is special.
+bool matches_job_name(std::string_view pattern, std::string_view name);
 
 }  // namespace nodeward::protocol

@@ -21,7 +21,8 @@ struct RunEnd {
   bool was_told_to_end = false;
   bool was_lost = false;  // by a shutdown, a power cut or the death of its shepherd
   Time time;
-  NW_FIELDS(exit_code, reason, was_told_to_end, was_lost, time)
+  bool may_still_run = false;  // it is lost, but its processes could not be found, so it must not be requeued
+  NW_FIELDS(exit_code, reason, was_told_to_end, was_lost, time, may_still_run)
 };
 
 struct RunReport {
@@ -98,8 +99,12 @@ struct Start {
   std::string starter;
   std::chrono::seconds terminate_interval{};
   std::optional<std::size_t> rank;  // of a task, among this host's
+  // Grows with each start of a job. An agent stores the highest serial that it has begun, so a higher one is
+  // proof that a repeated Start has never been acted on.
+  std::int64_t serial = 0;
+  bool is_repeated = false;
   NW_FIELDS(control, role, task, host, submission, payload, shares, effective_requirement, starter,
-            terminate_interval, rank)
+            terminate_interval, rank, serial, is_repeated)
 };
 
 // The dispatcher needs no more of this run: end what is left of it, and forget it.

@@ -32,7 +32,9 @@ struct ListJobs {
   JobId after;
   bool wants_reasons = false;
   bool wants_details = false;  // history and cores
-  NW_FIELDS(filter, after, wants_reasons, wants_details)
+  // Lets the reply leave a job's submission empty if it is that of the job before it.
+  bool shares_submissions = false;
+  NW_FIELDS(filter, after, wants_reasons, wants_details, shares_submissions)
 };
 
 struct SignalJobs {
@@ -60,7 +62,7 @@ struct AwaitJob {
 };
 
 struct DescribeCluster {
-  std::string hosts;  // empty: all
+  std::string hosts;  // empty: all, and the groups too
   bool wants_machines = false;
   NW_FIELDS(hosts, wants_machines)
 };

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -86,7 +87,7 @@ Result<ForkServer> ForkServer::start(const Spool& spool, rlim_t descriptor_limit
   const Fd nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
   const ChildSpec spec{.argv = {std::string{kForkServerName}, spool.directory()},
                        .environment = Environment::of_this_process(),
-                       .program = "/proc/self/exe",
+                       .program = find_own_file(kForkServerName).value_or("/proc/self/exe"),
                        .streams = {far_end.get(), nothing.get(), nothing.get()},
                        .directory = "/",
                        .group = ChildSpec::Group::own_session,
@@ -99,14 +100,20 @@ Result<ForkServer> ForkServer::start(const Spool& spool, rlim_t descriptor_limit
 Result<Fd> ForkServer::spawn(const Spool& spool, const RunKey& key) const {
   // Open for writing too, so that the shepherd never reads an end of file while the daemon is away.
   const Fd reading_end{::open(spool.run_path(key, ".ctl").c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)};
-  Fd writing_end = reach_shepherd(spool, key);
-  if (!writing_end || !FdMessage{}.send(socket_.get(), key.name(), reading_end.get()))
+  if (!reading_end) return fail_errno("cannot start a shepherd");
+  Fd writing_end = NW_TRY(reach_shepherd(spool, key));
+  if (!FdMessage{}.send(socket_.get(), key.name(), reading_end.get()))
     return fail_errno("cannot start a shepherd");
   return writing_end;
 }
 
-Fd reach_shepherd(const Spool& spool, const RunKey& key) {
-  return Fd{::open(spool.run_path(key, ".ctl").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
+Result<Fd> reach_shepherd(const Spool& spool, const RunKey& key) {
+  const std::string path = spool.run_path(key, ".ctl");
+  Fd fifo{::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
+  struct stat status {};
+  if (!fifo || ::fstat(fifo.get(), &status) != 0) return fail_errno("{}", path);
+  if (!S_ISFIFO(status.st_mode)) return Error{formatted("{} is not a FIFO", path), ENOENT};
+  return fifo;
 }
 
 }  // namespace nodeward::runner

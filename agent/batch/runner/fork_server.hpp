@@ -1,5 +1,6 @@
-// Shepherds are forked from the fork server: this same program, started afresh under another name. So they
-// cost no exec, hold none of the daemon's memory or keys, and start outside the service's cgroup.
+// Shepherds are forked from the fork server. So they cost no exec, hold none of the daemon's memory or keys,
+// and start outside the service's cgroup. It is a small program of its own, because each shared library makes
+// a fork slower. A nodewardd that was copied without it starts itself again under that name.
 #pragma once
 
 #include <sys/resource.h>
@@ -27,7 +28,7 @@ class ForkServer {
   Fd socket_;
 };
 
-// Empty if the run has no shepherd.
-Fd reach_shepherd(const Spool& spool, const RunKey& key);
+// The code is ENXIO if the run has no shepherd, and ENOENT if it has no FIFO. Any other error proves nothing.
+Result<Fd> reach_shepherd(const Spool& spool, const RunKey& key);
 
 }  // namespace nodeward::runner

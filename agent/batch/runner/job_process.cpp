@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -19,8 +18,6 @@ namespace nodeward::runner {
 namespace {
 
 using Role = protocol::Start::Role;
-
-constexpr unsigned kSecondsToWindUp = 30;
 
 Result<> become_user(const protocol::Account& account) {
   if (::geteuid() != 0) return Ok{};  // then the agent serves only its own user
@@ -65,17 +62,25 @@ void reset_signals() {
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-Result<> run_job(const RunSpec& run_spec, const Spool& spool) {
+// Starting a shell costs more than all else that we do for a job. So a program with plain words is run
+// without one. If that fails, this returns, and the shell finds the same fault and reports it.
+void try_without_shell(std::string_view command, const Environment& environment) {
+  const auto is_plain = [](char c) { return is_name_char(c) || contains(std::string_view{" +,-./:=@"}, c); };
+  if (take_word(command) != "exec" || !std::ranges::all_of(command, is_plain)) return;
+  const std::vector<std::string_view> found = words(command);
+  const std::vector<std::string> argv{found.begin(), found.end()};
+  const std::string path = environment.get("PATH");
+  if (argv.empty() || path.empty() || ::setenv("PATH", path.c_str(), 1) != 0) return;
+  ::execvpe(argv.front().c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
+}
+
+Result<> run_job(const RunSpec& run_spec) {
   const protocol::Start& start = run_spec.start;
   const protocol::JobSpec& spec = start.submission.spec;
   const RunKey key{start.control.run, start.role, start.task};
   ::setsid();
   reset_signals();
   if (!run_spec.cgroup.empty()) NW_TRY(write_control_file(run_spec.cgroup + "/cgroup.procs", "0"));
-  if (start.role == Role::task) {
-    NW_TRY(redirect(STDOUT_FILENO, spool.run_path(key, ".out"), O_WRONLY | O_APPEND));
-    NW_TRY(redirect(STDERR_FILENO, spool.run_path(key, ".err"), O_WRONLY | O_APPEND));
-  }
   NW_TRY(become_user(start.submission.owner.account));
 
   ::umask(start.payload.umask & 0777);
@@ -93,6 +98,7 @@ Result<> run_job(const RunSpec& run_spec, const Spool& spool) {
     if (!start.starter.empty()) bind::mark_as_bound(environment, ::getpid());
   }
   while (start.role == Role::holder) ::pause();
+  try_without_shell(run_spec.command, environment);
   const std::vector<std::string> argv{"sh", "-c", run_spec.command};
   ::execve("/bin/sh", c_strings(argv).data(), c_strings(environment.entries()).data());
   return fail_errno("cannot run /bin/sh");
@@ -111,18 +117,19 @@ std::string report_of(const protocol::Start& start, const RunProgress& progress,
       "", to_string(start.control.run.job), start.host, start.submission.spec.queue,
       start.submission.owner.account.name, end.reason.empty() ? "" : end.reason + ".\n", outcome,
       progress.usage.cpu_seconds.value_or(0), progress.usage.memory_mb.value_or(0),
-      to_seconds(end.time - began));
+      std::max(0.0, to_seconds(end.time - began)));
 }
 
 }  // namespace
 
-Error become_job(const RunSpec& run_spec, const Spool& spool) { return run_job(run_spec, spool).error(); }
+Error become_job(const RunSpec& run_spec) { return run_job(run_spec).error(); }
 
-void finish_output(const RunSpec& run_spec, const RunProgress& progress, protocol::Time began) {
+pid_t finish_output(const RunSpec& run_spec, const RunProgress& progress, protocol::Time began,
+                    const Spool& spool, int control) {
   const protocol::Start& start = run_spec.start;
   const protocol::JobSpec& spec = start.submission.spec;
   const bool reports = spec.wants_report && !spec.output.path.empty() && spec.output.path != "/dev/null";
-  if (start.role != Role::job || (!reports && run_spec.spooled_output.empty())) return;
+  if (start.role != Role::job || (!reports && run_spec.spooled_output.empty())) return 0;
   const auto finish_run = [&] {
     if (struct stat status{}; ::lstat(run_spec.spooled_output.c_str(), &status) == 0 && status.st_size == 0)
       ::unlink(run_spec.spooled_output.c_str());
@@ -131,21 +138,18 @@ void finish_output(const RunSpec& run_spec, const RunProgress& progress, protoco
     const Fd file{::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)};
     static_cast<void>(write_all(file.get(), report_of(start, progress, began)));
   };
-  if (start.submission.owner.account.uid == ::geteuid()) return finish_run();
+  // The shepherd depends on the spool's file system anyway.
+  if (start.submission.owner.account.uid == ::geteuid() &&
+      run_spec.spooled_output.starts_with(spool.directory() + "/")) {
+    finish_run();
+    return 0;
+  }
   const pid_t child = ::fork();
-  if (child == 0) {
-    if (become_user(start.submission.owner.account)) finish_run();
-    ::_exit(0);
-  }
-  // The wait has a time limit, because the job's owner could stop this child, and a mount could hang it.
-  sigset_t ended;
-  ::sigemptyset(&ended);
-  ::sigaddset(&ended, SIGCHLD);
-  const timespec second{.tv_sec = 1};
-  for (unsigned waits = 0; child > 0 && ::waitpid(child, nullptr, WNOHANG) == 0; ++waits) {
-    if (waits == kSecondsToWindUp) return static_cast<void>(::kill(child, SIGKILL));
-    ::sigtimedwait(&ended, nullptr, &second);
-  }
+  if (child != 0) return child;
+  // If this process hangs, it must not keep the run's FIFO open.
+  ::close(control);
+  if (become_user(start.submission.owner.account)) finish_run();
+  ::_exit(0);
 }
 
 }  // namespace nodeward::runner

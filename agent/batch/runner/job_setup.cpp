@@ -12,15 +12,21 @@ namespace {
 constexpr std::size_t kLongestString = 100'000;
 
 // Whether a shell would run just one program for this text. When in doubt, it says no.
-bool runs_one_program(std::string_view text) {
+bool runs_one_program(std::string_view text, const Environment& environment) {
   constexpr std::string_view kShellWords =
       ". : alias bg break case cd command continue eval exec exit export fg for getopts hash if jobs kill "
       "local read "
-      "readonly return set shift source time times trap type ulimit umask unalias unset until wait while";
+      "readonly return set shift source time times trap type ulimit umask unalias unset until wait while "
+      // These are bash's, which is sh on RHEL.
+      "[[ bind builtin caller compgen complete coproc declare dirs disown enable function help history let "
+      "mapfile popd pushd readarray select shopt typeset";
   std::string_view rest = text;
   const std::string_view first = take_word(rest);
   if (first.find_first_of("=$!{<>#\\") != std::string_view::npos || contains(words(kShellWords), first))
     return false;
+  // A function that bash has exported. Its name ends in %% or, on RHEL 7, in ().
+  const std::string function = "BASH_FUNC_" + replace_all(replace_all(first, "'", ""), "\"", "");
+  if (environment.find(function + "%%") || environment.find(function + "()")) return false;
   for (char quote = 0; !text.empty(); text.remove_prefix(1)) {
     const char c = text.front();
     if (c == '\\' && quote != '\'' && text.size() > 1) {
@@ -33,9 +39,6 @@ bool runs_one_program(std::string_view text) {
   }
   return !first.empty();
 }
-
-// Without exec, the waiting shell would die of signals that the program handles, and that would end the job.
-std::string with_exec(const std::string& text) { return runs_one_program(text) ? "exec " + text : text; }
 
 class SetupMaker {
  public:
@@ -119,6 +122,12 @@ class SetupMaker {
     set("LSB_DJOB_HOSTFILE", host_file);
     set("LSB_DJOB_RANKFILE", host_file);
     set("LSB_AFFINITY_HOSTFILE", add_file(".affinity", cores));
+  }
+
+  // Without exec, the waiting shell would die of signals that the program handles, and that would end the
+  // job.
+  [[nodiscard]] std::string with_exec(const std::string& text) const {
+    return runs_one_program(text, environment_) ? "exec " + text : text;
   }
 
   // The script is handed to its interpreter, so the spool may be mounted noexec. As in LSF, the starter is

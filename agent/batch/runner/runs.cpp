@@ -1,15 +1,13 @@
 #include "agent/batch/runner/runs.hpp"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "agent/base/files.hpp"
-#include "agent/batch/runner/cgroup.hpp"
-#include "agent/batch/runner/process_tree.hpp"
 #include "agent/batch/runner/scope.hpp"
+#include "agent/batch/runner/task_output.hpp"
 
 namespace nodeward::runner {
 namespace {
@@ -18,19 +16,6 @@ using Role = protocol::Start::Role;
 using DesiredState = protocol::Control::DesiredState;
 
 constexpr Duration kBetweenTries = std::chrono::milliseconds{500};
-constexpr std::size_t kMaxTasksOfAJob = 4096;
-constexpr std::size_t kLargestPieceBytes = std::size_t{256} * 1024;
-
-// What lies before `offset` has been delivered, and gives its space back.
-std::string piece_of(const std::string& path, std::uint64_t offset) {
-  const Fd file{::open(path.c_str(), O_RDWR | O_CLOEXEC)};
-  const auto at = static_cast<off_t>(offset);
-  if (at > 0) ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, at);
-  std::string piece(kLargestPieceBytes, '\0');
-  piece.resize(
-      static_cast<std::size_t>(std::max<ssize_t>(0, ::pread(file.get(), piece.data(), piece.size(), at))));
-  return piece;
-}
 
 }  // namespace
 
@@ -41,17 +26,6 @@ Runs::Runs(Spool spool, HostJobSettings host_settings, rlim_t descriptor_limit, 
       listener_(std::move(listener)),
       retry_(net::Source::timer([this] { spawn_waiting(); })) {
   if (const Result<> opened = start_fork_server(); !opened) listener_.warn(opened.error().message);
-  for (const RunKey& key : spool_.list()) {
-    Run& run = runs_[key];
-    const Result<RunSpec> run_spec = spool_.read_spec(key);
-    if (run_spec) run.spooled_output = run_spec->spooled_output;
-    if (Fd shepherd = reach_shepherd(spool_, key)) {
-      watch(key, run, std::move(shepherd));
-    } else if (!run_spec || !learn_end(key, run)) {
-      release(key);  // it never began, so the dispatcher may send it again
-    }
-  }
-  if (!runs_.empty()) listener_.inform(formatted("adopted {} of the last daemon's runs", runs_.size()));
 }
 
 Result<> Runs::start_fork_server() {
@@ -83,13 +57,18 @@ void Runs::start(protocol::Start start) {
                .time = protocol::time_now()};
     return announce(key, run);
   }
+  if (!has_surely_not_begun(key, start)) {
+    end_in_doubt(key, run, "its files in the spool are gone, and it may have begun");
+    return announce(key, run);
+  }
+  run.payload_bytes = start.role == Role::task ? protocol::encode(start.payload).size() : 0;
   run.desired_state = start.control.desired_state;
   run.unwritten = std::move(start);
   if (!spawn(key, run)) retry_.set_delay(kBetweenTries);
   if (!run.spooled_output.empty()) announce(key, run);
 }
 
-Result<> Runs::write_files(const RunKey& key, Run& run) const {
+Result<> Runs::write_files(const RunKey& key, Run& run) {
   if (!run.unwritten) return Ok{};
   const JobSetup setup = set_up(*run.unwritten, spool_, host_settings_);
   const protocol::Account& owner = setup.run_spec.start.submission.owner.account;
@@ -100,9 +79,9 @@ Result<> Runs::write_files(const RunKey& key, Run& run) const {
     if (owner.uid != ::geteuid() && ::fchown(file.get(), owner.uid, owner.gid) != 0)
       return fail_errno("{}", path);
   }
-  for (const char* suffix : {".out", ".err"}) {
-    if (key.role == Role::task) NW_TRY(write_file(spool_.run_path(key, suffix), "", 0600));
-  }
+  if (key.role == Role::task) NW_TRY(make_task_files(spool_, key, keys_of(key.run).size()));
+  if (const std::int64_t serial = run.unwritten->serial; highest_serial_ && serial > highest_serial_->value())
+    NW_TRY(highest_serial_->set(serial));
   run.spooled_output = setup.run_spec.spooled_output;
   run.unwritten.reset();
   return Ok{};
@@ -130,8 +109,14 @@ Result<> Runs::spawn(const RunKey& key, Run& run) {
 }
 
 void Runs::spawn_waiting() {
+  std::vector<RunKey> unread;
+  for (const auto& [key, run] : runs_) {
+    if (run.is_end_unread) unread.push_back(key);
+  }
+  for (const RunKey& key : unread) on_shepherd_gone(key);
   for (auto& [key, run] : runs_) {
-    if (!run.shepherd && !run.end && !spawn(key, run)) return retry_.set_delay(kBetweenTries);
+    if (!run.shepherd && !run.end && !run.is_end_unread && !spawn(key, run))
+      return retry_.set_delay(kBetweenTries);
   }
 }
 
@@ -140,33 +125,14 @@ void Runs::watch(const RunKey& key, Run& run, Fd shepherd) {
   run.watch = net::Source::watch(run.shepherd.get(), 0, [this, key] { on_shepherd_gone(key); });
 }
 
-// Returns false if the shepherd never started the job.
-bool Runs::learn_end(const RunKey& key, Run& run) const {
-  const Result<RunProgress> progress = spool_.read_progress(key);
-  if (progress && progress->shepherd == 0) return false;
-  if (progress) std::tie(run.usage, run.end) = std::tie(progress->usage, progress->end);
-  if (run.end) return true;
-
-  const Result<RunSpec> run_spec = spool_.read_spec(key);
-  const bool is_this_boot = run_spec && progress && run_spec->boot_id == host_settings_.boot_id;
-  if (is_this_boot && !run_spec->cgroup.empty()) kill_cgroup(run_spec->cgroup);
-  if (is_this_boot)
-    kill_session(run.usage.pid, progress->job_start_ticks, run_spec->start.submission.owner.account.uid);
-  run.end = {.reason = is_this_boot ? "TERM_UNKNOWN: job lost when its shepherd was killed"
-                                    : "TERM_HOST_LOST: job lost when its host was rebooted",
-             .was_lost = true,
-             .time = protocol::time_now()};
-  return true;
-}
-
 void Runs::on_shepherd_gone(const RunKey& key) {
   Run& run = runs_.at(key);
   run.watch = {};
   run.shepherd = {};
-  const bool has_ended = learn_end(key, run);
+  run.is_end_unread = !learn_end(key, run);
   if (run.is_released) return release(key);
-  if (has_ended) announce(key, run);
-  if (!has_ended) retry_.set_delay(kBetweenTries);
+  if (run.end) announce(key, run);
+  if (!run.end) retry_.set_delay(kBetweenTries);
 }
 
 // On the job's first host a lost task is not reported, because the job's own end is.
@@ -175,8 +141,10 @@ bool Runs::is_loss_of_another_host(const RunKey& key, const Run& run) const {
 }
 
 void Runs::announce(const RunKey& key, const Run& run) const {
-  if (key.role == Role::job || is_loss_of_another_host(key, run))
-    listener_.on_report({key.run, run.usage, run.end, run.spooled_output});
+  if (key.role != Role::job && runs_.contains({key.run})) return;
+  protocol::RunReport report = report_of(key.run);
+  if (is_loss_of_another_host(key, run)) report.end = run.end;
+  listener_.on_report(report);
 }
 
 std::vector<RunKey> Runs::keys_of(const protocol::RunId& run) const {
@@ -193,7 +161,7 @@ void Runs::control(const protocol::Control& control) {
 }
 
 void Runs::order(const RunKey& key, Run& run, DesiredState desired_state, const std::vector<int>& signals) {
-  if (run.end) return;
+  if (run.end || run.is_end_unread) return;
   run.desired_state = desired_state;
   if (!run.shepherd && desired_state >= DesiredState::terminate) {
     run.end = {.was_told_to_end = true, .time = protocol::time_now()};
@@ -209,6 +177,7 @@ void Runs::order(const RunKey& key, Run& run, DesiredState desired_state, const 
 
 void Runs::release(const protocol::RunId& run) {
   for (const RunKey& key : keys_of(run)) release(key);
+  released_tasks_.erase(run);
 }
 
 void Runs::release(const RunKey& key) {
@@ -221,50 +190,30 @@ void Runs::release(const RunKey& key) {
   runs_.erase(key);
 }
 
+// For the job and all its tasks on this host. Each shepherd keeps its own figures in its run's file.
+protocol::RunReport Runs::report_of(const protocol::RunId& id) const {
+  protocol::RunReport report{.run = id};
+  if (released_tasks_.contains(id)) report.usage = released_tasks_.at(id);
+  const bool job_has_ended = runs_.contains({id}) && runs_.at({id}).end;
+  for (const RunKey& key : keys_of(id)) {
+    const Run& run = runs_.at(key);
+    protocol::Usage usage = run.shepherd ? spool_.read_progress(key).value_or({}).usage : run.usage;
+    // Once a run has ended, its figure is its peak.
+    if (key.role != Role::job && (run.end || job_has_ended)) usage.memory_mb.reset();
+    report.usage.add(usage);
+    if (key.role == Role::job)
+      std::tie(report.usage.pid, report.end, report.spooled_output) =
+          std::tie(usage.pid, run.end, run.spooled_output);
+  }
+  return report;
+}
+
 std::vector<protocol::RunReport> Runs::reports() const {
   std::vector<protocol::RunReport> reports;
-  std::optional<ProcessTree> tree;
   for (const auto& [key, run] : runs_) {
-    protocol::RunReport report{key.run, run.usage, key.role == Role::job ? run.end : std::nullopt,
-                               run.spooled_output};
-    if (run.end && key.role != Role::job) report.usage = {};
-    if (const RunProgress progress = run.shepherd ? spool_.read_progress(key).value_or({}) : RunProgress{};
-        progress.shepherd > 0) {
-      if (!tree) tree.emplace();
-      report.usage = {.pid = progress.usage.pid,
-                      .memory_mb = tree->memory_mb_below(progress.shepherd, false)};
-    }
-    if (reports.empty() || reports.back().run != key.run) {
-      reports.push_back(std::move(report));
-    } else if (report.usage.memory_mb) {
-      reports.back().usage.memory_mb = reports.back().usage.memory_mb.value_or(0) + *report.usage.memory_mb;
-    }
+    if (reports.empty() || reports.back().run != key.run) reports.push_back(report_of(key.run));
   }
   return reports;
-}
-
-Result<> Runs::start_task(protocol::Start start) {
-  if (keys_of(start.control.run).size() > kMaxTasksOfAJob)
-    return fail("a job may have at most {} tasks on a host at once", kMaxTasksOfAJob);
-  this->start(std::move(start));
-  return Ok{};
-}
-
-Result<protocol::TaskOutput> Runs::read_task(const protocol::RunId& run, const protocol::ReadTask& request) {
-  const RunKey key{run, Role::task, request.task.number};
-  const auto found = runs_.find(key);
-  protocol::TaskOutput read;
-  if (request.releases && found != runs_.end()) release(key);
-  if (request.releases) return read;
-  if (request.interrupts && found != runs_.end()) order(key, found->second, DesiredState::terminate, {});
-  if (found == runs_.end()) return fail("the task was lost");
-  read.output = piece_of(spool_.run_path(key, ".out"), request.output_offset);
-  read.errors = piece_of(spool_.run_path(key, ".err"), request.errors_offset);
-  const std::optional<protocol::RunEnd>& end = found->second.end;
-  if (!end || !read.output.empty() || !read.errors.empty()) return read;
-  if (!end->exit_code) return fail("{}", end->reason.empty() ? "the task was not started" : end->reason);
-  read.exit_code = end->exit_code;
-  return read;
 }
 
 }  // namespace nodeward::runner

@@ -19,10 +19,13 @@ class Runs {
     Warn inform;
   };
 
-  // Adopts what an earlier daemon has left.
   Runs(Spool spool, HostJobSettings host_settings, rlim_t descriptor_limit, Listener listener);
   Runs(const Runs&) = delete;
   Runs& operator=(const Runs&) = delete;
+
+  // Takes over what an earlier daemon has left. It fails if it cannot see all of that, because a run that it
+  // missed would be ended as lost.
+  Result<> adopt();
 
   void start(protocol::Start start);
   void control(const protocol::Control& control);
@@ -42,15 +45,22 @@ class Runs {
     protocol::Usage usage;
     std::optional<protocol::RunEnd> end;
     bool is_released = false;
+    bool is_end_unread = false;     // its shepherd has gone, and we lack the descriptors to learn why
+    std::size_t payload_bytes = 0;  // of a task
+    std::uint64_t delivered_bytes = 0;
   };
   using RunTable = std::map<RunKey, Run>;
 
   Result<> start_fork_server();
-  Result<> write_files(const RunKey& key, Run& run) const;
+  Result<> write_files(const RunKey& key, Run& run);
   Result<> spawn(const RunKey& key, Run& run);
   void spawn_waiting();
   void watch(const RunKey& key, Run& run, Fd shepherd);
-  bool learn_end(const RunKey& key, Run& run) const;
+  Result<> adopt(const RunKey& key);
+  Result<> learn_end(const RunKey& key, Run& run) const;
+  void end_in_doubt(const RunKey& key, Run& run, std::string_view cause) const;
+  bool has_surely_not_begun(const RunKey& key, const protocol::Start& start);
+  [[nodiscard]] protocol::RunReport report_of(const protocol::RunId& id) const;
   void on_shepherd_gone(const RunKey& key);
   [[nodiscard]] bool is_loss_of_another_host(const RunKey& key, const Run& run) const;
   void announce(const RunKey& key, const Run& run) const;
@@ -65,6 +75,9 @@ class Runs {
   Listener listener_;
   std::optional<ForkServer> fork_server_;
   RunTable runs_;
+  std::optional<CounterFile> highest_serial_;
+  std::set<RunKey> unbegun_;  // left by an earlier daemon, and waiting for their Start to be repeated
+  std::map<protocol::RunId, protocol::Usage> released_tasks_;
   net::Source retry_;
   std::string last_problem_;
   std::optional<std::string> confinement_;

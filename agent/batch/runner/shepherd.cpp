@@ -16,8 +16,9 @@
 #include "agent/base/clock.hpp"
 #include "agent/batch/runner/cgroup.hpp"
 #include "agent/batch/runner/job_process.hpp"
+#include "agent/batch/runner/job_processes.hpp"
 #include "agent/batch/runner/job_setup.hpp"
-#include "agent/batch/runner/process_tree.hpp"
+#include "agent/batch/runner/task_output.hpp"
 
 namespace nodeward::runner {
 namespace {
@@ -27,9 +28,23 @@ using DesiredState = protocol::Control::DesiredState;
 
 constexpr TimePoint kNever = TimePoint::max();
 constexpr Duration kGraceAfterRunLimit = 10min;
-constexpr Duration kBetweenMemoryChecks = 1s;
+constexpr Duration kBeforeFirstLook = 100ms;
+constexpr Duration kBetweenLooks = 1s;
+// A killed process that waits for a hung file system runs no more of its own code, but may never end.
+constexpr Duration kTimeToDie = 10s;
+constexpr Duration kTimeToReport = 30s;
+constexpr Duration kTimeToReportAfterAKill = 2s;
 constexpr int kCannotStart = 127;
 constexpr const char* kMemoryLimitReason = "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit";
+
+// Their CPU seconds, and the peak memory of the largest in MB.
+std::pair<double, double> usage_of_ended_children() {
+  rusage used{};
+  ::getrusage(RUSAGE_CHILDREN, &used);
+  return {static_cast<double>(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+              static_cast<double>(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6,
+          static_cast<double>(used.ru_maxrss) / 1024};
+}
 
 class Shepherd {
  public:
@@ -43,30 +58,38 @@ class Shepherd {
     const protocol::Time began = protocol::time_now();
     const DesiredState first_state = run_spec_.start.control.desired_state;
     end_.was_told_to_end = first_state >= DesiredState::terminate;
-    if (const Result<> started = end_.was_told_to_end ? Ok{} : start(); !started)
-      note_failure(started.error().message);
+    Result<> started = watch_signals();
+    if (started && !end_.was_told_to_end) started = start();
+    if (!started) note_failure(started.error().message);
     if (job_ > 0) follow(first_state);
-    while (job_ > 0 || is_winding_down()) attend();
+    while ((job_ > 0 || is_winding_down()) && !is_given_up()) attend();
     clear_up();
     end_.time = protocol::time_now();
     progress_.end = end_;
-    finish_output(run_spec_, progress_, began);
+    await_report(finish_output(run_spec_, progress_, began, spool_, control_.get()));
+    while (output_.has_backlog() && !killed_at_ && !end_.was_lost) attend();
     // On a copy-on-write file system even this write may need space, so it is retried.
     for (Result<> saved = fail(""); !(saved = spool_.write(key_, progress_)) && saved.error().code != ENOENT;)
       ::sleep(1);
   }
 
  private:
-  Result<> start() {
-    const protocol::Submission& submission = run_spec_.start.submission;
+  Result<> watch_signals() {
     sigset_t signals;
     ::sigemptyset(&signals);
     for (const int signal : {SIGCHLD, SIGTERM}) ::sigaddset(&signals, signal);
     ::sigprocmask(SIG_BLOCK, &signals, nullptr);
     signals_ = Fd{::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)};
     if (!signals_ || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return fail_errno("cannot watch over a job");
+    return Ok{};
+  }
+
+  Result<> start() {
+    const protocol::Submission& submission = run_spec_.start.submission;
     if (!run_spec_.cgroup.empty())
       NW_TRY(make_cgroup(run_spec_.cgroup, tasks_here(run_spec_.start), submission.memory_limit_kb));
+    if (key_.role == protocol::Start::Role::task)
+      NW_TRY(output_.open(spool_, key_, submission.owner.account.uid));
     Pipe complaints = NW_TRY(make_pipe());
     job_ = ::fork();
     if (job_ < 0) return fail_errno("cannot fork");
@@ -75,16 +98,18 @@ class Shepherd {
     record_first_process(job_ == 0 ? ::getpid() : job_);
     if (job_ == 0) {
       control_ = {};
-      const std::string why = become_job(run_spec_, spool_).message.substr(0, PIPE_BUF);
+      output_.attach();
+      const std::string why = become_job(run_spec_).message.substr(0, PIPE_BUF);
       complain("nodewardd", why);
       static_cast<void>(write_all(complaints.write_end.get(), why));
       ::_exit(kCannotStart);
     }
+    output_.close_write_ends();
     complaints_ = std::move(complaints.read_end);
+    ::fcntl(complaints_.get(), F_SETFL, O_NONBLOCK);
     if (const auto limit = submission.spec.run_limit; limit && key_.role == protocol::Start::Role::job)
       run_limit_at_ = Clock::now() + std::min<std::chrono::seconds>(*limit, std::chrono::years{100});
-    if (submission.memory_limit_kb && run_spec_.cgroup.empty())
-      memory_check_at_ = Clock::now() + kBetweenMemoryChecks;
+    next_look_at_ = Clock::now() + kBeforeFirstLook;
     return Ok{};
   }
 
@@ -101,25 +126,37 @@ class Shepherd {
   }
 
   // A program that was told to end keeps its time to do so, even if the shell above it has died at once.
-  [[nodiscard]] bool is_winding_down() const {
-    return last_signal_ != 0 && last_signal_ != SIGKILL && some_descendant_handles(last_signal_);
+  bool is_winding_down() {
+    return last_signal_ != 0 && last_signal_ != SIGKILL && processes_.some_process_handles(last_signal_);
   }
 
-  void attend() {
-    std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}}};
+  [[nodiscard]] bool is_given_up() const {
+    return killed_at_ && end_.was_told_to_end && Clock::now() > *killed_at_ + kTimeToDie;
+  }
+
+  void attend(TimePoint latest = kNever) {
+    std::array<pollfd, 4> watched{
+        {{signals_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}, output_.watched(0), output_.watched(1)}};
     const TimePoint due =
-        std::min({suspended_at_ ? kNever : run_limit_at_, memory_check_at_, next_signal_at_});
-    const timespec wait = to_timespec(due == kNever ? Duration{} : std::max(Duration{}, due - Clock::now()));
-    ::ppoll(watched.data(), watched.size(), due == kNever ? nullptr : &wait, nullptr);
-    take_signals();
-    if (!reap()) return;
+        std::min({suspended_at_ ? kNever : run_limit_at_, next_look_at_, next_signal_at_, latest});
+    const timespec wait = to_timespec(std::max(Duration{}, due - Clock::now()));
+    ::ppoll(watched.data(), watched.size(), &wait, nullptr);
+    output_.copy();
+    if (watched[0].revents != 0) {
+      take_signals();
+      if (has_children_) reap();
+    }
+    if (watched[1].revents != 0) take_orders();
+    keep_limits(Clock::now());
+  }
+
+  void take_orders() {
     std::array<unsigned char, 256> orders{};
     const ssize_t count = ::read(control_.get(), orders.data(), orders.size());
     for (const int order : std::span{orders}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
-      if (order < kFirstStateByte) signal_descendants(order);
+      if (order > 0 && order < kFirstStateByte && has_children_) processes_.signal(order);
       if (order >= kFirstStateByte) follow(static_cast<DesiredState>(order - kFirstStateByte));
     }
-    keep_limits(Clock::now());
   }
 
   // Only a shutdown, or an administrator, sends a shepherd SIGTERM.
@@ -128,7 +165,7 @@ class Shepherd {
       if (signal.ssi_signo != SIGTERM || end_.was_lost) continue;
       end_.was_lost = true;
       end_.reason = "TERM_HOST_LOST: job lost when its host was shut down";
-      escalate(SIGTERM);
+      if (has_children_) escalate(SIGTERM);
     }
   }
 
@@ -141,15 +178,21 @@ class Shepherd {
       job_ = 0;
       end_.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
-    return ended == 0;
+    return has_children_ = ended == 0;
   }
 
   void follow(DesiredState desired_state) {
+    // A job that has ended by itself keeps its own result.
+    if (!has_children_) {
+      if (desired_state >= DesiredState::terminate) is_in_a_hurry_ = true;
+      if (desired_state == DesiredState::kill) killed_at_ = Clock::now();
+      return;
+    }
     const bool is_ending = next_signal_at_ != kNever && end_.was_told_to_end;
     if (desired_state == DesiredState::run) wake();
     if (desired_state == DesiredState::suspend && !suspended_at_ && !is_ending) {
       suspended_at_ = Clock::now();
-      signal_descendants(SIGSTOP);
+      processes_.signal(SIGSTOP);
     }
     if (desired_state == DesiredState::kill || (desired_state == DesiredState::terminate && !is_ending)) {
       end_.was_told_to_end = true;
@@ -162,13 +205,14 @@ class Shepherd {
     if (!suspended_at_) return;
     if (run_limit_at_ != kNever) run_limit_at_ += Clock::now() - *suspended_at_;
     suspended_at_.reset();
-    signal_descendants(SIGCONT);
+    processes_.signal(SIGCONT);
   }
 
   // LSF's way: SIGINT, SIGTERM and SIGKILL, with a pause between; after the run limit, SIGUSR2 comes first.
   void escalate(int signal) {
     last_signal_ = signal;
-    signal_descendants(signal);
+    if (signal == SIGKILL && !killed_at_) killed_at_ = Clock::now();
+    processes_.signal(signal);
     wake();
     next_signal_ = signal == SIGUSR2 ? SIGINT : signal == SIGINT ? SIGTERM : SIGKILL;
     const Duration pause = std::clamp<std::chrono::seconds>(run_spec_.start.terminate_interval, 1s, 24h);
@@ -176,46 +220,74 @@ class Shepherd {
   }
 
   void keep_limits(TimePoint now) {
+    const bool is_time_to_look = now >= next_look_at_;
+    if (is_time_to_look) next_look_at_ = now + kBetweenLooks;
+    if (!has_children_) {
+      run_limit_at_ = next_signal_at_ = kNever;
+      return;
+    }
     if (now >= next_signal_at_) escalate(next_signal_);
     if (!suspended_at_ && now >= run_limit_at_) {
       run_limit_at_ = kNever;
       end_.reason = "TERM_RUNLIMIT: job killed after reaching LSF run time limit";
       if (next_signal_at_ == kNever) escalate(SIGUSR2);
     }
-    if (now < memory_check_at_) return;
-    memory_check_at_ = now + kBetweenMemoryChecks;
-    const double limit_mb =
-        static_cast<double>(run_spec_.start.submission.memory_limit_kb.value_or(0)) / 1024;
-    const ProcessTree tree;
-    double mb = tree.memory_mb_below(::getpid(), false);
-    if (mb > limit_mb) mb = tree.memory_mb_below(::getpid(), true);
-    max_memory_mb_ = std::max(max_memory_mb_, mb);
-    if (mb <= limit_mb) return;
-    end_.reason = kMemoryLimitReason;
-    escalate(SIGKILL);
+    if (is_time_to_look && processes_.follow()) measure();
   }
 
-  // The job's slots stay taken for as long as any of its processes remains.
+  void measure() {
+    double mb = processes_.memory_mb(false);
+    // A cgroup keeps the limit itself.
+    const std::optional<std::uint64_t> limit_kb =
+        run_spec_.cgroup.empty() ? run_spec_.start.submission.memory_limit_kb : std::nullopt;
+    const auto is_past_limit = [&] { return limit_kb && 1024 * mb > static_cast<double>(*limit_kb); };
+    if (is_past_limit()) mb = processes_.memory_mb(true);
+    if (is_past_limit()) {
+      end_.reason = kMemoryLimitReason;
+      escalate(SIGKILL);
+    }
+    protocol::Usage& usage = progress_.usage;
+    usage.cpu_seconds =
+        std::max(usage.cpu_seconds.value_or(0), usage_of_ended_children().first + processes_.cpu_seconds());
+    usage.memory_mb = mb;
+    usage.peak_memory_mb = std::max(usage.peak_memory_mb.value_or(0), mb);
+    static_cast<void>(spool_.write(key_, progress_));
+  }
+
+  // The wait has a time limit, because the job's owner could stop this child, and a mount could hang it.
+  void await_report(pid_t child) {
+    if (child <= 0) return;
+    const TimePoint start = Clock::now();
+    while (::waitpid(child, nullptr, WNOHANG) == 0) {
+      const TimePoint limit =
+          start + (end_.was_told_to_end || is_in_a_hurry_ ? kTimeToReportAfterAKill : kTimeToReport);
+      if (Clock::now() >= limit) return static_cast<void>(::kill(child, SIGKILL));
+      attend(limit);
+    }
+  }
+
+  // The job's slots stay taken for as long as any of its processes remains, unless it has been given up.
   void clear_up() {
     take_signals();
     const std::string& cgroup = run_spec_.cgroup;
-    for (Duration pause = 1ms; reap(); pause = std::min<Duration>(2 * pause, 1s)) {
+    for (Duration pause = 1ms; reap() && !is_given_up(); pause = std::min<Duration>(2 * pause, 1s)) {
       if (!cgroup.empty()) kill_cgroup(cgroup);
-      signal_descendants(SIGKILL);
+      processes_.kill_the_rest();
       const timespec interval = to_timespec(pause);
       ::nanosleep(&interval, nullptr);
+      if (pause >= 1s) take_orders();
     }
+    has_children_ = false;
     if (const std::string why = read_all(complaints_.get(), PIPE_BUF).value_or(""); !why.empty())
       note_failure(why);
     if (!cgroup.empty() && end_.exit_code != 0 && has_met_memory_limit(cgroup))
       end_.reason = kMemoryLimitReason;
     if (!cgroup.empty()) ::rmdir(cgroup.c_str());
 
-    rusage used{};
-    ::getrusage(RUSAGE_CHILDREN, &used);
-    progress_.usage.cpu_seconds = static_cast<double>(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
-                                  static_cast<double>(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
-    progress_.usage.memory_mb = std::max(max_memory_mb_, static_cast<double>(used.ru_maxrss) / 1024);
+    const auto [cpu_seconds, largest_process_mb] = usage_of_ended_children();
+    protocol::Usage& usage = progress_.usage;
+    usage.cpu_seconds = std::max(usage.cpu_seconds.value_or(0), cpu_seconds);
+    usage.memory_mb = usage.peak_memory_mb = std::max(usage.peak_memory_mb.value_or(0), largest_process_mb);
   }
 
   const Spool& spool_;
@@ -227,10 +299,14 @@ class Shepherd {
   pid_t job_ = 0;
   RunProgress progress_;
   protocol::RunEnd end_;
-  double max_memory_mb_ = 0;
+  JobProcesses processes_;
+  OutputCopier output_;
+  bool has_children_ = true;    // false once nothing of the job is left to watch
+  bool is_in_a_hurry_ = false;  // it was told to end after that
+  std::optional<TimePoint> killed_at_;
   std::optional<TimePoint> suspended_at_;
   TimePoint run_limit_at_ = kNever;
-  TimePoint memory_check_at_ = kNever;
+  TimePoint next_look_at_ = Clock::now() + kBetweenLooks;
   TimePoint next_signal_at_ = kNever;
   int last_signal_ = 0;
   int next_signal_ = SIGKILL;

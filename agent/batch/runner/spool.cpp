@@ -46,9 +46,12 @@ Result<std::string> Spool::prepare() const {
   NW_TRY(make_directory(directory_ + "/runs", 0700));
   NW_TRY(make_directory(directory_ + "/jobs", 0711));
   const std::string path = directory_ + "/runs/id";
-  std::string id = read_attribute(path);
-  if (!id.empty()) return id;
-  id = formatted("{:016x}", random_number());
+  const Result<std::string> stored = read_file(path);
+  if (!stored && stored.error().code != ENOENT) return stored.error();
+  if (stored && !trim(*stored).empty()) return std::string{trim(*stored)};
+  // With a new id, the dispatcher repeats no earlier Start.
+  NW_TRY(NW_TRY(CounterFile::open(directory_ + "/serial")).set(0));
+  std::string id = formatted("{:016x}", random_number());
   ::fsync(NW_TRY(write_file(path, id + "\n", 0600)).get());
   return id;
 }
@@ -61,16 +64,30 @@ std::string Spool::job_path(const RunKey& key, std::string_view suffix) const {
   return formatted("{}/jobs/{}{}", directory_, key.name(), suffix);
 }
 
-std::vector<RunKey> Spool::list() const {
-  std::vector<RunKey> keys;
-  for (const std::string& name : list_directory(directory_ + "/runs")) {
-    if (const auto key = RunKey::parse(name)) keys.push_back(*key);
+Result<std::set<RunKey>> Spool::list() const {
+  std::set<RunKey> keys;
+  for (const std::string& name : NW_TRY(read_directory(directory_ + "/runs"))) {
+    if (const auto key = RunKey::parse(std::string_view{name}.substr(0, name.rfind(".ctl"))))
+      keys.insert(*key);
   }
   return keys;
 }
 
+Result<CounterFile> Spool::open_serial() const {
+  CounterFile serial = NW_TRY(CounterFile::open(directory_ + "/serial"));
+  // If the number is lost, anything up to now may have begun. Serials follow the clock, in microseconds.
+  if (!serial.value()) NW_TRY(serial.set(1000 * protocol::time_now().time_since_epoch().count()));
+  return serial;
+}
+
+// A file that is there already is overwritten in place. It is the proof that the run has not begun.
 Result<> Spool::write(const RunKey& key, const RunSpec& run_spec) const {
-  NW_TRY(write_file(run_path(key), block_of({}) + protocol::encode(run_spec), 0600));
+  const std::string bytes = block_of({}) + protocol::encode(run_spec);
+  const Fd file{::open(run_path(key).c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)};
+  if (!file || !write_all(file.get(), bytes) ||
+      (::lseek(file.get(), 0, SEEK_END) != std::ssize(bytes) &&
+       ::ftruncate(file.get(), std::ssize(bytes)) != 0))
+    return fail_errno("cannot write {}", run_path(key));
   if (::mkfifo(run_path(key, ".ctl").c_str(), 0600) == 0 || errno == EEXIST) return Ok{};
   return fail_errno("cannot make {}", run_path(key, ".ctl"));
 }
@@ -91,18 +108,24 @@ Result<> Spool::write(const RunKey& key, const RunProgress& progress) const {
 Result<RunProgress> Spool::read_progress(const RunKey& key) const {
   const Fd file{::open(run_path(key).c_str(), O_RDONLY | O_CLOEXEC)};
   std::string block(kBlockBytes, '\0');
-  const ssize_t size = ::read(file.get(), block.data(), block.size());
+  const ssize_t size = file ? ::read(file.get(), block.data(), block.size()) : -1;
   if (size < 0) return fail_errno("{}", run_path(key));
-  if (std::cmp_not_equal(size, kBlockBytes) || !block.starts_with(kRunFormat))
-    return fail("{} is damaged", run_path(key));
   RunProgress progress;
-  protocol::Reader{std::string_view{block}.substr(kRunFormat.size())}.get(progress);
+  protocol::Reader reader{std::string_view{block}.substr(kRunFormat.size())};
+  reader.get(progress);
+  // Zeros would read as a run that has not begun.
+  if (std::cmp_not_equal(size, kBlockBytes) || !block.starts_with(kRunFormat) || reader.has_failed() ||
+      block[kRunFormat.size()] == '\0')
+    return Error{formatted("{} is damaged", run_path(key)), EBADMSG};
   return progress;
 }
 
 void Spool::remove(const RunKey& key) const {
   for (const char* suffix : {".sh", ".hosts", ".affinity"}) ::unlink(job_path(key, suffix).c_str());
-  for (const char* suffix : {".out", ".err", ".ctl", ""}) ::unlink(run_path(key, suffix).c_str());
+  for (const char* suffix : {".out", ".err", ".room"}) {
+    if (key.role == protocol::Start::Role::task) ::unlink(run_path(key, suffix).c_str());
+  }
+  for (const char* suffix : {".ctl", ""}) ::unlink(run_path(key, suffix).c_str());
 }
 
 }  // namespace nodeward::runner

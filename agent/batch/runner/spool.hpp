@@ -3,11 +3,17 @@
 //   runs/NAME       a block that the shepherd rewrites in place, so it needs no space to record the end;
 //                   then the RunSpec
 //   runs/NAME.ctl   a FIFO that only the shepherd reads: the way to it, and the proof that it lives
+//   runs/NAME.out, .err and .room: a task's output, and how far it may grow
+//   runs/id         tells this spool from any other
+//   serial          the highest Start::serial that has been begun
 //   jobs/NAME.*     the script and host files, for the job's owner alone
 //
 // Nothing is synced: after a power cut the boot id differs, and that alone keeps a job from running twice.
 #pragma once
 
+#include <set>
+
+#include "agent/base/counter_file.hpp"
 #include "agent/base/fd.hpp"
 #include "agent/batch/protocol/messages.hpp"
 
@@ -50,7 +56,9 @@ class Spool {
   [[nodiscard]] const std::string& directory() const { return directory_; }
   [[nodiscard]] std::string run_path(const RunKey& key, std::string_view suffix = "") const;
   [[nodiscard]] std::string job_path(const RunKey& key, std::string_view suffix) const;
-  [[nodiscard]] std::vector<RunKey> list() const;
+  // Every run of which a run file or a FIFO is left.
+  [[nodiscard]] Result<std::set<RunKey>> list() const;
+  [[nodiscard]] Result<CounterFile> open_serial() const;
 
   [[nodiscard]] Result<> write(const RunKey& key, const RunSpec& run_spec) const;
   [[nodiscard]] Result<RunSpec> read_spec(const RunKey& key) const;
@@ -62,7 +70,8 @@ class Spool {
   std::string directory_;
 };
 
-// A byte in the FIFO is a signal's number or, from this value on, a Control::DesiredState.
+// A byte in the FIFO is a signal's number or, from this value on, a Control::DesiredState. Zero only wakes
+// the shepherd.
 inline constexpr int kFirstStateByte = 128;
 
 }  // namespace nodeward::runner

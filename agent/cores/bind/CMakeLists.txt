@@ -13,10 +13,4 @@ endif()
 
 add_executable(nodeward-bind main.cpp)
 target_link_libraries(nodeward-bind PRIVATE nodeward_bind)
-if(NOT NODEWARD_SANITIZE)
-  # Each shared library costs a launch more than planning and claiming do together. Only libc is left.
-  # libm.a comes first, so that it gives only the two functions that from_chars needs. Some compilers also
-  # call floor() and the like, which it cannot give to a dynamic program; those get libm.so.
-  target_link_options(nodeward-bind PRIVATE -static-libstdc++ -static-libgcc
-    -Wl,-u,fegetround,-u,fesetround,-l:libm.a)
-endif()
+nodeward_start_quickly(nodeward-bind)

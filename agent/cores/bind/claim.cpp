@@ -103,6 +103,12 @@ Plan Claim::held_tasks() const {
   return is_alive() ? tasks_where(*this, [](RankStage stage) { return stage != RankStage::ended; }) : Plan{};
 }
 
+IdSet Claim::held_cpus() const {
+  // This runs for every claim while the ledger is locked, and most have one task.
+  if (plan.size() == 1) return is_alive() ? plan.front().held() : IdSet{};
+  return union_of(held_tasks()).held();
+}
+
 std::string to_text(const Claim& claim) {
   std::string text = formatted("{} {}\nboot {}\nlaunch {}\ncommand {}\nmask {}\nmemory {}\n", kMagic,
                                kVersion, claim.boot_id, claim.launch, printable(claim.command),
@@ -139,6 +145,41 @@ bool is_other_version(std::string_view text) {
   if (take_until(text, ' ') != kMagic) return false;
   const std::string_view version = take_until(text, '\n');
   return is_digits(version) && version != kVersion;
+}
+
+// Release 0.1.0 reads only entries whose names are made of letters, digits and `_`.
+std::string summary_for_name(const Claim& claim) {
+  constexpr std::size_t kLongestSummary = 200;
+  const auto in_name = [](const IdSet& ids) {
+    return replace_all(replace_all(ids.ranges(), "-", "t"), ",", "c");
+  };
+  if (!claim.within.empty() || (claim.memory_mb_per_task > 0 && claim.plan.size() > 1)) return "";
+  const planner::TaskPlan all = union_of(claim.plan);
+  const std::string summary = formatted("_{}_{}_{}_{}", in_name(all.held()), in_name(all.nodes),
+                                        claim.memory_mb_per_task, hash_of_launch(claim.launch));
+  return summary.size() <= kLongestSummary ? summary : "";
+}
+
+std::optional<IdSet> parse_ids_in_name(std::string_view text) {
+  std::string list{text};
+  std::ranges::replace(list, 't', '-');
+  std::ranges::replace(list, 'c', ',');
+  Result<IdSet> ids = IdSet::parse(list);
+  return ids ? std::optional{std::move(*ids)} : std::nullopt;
+}
+
+std::optional<ClaimSummary> summary_in_name(std::string_view name) {
+  take_until(name, '_');
+  auto cpus = parse_ids_in_name(take_until(name, '_'));
+  const std::string_view nodes = take_until(name, '_');
+  const auto memory_mb = parse_integer<std::uint64_t>(take_until(name, '_'));
+  const auto launch_hash = parse_integer<std::uint32_t>(name);
+  if (!cpus || !memory_mb || !launch_hash) return std::nullopt;
+  return ClaimSummary{std::move(*cpus), nodes, *memory_mb, *launch_hash};
+}
+
+std::uint32_t hash_of_launch(std::string_view launch) {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>{}(launch));
 }
 
 }  // namespace nodeward::bind

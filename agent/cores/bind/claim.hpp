@@ -41,12 +41,16 @@ struct Claim {
   bool operator==(const Claim&) const = default;
 
   [[nodiscard]] bool is_alive() const;
+  // Older claims sort first.
+  [[nodiscard]] std::pair<std::uint64_t, pid_t> age_order() const {
+    return {holders.front().identity.start_ticks, holders.front().identity.pid};
+  }
   [[nodiscard]] bool has_started(std::size_t rank) const;
   [[nodiscard]] bool is_running(std::size_t rank) const;
   [[nodiscard]] planner::Plan unstarted_tasks() const;
   // A task holds its units while it runs and, if some other rank runs, before it starts.
   [[nodiscard]] planner::Plan held_tasks() const;
-  [[nodiscard]] IdSet held_cpus() const { return union_of(held_tasks()).held(); }
+  [[nodiscard]] IdSet held_cpus() const;
   [[nodiscard]] planner::TaskPlan part(Rank rank) const { return rank ? plan.at(*rank) : union_of(plan); }
 };
 
@@ -58,5 +62,19 @@ std::string to_text(const Holder& holder);
 std::optional<Claim> parse_claim(std::string_view text);
 // True for an entry of another version, which is not ours to judge or delete.
 bool is_other_version(std::string_view text);
+
+// A claim's file name ends with what the claim holds at first. So a launch can plan round a claim that has
+// only just been made without opening it.
+struct ClaimSummary {
+  IdSet cpus;
+  std::string_view nodes;  // as in the name; parse_ids_in_name() reads it
+  std::uint64_t memory_mb = 0;
+  std::uint32_t launch_hash = 0;
+};
+// Empty for a claim that cannot be summed up.
+std::string summary_for_name(const Claim& claim);
+std::optional<ClaimSummary> summary_in_name(std::string_view name);
+std::optional<IdSet> parse_ids_in_name(std::string_view text);
+std::uint32_t hash_of_launch(std::string_view launch);
 
 }  // namespace nodeward::bind

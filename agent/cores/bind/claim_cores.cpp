@@ -5,16 +5,13 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
+#include "agent/cores/bind/ledger_view.hpp"
 #include "collectors/numa_memory.hpp"
 
 namespace nodeward::bind {
 namespace {
 
 using planner::HostState;
-
-// Together these limits keep a launch within 2 s, whatever other users do to the ledger.
-constexpr Duration kTimeToLock = std::chrono::milliseconds{1500};
-constexpr Duration kTimeToRead = std::chrono::milliseconds{1800};
 
 // Inside a claim, only the other launches inside it compete.
 bool competes(const Claim& claim, const LocalNode& node) {
@@ -55,10 +52,16 @@ const Claim* claim_of_same_job(const std::vector<Claim>& claims, const BindReque
 Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const LocalNode& node,
                                    const BindRequest& bind_request) {
   const Claim* restart = nullptr;
+  std::vector<const Claim*> alike;
   for (const Claim& claim : claims) {
+    if (claim.launch == bind_request.launch && *bind_request.rank < claim.plan.size())
+      alike.push_back(&claim);
+  }
+  std::ranges::sort(alike, {}, &Claim::age_order);
+  for (const Claim* const each : alike) {
+    const Claim& claim = *each;
     const bool is_ours =
-        claim.owner == ::geteuid() && claim.launch == bind_request.launch &&
-        *bind_request.rank < claim.plan.size() &&
+        claim.owner == ::geteuid() &&
         claim.within == (node.outer_claim ? node.outer_claim->chain : std::vector<std::string>{});
     // A rank that is already running belongs to another launch that looks like ours.
     if (!is_ours || claim.is_running(*bind_request.rank)) continue;
@@ -104,6 +107,33 @@ Result<planner::Plan> plan_round(const std::vector<Claim>& claims, const LocalNo
   return error;
 }
 
+Result<ClaimedCores> claim_among(const std::vector<Claim>& claims, const Ledger& ledger,
+                                 const LivenessProbe& probe, const LocalNode& node,
+                                 const BindRequest& bind_request, std::string_view command) {
+  const bool is_nested = node.outer_claim.has_value();
+
+  if (const Claim* claim = bind_request.rank ? NW_TRY(claim_to_join(claims, node, bind_request))
+                                             : claim_of_same_job(claims, bind_request)) {
+    NW_TRY(ledger.join(claim->name, {bind_request.rank, probe.identify_self()}));
+    return ClaimedCores{claim->name, claim->plan, is_nested};
+  }
+  Claim claim{.boot_id = ledger.boot_id(),
+              .launch = bind_request.launch,
+              .command = std::string{base_name(command).substr(0, 64)},
+              .mask = node.mask};
+  if (node.outer_claim) claim.within = node.outer_claim->chain;
+  if (bind_request.placed) claim.plan = *bind_request.placed;
+  if (bind_request.request) {
+    claim.plan = NW_TRY(plan_round(claims, node, bind_request, *bind_request.request));
+    claim.memory_mb_per_task =
+        static_cast<std::uint64_t>(std::min(bind_request.request->memory_mb_per_task, 1e15));
+  }
+  claim.holders.push_back({bind_request.rank, bind_request.holder
+                                                  ? NW_TRY(probe.identify(*bind_request.holder))
+                                                  : probe.identify_self()});
+  return ClaimedCores{NW_TRY(ledger.add(claim)), std::move(claim.plan), is_nested};
+}
+
 }  // namespace
 
 HostState host_state(const LocalNode& node, const std::vector<Claim>& claims,
@@ -127,31 +157,18 @@ Result<ClaimedCores> claim_cores(const Ledger& ledger, LocalNode node, const Bin
                                  std::string_view command) {
   const TimePoint start = Clock::now();
   const LivenessProbe probe;
-  const Fd lock = NW_TRY(ledger.lock(start + kTimeToLock));
-  const std::vector<Claim> claims = NW_TRY(ledger.read(probe, start + kTimeToRead, true));
-  if (!node.outer_claim) node.outer_claim = outer_claim_by_ancestry(claims, probe, node.mask);
-  const bool is_nested = node.outer_claim.has_value();
-
-  if (const Claim* claim = bind_request.rank ? NW_TRY(claim_to_join(claims, node, bind_request))
-                                             : claim_of_same_job(claims, bind_request)) {
-    NW_TRY(ledger.join(claim->name, {bind_request.rank, probe.identify_self()}));
-    return ClaimedCores{claim->name, claim->plan, is_nested};
-  }
-  Claim claim{.boot_id = ledger.boot_id(),
-              .launch = bind_request.launch,
-              .command = std::string{base_name(command).substr(0, 64)},
-              .mask = node.mask};
-  if (node.outer_claim) claim.within = node.outer_claim->chain;
-  if (bind_request.placed) claim.plan = *bind_request.placed;
-  if (bind_request.request) {
-    claim.plan = NW_TRY(plan_round(claims, node, bind_request, *bind_request.request));
-    claim.memory_mb_per_task =
-        static_cast<std::uint64_t>(std::min(bind_request.request->memory_mb_per_task, 1e15));
-  }
-  claim.holders.push_back({bind_request.rank, bind_request.holder
-                                                  ? NW_TRY(probe.identify(*bind_request.holder))
-                                                  : probe.identify_self()});
-  return ClaimedCores{NW_TRY(ledger.add(claim)), std::move(claim.plan), is_nested};
+  LedgerView view{ledger, probe};
+  NW_TRY(view.read_all());
+  if (!node.outer_claim) node.outer_claim = outer_claim_by_ancestry(view.claims(), probe, node.mask);
+  const Fd lock = NW_TRY(ledger.lock(start));
+  NW_TRY(view.update_under_lock(bind_request.launch));
+  Result<ClaimedCores> claimed = claim_among(view.claims(), ledger, probe, node, bind_request, command);
+  if (claimed || claimed.error().code != EAGAIN || !view.has_new_claims()) return claimed;
+  // The node seems full, but some of the old claims may have ended before the new ones were made.
+  const LivenessProbe fresh_probe;
+  LedgerView fresh{ledger, fresh_probe};
+  NW_TRY(fresh.read_all());
+  return claim_among(fresh.claims(), ledger, probe, node, bind_request, command);
 }
 
 }  // namespace nodeward::bind

@@ -35,7 +35,7 @@ Result<Scene> this_node(const BindOptions& choices, LaunchContext context) {
   context.mask = node.mask;
   context.outer_claim = outer_claim_by_variable(context.environment, ledger, probe, node.mask);
   BindRequest bind_request = NW_TRY(make_bind_request(choices, context));
-  const std::vector<Claim> claims = NW_TRY(ledger.read(probe, Clock::now() + std::chrono::seconds{2}, false));
+  const std::vector<Claim> claims = NW_TRY(ledger.read(probe, Clock::now() + std::chrono::seconds{2}));
   node.outer_claim =
       context.outer_claim ? context.outer_claim : outer_claim_by_ancestry(claims, probe, node.mask);
   planner::HostState state = host_state(node, claims, bind_request);

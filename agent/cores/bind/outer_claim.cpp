@@ -30,11 +30,11 @@ std::optional<OuterClaim> outer_claim_by_ancestry(const std::vector<Claim>& clai
                                                   const LivenessProbe& probe, const IdSet& mask) {
   std::optional<OuterClaim> innermost;
   std::vector<pid_t> lineage;  // read only if some claim covers the mask, which is rare
+  const uid_t user = ::geteuid();
   for (const Claim& claim : claims) {
     for (const Holder& holder : claim.holders) {
-      auto outer_claim = holder.is_alive && claim.owner == ::geteuid()
-                             ? outer_claim_in(claim, holder.rank, mask)
-                             : std::nullopt;
+      auto outer_claim =
+          holder.is_alive && claim.owner == user ? outer_claim_in(claim, holder.rank, mask) : std::nullopt;
       if (!outer_claim || (innermost && innermost->chain.size() > outer_claim->chain.size())) continue;
       if (lineage.empty()) {
         lineage.push_back(::getpid());

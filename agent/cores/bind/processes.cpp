@@ -11,8 +11,12 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   const std::size_t close = text.rfind(')');
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
   const std::vector<std::string_view> fields = words(text.substr(close + 1));
-  constexpr std::size_t kState = 0, kParent = 1, kSession = 3, kThreads = 17, kStart = 19;
+  constexpr std::size_t kState = 0, kParent = 1, kSession = 3, kFirstTime = 11, kLastTime = 14, kThreads = 17,
+                        kStart = 19;
   if (fields.size() <= kStart) return std::nullopt;
+  std::uint64_t cpu_ticks = 0;
+  for (std::size_t at = kFirstTime; at <= kLastTime; ++at)
+    cpu_ticks += parse_integer<std::uint64_t>(fields[at]).value_or(0);
   return ProcessStat{.pid = parse_integer<pid_t>(text.substr(0, open)).value_or(0),
                      .parent = parse_integer<pid_t>(fields[kParent]).value_or(0),
                      .name = std::string{text.substr(open + 2, close - open - 2)},
@@ -20,7 +24,8 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
                      // A process whose first thread has exited shows as a zombie while the others run on.
                      .has_ended = (fields[kState] == "Z" || fields[kState] == "X") &&
                                   parse_integer<int>(fields[kThreads]) <= 1,
-                     .session = parse_integer<pid_t>(fields[kSession]).value_or(0)};
+                     .session = parse_integer<pid_t>(fields[kSession]).value_or(0),
+                     .cpu_ticks = cpu_ticks};
 }
 
 std::optional<ProcessStat> process_stat(std::string_view pid) {
@@ -52,6 +57,12 @@ std::string status_field(std::string_view pid, std::string_view key, std::string
     if (take_until(line, ':') == key) return std::string{trim(line)};
   }
   return {};
+}
+
+std::optional<std::uint64_t> status_number(pid_t pid, std::string_view key, std::string_view file) {
+  const std::string value = status_field(std::to_string(pid), key, file);
+  std::string_view rest = value;
+  return parse_integer<std::uint64_t>(take_word(rest));
 }
 
 Environment environment_of(pid_t pid) {

@@ -20,6 +20,7 @@ struct ProcessStat {
   std::uint64_t start_ticks = 0;  // since boot; with the pid, it names one process for good
   bool has_ended = false;         // a zombie
   pid_t session = 0;
+  std::uint64_t cpu_ticks = 0;  // with those of the children that it has waited for
 };
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);
@@ -31,6 +32,9 @@ std::vector<ProcessStat> ancestors();
 
 // One line's value from /proc/PID/status, or a file like it. Empty if unknown.
 std::string status_field(std::string_view pid, std::string_view key, std::string_view file = "status");
+
+// The number with which that value begins.
+std::optional<std::uint64_t> status_number(pid_t pid, std::string_view key, std::string_view file = "status");
 
 // As the process was started. Empty for another user's.
 Environment environment_of(pid_t pid);

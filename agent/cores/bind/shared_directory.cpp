@@ -19,8 +19,10 @@ Result<OpenEntry> open_entry(int directory, const std::string& name, int flags) 
 bool lock_by(int fd, TimePoint deadline) {
   using namespace std::chrono_literals;
   // It polls, because only a signal can time out a blocking flock, and the signals belong to the task.
+  // Hundreds that poll fast would take the CPU from the holder, so the pause grows with the wait.
+  const TimePoint start = Clock::now();
   for (Duration pause = 50us; ::flock(fd, LOCK_EX | LOCK_NB) != 0;
-       pause = std::min<Duration>(2 * pause, 10ms)) {
+       pause = std::min<Duration>(2 * pause, 10ms + (Clock::now() - start) / 32)) {
     if (errno != EWOULDBLOCK || Clock::now() >= deadline) return false;
     const timespec interval = to_timespec(pause);
     ::nanosleep(&interval, nullptr);

@@ -36,7 +36,7 @@ Result<ChoiceWord> parse_choice_word(std::string_view text) {
 class Chooser {
  public:
   Chooser(const syntax::NamedHostSets& named, std::span<const std::string> known)
-      : named_(named), hosts_(known.begin(), known.end()), choices_(known.size()), excluded_(known.size()) {}
+      : named_(named), hosts_(known), choices_(known.size()), excluded_(known.size()) {}
 
   // False if the word means nothing.
   Result<bool> add(std::string_view text) {
@@ -48,14 +48,13 @@ class Chooser {
 
     // A snapshot's names may hold characters that a list's syntax does not allow.
     const auto named = named_.find(word.name);
-    const bool is_a_name = std::ranges::find(hosts_, word.name, &syntax::HostName::full) != hosts_.end();
+    const bool is_a_name = hosts_.has_exactly(word.name);
     const syntax::SharedHostSet set = named != named_.end() && named->second ? named->second
                                       : is_a_name && word.name != "all"
                                           ? syntax::HostSet::of_names({&word.name, 1})
                                           : NW_TRY(syntax::HostSet::parse(word.name, named_, budget_));
     bool is_meaningful = word.name == "all" || named_.contains(word.name);
-    for (std::size_t i = 0; i < hosts_.size(); ++i) {
-      if (!set->has(hosts_[i])) continue;
+    for (const std::size_t i : hosts_.members(*set)) {
       is_meaningful = true;
       if (word.excludes) excluded_[i] = true;
       choices_[i] = {.is_chosen = true,
@@ -76,7 +75,7 @@ class Chooser {
 
  private:
   const syntax::NamedHostSets& named_;
-  std::vector<syntax::HostName> hosts_;
+  syntax::HostFinder hosts_;
   std::vector<HostChoice> choices_;
   std::vector<bool> excluded_;
   HostChoice others_;
@@ -92,6 +91,8 @@ Result<std::vector<HostChoice>> choose_hosts(std::string_view list, const syntax
   const std::vector<std::string_view> all_words = words(list);
   if (all_words.size() > max_words)
     return fail("more than {} names in a host list; use a range or a host group", max_words);
+  if (list == "all" || list == "none")
+    return std::vector(known.size(), HostChoice{.is_chosen = list == "all"});
   Chooser chooser{named, known};
   for (const std::string_view word : all_words) {
     const Result<bool> is_meaningful = chooser.add(word);

@@ -1,5 +1,7 @@
 #include "agent/lsf/syntax/host_set.hpp"
 
+#include <numeric>
+
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 
@@ -107,6 +109,39 @@ std::vector<std::string> HostSet::named_hosts() const {
   names.erase(std::unique(names.begin(), names.end()), names.end());
   std::erase_if(names, [&](const std::string& name) { return excluded_.has(HostName{name}); });
   return names;
+}
+
+HostFinder::HostFinder(std::span<const std::string> known) : hosts_(known.begin(), known.end()) {
+  by_brief_name_.reserve(hosts_.size());
+  for (std::size_t at = 0; at < hosts_.size(); ++at) by_brief_name_.emplace(hosts_[at].brief, at);
+}
+
+bool HostFinder::has_exactly(const std::string& name) const {
+  const auto [first, last] = by_brief_name_.equal_range(HostName{name}.brief);
+  return std::any_of(first, last, [&](const auto& each) { return hosts_[each.second].full == name; });
+}
+
+std::vector<std::size_t> HostFinder::members(const HostSet& set) const {
+  std::vector<std::size_t> found;
+  if (set.is_open_ended()) {
+    found.resize(hosts_.size());
+    std::iota(found.begin(), found.end(), 0);
+  } else {
+    std::set<std::string> brief_names;
+    set.collect_brief_names(brief_names);
+    for (const std::string& name : brief_names) {
+      const auto [first, last] = by_brief_name_.equal_range(name);
+      std::transform(first, last, std::back_inserter(found), [](const auto& each) { return each.second; });
+    }
+    std::ranges::sort(found);
+  }
+  std::erase_if(found, [&](std::size_t at) { return !set.has(hosts_[at]); });
+  return found;
+}
+
+void HostSet::collect_brief_names(std::set<std::string>& names) const {
+  for (const std::string& name : included_.names.names()) names.insert(HostName{name}.brief);
+  for (const SharedHostSet& inner : included_.sets) inner->collect_brief_names(names);
 }
 
 std::optional<HostPartition::Clash> HostPartition::add(const SharedHostSet& set, std::size_t part,

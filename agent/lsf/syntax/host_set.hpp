@@ -5,9 +5,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "agent/base/result.hpp"
@@ -59,6 +61,8 @@ class HostSet {
   // Whether it may hold hosts that named_hosts() lacks.
   [[nodiscard]] bool is_open_ended() const;
   [[nodiscard]] std::vector<std::string> named_hosts() const;
+  // Adds the names that it includes, without their domains and whether or not it also excludes them.
+  void collect_brief_names(std::set<std::string>& names) const;
 
  private:
   struct Side {
@@ -74,6 +78,19 @@ class HostSet {
   Side included_;
   Side excluded_;
   std::size_t visits_ = 1;  // the sets that has() may look at
+};
+
+// Finds a set's members among many hosts. Only a set with wildcards is compared with every host.
+class HostFinder {
+ public:
+  explicit HostFinder(std::span<const std::string> known);
+  [[nodiscard]] bool has_exactly(const std::string& name) const;
+  // Their positions, in order.
+  [[nodiscard]] std::vector<std::size_t> members(const HostSet& set) const;
+
+ private:
+  std::vector<HostName> hosts_;
+  std::unordered_multimap<std::string, std::size_t> by_brief_name_;
 };
 
 // Numbered sets of which no two may share a host.

@@ -108,15 +108,18 @@ std::string to_record(const Rollout& rollout) {
 }
 
 Result<Rollout> parse_record(std::string_view text) {
+  constexpr std::string_view kRemedy =
+      "Restore it from a backup, or move it away to give the rollout up. In that case, check the hosts that "
+      "the rollout had closed, and open them yourself";
   const Json json = Json::parse(text, nullptr, false);
   int version = 0;
   if (!json.contains("version") || !decode(json["version"], version))
-    return fail("this is no rollout's record");
+    return fail("this is no rollout's record, or it is damaged. {}", kRemedy);
   if (version != kRecordVersion)
     return fail("the record has version {}, and this release reads version {}", version, kRecordVersion);
   Rollout rollout;
   if (!decode(json, rollout) || rollout.plan.settings.remote_command.empty())
-    return fail("the record is damaged");
+    return fail("the record is damaged. {}", kRemedy);
   return rollout;
 }
 

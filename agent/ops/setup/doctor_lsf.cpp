@@ -45,7 +45,8 @@ void examine_indices(const CheckedNode& node, const Installation& site, const Ex
   report.otherwise_ok(formatted("{} declared and mapped", join(working, ", ")));
 }
 
-void examine_own_elim(const Installation& site, const std::string& path, const Examination& report) {
+void examine_own_elim(const CheckedNode& node, const Installation& site, const std::string& path,
+                      const Examination& report) {
   if (!elim::is_nodeward(path)) {
     return report.fault(formatted("{} starts {}, which is {}", title_of(*site.scheduler), printable(path),
                                   exists(path) ? "not nodeward's" : "missing"),
@@ -61,7 +62,8 @@ void examine_own_elim(const Installation& site, const std::string& path, const E
   if (const auto line = find_elim_arguments(site); line && are_foreign_arguments(*line))
     report.doubt(line->fault("the LIM gives these only to nodeward's ELIM, which ignores them").message,
                  "move them into the site's own ELIM");
-  examine_running_elim(site, path, report);
+  // A nodewardd that runs jobs measures the load itself.
+  if (!node.runs_jobs()) examine_running_elim(site, path, report);
 }
 
 void examine_starter(const QueueStarter& queue, const Examination& report) {
@@ -164,7 +166,7 @@ void examine_lsf(const CheckedNode& node, const SiteHints& hints, Diagnoses& dia
                                printable(directory_name(site->conf.path))));
     const Examination programs{diagnoses, "elim"};
     const std::string path = formatted("{}/{}", *site->server_directory, elim_name(*site->scheduler));
-    examine_own_elim(*site, path, programs);
+    examine_own_elim(node, *site, path, programs);
     examine_other_elims(*site, programs);
     programs.otherwise_ok(printable(path));
   }

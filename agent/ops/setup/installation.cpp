@@ -265,14 +265,4 @@ Result<Installation> find_installation(const SiteHints& hints, const Environment
                       std::move(hidden)};
 }
 
-Result<std::string> find_own_file(std::string_view name) {
-  const std::string programs = directory_name(read_link("/proc/self/exe").value_or("."));
-  const std::string helpers = resolve_path(programs, "../libexec/nodeward");
-  for (const std::string& directory : {helpers, programs}) {
-    if (std::string path = formatted("{}/{}", directory, name); exists(path)) return path;
-  }
-  return fail("{} is in neither {} nor {}; install all of nodeward first", name, printable(helpers),
-              printable(programs));
-}
-
 }  // namespace nodeward::setup

@@ -58,7 +58,4 @@ Environment site_environment(const SiteHints& hints, const Environment& environm
 // Fails with ENOENT where there is no lsf.conf.
 Result<Installation> find_installation(const SiteHints& hints, const Environment& environment);
 
-// A file that is installed with this program, in libexec/nodeward, or lies beside it in a build.
-Result<std::string> find_own_file(std::string_view name);
-
 }  // namespace nodeward::setup

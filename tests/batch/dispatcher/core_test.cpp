@@ -26,10 +26,9 @@ class DispatcherCore : public testing::Test {
 
   Result<JobId> submit(protocol::JobSpec spec = {}) {
     spec.submit_directory = "/";
-    std::size_t unadmitted = 0;
-    protocol::Submission submission = NW_TRY(prepare(core_, owner_, std::move(spec), unadmitted));
-    const JobId id{submission.number};
-    admit(core_, std::move(submission));  // the daemon saves the submission first
+    PreparedJob job = NW_TRY(prepare(core_, owner_, std::move(spec)));
+    const JobId id{job.submission.number};
+    admit(core_, std::move(job));  // the daemon saves the submission first
     schedule(core_);
     return id;
   }
@@ -99,8 +98,10 @@ TEST_F(DispatcherCore, KeepsAJobOffAnAgentThatWouldIgnoreItsLimit) {
   must(submit(limited));
   const JobId waiting = must(submit(limited));
   EXPECT_THAT(starts(), ElementsAre("1 on b"));
-  const auto listed = must(list_jobs(core_, owner_, {.filter = {.ids = {waiting}}, .wants_reasons = true}));
-  EXPECT_THAT(listed.jobs.at(0).reasons.back().details, ElementsAre(HasSubstr(cause)));
+  JobScan scan = must(JobScan::start(core_, owner_, {.ids = {waiting}}));
+  JobPage page;
+  EXPECT_TRUE(fill_page(core_, owner_, {.wants_reasons = true}, scan, page, without_limit));
+  EXPECT_THAT(page.list.jobs.at(0).reasons.back().details, ElementsAre(HasSubstr(cause)));
   EXPECT_THAT(error_of(force_job(core_, owner_, {waiting, "a"})), HasSubstr(cause));
 
   must(submit());

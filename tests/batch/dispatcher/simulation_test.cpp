@@ -7,6 +7,7 @@
 #include "agent/batch/dispatcher/commands.hpp"
 #include "agent/batch/dispatcher/events.hpp"
 #include "agent/batch/dispatcher/scheduling.hpp"
+#include "agent/batch/dispatcher/signalling.hpp"
 #include "agent/batch/dispatcher/store.hpp"
 #include "agent/cores/bind/discovery.hpp"
 #include "agent/cores/planner/machine_text.hpp"
@@ -84,7 +85,7 @@ class Simulation {
   // With every fault mended and no new work, every job that can must finish.
   void drain() {
     must(set_gate(*core_, root(), {.names = "all"}));
-    static_cast<void>(signal_jobs(*core_, root(), {.action = protocol::SignalJobs::Action::resume}));
+    signal({.action = protocol::SignalJobs::Action::resume});
     for (int round = 0; round < 2000 && (round < 3 || !core_->jobs.started().empty()); ++round) {
       for (FakeAgent& agent : agents_) {
         link(agent);
@@ -117,12 +118,15 @@ class Simulation {
   // What the daemon does after each event, unless it is killed first.
   void settle(bool crashes) {
     on_time_passed(*core_);
-    schedule(*core_);
+    while (!schedule(*core_, [&] { return pick(3) != 0; })) {
+    }
     check_hosts();
     check_jobs();
     if (crashes) return restart();
     must(store_.commit(core_->unsaved(), {}));
     core_->mark_saved();
+    store_.forget(std::exchange(core_->cleaned_jobs, {}));
+    if (store_.needs_tidying()) must(store_.tidy([] { return false; }));
     for (AgentMessage& order : std::exchange(core_->outbox, {})) {
       FakeAgent& agent = *std::ranges::find(agents_, order.host, &FakeAgent::name);
       if (agent.is_linked) agent.inbox.push_back(std::move(order.message));
@@ -153,17 +157,25 @@ class Simulation {
     if (pick(6) == 0)
       spec.dependency =
           formatted("{}({})", pick(2) == 0 ? "done" : "ended", core_->cluster_record.last_job_number);
-    std::size_t unadmitted = 0;
-    Result<protocol::Submission> submission = prepare(*core_, root(), spec, unadmitted);
-    if (!submission) return;
-    must(store_.commit({.cluster_record = core_->cluster_record, .submissions = {*submission}}, {{}}));
-    admit(*core_, std::move(*submission));
+    Result<PreparedJob> job = prepare(*core_, root(), spec);
+    if (!job) return;
+    must(store_.commit({.cluster_record = core_->cluster_record,
+                        .submissions = {job->submission},
+                        .conditions = core_->changed.conditions},
+                       {{}}));
+    admit(*core_, std::move(*job));
+  }
+
+  // In steps of a few jobs, as the daemon does it.
+  void signal(const protocol::SignalJobs& request) {
+    Signalling signalling = must(Signalling::start(*core_, root(), request));
+    while (!signalling.advance(*core_, [&] { return pick(3) != 0; })) schedule(*core_);
   }
 
   void signal_a_job() {
     const auto number = core_->cluster_record.last_job_number - static_cast<std::int64_t>(pick(10));
     const auto action = static_cast<protocol::SignalJobs::Action>(pick(4));
-    must(signal_jobs(*core_, root(), {.filter = {.ids = {{number}}}, .action = action}));
+    signal({.filter = {.ids = {{number}}}, .action = action});
   }
 
   void link(FakeAgent& agent) {

@@ -50,10 +50,10 @@ TEST(Spool, HoldsARunForTheNextAgent) {
 
   const Spool reopened{files.root()};
   EXPECT_EQ(must(reopened.prepare()), id);
-  EXPECT_THAT(reopened.list(), ElementsAre(key));
+  EXPECT_THAT(must(reopened.list()), ElementsAre(key));
   EXPECT_EQ(must(reopened.read_progress(key)).shepherd, 42);
   reopened.remove(key);
-  EXPECT_THAT(reopened.list(), IsEmpty());
+  EXPECT_THAT(must(reopened.list()), IsEmpty());
 }
 
 }  // namespace
