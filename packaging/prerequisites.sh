@@ -15,7 +15,8 @@ test_packages=(python3-pytest python3-pytest-xdist strace fio sysstat util-linux
 vm_packages=(python3-pytest python3-pytest-xdist qemu-system-x86 mmdebstrap e2fsprogs kmod lintian
   busybox-static:busybox)
 slurm_services=(slurmctld:slurm-slurmctld slurmd:slurm-slurmd munge)
-peer_packages=(slurm-client:slurm iproute2:iproute)
+slurm_packages=(slurm-client:slurm iproute2:iproute)
+mpi_packages=(libopenmpi-dev:openmpi-devel mpich libmpich-dev:mpich-devel)
 fuzz_packages=(clang-16:clang libclang-rt-16-dev:compiler-rt)
 lint_packages=(git clang-format-16:clang-tools-extra clang-tidy-22:clang-tools-extra shellcheck:ShellCheck
   mypy:python3-mypy black flake8:python3-flake8)
@@ -81,20 +82,21 @@ need_to_build() {
 
 need_slurm() {
   need_without_services "${slurm_services[@]}"
-  need "${peer_packages[@]}"
+  need "${slurm_packages[@]}"
 }
 
 # Only promtool is taken from Prometheus's package, which would otherwise start a server.
 get_peers() {
   need_slurm
+  need "${mpi_packages[@]}"
   mkdir -p "$cache/bin"
   if [[ ! -e $cache/bin/promtool ]] && ! command -v promtool >/dev/null && command -v apt-get >/dev/null; then
     say "fetching promtool into $cache"
     (cd "$cache" && apt-get download -qq prometheus &&
       dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=2 ./usr/bin/promtool && rm prometheus_*.deb)
   fi
-  if [[ ! -e $cache/dask/bin/python && -z ${NODEWARD_DASK_PYTHON:-} ]] && command -v micromamba >/dev/null; then
-    say "installing dask-jobqueue from conda-forge into $cache"
-    micromamba create -q -y -p "$cache/dask" -c conda-forge dask-jobqueue
+  if [[ ! -e $cache/clients/bin/python && -z ${NODEWARD_CLIENTS_PYTHON:-} ]] && command -v micromamba >/dev/null; then
+    say "installing dask-jobqueue and Parsl from conda-forge into $cache"
+    micromamba create -q -y -p "$cache/clients" -c conda-forge dask-jobqueue parsl
   fi
 }

@@ -44,6 +44,7 @@ extern const Verb kElimCheck;
 extern const Verb kSetup;
 extern const Verb kPlace;
 extern const Verb kKeygen;
+extern const Verb kProfile;
 extern const Verb kSnapshot;
 extern const Verb kEsub;
 extern const Verb kMaintain;

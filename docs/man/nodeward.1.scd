@@ -149,6 +149,10 @@ else nodeward's dispatcher.
 *keygen* _FILE_
 	Make the key that a cluster of *nodewardd* shares. It never replaces a file.
 
+*profile* [*--csh*]
+	Print the commands that set up a shell for *nodewardd*(8): *eval "$(nodeward profile)"*. They set PATH,
+	LSF_BINDIR and LSF_ENVDIR.
+
 *esub*
 	Run by bsub on volclava and OpenLava: move affinity[], which they refuse, into the job's NODEWARD_AFFINITY.
 
@@ -160,7 +164,7 @@ is on nobody's PATH unasked. *-h* lists a command's options.
 *bsub*, *bjobs*, *bhist*, *bpeek*, *bkill*, *bstop*, *bresume*, *brun*, *blaunch*
 	Jobs.
 
-*bhosts*, *bqueues*, *bmgroup*, *bparams*, *lsload*, *lshosts*, *lsinfo*, *lsid*
+*bhosts*, *bqueues*, *bmgroup*, *bparams*, *lsload*, *lshosts*, *lsinfo*, *lsid*, *lsclusters*
 	Hosts and queues.
 
 *badmin*, *lsadmin*

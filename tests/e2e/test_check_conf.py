@@ -141,7 +141,7 @@ def test_the_directory_wins_over_lsf_conf_and_the_environment(check, tmp_path):
 
 def test_what_is_not_supported_gets_one_warning(check):
     files = {
-        "lsf.conf": "LSF_SERVERDIR=/x\nLSF_LIM_PORT=1\n",
+        "lsf.conf": "LSF_SERVERDIR=/x\nLSF_LIM_PORT=1\nLSF_LINUX_CGROUP_ACCT=Y\nLSF_LOGDIR=/log\n",
         "lsf.shared": SHARED,
         "lsf.cluster.lab": locations("diskut [default]", "ngpus [default]")
         + section("Host", "HOSTNAME RESOURCES", "a (mg)", "b (mg)"),
@@ -150,13 +150,13 @@ def test_what_is_not_supported_gets_one_warning(check):
         + units("u1 (a) switch"),
         "lsb.queues": queue("a", "NICE = 1", 'DESCRIPTION = for 19" racks', "pg = 1/2")
         + queue("b", "nice = 2", "#if time(8:00-9:00)", "PRIORITY = 2", "#else", "PRIORITY = 3", "#endif"),
-        "lsb.users": "",
+        "lsb.resources": "",
         "lsb.hosts.old": "",
     }
     done = check(files)
     ignored = " is not supported and is ignored"
     assert done.stderr.replace("warning: ", "").splitlines() == [
-        "lsf.conf:2: LSF_LIM_PORT" + ignored,
+        "lsf.conf:3: LSF_LINUX_CGROUP_ACCT" + ignored,
         "lsf.cluster.lab:8: `mg` is not declared in lsf.shared and is ignored",
         "lsf.cluster.lab:4: ngpus" + ignored,
         "lsf.shared:4: `ssdut` is in no ResourceMap row, so no host measures it",
@@ -166,7 +166,8 @@ def test_what_is_not_supported_gets_one_warning(check):
         "lsb.hosts:3: the stop half of a load threshold" + ignored,
         "lsb.queues:10: #if is not supported; every branch is read, and the last value wins",
         "lsb.queues:3: NICE" + ignored,
-        "lsb.users: lsb.users" + ignored,
+        "lsb.resources: lsb.resources" + ignored,
+        "also ignored, but not known to change how jobs run: LSF_LIM_PORT, LSF_LOGDIR",
     ]
     assert "queue b: priority 3\n" in done.stdout
     assert "host default: a slot per CPU; affinity on; measures diskut\n" in done.stdout

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cluster import NODEWARDD, Commands, section, slots, until
+from cluster import NODEWARDD, Commands, queue, section, slots, until
 from harness import NODEWARD, PRETEND, wait_until, write
 from sandbox import Sandbox, Unavailable
 
@@ -108,6 +108,22 @@ def test_a_job_runs_as_its_submitter(machine):
     machine.root.run("badmin", "mbdrestart")
     machine.root.run("lsadmin", "resrestart", "all")
     machine.root.run("bsub", "-K", "test $(id -u) = 0")
+
+
+def test_a_queue_takes_only_its_users(machine):
+    allowed = {"named": ALICE[0], "team": "lab", "others": "all ~lab", "system": "nogroup/"}
+    queues = "".join(queue(name, USERS=users) for name, users in allowed.items())
+    write(machine.path("/run/conf/lsb.queues"), queues)
+    groups = section("UserGroup", "GROUP_NAME GROUP_MEMBER", f"core ({ALICE[0]})", "lab (core carol)")
+    write(machine.path("/run/conf/lsb.users"), groups)
+    machine.serve()
+
+    def queues_of(user):
+        return [name for name in allowed if user.run("bsub", "-q", name, "true", status=None).returncode == 0]
+
+    assert queues_of(machine.alice) == ["named", "team", "system"] and queues_of(machine.bob) == ["others"]
+    assert queues_of(machine.admin) == list(allowed)
+    assert "User cannot use the queue" in machine.bob.run("bsub", "true", status=255).stderr
 
 
 def test_users_cannot_touch_each_other(machine):

@@ -1,16 +1,13 @@
-"""LSF's options, layouts and exit codes, and the calls that real tools make."""
+"""LSF's options, layouts and exit codes."""
 
 import json
 import os
 import re
 import shlex
-import subprocess
-from pathlib import Path
 
 import pytest
 from cluster import LSF_BIN, queue, section, slots, until
-from guest import CACHE
-from harness import NODEWARD, clean_env, corpus, needs_root, run, unshare, wait_until, write
+from harness import NODEWARD, corpus, needs_root, run, unshare, wait_until, write
 
 
 def captured(name):
@@ -123,7 +120,20 @@ def test_every_command_has_its_link_and_its_help():
     [
         ("-Is", "Option -Is is not supported"),
         ("-E pre", "Option -E is not supported"),
-        ("-nnodes 2", "Option -nnodes is not supported"),
+        ("-app big", "Option -app is not supported"),
+        ("-nnodes 0", "Bad argument for option -nnodes"),
+        ("-nnodes 2 -n 1", "each host of -nnodes a slot"),
+        ("-nnodes 1 -R span[hosts=1]", "cannot be used with span[]"),
+        ("-o out.%Q", "%Q is not a pattern"),
+        ("-L bash", "absolute path"),
+        ("-sp 0", "Bad argument for option -sp"),
+        ("-wa USR1", "must be given together"),
+        ("-wa USR1 -wt 5 -W 5", "shorter than the job's run limit"),
+        ("-wa NOSUCH -wt 1 -W 5", "Illegal signal value"),
+        ("-We soon", "Bad argument for option -We"),
+        ("-ti", "needs a dependency"),
+        ("-q 'normal nosuch'", "nosuch: No such queue"),
+        ("-a 'mpi(1'", "has no `)`"),
         ("-outdir x", "Option -outdir is not supported"),
         ("-gpu num=1", "Option -gpu is not supported"),
         ("-a mpi", "no esub.mpi"),
@@ -226,93 +236,11 @@ def test_bjobs_fields_and_filters(cluster):
     )
 
 
-def test_nextflows_calls(cluster):
-    node = cluster.single({"lsb.hosts": slots(default=2)})
-    script = f"""#!/bin/bash
-#BSUB -o {cluster.work}/.command.log
-#BSUB -q normal
-#BSUB -n 2
-#BSUB -R "span[hosts=1]"
-#BSUB -W 01:30
-#BSUB -M 100MB
-#BSUB -R "select[mem>=200MB] rusage[mem=200MB]"
-#BSUB -R "select[tmp>=1MB] rusage[tmp=1MB]"
-#BSUB -J "nf-align_(1)[1-2]"
-#BSUB -G lab
-echo task $LSB_JOBINDEX; sleep 600
-"""
-    job = re.search(r"Job <(\d+)> is submitted", node.run("bsub", input=script).stdout)[1]
-
-    def poll():
-        done = node.run("bjobs", "-w", "-q", "normal")
-        header, *rows = (line.split() for line in (done.stdout + done.stderr).splitlines())
-        return [(row[header.index("JOBID")], row[header.index("STAT")]) for row in rows]
-
-    assert poll() == [(job, "RUN"), (job, "PEND")]
-    wait_until(lambda: "task 1" in node.run("bpeek", f"{job}[1]").stdout)
-    node.run("bkill", "-d", job)
-    wait_until(lambda: poll() == [])
-    assert node.statuses(job) == ["DONE", "DONE"]
-
-
-def test_nhcs_calls(cluster):
-    node = cluster.single()
-
-    def status_and_note():
-        lines = [
-            line.split() for line in node.run("bhosts", "-l", "host1").stdout.splitlines() if line.strip()
-        ]
-        status = next(lines[at + 1][0] for at, words in enumerate(lines) if words[0] == "STATUS")
-        return status, [
-            " ".join(words[3:]).strip('"') for words in lines if words[:3] == ["ADMIN", "ACTION", "COMMENT:"]
-        ]
-
-    node.run("badmin", "hclose", "-C", "NHC: check_fs_free: /tmp is full", "host1")
-    assert status_and_note() == ("closed_Adm", ["NHC: check_fs_free: /tmp is full"])
-    node.run("badmin", "hopen", "host1")
-    assert status_and_note() == ("ok", [])
-
-
-@pytest.mark.peers
-def test_dask_computes_on_it(cluster):
-    python = Path(os.environ.get("NODEWARD_DASK_PYTHON") or CACHE / "dask" / "bin" / "python")
-    if not python.exists():
-        pytest.skip("no Python with dask-jobqueue; ./dev test --peers makes one, given micromamba")
-    node = cluster.single(
-        {"lsb.hosts": slots(default=2), "lsb.params": section("Parameters", "JOB_TERMINATE_INTERVAL = 1")}
-    )
-    program = """if __name__ == "__main__":
-    import os
-    from dask.distributed import Client
-    from dask_jobqueue import LSFCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": None}
-    lsf = LSFCluster(cores=1, memory="1GB", walltime="00:10", log_directory="logs", scheduler_options=options,
-                     worker_extra_args=["--host", "127.0.0.1", "--no-dashboard"])
-    with lsf, Client(lsf) as client:
-        lsf.scale(jobs=2)
-        client.wait_for_workers(2, timeout=200)
-        print(client.submit(sum, client.map(lambda x: x * x, range(100))).result())
-        print(sorted(client.run(lambda: os.environ["LSB_JOBID"]).values()))
-"""
-    env = clean_env(**node.env, HOME=cluster.work, LSF_ENVDIR=cluster.conf)
-    done = subprocess.run(
-        [python, write(cluster.work / "sum.py", program)],
-        env=env,
-        cwd=cluster.work,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.stdout == "328350\n['1', '2']\n", done.stderr
-    assert {node.wait(job) for job in (1, 2)} <= {"DONE", "EXIT"}
-
-
 def test_what_bsub_reads_with_care(cluster):
     node = cluster.single()
     assert (
         node.output("-J", "a[3]", "echo", "in.$LSB_JOBINDEX", "${LSB_JOBINDEX}x", "$LSB_JOBINDEX_END")
-        == "in.3 3x $LSB_JOBINDEX_END\n"
+        == "in.3 3x 3\n"
     )
     assert node.output("-env", 'all,A="x,y"', "echo $A") == "x,y\n"
     script = "#BSUB -r -J outer\ncat <<'END' >/dev/null\n#BSUB -J inner\nEND\n"

@@ -102,7 +102,7 @@ def test_a_job_on_several_hosts(cluster):
         "h2 3",
         "h2 4",
     ]
-    script = """blaunch h2 sh -c 'echo "$1" >&2; exit 5' sh 'a  b'; echo $?
+    script = """blaunch -no-shell h2 sh -c 'echo "$1" >&2; exit 5' sh 'a  b'; echo $?
         blaunch h2 head -c 3000000 /dev/zero | wc -c; blaunch h3 true; echo $?"""
     assert one.output(*spread, script) == "a  b\n5\n3000000\nJob <3>: h3 is not one of the job's hosts\n255\n"
 

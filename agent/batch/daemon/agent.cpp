@@ -10,6 +10,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/daemon/log.hpp"
+#include "agent/batch/net/client_files.hpp"
 #include "agent/batch/protocol/features.hpp"
 #include "agent/batch/runner/metrics.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
@@ -90,7 +91,9 @@ Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
   facts_.spool_id = NW_TRY(spool.prepare());
   facts_.boot_id = trim(NW_TRY(read_file(settings_.links.boot_id_file)));
   if (!settings_.is_shared) facts_.only_user = ::geteuid();
-  runs_.emplace(spool, runner::HostJobSettings{facts_.boot_id, facts_.only_user, "", settings_.job_variables},
+  runs_.emplace(spool,
+                runner::HostJobSettings{facts_.boot_id, facts_.only_user, "", settings_.job_variables,
+                                        settings_.job_defaults},
                 descriptor_limit,
                 runner::Runs::Listener{[this](const protocol::RunReport& report) { send_(report); },
                                        log_warning, log_notice});
@@ -154,12 +157,19 @@ Result<protocol::Reply> Agent::serve(const protocol::Question& question) {
   if (task == nullptr) return fail("an agent cannot serve that request");
   start.payload = task->payload;
   start.rank = task->rank;
-  start.submission.spec.directory = task->directory;
+  start.has_input = task->has_input;
+  start.submission.spec.directory = replace_all(task->directory, "%", "%%");
   NW_TRY(runs_->start_task(std::move(start)));
   return protocol::Reply{protocol::TaskOutput{}};
 }
 
-void Agent::on_welcome(const protocol::Welcome& welcome) {
+void Agent::on_welcome(protocol::Welcome welcome) {
+  const Result<> written = net::write_client_files(
+      net::client_files_directory(settings_.directory),
+      settings_.conf_directory.empty() ? settings_.directory : settings_.conf_directory,
+      welcome.cluster_name.empty() ? "nodeward" : welcome.cluster_name,
+      std::exchange(welcome.parameters, {}));
+  if (!written) log_warning(written.error().message);
   const bool is_same = welcome_ && protocol::encode(*welcome_) == protocol::encode(welcome);
   welcome_ = welcome;
   welcome_->restarts_elims = false;

@@ -25,7 +25,7 @@ class Agent {
 
  private:
   Result<> prepare_for_jobs(rlim_t descriptor_limit);
-  void on_welcome(const protocol::Welcome& welcome);
+  void on_welcome(protocol::Welcome welcome);
   Result<protocol::Reply> serve(const protocol::Question& question);
   [[nodiscard]] std::optional<std::vector<bind::Claim>> live_claims() const;
   void on_sampled();

@@ -151,6 +151,8 @@ void ClientSocket::forward(std::uint64_t ticket, std::string name) {
                                                                          : Client::Stage::waiting);
   client.deadline.set_time(TimePoint::max());
   client.account.name = std::move(name);
+  if (std::holds_alternative<protocol::Submit>(*request))
+    client.account.group_names = names_.groups_of(client.account.uid);
   forward_(protocol::Question{ticket, {client.account, host_}, std::move(*request)});
 }
 

@@ -217,11 +217,11 @@ void DispatcherService::flush() {
   const dispatcher::HasTime time_to_serve = one_step();
   bool is_idle = requests_.serve([&] { return time_to_serve() && staged_.bytes < kMaxStagedBytes; },
                                  [this](PeerId peer) { return is_ready(peer); });
+  on_time_passed(core_, one_step());
+  if (!save_failure_) is_idle &= schedule(core_, one_step());
   for (auto job = core_.changed.jobs.begin(); job != core_.changed.jobs.end();
        job = core_.changed.jobs.lower_bound({job->number + 1}))
     answer_waiters(job->number);
-  on_time_passed(core_, one_step());
-  if (!save_failure_) is_idle &= schedule(core_, one_step());
   const bool has_news = !staged_.requesters.empty() || save_failure_;
   save();
 
@@ -275,7 +275,8 @@ void DispatcherService::save() {
     core_.mark_saved();
     for (std::size_t at = 0; at < staged.requesters.size(); ++at) {
       reply(staged.requesters[at],
-            protocol::Submitted{changes.submissions[at].number, changes.submissions[at].spec.queue});
+            protocol::Submitted{changes.submissions[at].number, changes.submissions[at].spec.queue,
+                                dispatcher::warnings_of(changes.submissions[at])});
       admit(core_, std::move(staged.jobs[at]));
     }
     return;

@@ -5,7 +5,9 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/net/client.hpp"
+#include "agent/batch/net/client_files.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
 #include "elim/indices.hpp"
 
 namespace nodeward::daemon {
@@ -33,6 +35,10 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
 
   std::string& conf = settings.conf_directory;
   conf = absolute(arguments.last("conf").value_or(environment.get("LSF_ENVDIR")));
+  // A shell that was set up for our commands names the files that a daemon wrote. Those name the site's own.
+  if (const auto written = syntax::SiteFiles::in_directory(conf).parameter(syntax::kOriginalDirectoryKey);
+      !conf.empty() && !written.empty())
+    conf = written;
   if (!exists(conf) && arguments.has("conf")) return fail_errno("--conf {}", printable(conf));
   if (!exists(conf)) conf = settings.is_shared && exists(kSystemConfiguration) ? kSystemConfiguration : "";
   if (!conf.empty()) environment.set("LSF_ENVDIR", conf);
@@ -43,7 +49,13 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
   settings.job_variables = {
       {std::string{net::kDirectoryVariable}, settings.is_shared ? "" : settings.directory},
       {"NODEWARD_LEDGER", environment.get("NODEWARD_LEDGER")}};
-  if (!conf.empty()) settings.job_variables.emplace_back("LSF_ENVDIR", conf);
+  const std::string for_clients = net::client_files_directory(settings.directory);
+  settings.job_variables.emplace_back("LSF_ENVDIR", conf.empty() ? for_clients : conf);
+  settings.job_variables.emplace_back("LSF_BINDIR", net::lsf_commands_directory().value_or(""));
+  const std::string servers =
+      conf.empty() ? "" : syntax::SiteFiles::in_directory(conf).parameter("LSF_SERVERDIR");
+  settings.job_defaults = {{"LSF_SERVERDIR", servers.empty() ? for_clients : servers},
+                           {"LSF_LIBDIR", for_clients}};
   return Ok{};
 }
 

@@ -23,6 +23,7 @@ struct DaemonSettings {
   // For ELIMs and the ledger: ours, with LSF_ENVDIR and NODEWARD_LEDGER as they should be.
   Environment environment;
   std::vector<std::pair<std::string, std::string>> job_variables;
+  std::vector<std::pair<std::string, std::string>> job_defaults;  // for a job that lacks them
 
   // Reads the file again.
   [[nodiscard]] Result<settings::NodewardConf> read_nodeward_conf() const;

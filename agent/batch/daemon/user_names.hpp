@@ -16,10 +16,13 @@ class UserNames {
 
   // Empty until the first look-up has ended. An old name is returned while it is looked up again.
   std::optional<std::string> find(uid_t user);
+  // As of the last look-up.
+  const std::vector<std::string>& groups_of(uid_t user) { return entries_[user].groups; }
 
  private:
   struct Entry {
     std::optional<std::string> name;
+    std::vector<std::string> groups;
     TimePoint expiry;
     net::Source lookup;
   };

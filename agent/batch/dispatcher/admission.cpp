@@ -1,6 +1,9 @@
 #include "agent/batch/dispatcher/admission.hpp"
 
+#include <csignal>
+
 #include "agent/base/text.hpp"
+#include "agent/batch/dispatcher/job_dependency.hpp"
 #include "agent/lsf/config/merge.hpp"
 
 namespace nodeward::dispatcher {
@@ -21,6 +24,7 @@ Result<resreq::Requirement> requirement_of(const Core& core, const protocol::Job
   }
   const resreq::Requirement own =
       NW_TRY(resreq::parse_requirement(texts).within("Bad resource requirement syntax"));
+  if (spec.host_count > 0 && own.span) return fail("-nnodes cannot be used with span[]");
   return merge_with_queue(own, queue, core.cluster);
 }
 
@@ -57,6 +61,9 @@ Result<> check_shape(const protocol::JobSpec& spec) {
   if (spec.min_slots < 1 || spec.max_slots < spec.min_slots ||
       !std::ranges::all_of(spec.host_file, has_slots))
     return fail("Bad argument for option -n");
+  if (spec.host_count < 0 || spec.host_count > spec.min_slots)
+    return fail("-n must give each host of -nnodes a slot");
+  if (spec.warning_signal < 0 || spec.warning_signal >= NSIG) return fail("Illegal signal value");
   if (spec.min_slots > config::kUnlimitedSlots) return fail("Too many processors requested");
   if (!std::ranges::all_of(spec.array, is_sane) || spec.array_limit.value_or(1) < 1)
     return fail("Bad job name");
@@ -87,6 +94,33 @@ Result<> check_rights(const Core& core, const protocol::Account& account, const 
   return Ok{};
 }
 
+// A rollout's job is bound by none of the queue's limits.
+Result<> apply_queue_rules(const Core& core, const config::Queue& queue, const protocol::Account& account,
+                           protocol::JobSpec& spec) {
+  spec.is_rerunnable |= queue.is_rerunnable && !spec.forbids_rerun;
+  if (spec.yields) return Ok{};
+  if (!queue.users.allows(account.name, account.group_names) &&
+      !contains(core.cluster.administrators, account.name))
+    return fail("{}: User cannot use the queue (USERS = {})", queue.name, printable(queue.users.text));
+  if (!spec.run_limit) spec.run_limit = queue.default_run_limit;
+  if (queue.longest_run_limit && spec.run_limit > queue.longest_run_limit) {
+    return fail("{}: RUNLIMIT: Cannot exceed queue's hard limit of {} minutes", queue.name,
+                queue.longest_run_limit->count() / 60);
+  }
+  if (spec.warning_signal != 0 && spec.run_limit <= spec.warning_time)
+    return fail("-wt must be shorter than the job's run limit, from -W or the queue's RUNLIMIT");
+  return Ok{};
+}
+
+Result<int> rank_of(const protocol::JobSpec& spec, const config::Parameters& parameters) {
+  constexpr int kUsualMaximum = 100;
+  if (spec.user_priority == 0) return 0;
+  if (spec.user_priority < 0 || spec.user_priority > parameters.max_user_priority.value_or(INT32_MAX))
+    return fail("Bad argument for option -sp: the range is 1 to {} (MAX_USER_PRIORITY)",
+                parameters.max_user_priority.value_or(INT32_MAX));
+  return spec.user_priority - parameters.max_user_priority.value_or(kUsualMaximum) / 2;
+}
+
 Result<std::optional<std::uint64_t>> memory_limit_kb(const Core& core, std::string_view text) {
   if (text.empty()) return std::optional<std::uint64_t>{};
   if (text.ends_with('!')) text.remove_suffix(1);
@@ -95,34 +129,6 @@ Result<std::optional<std::uint64_t>> memory_limit_kb(const Core& core, std::stri
   if (kb < 1 || kb > 1e15)
     return fail("{}: Bad argument for option -M; expected a size such as 4GB", printable(text));
   return std::optional{static_cast<std::uint64_t>(kb)};
-}
-
-// The dependency of an earlier job, if it is written the same and means the same jobs.
-const ResolvedDependency* find_same_dependency(Core& core, uid_t owner, const std::string& text) {
-  const auto recent = std::ranges::find_if(core.recent_dependencies, [&](const ResolvedDependency& each) {
-    return each.owner == owner && each.text == text;
-  });
-  if (recent == core.recent_dependencies.end()) return nullptr;
-  const std::int64_t id = recent->condition_id;
-  const bool is_usable = id == 0 ? core.jobs.array(recent->oldest_job) != nullptr
-                                 : core.jobs.conditions.wait_for(id) != JobArray::Wait::nothing;
-  if (is_usable && is_still_valid(core.jobs, *recent)) return &*recent;
-  core.recent_dependencies.erase(recent);
-  return nullptr;
-}
-
-// Fills in the dependency's `condition_id` and `stored_text`.
-void add_condition(Core& core, std::int64_t number, const Condition& condition,
-                   ResolvedDependency& dependency) {
-  constexpr std::size_t kDependenciesRemembered = 32;
-  const Conditions::Truth truth = core.jobs.conditions.add(number, dependency.owner, condition);
-  if (!truth.holds) {
-    core.changed.conditions.push_back({number, to_string(condition)});
-    dependency.condition_id = number;
-    dependency.stored_text = text_for_first_release(core.changed.conditions.back().text);
-  }
-  if (!truth.holds || truth.is_final) core.recent_dependencies.push_front(dependency);
-  if (core.recent_dependencies.size() > kDependenciesRemembered) core.recent_dependencies.pop_back();
 }
 
 Result<> check_it_could_run(const Core& core, placement::Request request) {
@@ -159,8 +165,12 @@ Result<placement::Request> request_of(const Core& core, const protocol::Submissi
                              .requirement = NW_TRY(requirement_of(core, spec, *queue)),
                              .choices = NW_TRY(choices_of(core, submission, *queue)),
                              .is_exclusive = spec.is_exclusive || spec.yields,
-                             .submitted_from = core.hosts.find(submission.owner.host)};
-  if (spec.is_exclusive && !spec.yields && !queue->allows_exclusive)
+                             .submitted_from = core.hosts.find(submission.owner.host),
+                             .host_count = spec.host_count,
+                             .takes_all_slots = spec.takes_all_slots};
+  if (spec.host_count > 0) request.requirement.span.reset();
+  // Anybody can have whole hosts by asking for all their slots, so -nnodes needs no permission.
+  if (spec.is_exclusive && !spec.yields && spec.host_count == 0 && !queue->allows_exclusive)
     return fail("{}: Queue does not accept EXCLUSIVE jobs", queue->name);
   for (const auto& [name, slots] : spec.host_file) {
     const auto host = core.hosts.find(name);
@@ -190,17 +200,14 @@ std::vector<std::string> hosts_too_old_for(const Core& core, const protocol::Job
   return reasons;
 }
 
-Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
-                            std::size_t payload_bytes) {
+namespace {
+
+Result<PreparedJob> prepare_in_its_queue(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
+                                         std::size_t payload_bytes) {
   const uid_t owner = caller.account.uid;
   const config::Parameters& parameters = core.cluster.parameters;
-  if (spec.queue.empty()) spec.queue = parameters.default_queue;
   if (const config::Queue* queue = core.cluster.find_queue(spec.queue))
-    spec.is_rerunnable |= queue->is_rerunnable && !spec.forbids_rerun;
-  // Empty strings mean nothing, and a great many of them would exceed the decoder's memory budget when the
-  // job is read back.
-  std::erase(spec.requirements, "");
-  NW_TRY(check_shape(spec));
+    NW_TRY(apply_queue_rules(core, *queue, caller.account, spec));
   NW_TRY(check_rights(core, caller.account, spec));
   const auto indices = indices_of(spec, static_cast<std::size_t>(parameters.largest_array));
   if (!indices) return fail("The array has more than {} jobs (MAX_JOB_ARRAY_SIZE)", parameters.largest_array);
@@ -211,13 +218,12 @@ Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol
                                   .spec = std::move(spec),
                                   .payload_bytes = payload_bytes};
   submission.memory_limit_kb = NW_TRY(memory_limit_kb(core, submission.spec.memory_limit));
-  ResolvedDependency dependency{owner, submission.spec.dependency};
-  const ResolvedDependency* const known =
-      dependency.text.empty() ? &dependency : find_same_dependency(core, owner, dependency.text);
-  const Condition condition = known != nullptr ? Condition{} : NW_TRY(resolve(core.jobs, dependency));
+  submission.owner.account.group_names.clear();
+  submission.rank = NW_TRY(rank_of(submission.spec, parameters));
+  NewDependency dependency = NW_TRY(NewDependency::find(core, submission, indices->size()));
   Footprint footprint = footprint_of(submission);
   footprint.add(footprint_of(Job{}), static_cast<int>(indices->size()));
-  if (known == nullptr) footprint.add(footprint_of(condition), 1);
+  footprint.add(dependency.footprint(), 1);
   NW_TRY(core.jobs.quota.check(owner, footprint, core.room, parameters.max_pending));
   placement::Request request = NW_TRY(request_of(core, submission));
   NW_TRY(check_amounts(request.requirement.rusage));
@@ -229,13 +235,50 @@ Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol
   }
   core.cluster_record.last_job_number = submission.number;
   core.changed.cluster_record = true;
-  if (known == nullptr) add_condition(core, submission.number, condition, dependency);
-  const ResolvedDependency& resolved = known != nullptr ? *known : dependency;
-  submission.condition_id = resolved.condition_id;
-  submission.condition = resolved.stored_text;
-  core.jobs.conditions.add_waiter(submission.condition_id, submission.number);
+  std::move(dependency).attach(core, submission);
   core.jobs.quota.charge(owner, footprint, 1);
   return PreparedJob{std::move(submission), footprint};
+}
+
+}  // namespace
+
+Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
+                            std::size_t payload_bytes) {
+  constexpr std::size_t kMaxQueuesNamed = 16;
+  // Empty strings mean nothing, and a great many of them would exceed the decoder's memory budget when the
+  // job is read back.
+  std::erase(spec.requirements, "");
+  NW_TRY(check_shape(spec));
+  const config::Parameters& parameters = core.cluster.parameters;
+  const std::string list = trim(spec.queue).empty()
+                               ? parameters.default_queue + " " + join(parameters.fallback_queues, " ")
+                               : spec.queue;
+  std::vector<std::string_view> queues = words(list);
+  if (queues.size() > kMaxQueuesNamed && list == spec.queue)
+    return fail("At most {} queues may be named", kMaxQueuesNamed);
+  for (const std::string_view name : queues) {
+    if (core.cluster.find_queue(name) == nullptr) return fail("{}: No such queue", printable(name));
+  }
+  std::vector<std::string> refusals;
+  for (const std::string_view name : queues) {
+    spec.queue = name;
+    Result<PreparedJob> job = prepare_in_its_queue(core, caller, spec, payload_bytes);
+    if (job || queues.size() == 1) return job;
+    if (!contains(refusals, job.error().message)) refusals.push_back(job.error().message);
+  }
+  return fail("{}", join(refusals, ". "));
+}
+
+std::vector<std::string> warnings_of(const protocol::Submission& submission) {
+  constexpr std::uint64_t kLeastLikelyLimitKb = std::uint64_t{64} * 1024;
+  std::string_view text = submission.spec.memory_limit;
+  if (text.ends_with('!')) text.remove_suffix(1);
+  const std::uint64_t kb = submission.memory_limit_kb.value_or(UINT64_MAX);
+  if (kb > kLeastLikelyLimitKb || !parse_number(text)) return {};
+  return {
+      formatted("-M {0} has no unit, and here that means only {1:.3g} MB. If you meant more, write a unit, "
+                "as in -M {0}{2}",
+                text, static_cast<double>(kb) / 1024, parse_number(text) < 256 ? "GB" : "MB")};
 }
 
 void admit(Core& core, PreparedJob job) {
@@ -246,7 +289,7 @@ void admit(Core& core, PreparedJob job) {
 void abandon(Core& core, const PreparedJob& job) {
   core.jobs.quota.charge(job.submission.owner.account.uid, job.footprint, -1);
   const std::int64_t id = job.submission.condition_id;
-  core.jobs.conditions.remove_waiter(id, job.submission.number);
+  core.jobs.conditions.remove_waiter(id, {job.submission.number});
   // The records would otherwise pile up for as long as nothing can be saved.
   if (core.jobs.conditions.wait_for(id) == JobArray::Wait::nothing)
     std::erase_if(core.changed.conditions, [&](const ConditionRecord& record) { return record.id == id; });

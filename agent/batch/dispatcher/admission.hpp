@@ -14,6 +14,8 @@ struct PreparedJob {
 
 Result<PreparedJob> prepare(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
                             std::size_t payload_bytes = 0);
+// What bsub should tell the owner of a job that has been accepted.
+std::vector<std::string> warnings_of(const protocol::Submission& submission);
 void admit(Core& core, PreparedJob job);
 void abandon(Core& core, const PreparedJob& job);
 

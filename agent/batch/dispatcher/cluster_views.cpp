@@ -5,8 +5,6 @@
 namespace nodeward::dispatcher {
 namespace {
 
-using SettingList = std::vector<std::pair<std::string, std::string>>;
-
 void count_slots(const Job& job, int slots, protocol::SlotCounts& counts) {
   (job.is_stopped ? counts.stopped : job.is_preempted ? counts.preempted : counts.running) += slots;
 }
@@ -71,6 +69,7 @@ std::vector<protocol::QueueView> queue_views(const Core& core) {
                                           {"DISPATCH_WINDOW", queue.dispatch_window.text},
                                           {"JOB_STARTER", queue.job_starter},
                                           {"TAKES_NO_JOBS", queue.refusal}}};
+    std::ranges::move(limits_of(queue), std::back_inserter(view.settings));
     std::erase_if(view.settings, [](const auto& setting) { return setting.second.empty(); });
     for (const auto& [name, close] : core.cluster_record.queue_closes) {
       if (name == queue.name) view.closes.push_back(close);
@@ -93,20 +92,24 @@ std::vector<protocol::PoolView> pool_views(const Hosts& hosts) {
   return views;
 }
 
-SettingList parameter_views(const config::Cluster& cluster) {
+}  // namespace
+
+protocol::Settings parameter_views(const config::Cluster& cluster) {
   const config::Parameters& all = cluster.parameters;
-  SettingList settings{{"DEFAULT_QUEUE", all.default_queue},
-                       {"CLEAN_PERIOD", std::to_string(all.clean_period.count())},
-                       {"JOB_TERMINATE_INTERVAL", std::to_string(all.terminate_interval.count())},
-                       {"MAX_JOB_ARRAY_SIZE", std::to_string(all.largest_array)},
-                       {"MAX_PEND_JOBS", std::to_string(all.max_pending)},
-                       {"RESOURCE_RESERVE_PER_TASK", all.reserves_per_task ? "Y" : "N"}};
+  protocol::Settings settings{{"DEFAULT_QUEUE", all.default_queue},
+                              {"CLEAN_PERIOD", std::to_string(all.clean_period.count())},
+                              {"JOB_TERMINATE_INTERVAL", std::to_string(all.terminate_interval.count())},
+                              {"MAX_JOB_ARRAY_SIZE", std::to_string(all.largest_array)},
+                              {"MAX_PEND_JOBS", std::to_string(all.max_pending)},
+                              {"RESOURCE_RESERVE_PER_TASK", all.reserves_per_task ? "Y" : "N"}};
   if (all.size_unit) settings.emplace_back("LSF_UNIT_FOR_LIMITS", formatted("{}B", *all.size_unit));
   if (!cluster.unit_types.empty()) settings.emplace_back("COMPUTE_UNIT_TYPES", join(cluster.unit_types, " "));
+  if (all.max_user_priority)
+    settings.emplace_back("MAX_USER_PRIORITY", std::to_string(*all.max_user_priority));
+  if (all.limits_job_memory) settings.emplace_back("LSB_JOB_MEMLIMIT", *all.limits_job_memory ? "Y" : "N");
+  if (all.enforces_memory) settings.emplace_back("LSB_MEMLIMIT_ENFORCE", *all.enforces_memory ? "Y" : "N");
   return settings;
 }
-
-}  // namespace
 
 protocol::ResourceView view_of(const config::Resource& resource) {
   return {resource.name,       resource.type,      resource.is_dynamic,

@@ -5,6 +5,8 @@
 namespace nodeward::dispatcher {
 namespace {
 
+constexpr int kAnyChange = -1;
+
 constexpr std::size_t position_of(bool holds, bool is_final) {
   return (holds ? 2U : 0U) + (is_final ? 1U : 0U);
 }
@@ -19,10 +21,11 @@ void Conditions::compile(const Condition& condition, std::size_t parent, std::ve
   nodes.push_back(
       {.kind = condition.kind,
        .parent = parent,
-       .job = condition.job,
-       .exit_code = condition.exit_code,
+       .job = condition.kind >= Condition::Kind::numdone ? JobId{condition.job.number, kAnyChange}
+                                                         : condition.job,
+       .number = condition.number,
        .accepts = {contains(comparison, '<'), contains(comparison, '='), contains(comparison, '>')},
-       .needs_code = !comparison.empty()});
+       .has_comparison = !comparison.empty()});
   if (comparison == "!=") nodes[at].accepts = {true, false, true};
   for (const Condition& operand : condition.operands) compile(operand, at, nodes);
   const Truth truth = nodes[at].truth = is_test(condition.kind) ? test(nodes[at]) : combine(nodes[at]);
@@ -33,6 +36,7 @@ Conditions::Truth Conditions::test(const Node& node) const {
   using enum Job::State;
   const auto array = arrays_.find(node.job.number);
   if (array == arrays_.end()) return {};
+  if (node.job.index == kAnyChange) return test_count(node, array->second);
   const auto element = array->second.jobs.find(node.job.index);
   const Job* const one = element == array->second.jobs.end() ? nullptr : &element->second;
   const auto count = [&](Job::State state) {
@@ -45,12 +49,34 @@ Conditions::Truth Conditions::test(const Node& node) const {
     return {has_ended && count(exited) == 0, has_ended || count(exited) > 0};
   if (!has_ended || count(done) > 0) return {false, count(done) > 0};
   const auto accepts = [&](std::optional<int> code) {
-    return !node.needs_code || (code && node.accepts.at(code < node.exit_code    ? 0
-                                                        : code == node.exit_code ? 1
-                                                                                 : 2));
+    return !node.has_comparison || (code && node.accepts_value(*code));
   };
   return {one != nullptr ? accepts(one->exit_code) : std::ranges::all_of(array->second.exit_codes, accepts),
           true};
+}
+
+Conditions::Truth Conditions::test_count(const Node& node, const JobArray& array) {
+  using enum Job::State;
+  // In the order of the kinds, from numdone on.
+  const std::array counts{array.count(done),
+                          array.count(done) + array.count(exited),
+                          array.count(exited),
+                          array.count(started),
+                          array.count(started) - array.suspended_count,
+                          array.count(pending) - array.held_count,
+                          array.held_count};
+  const auto now = static_cast<std::int64_t>(
+      counts.at(static_cast<std::size_t>(node.kind) - static_cast<std::size_t>(Condition::Kind::numdone)));
+  const auto unfinished = static_cast<std::int64_t>(array.count(pending) + array.count(started));
+  const auto holds_at = [&](std::int64_t count) {
+    return node.has_comparison ? node.accepts_value(count) : count == std::ssize(array.jobs);
+  };
+  const bool only_grows = node.kind <= Condition::Kind::numexit;
+  const std::int64_t least = only_grows ? now : 0;
+  const std::int64_t most = least + unfinished;
+  const bool holds = holds_at(now);
+  return {holds, holds_at(least) == holds && holds_at(most) == holds &&
+                     holds_at(std::clamp<std::int64_t>(node.number, least, most)) == holds};
 }
 
 Conditions::Truth Conditions::combine(const Node& node) {
@@ -92,15 +118,15 @@ Conditions::Truth Conditions::add(std::int64_t id, uid_t owner, const Condition&
   return truth;
 }
 
-void Conditions::add_waiter(std::int64_t id, std::int64_t number) {
+void Conditions::add_waiter(std::int64_t id, const JobId& waiter) {
   if (const auto found = conditions_.find(id); found != conditions_.end())
-    found->second.waiters.insert(number);
+    found->second.waiters.insert(waiter);
 }
 
-void Conditions::remove_waiter(std::int64_t id, std::int64_t number) {
+void Conditions::remove_waiter(std::int64_t id, const JobId& waiter) {
   const auto found = conditions_.find(id);
   if (found == conditions_.end()) return;
-  found->second.waiters.erase(number);
+  found->second.waiters.erase(waiter);
   if (found->second.waiters.empty()) end(id);
 }
 
@@ -108,8 +134,8 @@ void Conditions::on_job_changed(const JobId& id, bool array_has_changed) {
   // A condition is judged only when all of its tests have been updated.
   std::map<std::int64_t, Truth> truths_before;
   const auto update = [&](const JobId& job) {
-    for (auto at = watchers_.lower_bound({job, 0, 0}); at != watchers_.end() && std::get<0>(*at) == job;
-         ++at) {
+    for (auto at = watchers_.lower_bound({job, INT64_MIN, 0});
+         at != watchers_.end() && std::get<0>(*at) == job; ++at) {
       const auto& [named, condition, node] = *at;
       std::vector<Node>& nodes = conditions_.at(condition).nodes;
       const Truth before = nodes.front().truth;
@@ -117,6 +143,7 @@ void Conditions::on_job_changed(const JobId& id, bool array_has_changed) {
       if (nodes.front().truth != before) truths_before.try_emplace(condition, before);
     }
   };
+  update({id.number, kAnyChange});
   if (id.index != 0) update(id);
   if (array_has_changed) update({id.number});
   for (const auto& [condition, before] : truths_before) {
@@ -138,7 +165,7 @@ void Conditions::end(std::int64_t id) {
   }
   quota_.charge(shared.owner, shared.footprint, -1);
   to_reconsider.merge(shared.waiters);
-  ended.push_back(id);
+  if (id > 0) ended.push_back(id);
 }
 
 JobArray::Wait Conditions::wait_for(std::int64_t id) const {
@@ -148,7 +175,7 @@ JobArray::Wait Conditions::wait_for(std::int64_t id) const {
 }
 
 bool Conditions::is_awaited(std::int64_t number) const {
-  const auto first = watchers_.lower_bound({JobId{number}, 0, 0});
+  const auto first = watchers_.lower_bound({JobId{number, kAnyChange}, INT64_MIN, 0});
   return first != watchers_.end() && std::get<JobId>(*first).number == number;
 }
 

@@ -25,19 +25,20 @@ class Conditions {
 
   // Keeps nothing if the condition already holds.
   Truth add(std::int64_t id, uid_t owner, const Condition& condition);
-  // A condition ends when it is met, or when its last waiter has left. Both ignore an ended condition.
-  void add_waiter(std::int64_t id, std::int64_t number);
-  void remove_waiter(std::int64_t id, std::int64_t number);
-  // Tests of the whole array are updated only if `array_has_changed`.
+  // A condition ends when it is met, or when its last waiter has left. Both ignore an ended condition. A
+  // waiter with the index 0 is a whole array.
+  void add_waiter(std::int64_t id, const JobId& waiter);
+  void remove_waiter(std::int64_t id, const JobId& waiter);
+  // Tests of the whole array, other than counts, are updated only if `array_has_changed`.
   void on_job_changed(const JobId& id, bool array_has_changed);
 
   [[nodiscard]] JobArray::Wait wait_for(std::int64_t id) const;
   [[nodiscard]] bool is_awaited(std::int64_t number) const;
 
   // For the owner of this object to take.
-  std::set<std::int64_t> to_reconsider;  // waiters whose wait_for() has changed
+  std::set<JobId> to_reconsider;  // waiters whose wait_for() has changed
   std::vector<std::int64_t> no_longer_awaited;
-  std::vector<std::int64_t> ended;
+  std::vector<std::int64_t> ended;  // only those that are stored, which have a positive id
 
  private:
   struct Node {
@@ -45,20 +46,25 @@ class Conditions {
     std::size_t parent = 0;  // the root is node 0
     Truth truth;
     std::array<std::uint32_t, 4> operands{};  // how many have each of the four truths
-    JobId job;
-    int exit_code = 0;
-    std::array<bool, 3> accepts{};  // a code below, equal to or above exit_code
-    bool needs_code = false;
+    JobId job;                                // a count has the index kAnyChange
+    int number = 0;
+    std::array<bool, 3> accepts{};  // a value below, equal to or above `number`
+    bool has_comparison = false;
+
+    [[nodiscard]] bool accepts_value(std::int64_t value) const {
+      return accepts.at(value < number ? 0 : value == number ? 1 : 2);
+    }
   };
   struct Shared {
     uid_t owner = 0;
     std::vector<Node> nodes;
     Footprint footprint;
-    std::set<std::int64_t> waiters;
+    std::set<JobId> waiters;
   };
 
   void compile(const Condition& condition, std::size_t parent, std::vector<Node>& nodes) const;
   [[nodiscard]] Truth test(const Node& node) const;
+  static Truth test_count(const Node& node, const JobArray& array);
   static Truth combine(const Node& node);
   static void set_truth(std::vector<Node>& nodes, std::size_t at, Truth truth);
   void end(std::int64_t id);

@@ -34,12 +34,12 @@ Core::Core(DispatcherIdentity who, config::Cluster configuration, Records saved,
       const Result<Condition> condition = parse_condition(text.mapped());
       if (!condition || jobs.conditions.add(condition_id, submission.owner.account.uid, *condition).holds)
         jobs.conditions.ended.push_back(condition_id);
-      jobs.conditions.add_waiter(condition_id, 0);  // keeps it until all its waiters have been added
+      jobs.conditions.add_waiter(condition_id, {});  // keeps it until all its waiters have been added
     }
-    jobs.conditions.add_waiter(condition_id, submission.number);
+    jobs.conditions.add_waiter(condition_id, {submission.number});
     jobs.add(std::move(submission), std::move(its), now.time);
   }
-  for (const ConditionRecord& record : saved.conditions) jobs.conditions.remove_waiter(record.id, 0);
+  for (const ConditionRecord& record : saved.conditions) jobs.conditions.remove_waiter(record.id, {});
   for (const auto& [id, text] : texts) jobs.conditions.ended.push_back(id);
   for (const JobId& id : std::set{jobs.started()}) change(id, "", [](Job&) {});
   changed = {};

@@ -29,12 +29,12 @@ struct Turn {
 
   int priority = 0;
   Kind kind = Kind::new_class;
-  JobId job;
+  PlaceInLine place;
   std::string queue;
 
   bool operator<(const Turn& other) const {
-    return std::tuple{priority, kind == Kind::resumption, other.job} <
-           std::tuple{other.priority, other.kind == Kind::resumption, job};
+    return std::tuple{priority, kind == Kind::resumption, other.place} <
+           std::tuple{other.priority, other.kind == Kind::resumption, place};
   }
 };
 

@@ -10,7 +10,9 @@ namespace {
 
 using Kind = Condition::Kind;
 
-constexpr auto kTests = std::to_array<std::string_view>({"done", "ended", "exit", "started"});
+constexpr auto kTests =
+    std::to_array<std::string_view>({"done", "ended", "exit", "started", "numdone", "numended", "numexit",
+                                     "numstart", "numrun", "numpend", "numhold"});
 constexpr auto kComparisons = std::to_array<std::string_view>({"==", "!=", ">=", "<=", ">", "<"});
 
 Condition joined(Kind kind, std::vector<Condition> operands) {
@@ -38,7 +40,9 @@ class ConditionParser {
 
   std::string_view take_bare_word() {
     rest_ = trim(rest_);
-    const std::size_t size = std::min(rest_.find_first_of(" \t(),&|!<>="), rest_.size());
+    std::size_t size = std::min(rest_.find_first_of(" \t(),&|!<>=["), rest_.size());
+    // A list of indices may hold commas.
+    if (rest_.substr(size).starts_with('[')) size = std::min(rest_.find(']', size), rest_.size() - 1) + 1;
     return std::exchange(rest_, rest_.substr(size)).substr(0, size);
   }
 
@@ -83,12 +87,17 @@ class ConditionParser {
       return fail("The dependency condition {} is not supported{}", quote(name), suggest(name, kTests));
     Condition test{.kind = static_cast<Kind>(static_cast<int>(Kind::done) + (known - kTests.begin()))};
     const std::vector<JobId> ids = NW_TRY(jobs());
-    if (test.kind == Kind::exit && take(",")) {
+    const bool is_count = test.kind >= Kind::numdone;
+    if (is_count && std::ranges::any_of(ids, [](const JobId& id) { return id.index != 0; }))
+      return fail("{}() counts the elements of a whole array", name);
+    const bool has_comparison = (is_count || test.kind == Kind::exit) && take(",");
+    if (is_count && !has_comparison) return expected("`,`, and then a count or `*`");
+    if (has_comparison && !(is_count && take("*"))) {
       const auto* const symbol = std::ranges::find_if(kComparisons, [&](auto each) { return take(each); });
       test.comparison = symbol == kComparisons.end() ? "==" : *symbol;
-      const auto code = parse_integer<int>(take_bare_word());
-      if (!code) return expected("an exit code");
-      test.exit_code = *code;
+      const auto number = parse_integer<int>(take_bare_word());
+      if (!number) return expected(is_count ? "a count" : "an exit code");
+      test.number = *number;
     }
     if (!take(")")) return expected("`)`");
     return tests(test, ids);
@@ -102,11 +111,6 @@ class ConditionParser {
     }
     const std::string_view word = take_bare_word();
     if (word.empty()) return expected("a job's id or name");
-    if (const std::size_t bracket = word.find('[');
-        bracket != std::string_view::npos && word.find('-', bracket) != std::string_view::npos)
-      return fail("A dependency names a whole array or one element; ranges are not supported");
-    if (word.ends_with("[*]"))
-      return fail("Dependencies between the elements of two arrays ([*]) are not supported");
     return find_(word, false);
   }
 
@@ -131,9 +135,19 @@ std::size_t Condition::part_count() const {
   return count;
 }
 
+bool Condition::has(const std::function<bool(const Condition&)>& is_it) const {
+  return is_it(*this) ||
+         std::ranges::any_of(operands, [&](const Condition& operand) { return operand.has(is_it); });
+}
+
+Result<JobId> parse_named_job(std::string_view word) {
+  if (!word.ends_with("[*]")) return protocol::parse_job_id(word);
+  return JobId{NW_TRY(protocol::parse_job_id(word.substr(0, word.size() - 3))).number, kSameElement};
+}
+
 Result<Condition> parse_condition(std::string_view text) {
   return parse_condition(text, [](std::string_view word, bool) -> Result<std::vector<JobId>> {
-    return std::vector{NW_TRY(protocol::parse_job_id(word))};
+    return std::vector{NW_TRY(parse_named_job(word))};
   });
 }
 
@@ -143,17 +157,22 @@ Result<Condition> parse_condition(std::string_view text, const JobFinder& find) 
 
 std::string text_for_first_release(std::string_view text) {
   constexpr std::size_t kLongestText = 512;
-  if (text.size() <= kLongestText) return std::string{text};
+  if (text.size() <= kLongestText && !contains(text, '*') && text.find("num") == std::string_view::npos)
+    return std::string{text};
   text.remove_prefix(std::min(text.find_first_of("123456789"), text.size()));
   return formatted("done({0}) && !done({0})", text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 std::string to_string(const Condition& condition) {
   if (condition.operands.empty()) {
-    const std::string code =
-        condition.comparison.empty() ? "" : formatted(", {} {}", condition.comparison, condition.exit_code);
+    const std::string code = !condition.comparison.empty()
+                                 ? formatted(", {} {}", condition.comparison, condition.number)
+                             : condition.kind >= Kind::numdone ? ", *"
+                                                               : "";
+    const JobId& job = condition.job;
     const auto test = static_cast<std::size_t>(condition.kind) - static_cast<std::size_t>(Kind::done);
-    return formatted("{}({}{})", kTests.at(test), to_string(condition.job), code);
+    return formatted("{}({}{})", kTests.at(test),
+                     job.index == kSameElement ? formatted("{}[*]", job.number) : to_string(job), code);
   }
   std::vector<std::string> operands;
   for (const Condition& operand : condition.operands) {

@@ -7,7 +7,10 @@ namespace nodeward::dispatcher {
 namespace {
 
 void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
-  protocol::Welcome welcome{.restarts_elims = restarts_elims, .features = protocol::our_features()};
+  protocol::Welcome welcome{.restarts_elims = restarts_elims,
+                            .features = protocol::our_features(),
+                            .cluster_name = core.cluster.name,
+                            .parameters = parameter_views(core.cluster)};
   for (const std::size_t at : core.hosts[host].settings.measured) {
     const config::Resource& resource = core.cluster.resources[at];
     welcome.measured.push_back(view_of(resource));

@@ -14,20 +14,37 @@ std::size_t comparisons_for(std::string_view pattern, std::string_view name) {
 
 std::int64_t newest_of(const Jobs& jobs) { return jobs.arrays().empty() ? 0 : jobs.arrays().rbegin()->first; }
 
+// Of "[1-5,9]" or "[*]". Anything else is part of a name, and gives the index 0.
+Result<std::vector<int>> indices_in(std::string_view brackets) {
+  if (brackets == "[*]") return std::vector{kSameElement};
+  const auto ranges =
+      brackets.empty() ? std::nullopt : protocol::parse_index_ranges(brackets.substr(1, brackets.size() - 2));
+  auto indices = indices_of({.array = ranges.value_or(std::vector<protocol::IndexRange>{})}, kMaxTests);
+  if (!indices) return fail("A dependency condition may name at most {} jobs", kMaxTests);
+  return std::move(*indices);
+}
+
 class NameSearch {
  public:
   NameSearch(const Jobs& jobs, ResolvedDependency& dependency) : jobs_(jobs), dependency_(dependency) {}
 
   Result<std::vector<JobId>> find(std::string_view word, bool is_quoted) {
+    const std::size_t bracket = word.ends_with(']') ? std::min(word.rfind('['), word.size()) : word.size();
+    const std::vector<int> indices = NW_TRY(indices_in(word.substr(bracket)));
+    const std::string_view base = indices.front() == 0 ? word : word.substr(0, bracket);
     std::vector<JobId> found;
-    if (const auto id = protocol::parse_job_id(word); id && !is_quoted) {
-      if (exists(*id)) found.push_back(*id);
+    if (const auto number = parse_integer<std::int64_t>(base); number && !is_quoted) {
+      if (exists({*number, indices.front()})) found.push_back({*number, indices.front()});
     } else {
-      const std::size_t bracket = std::min(word.rfind('['), word.size());
-      const int index = protocol::parse_job_id(formatted("1{}", word.substr(bracket))).value_or({}).index;
-      const std::string& name = dependency_.names.emplace_back(index > 0 ? word.substr(0, bracket) : word);
-      found = latest_called(name, index);
-      if (found.empty() && contains(name, '*')) found = all_that_match(name, index);
+      const std::string& name = dependency_.names.emplace_back(base);
+      found = latest_called(name, indices.front());
+      if (found.empty() && contains(name, '*')) found = all_that_match(name, indices.front());
+    }
+    for (const JobId& first : std::vector{found}) {
+      for (std::size_t at = 1; at < indices.size() && found.size() <= kMaxTests; ++at) {
+        if (!exists(found.emplace_back(JobId{first.number, indices[at]})))
+          return fail("{}: No matching job found", to_string(found.back()));
+      }
     }
     if (comparisons_ > kMaxComparisons)
       return fail(
@@ -40,7 +57,7 @@ class NameSearch {
 
  private:
   [[nodiscard]] bool exists(const JobId& id) const {
-    return id.index == 0 ? jobs_.array(id.number) != nullptr : jobs_.find(id) != nullptr;
+    return id.index <= 0 ? jobs_.array(id.number) != nullptr : jobs_.find(id) != nullptr;
   }
 
   std::vector<JobId> latest_called(std::string_view name, int index) {

@@ -24,9 +24,16 @@ struct RequestClass {
   std::vector<std::string> waits_for;  // the hosts that are being emptied for its first job
 };
 
+// Within a queue, the smaller goes first.
+struct PlaceInLine {
+  int less_rank = 0;  // the submission's rank, negated
+  JobId job;
+  auto operator<=>(const PlaceInLine&) const = default;
+};
+
 // What is counted for each queue that has jobs.
 struct QueueJobs {
-  std::set<JobId> class_heads;  // the first job of each of its request classes
+  std::set<PlaceInLine> class_heads;  // the first job of each of its request classes
   std::int64_t pending_slots = 0;
   std::size_t array_count = 0;
 };
@@ -64,6 +71,7 @@ class Jobs {
 
   std::unordered_map<std::string, RequestClass> classes;
   std::vector<JobId> new_class_heads;  // for the scheduler to take
+  std::set<JobId> orphans;             // -ti jobs whose dependency can never hold; index 0 is a whole array
   Quota quota;
   Conditions conditions{arrays_, quota};
 
@@ -74,6 +82,8 @@ class Jobs {
   void join_class(const JobArray& array, const Job& job);
   void leave_class(const JobArray& array, const Job& job);
   void reconsider(JobArray& array, Time now);
+  void reconsider_element(JobArray& array, int index);
+  void add_element_conditions(JobArray& array);
   void note_if_finished(const JobArray& array);
 
   JobArrays arrays_;

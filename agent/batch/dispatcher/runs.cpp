@@ -38,6 +38,22 @@ std::optional<protocol::Ending> ending_of(const Core& core, const Job& job, cons
   return std::nullopt;
 }
 
+// Unless the site or the job says that -M is strict, it never kills a job that uses only what it has
+// reserved.
+void set_memory_limit(const Core& core, const Job& job, protocol::Start& start) {
+  std::optional<std::uint64_t>& limit_kb = start.submission.memory_limit_kb;
+  const std::optional<bool> kills = start.submission.spec.memory_limit.ends_with('!')
+                                        ? true
+                                        : core.cluster.parameters.kills_at_memory_limit();
+  if (!limit_kb || kills.value_or(false)) return;
+  if (kills.has_value()) return limit_kb.swap(start.soft_memory_limit_kb);
+  double reserved_mb = 0;
+  for (const protocol::Hold& hold : job.holds) {
+    if (hold.host == start.host && hold.resource == "mem") reserved_mb += hold.amount;
+  }
+  limit_kb = std::max(*limit_kb, static_cast<std::uint64_t>(std::min(1024 * reserved_mb, 1e15)));
+}
+
 }  // namespace
 
 void start_job(Core& core, const JobId& id, const placement::Placement& place, std::string requirement) {
@@ -72,15 +88,18 @@ protocol::Start start_message(const Core& core, const Job& job, const protocol::
                               protocol::Start::Role role) {
   const protocol::Submission& submission = core.submission_of(job.id);
   const config::Queue* const queue = core.cluster.find_queue(submission.spec.queue);
-  return {.control = control_of(job),
-          .role = role,
-          .host = share.host,
-          .submission = submission,
-          .shares = role == protocol::Start::Role::holder ? std::vector{share} : job.shares,
-          .effective_requirement = job.effective_requirement,
-          .starter = queue != nullptr && role == protocol::Start::Role::job ? queue->job_starter : "",
-          .terminate_interval = core.cluster.parameters.terminate_interval,
-          .serial = role == protocol::Start::Role::job ? job.start_serial : 0};
+  protocol::Start start{
+      .control = control_of(job),
+      .role = role,
+      .host = share.host,
+      .submission = submission,
+      .shares = role == protocol::Start::Role::holder ? std::vector{share} : job.shares,
+      .effective_requirement = job.effective_requirement,
+      .starter = queue != nullptr && role == protocol::Start::Role::job ? queue->job_starter : "",
+      .terminate_interval = core.cluster.parameters.terminate_interval,
+      .serial = role == protocol::Start::Role::job ? job.start_serial : 0};
+  set_memory_limit(core, job, start);
+  return start;
 }
 
 void send_start(Core& core, const Job& job, const protocol::Share& share, bool is_repeated) {

@@ -1,5 +1,7 @@
 #include "agent/batch/dispatcher/scheduling.hpp"
 
+#include <climits>
+
 #include "agent/base/text.hpp"
 #include "agent/batch/dispatcher/admission.hpp"
 #include "agent/batch/dispatcher/runs.hpp"
@@ -41,7 +43,7 @@ class Pass {
         resume(turn);
       } else if (!is_full_ || may_preempt_from(turn.priority)) {
         serve(turn);
-        if (turn.kind == Turn::Kind::walk_of_queue) walk_on(turn.queue, turn.job);
+        if (turn.kind == Turn::Kind::walk_of_queue) walk_on(turn.queue, turn.place);
       }
       if (!has_time()) return false;
     }
@@ -56,15 +58,15 @@ class Pass {
         array != nullptr ? core_.jobs.classes.find(array->request_class) : core_.jobs.classes.end();
     if (found == core_.jobs.classes.end()) return;
     const JobId first = *found->second.jobs.begin();
-    turns_.push({.priority = core_.priority_of(first), .job = first});
+    turns_.push({.priority = core_.priority_of(first), .place = {-array->submission.rank, first}});
   }
 
-  void walk_on(const std::string& queue, const JobId& after) {
+  void walk_on(const std::string& queue, const PlaceInLine& after) {
     const auto its = core_.jobs.queues().find(queue);
     if (its == core_.jobs.queues().end()) return;
     const auto next = its->second.class_heads.upper_bound(after);
     if (next != its->second.class_heads.end())
-      turns_.push({core_.priority_of(*next), Turn::Kind::walk_of_queue, *next, queue});
+      turns_.push({core_.priority_of(next->job), Turn::Kind::walk_of_queue, *next, queue});
   }
 
   [[nodiscard]] bool has_free_slot() const {
@@ -89,15 +91,17 @@ class Pass {
     const std::vector<JobId> new_heads = std::exchange(core_.jobs.new_class_heads, {});
     if (!std::exchange(core_.may_fit_now, false) && new_heads.size() <= kMaxNewClasses) {
       for (const JobId& job : new_heads) add_class_of(job);
-      if (turns_.empty() || !core_.lowest_holder || turns_.top().priority <= *core_.lowest_holder) return;
+      if (turns_.empty() || !core_.lowest_holder) return;
+      const Turn& first = turns_.top();
+      if (std::pair{first.priority, -first.place.less_rank} <= std::pair{*core_.lowest_holder, 0}) return;
     }
     turns_ = {};
     hosts_.release_held_back();
     core_.lowest_holder.reset();
     core_.holders = 0;
     for (const JobId& id : core_.jobs.preempted())
-      turns_.push({core_.priority_of(id), Turn::Kind::resumption, id});
-    for (const auto& [name, queue] : core_.jobs.queues()) walk_on(name, {});
+      turns_.push({core_.priority_of(id), Turn::Kind::resumption, {.job = id}});
+    for (const auto& [name, queue] : core_.jobs.queues()) walk_on(name, {INT_MIN});
   }
 
   // This pass's own changes free nothing, so they call for no further pass.
@@ -110,8 +114,8 @@ class Pass {
   }
 
   void resume(const Turn& turn) {
-    if (!core_.jobs.preempted().contains(turn.job)) return;
-    const Job& job = *core_.jobs.find(turn.job);
+    if (!core_.jobs.preempted().contains(turn.place.job)) return;
+    const Job& job = *core_.jobs.find(turn.place.job);
     if (job.is_stopped || job.ending) return;
     Placement place;
     bool fits = true;
@@ -125,17 +129,17 @@ class Pass {
     }
     if (!fits) return hold(place, Holding::slots, turn.priority);
     change_quietly([&] {
-      core_.change(turn.job, "Running.", [](Job& edited) { edited.is_preempted = false; });
-      send_control(core_, turn.job);
+      core_.change(turn.place.job, "Running.", [](Job& edited) { edited.is_preempted = false; });
+      send_control(core_, turn.place.job);
     });
   }
 
   void serve(const Turn& turn) {
-    const JobArray* const array = core_.jobs.array(turn.job.number);
+    const JobArray* const array = core_.jobs.array(turn.place.job.number);
     const auto found =
         array != nullptr ? core_.jobs.classes.find(array->request_class) : core_.jobs.classes.end();
-    if (found == core_.jobs.classes.end() || *found->second.jobs.begin() != turn.job) return;
-    if (reason_not_tried(core_, *core_.jobs.find(turn.job))) return;
+    if (found == core_.jobs.classes.end() || *found->second.jobs.begin() != turn.place.job) return;
+    if (reason_not_tried(core_, *core_.jobs.find(turn.place.job))) return;
     RequestClass& request_class = found->second;
     const std::shared_ptr<const Result<Request>> made = request_for(request_class, array->submission);
     if (!*made) return;
@@ -151,8 +155,8 @@ class Pass {
       return;
     }
     request_class.waits_for.clear();
-    change_quietly([&] { start_job(core_, turn.job, *where, to_string(request.requirement)); });
-    if (turn.kind == Turn::Kind::new_class) add_class_of(turn.job);
+    change_quietly([&] { start_job(core_, turn.place.job, *where, to_string(request.requirement)); });
+    if (turn.kind == Turn::Kind::new_class) add_class_of(turn.place.job);
   }
 
   std::shared_ptr<const Result<Request>> request_for(RequestClass& request_class,
@@ -230,7 +234,7 @@ class Pass {
       core_.change(victim->id, formatted("Suspended: preempted by a job of queue <{}>.", queue.name),
                    [](Job& edited) { edited.is_preempted = true; });
       send_control(core_, victim->id);
-      turns_.push({core_.priority_of(victim->id), Turn::Kind::resumption, victim->id});
+      turns_.push({core_.priority_of(victim->id), Turn::Kind::resumption, {.job = victim->id}});
     }
     core_.may_fit_now = true;  // a suspended job may have freed more than was needed
     return where;
@@ -283,6 +287,24 @@ class Pass {
   std::optional<Victims> victims_;
 };
 
+// False if the time ran out.
+bool end_orphans(Core& core, const HasTime& has_time) {
+  std::set<JobId>& orphans = core.jobs.orphans;
+  while (!orphans.empty()) {
+    const JobId id = orphans.extract(orphans.begin()).value();
+    const JobArray* const array = core.jobs.array(id.number);
+    if (array != nullptr && !array->jobs.contains(id.index)) {
+      for (const auto& [index, job] : array->jobs) orphans.insert(job.id);
+    } else if (array != nullptr && array->jobs.at(id.index).state == Job::State::pending) {
+      finish_job(core, id,
+                 {.reason = "TERM_ORPHAN_SYSTEM: orphaned job terminated automatically by LSF",
+                  .time = core.now.time});
+    }
+    if (!has_time()) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
@@ -293,9 +315,11 @@ std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
       core.paused_users.contains(array.submission.owner.account.uid))
     return "A command that signals many jobs is under way";
   if (job.is_stopped) return "Job was suspended by the user while pending";
-  if (array.wait == JobArray::Wait::for_time) return "Job has a specified start time";
-  if (array.wait == JobArray::Wait::for_jobs) return "Job dependency condition not satisfied";
-  if (array.wait == JobArray::Wait::for_ever) return "Dependency condition invalid or never satisfied";
+  if (array.wait_of(job.id.index) == JobArray::Wait::for_time) return "Job has a specified start time";
+  if (array.wait_of(job.id.index) == JobArray::Wait::for_jobs)
+    return "Job dependency condition not satisfied";
+  if (array.wait_of(job.id.index) == JobArray::Wait::for_ever)
+    return "Dependency condition invalid or never satisfied";
   if (queue == nullptr) return "Job's queue is no longer configured";
   if (!queue->dispatch_window.is_open(core.now.week_minute))
     return "The queue is inactivated by its time windows";
@@ -307,6 +331,10 @@ std::optional<std::string> reason_not_tried(const Core& core, const Job& job) {
 bool schedule(Core& core, const HasTime& has_time) {
   // A job that starts may meet another's condition, so there may be several passes.
   while (core.jobs.release_due(core.now.time, has_time)) {
+    if (!core.jobs.orphans.empty()) {
+      if (!end_orphans(core, has_time)) break;
+      continue;
+    }
     if (core.turns.empty() && !core.may_fit_now && core.jobs.new_class_heads.empty()) return true;
     if (!Pass{core}.run(has_time)) break;
   }

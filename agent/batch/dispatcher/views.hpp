@@ -21,5 +21,7 @@ Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol:
 bool add_group_views(const Core& core, std::vector<protocol::GroupView>& views, const HasTime& has_time);
 Result<protocol::GateEvents> list_gate_events(const Core& core, const protocol::ListGateEvents& request);
 protocol::ResourceView view_of(const config::Resource& resource);
+// The keys of lsf.conf and lsb.params that are in force.
+protocol::Settings parameter_views(const config::Cluster& cluster);
 
 }  // namespace nodeward::dispatcher

@@ -3,7 +3,9 @@
 
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/layout.hpp"
+#include "agent/batch/lsf_commands/load_text.hpp"
 #include "agent/batch/net/client.hpp"
+#include "agent/batch/net/client_files.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -81,6 +83,24 @@ Result<std::string> restart_lines(const Arguments& arguments, const Environment&
   return lines;
 }
 
+// One daemon does the work of all LSF's, so they all have the same settings.
+Result<Output> show_settings(const Arguments& arguments, const Environment& environment,
+                             std::string_view daemons) {
+  const std::string daemon = arguments.operands.size() > 1 ? arguments.operands[1] : "";
+  if (!contains(words(daemons), daemon))
+    return fail("showconf needs a daemon's name{}", suggest(daemon, words(daemons)));
+  const protocol::ClusterView cluster = NW_TRY(describe_without_hosts(environment));
+  std::string text = formatted("{} configuration at {}\n",
+                               daemon == "mbd"   ? "MBD"
+                               : daemon == "sbd" ? "SBD"
+                                                 : "LIM",
+                               local_time(std::time(nullptr), "%a %b %e %T %Y"));
+  for (const auto& [key, value] : net::lsf_conf_settings(
+           net::client_files_directory(net::agents_directory(environment)), cluster.parameters))
+    text += formatted("\t{} = {}\n", key, printable(value));
+  return Output{text};
+}
+
 Result<std::string_view> verb_of(const Arguments& arguments, std::string_view known) {
   const std::string_view verb = arguments.operands.empty() ? std::string_view{} : arguments.operands.front();
   if (contains(words(known), verb)) return verb;
@@ -89,8 +109,9 @@ Result<std::string_view> verb_of(const Arguments& arguments, std::string_view kn
 }
 
 Result<Output> badmin(const Arguments& arguments, const Environment& environment) {
-  const std::string_view verb =
-      NW_TRY(verb_of(arguments, "hclose hopen hhist qclose qopen qhist ckconfig reconfig mbdrestart"));
+  const std::string_view verb = NW_TRY(
+      verb_of(arguments, "hclose hopen hhist qclose qopen qhist ckconfig reconfig mbdrestart showconf"));
+  if (verb == "showconf") return show_settings(arguments, environment, "mbd sbd");
   if (verb == "ckconfig") return reconfigure(environment, {.only_checks = true}, "");
   if (verb == "reconfig") return reconfigure(environment, {}, "Reconfiguration initiated\n");
   if (verb == "mbdrestart") return reconfigure(environment, {}, "MBD restart initiated\n");
@@ -98,7 +119,9 @@ Result<Output> badmin(const Arguments& arguments, const Environment& environment
 }
 
 Result<Output> lsadmin(const Arguments& arguments, const Environment& environment) {
-  const std::string_view verb = NW_TRY(verb_of(arguments, "ckconfig reconfig limrestart resrestart"));
+  const std::string_view verb =
+      NW_TRY(verb_of(arguments, "ckconfig reconfig limrestart resrestart showconf"));
+  if (verb == "showconf") return show_settings(arguments, environment, "lim");
   if (verb == "ckconfig") return reconfigure(environment, {.only_checks = true}, "");
   const bool is_lim = verb != "resrestart";
   return reconfigure(environment, {.restarts_elims = is_lim},
@@ -107,17 +130,18 @@ Result<Output> lsadmin(const Arguments& arguments, const Environment& environmen
 
 }  // namespace
 
-constexpr LsfCommand kBadmin{
-    .name = "badmin",
-    .operands =
-        "hclose|hopen|hhist [HOST]... | qclose|qopen|qhist [QUEUE]... | ckconfig | reconfig | mbdrestart",
-    .summary = "Closes and opens hosts and queues, and reloads the configuration",
-    .flags = kBadminFlags,
-    .run = badmin};
-constexpr LsfCommand kLsadmin{.name = "lsadmin",
-                              .operands = "ckconfig | reconfig | limrestart [HOST]... | resrestart [HOST]...",
-                              .summary = "Reloads the configuration, and restarts the ELIMs",
-                              .flags = kLsadminFlags,
-                              .run = lsadmin};
+constexpr LsfCommand kBadmin{.name = "badmin",
+                             .operands =
+                                 "hclose|hopen|hhist [HOST]... | qclose|qopen|qhist [QUEUE]... | ckconfig | "
+                                 "reconfig | mbdrestart | showconf mbd",
+                             .summary = "Closes and opens hosts and queues, and reloads the configuration",
+                             .flags = kBadminFlags,
+                             .run = badmin};
+constexpr LsfCommand kLsadmin{
+    .name = "lsadmin",
+    .operands = "ckconfig | reconfig | limrestart [HOST]... | resrestart [HOST]... | showconf lim",
+    .summary = "Reloads the configuration, and restarts the ELIMs",
+    .flags = kLsadminFlags,
+    .run = lsadmin};
 
 }  // namespace nodeward::lsf_commands

@@ -2,6 +2,7 @@
 
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/array_summary.hpp"
 #include "agent/batch/lsf_commands/dispatcher_environment.hpp"
 #include "agent/batch/lsf_commands/job_text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
@@ -26,6 +27,8 @@ constexpr auto kBjobsFlags = std::to_array<Flag>({
     kProjectFlag,
     kGroupFlag,
     {"w", "", "cut nothing"},
+    {"W", "", "as -w, with each job's use of CPU and memory, and its times"},
+    {"A", "", "one line for each array, with its counts"},
     {"l", "", "tell everything"},
     {"UF", "", "the same as -l"},
     {"aff", "", "as -l, with each task's cores and memory nodes"},
@@ -39,25 +42,27 @@ constexpr auto kBjobsFlags = std::to_array<Flag>({
 struct Listed {
   protocol::JobId id;
   // Started jobs, then pending ones in the order of their turns, then finished ones as they ended.
-  std::tuple<protocol::Time, bool, std::int64_t> order;
+  std::tuple<protocol::Time, bool, std::int64_t, int> order;
   std::string text;
 };
 
 Listed listed(const JobView& view, std::string text) {
   const bool is_pending = view.job.state == protocol::Job::State::pending;
   return {view.job.id,
-          {view.job.finished, is_pending, is_pending ? -std::int64_t{view.priority} : 0},
+          {view.job.finished, is_pending, is_pending ? -std::int64_t{view.priority} : 0,
+           is_pending ? -view.submission.rank : 0},
           std::move(text)};
 }
 
 constexpr std::size_t kExecHost = 5;
 
 bool tells_why(const Arguments& arguments) {
-  return arguments.has("p") && !arguments.has("r") && !arguments.has("a") && !arguments.has("d");
+  return arguments.has("p") && !arguments.has("W") && !arguments.has("r") && !arguments.has("a") &&
+         !arguments.has("d");
 }
 
 FixedWidthTable job_table(const Arguments& arguments) {
-  const bool is_wide = arguments.has("w");
+  const bool is_wide = arguments.has("w") || arguments.has("W");
   const auto end = is_wide ? Column::Cut::never : Column::Cut::end;
   const auto front = is_wide ? Column::Cut::never : Column::Cut::front;
   std::vector<Column> columns{{"JOBID", 7},
@@ -72,14 +77,39 @@ FixedWidthTable job_table(const Arguments& arguments) {
     std::tie(columns[3].width, columns[4].width, columns[6].width) = std::tuple{11, 14, 18};
     columns.erase(columns.begin() + kExecHost);
   }
+  if (!arguments.has("W")) return FixedWidthTable{columns};
+  columns.back().width = 12;
+  for (const char* title : {"PROJ_NAME", "CPU_USED", "MEM", "SWAP", "PIDS", "START_TIME", "FINISH_TIME"})
+    columns.push_back({title});
   return FixedWidthTable{columns};
+}
+
+// For -W, from SUBMIT_TIME on. Sizes are in MB.
+std::vector<std::string> usage_cells(const JobView& view) {
+  const protocol::Job& job = view.job;
+  const auto time = [](protocol::Time when, bool is_known) {
+    return is_known ? local_time(std::chrono::system_clock::to_time_t(when), "%m/%d-%T") : "-";
+  };
+  const auto size = [](std::optional<double> mb) { return mb ? formatted("{:.0f}", *mb) : "-"; };
+  const auto hundredths = static_cast<std::int64_t>(100 * job.usage.cpu_seconds.value_or(0));
+  const std::string cpu = formatted("{:03}:{:02}:{:02}.{:02}", hundredths / 360'000, hundredths / 6000 % 60,
+                                    hundredths / 100 % 60, hundredths % 100);
+  const std::string& project = view.submission.spec.project;
+  return {time(view.submission.time, true),
+          project.empty() ? "default" : project,
+          job.usage.cpu_seconds || job.shares.empty() ? cpu : "-",
+          size(job.usage.memory_mb),
+          size(job.usage.swap_mb),
+          job.usage.pid > 0 ? std::to_string(job.usage.pid) : "-",
+          time(job.started, !job.shares.empty()),
+          time(job.finished, job.is_finished())};
 }
 
 std::string job_rows(const FixedWidthTable& table, const JobView& view, const Arguments& arguments,
                      bool has_short_hosts) {
   const protocol::Submission& submission = view.submission;
   std::vector<std::string> hosts = execution_hosts(view.job, has_short_hosts);
-  if (arguments.has("w")) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
+  if (arguments.has("w") || arguments.has("W")) hosts = {hosts.empty() ? "   -" : join(hosts, ":")};
   std::vector<std::string> cells{std::to_string(submission.number),
                                  submission.owner.account.name,
                                  std::string{word_for(view.status)},
@@ -88,6 +118,10 @@ std::string job_rows(const FixedWidthTable& table, const JobView& view, const Ar
                                  hosts.empty() ? "" : hosts.front(),
                                  job_name(submission.spec, view.job.id),
                                  short_time(submission.time)};
+  if (arguments.has("W")) {
+    cells.pop_back();
+    std::ranges::move(usage_cells(view), std::back_inserter(cells));
+  }
   if (tells_why(arguments)) {
     cells.erase(cells.begin() + kExecHost);
     hosts.clear();
@@ -122,8 +156,8 @@ std::string long_text(const JobView& view, const protocol::ClusterView& cluster,
   const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : printable(text); };
   std::string text = details_and_history(view, false);
   if (!view.reasons.empty()) text += " PENDING REASONS:\n" + pending_reasons(view);
-  if (view.status == protocol::JobStatus::preempted)
-    text += " SUSPENDING REASONS:\n Job was preempted by a job of higher priority;\n";
+  if (const std::string reason = suspend_reason(view); !reason.empty())
+    text += formatted(" SUSPENDING REASONS:\n {};\n", reason);
   if (view.status == protocol::JobStatus::out_of_reach)
     text += " One of its hosts is out of reach; the job may still be running.\n";
   if (job.usage.cpu_seconds)
@@ -152,6 +186,7 @@ std::string nothing_found(const Arguments& arguments) {
 }
 
 Result<Output> bjobs(const Arguments& arguments, const Environment& environment) {
+  if (arguments.has("A")) return list_arrays(arguments, environment);
   const auto custom = NW_TRY(CustomOutput::from(arguments, record_of({}, {})));
   const bool is_long = arguments.has("l") || arguments.has("UF") || arguments.has("aff");
   protocol::ListJobs request{
@@ -209,6 +244,6 @@ constexpr LsfCommand kBjobs{
     .summary = "Shows your unfinished jobs, or those chosen",
     .flags = kBjobsFlags,
     .run = bjobs,
-    .unsupported = "A app data G gpu hms Jd Lp N pe pei pi plan prio psum sla ss sum W WF WL WP X x"};
+    .unsupported = "app data G gpu hms Jd Lp N pe pei pi plan prio psum sla ss sum WF WL WP X x"};
 
 }  // namespace nodeward::lsf_commands

@@ -28,7 +28,7 @@ Result<> show(const protocol::Job& job, const std::string& path, bool follows,
   if (!exists(path) && job.is_finished()) return Ok{};
   if (!exists(path)) {
     const std::string command = formatted("{} -- {}", follows ? "tail -c +1 -f" : "cat", shell_word(path));
-    NW_TRY(run_tasks(job.id, {job.shares.front().host}, command, "/", environment));
+    NW_TRY(run_tasks(job.id, {job.shares.front().host}, {command, "/"}, environment));
     return Ok{};
   }
   const Fd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
@@ -58,12 +58,12 @@ Result<Output> bpeek(const Arguments& arguments, const Environment& environment)
 
   const protocol::JobSpec& spec = submission.spec;
   const std::string output =
-      spec.output.path.empty() ? job.spooled_output : job_path(spec.output.path, spec, job.id);
+      spec.output.path.empty() ? job.spooled_output : job_path(spec.output.path, spec, job.id, job.shares);
   NW_TRY(print("<< output from stdout >>\n"));
   if (!output.empty()) NW_TRY(show(job, output, arguments.has("f"), environment));
   if (spec.errors.path.empty() || spec.errors.path == spec.output.path) return Output{};
   NW_TRY(print("\n<< output from stderr >>\n"));
-  NW_TRY(show(job, job_path(spec.errors.path, spec, job.id), false, environment));
+  NW_TRY(show(job, job_path(spec.errors.path, spec, job.id, job.shares), false, environment));
   return Output{};
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/command_words.hpp"
 #include "agent/batch/lsf_commands/dispatcher_environment.hpp"
 #include "agent/batch/lsf_commands/esub.hpp"
 #include "agent/batch/lsf_commands/job_options.hpp"
@@ -11,52 +12,58 @@
 #include "agent/batch/protocol/frame.hpp"
 #include "agent/lsf/resreq/requirement.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
+#include "agent/lsf/syntax/values.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
 
 constexpr auto kBsubFlags = std::to_array<Flag>({
-    {"q", "QUEUE", "the queue"},
+    {"q", "QUEUES", "the queue; of several, the first that accepts the job"},
     {"J", "NAME", "a name; name[1-100]%10 makes an array that runs 10 at once"},
     {"n", "MIN[,MAX]", "job slots"},
+    {"nnodes", "N", "that many whole hosts; with -n, those slots are spread evenly over them"},
+    {"sp", "N", "priority in its queue: a higher one goes first (default 50)"},
     {"R", "STRING", "resource requirements; may be repeated"},
     {"m", "HOSTS", "candidate hosts, groups or units; name+N prefers, name! starts there"},
     {"hostfile", "FILE", "exactly these hosts: lines of `host [slots]`"},
     {"x", "", "hosts with no other job"},
-    {"o", "FILE", "append the output; %J is the job's id and %I its index"},
+    {"o", "FILE", "append the output; %J is the job's id, %I its index and %H its host"},
     {"oo", "FILE", "overwrite it"},
     {"e", "FILE", "append stderr (default: with the output)"},
     {"eo", "FILE", "overwrite it"},
     {"i", "FILE", "stdin"},
     {"cwd", "DIR", "the working directory"},
-    {"env", "LIST", "all (default), none, or such as \"all, ~SECRET, MODE=fast\""},
-    {"W", "[H:]M", "run limit"},
-    {"M", "SIZE", "memory limit on each host (KB, unless a unit is given or configured)"},
-    {"w", "CONDITION", "wait for done(ID), ended(ID), exit(ID) or started(ID), with && || !"},
+    {"env", "LIST", "all (default), none, or such as \"all, ~SECRET, MODE=fast\"; may be repeated"},
+    {"L", "SHELL", "take the environment from that login shell instead"},
+    {"W", "[H:]M", "run limit; 0 means none of its own"},
+    {"wa", "SIGNAL", "send that signal before the run limit"},
+    {"wt", "[H:]M", "that long before it"},
+    {"M", "SIZE", "memory limit on each host (KB, unless a unit is given or configured); SIZE! is strict"},
+    {"w", "CONDITION",
+     "wait for done(ID), ended(ID), exit(ID), started(ID) or numdone(ID, > N), with && || !"},
+    {"ti", "", "end the job as soon as that condition can never hold"},
     {"b", "[[[Y:]M:]D:]H:M", "start no earlier"},
     {"H", "", "hold until bresume"},
     {"r", "", "run it again if its host is restarted"},
     {"rn", "", "do not, whatever the queue says"},
     {"K", "", "wait for the end, and exit with the job's code"},
-    {"a", "NAME", "also run esub.NAME"},
+    {"a", "NAME[(ARG,...)]", "also run esub.NAME"},
     {"P", "PROJECT", "a label"},
     {"g", "/GROUP", "a label"},
-    {"G", "GROUP", "accepted"},
-    {"Jd", "TEXT", "accepted"},
-    {"We", "[H:]M", "accepted"},
+    {"G", "GROUP", "a label"},
+    {"Jd", "TEXT", "a description"},
+    {"We", "[H:]M", "an estimate of the run time, which is only shown"},
     {"N", "", "keep the job's report out of its output"},
-    {"Ne", "", "accepted; no mail is sent"},
-    {"B", "", "accepted; no mail is sent"},
-    {"u", "ADDRESS", "accepted; no mail is sent"},
-    {"notify", "EVENTS", "accepted; no mail is sent"},
+    {"Ne", "", "gets a warning: no mail is sent"},
+    {"B", "", "gets a warning: no mail is sent"},
+    {"u", "ADDRESS", "gets a warning: no mail is sent"},
+    {"notify", "EVENTS", "gets a warning: no mail is sent"},
 });
 
 constexpr std::string_view kOtherBsubFlags =
     "alloc_flags app ar C c clusters cn_cu cn_mem core_isolation csm D data datachk datagrp E Ep eptl ext "
-    "extsched F f "
-    "freq gpu hl I Ip IS ISp ISs Is IX is jobaff jsdl jsdl_strict jsm json k L ln_mem ln_slots Lp mig "
-    "network nnodes "
-    "outdir p pack ptl Q rcacct rnc S s sla smt sp stage step_cgroup T t ti tty U ul v wa wt XF yaml Zs";
+    "extsched F f freq gpu hl I Ip IS ISp ISs Is IX is jobaff jsdl jsdl_strict jsm json k ln_mem ln_slots Lp "
+    "mig network outdir p pack ptl Q rcacct rnc S s sla smt stage step_cgroup T t tty U ul v XF yaml Zs";
 
 // The daemon may be restarted meanwhile, and the job runs on.
 Result<Output> await_end(const Environment& environment, std::int64_t number) {
@@ -75,35 +82,53 @@ Result<Output> await_end(const Environment& environment, std::int64_t number) {
                                                         : 126};
 }
 
-Result<Output> bsub(const Arguments& given, const Environment& own_environment) {
-  protocol::Payload payload{
-      .text = shell_command(given.operands), .is_script = given.operands.empty(), .umask = ::umask(0)};
-  ::umask(payload.umask);
-  if (payload.is_script) {
-    if (::isatty(STDIN_FILENO) != 0) complain("bsub", "type the job's commands, then Ctrl-D");
-    payload.text =
-        NW_TRY(syntax::decode_script(
-                   NW_TRY(read_all(STDIN_FILENO, protocol::kLargestRequestBytes).within("The script")))
-                   .within("The script"));
+Result<std::optional<ScriptFile>> script_of(const Arguments& given, const syntax::SiteFiles& files,
+                                            const Environment& environment) {
+  if (!given.operands.empty()) {
+    const Result<bool> parses = syntax::parse_yes_or_no(files.parameter("LSB_BSUB_PARSE_SCRIPT"));
+    return script_named_by(given.operands, parses ? std::optional{*parses} : std::nullopt, environment);
   }
-  Arguments arguments = payload.is_script ? NW_TRY(with_directives(payload.text, given)) : given;
+  if (::isatty(STDIN_FILENO) != 0) complain("bsub", "type the job's commands, then Ctrl-D");
+  const std::string bytes =
+      NW_TRY(read_all(STDIN_FILENO, protocol::kLargestRequestBytes).within("The script"));
+  return std::optional{ScriptFile{NW_TRY(syntax::decode_script(bytes).within("The script")), true}};
+}
+
+void warn_of_mail(const Arguments& arguments) {
+  std::vector<std::string> options;
+  for (const char* name : {"B", "Ne", "u", "notify"}) {
+    if (arguments.has(name)) options.push_back(formatted("-{}", name));
+  }
+  if (!options.empty())
+    complain("bsub",
+             formatted("warning: nodeward sends no mail, so {} will do nothing", join(options, " and ")));
+}
+
+Result<Output> bsub(const Arguments& given, const Environment& own_environment) {
+  const Environment site = with_dispatcher_environment(own_environment);
+  const syntax::SiteFiles files{site};
+  const std::optional<ScriptFile> script = NW_TRY(script_of(given, files, own_environment));
+  const bool is_script = script && script->is_the_job;
+  protocol::Payload payload{.text = is_script ? script->text : job_command(given.operands),
+                            .is_script = is_script,
+                            .umask = ::umask(0)};
+  ::umask(payload.umask);
+  Arguments arguments = script ? NW_TRY(with_directives(script->text, given)) : given;
   if (own_environment.find("BSUB_CHK_RESREQ")) {
     NW_TRY(resreq::parse_requirement(arguments.all("R")));
     return Output{"Resource requirement string is valid.\n"};
   }
   Environment environment = own_environment;
-  const Environment site = with_dispatcher_environment(own_environment);
-  const syntax::SiteFiles files{site};
   NW_TRY(run_esubs(files, payload.text.substr(0, 4096), arguments, environment));
   protocol::Submit job = NW_TRY(
       job_of(arguments, std::move(payload), environment, NW_TRY(current_directory()), protocol::time_now()));
-  if (!job.spec.array.empty() && given.operands.size() > 1)
-    job.payload.text = with_index_expanded(job.payload.text);
   job.spec.wants_report &= !equal_ignoring_case(files.parameter("LSB_JOB_REPORT_MAIL"), "N");
 
   const bool names_queue = !job.spec.queue.empty();
   const protocol::Submitted submitted =
       NW_TRY(net::ask<protocol::Submitted>(own_environment, std::move(job)));
+  warn_of_mail(arguments);
+  for (const std::string& warning : submitted.warnings) complain("bsub", "warning: " + printable(warning));
   const std::string line = formatted("Job <{}> is submitted to {}queue <{}>.\n", submitted.number,
                                      names_queue ? "" : "default ", submitted.queue);
   if (!arguments.has("K")) return Output{line};
@@ -118,13 +143,14 @@ std::string not_submitted(const Error& error) {
 
 }  // namespace
 
-constexpr LsfCommand kBsub{.name = "bsub",
-                           .operands = "[COMMAND]...",
-                           .summary = "Submits a command, or a script from stdin with its #BSUB lines",
-                           .flags = kBsubFlags,
-                           .run = bsub,
-                           .unsupported = kOtherBsubFlags,
-                           .operands_end_options = true,
-                           .explain = not_submitted};
+constexpr LsfCommand kBsub{
+    .name = "bsub",
+    .operands = "[COMMAND... | FILE]",
+    .summary = "Submits a command, or a script from a file or stdin with its #BSUB lines",
+    .flags = kBsubFlags,
+    .run = bsub,
+    .unsupported = kOtherBsubFlags,
+    .operands_end_options = true,
+    .explain = not_submitted};
 
 }  // namespace nodeward::lsf_commands

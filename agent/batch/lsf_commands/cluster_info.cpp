@@ -1,4 +1,4 @@
-// The commands that only tell of the configuration: lshosts, lsinfo, lsid, bparams and bmgroup.
+// The commands that only tell of the configuration: lshosts, lsinfo, lsid, lsclusters, bparams and bmgroup.
 #include <array>
 #include <set>
 
@@ -105,6 +105,24 @@ Result<Output> lsid(const Arguments& /*arguments*/, const Environment& environme
                           printable(cluster.name), cluster.dispatcher)};
 }
 
+Result<Output> lsclusters(const Arguments& /*arguments*/, const Environment& environment) {
+  const protocol::ClusterView cluster = NW_TRY(describe({}, environment));
+  const auto is_server = [](const protocol::HostView& host) {
+    return host.values.at(config::kServer).measured > 0;
+  };
+  const FixedWidthTable table{{{"CLUSTER_NAME", 14},
+                               {"STATUS", 8},
+                               {"MASTER_HOST", 18},
+                               {"ADMIN", -12},
+                               {"HOSTS", -8},
+                               {"SERVERS", -8}}};
+  return Output{table.header() +
+                table.row({cluster.name, "ok", cluster.dispatcher,
+                           cluster.administrators.empty() ? "-" : cluster.administrators.front(),
+                           std::to_string(cluster.hosts.size()),
+                           std::to_string(std::ranges::count_if(cluster.hosts, is_server))})};
+}
+
 Result<Output> bparams(const Arguments& arguments, const Environment& environment) {
   std::string text;
   for (const auto& [name, value] : NW_TRY(describe_without_hosts(environment)).parameters) {
@@ -146,6 +164,8 @@ constexpr LsfCommand kLshosts{"lshosts",     "[HOST]...", "Shows what each host 
 constexpr LsfCommand kLsinfo{"lsinfo",     "[RESOURCE]...", "Lists the resources, host types and models",
                              kLsinfoFlags, lsinfo,          "l M"};
 constexpr LsfCommand kLsid{"lsid", "", "Names the cluster and its dispatcher's host", {}, lsid};
+constexpr LsfCommand kLsclusters{"lsclusters",    "",         "Names the cluster, and counts its hosts",
+                                 {&kWideFlag, 1}, lsclusters, "l"};
 constexpr LsfCommand kBparams{"bparams", "", "Shows the parameters in force", kBparamsFlags, bparams};
 constexpr LsfCommand kBmgroup{"bmgroup",     "[NAME]...", "Lists host groups or compute units",
                               kBmgroupFlags, bmgroup,     "l"};

@@ -63,7 +63,8 @@ Result<Output> outcome_of(const LsfCommand& command, std::span<const std::string
   const Arguments arguments = NW_TRY(read_flags(command, given));
   if (arguments.has("h")) return Output{help_of(command)};
   if (arguments.has("V")) return Output{formatted("{} (nodeward) {}\n", command.name, version())};
-  if (command.operands.empty() && !arguments.operands.empty())
+  // Some tools pass an empty word where they have no argument.
+  if (command.operands.empty() && !join(arguments.operands, "").empty())
     return fail("Unexpected argument {}; see {} -h", quote(arguments.operands.front()), command.name);
   return command.run(arguments, environment);
 }
@@ -71,6 +72,9 @@ Result<Output> outcome_of(const LsfCommand& command, std::span<const std::string
 }  // namespace
 
 Result<Arguments> read_flags(const LsfCommand& command, std::span<const std::string> given) {
+  const std::vector<std::string> filtered =
+      command.filter_words != nullptr ? command.filter_words(given) : std::vector<std::string>{};
+  if (command.filter_words != nullptr) given = filtered;
   Arguments arguments;
   bool has_options = true;
   for (std::size_t at = 0; at < given.size(); ++at) {
@@ -87,9 +91,10 @@ Result<Arguments> read_flags(const LsfCommand& command, std::span<const std::str
 }
 
 std::span<const LsfCommand* const> all_commands() {
-  static constexpr std::array kAll{&kBsub,    &kBjobs,   &kBhist,  &kBkill,   &kBstop,   &kBresume, &kBpeek,
-                                   &kBrun,    &kBlaunch, &kBhosts, &kBqueues, &kBmgroup, &kBparams, &kLsload,
-                                   &kLshosts, &kLsinfo,  &kLsid,   &kBadmin,  &kLsadmin};
+  static constexpr std::array kAll{&kBsub,    &kBjobs,   &kBhist,      &kBkill,   &kBstop,
+                                   &kBresume, &kBpeek,   &kBrun,       &kBlaunch, &kBhosts,
+                                   &kBqueues, &kBmgroup, &kBparams,    &kLsload,  &kLshosts,
+                                   &kLsinfo,  &kLsid,    &kLsclusters, &kBadmin,  &kLsadmin};
   return kAll;
 }
 

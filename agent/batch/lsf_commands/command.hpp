@@ -31,6 +31,8 @@ struct LsfCommand {
   std::string_view unsupported;  // LSF's other options, which must not be taken for a glued value
   bool operands_end_options = false;
   std::string (*explain)(const Error&) = nullptr;  // turns a failure into its line for stderr
+  std::vector<std::string> (*filter_words)(std::span<const std::string>) =
+      nullptr;  // before options are read
 };
 
 // `given` does not include the command's name. A value may be glued on, and one-letter options may cluster.
@@ -45,6 +47,6 @@ int run_command(const LsfCommand& command, std::span<const std::string> given,
 Output output_of(const protocol::Outcomes& outcomes);
 
 extern const LsfCommand kBadmin, kBhist, kBhosts, kBjobs, kBkill, kBlaunch, kBmgroup, kBparams, kBpeek,
-    kBqueues, kBresume, kBrun, kBstop, kBsub, kLsadmin, kLshosts, kLsid, kLsinfo, kLsload;
+    kBqueues, kBresume, kBrun, kBstop, kBsub, kLsadmin, kLsclusters, kLshosts, kLsid, kLsinfo, kLsload;
 
 }  // namespace nodeward::lsf_commands

@@ -101,8 +101,9 @@ struct MemoryFile {
   }
 };
 
-Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, std::string_view command,
-                  Arguments& arguments, Environment& environment) {
+Result<> run_esub(const syntax::SiteFiles& files, const std::vector<std::string>& argv,
+                  std::string_view command, Arguments& arguments, Environment& environment) {
+  const std::string& program = argv.front();
   if (::geteuid() == 0)
     NW_TRY(check_only_administrators_can_change(program, settings::SiteResources::read(files).administrators)
                .within("Root will not run the esub"));
@@ -118,7 +119,7 @@ Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, st
   its.set("LSF_INVOKE_CMD", "bsub");
   its.set(kOwnBsubVariable, "1");
   // Tools read the job's id from our stdout, so the esub's goes to stderr.
-  const ChildSpec spec{.argv = {program},
+  const ChildSpec spec{.argv = argv,
                        .environment = its,
                        .streams = {ChildSpec::kInherited, STDERR_FILENO, ChildSpec::kInherited}};
   const Result<pid_t> child = start_child(spec).within("cannot run " + printable(program));
@@ -137,19 +138,32 @@ Result<> run_esub(const syntax::SiteFiles& files, const std::string& program, st
   return Ok{};
 }
 
+// Removes "name" or "name(first, second)" from `text`. Returns the name and the arguments.
+Result<std::vector<std::string>> take_esub_call(std::string_view& text) {
+  const std::size_t size = std::min(text.find_first_of(" \t("), text.size());
+  std::vector<std::string> call{std::string{text.substr(0, size)}};
+  text = trim(text.substr(size));
+  if (!text.starts_with('(')) return call;
+  if (!contains(text, ')')) return fail("Bad argument for option -a: `(` has no `)`");
+  for (const std::string_view argument : split(take_until(text, ')').substr(1), ','))
+    call.emplace_back(trim(argument));
+  return call;
+}
+
 }  // namespace
 
 Result<> run_esubs(const syntax::SiteFiles& files, std::string_view command, Arguments& arguments,
                    Environment& environment) {
   const std::string directory = files.parameter("LSF_SERVERDIR");
   if (!directory.empty() && ::access((directory + "/esub").c_str(), X_OK) == 0)
-    NW_TRY(run_esub(files, directory + "/esub", command, arguments, environment));
+    NW_TRY(run_esub(files, {directory + "/esub"}, command, arguments, environment));
   const std::string names = files.parameter("LSB_ESUB_METHOD") + " " + join(arguments.all("a"), " ");
-  for (const std::string_view name : words(names)) {
-    const std::string program = formatted("{}/esub.{}", directory, name);
-    if (directory.empty() || contains(name, '/') || !exists(program))
+  for (std::string_view rest = trim(names); !rest.empty(); rest = trim(rest)) {
+    std::vector<std::string> argv = NW_TRY(take_esub_call(rest));
+    const std::string name = std::exchange(argv.front(), formatted("{}/esub.{}", directory, argv.front()));
+    if (directory.empty() || contains(name, '/') || !exists(argv.front()))
       return fail("There is no esub.{} in LSF_SERVERDIR, for -a or LSB_ESUB_METHOD", printable(name));
-    NW_TRY(run_esub(files, program, command, arguments, environment));
+    NW_TRY(run_esub(files, argv, command, arguments, environment));
   }
   return Ok{};
 }

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "agent/base/text.hpp"
+#include "agent/batch/lsf_commands/job_options.hpp"
 #include "agent/batch/lsf_commands/job_text.hpp"
 #include "agent/batch/net/client.hpp"
 
@@ -26,20 +27,6 @@ constexpr auto kBkillFlags = std::to_array<Flag>({
 });
 constexpr auto kBrunFlags =
     std::to_array<Flag>({{"m", "HOSTS", "where"}, {"f", "", "accepted: load never suspends a job"}});
-
-Result<int> signal_number(const std::string& text) {
-  // clang-format off
-  constexpr auto kSignals = std::to_array<std::pair<std::string_view, int>>({
-      {"hup", SIGHUP}, {"int", SIGINT}, {"quit", SIGQUIT}, {"abrt", SIGABRT}, {"kill", SIGKILL}, {"usr1", SIGUSR1},
-      {"segv", SIGSEGV}, {"usr2", SIGUSR2}, {"pipe", SIGPIPE}, {"alrm", SIGALRM}, {"term", SIGTERM}, {"cont", SIGCONT},
-      {"stop", SIGSTOP}, {"tstp", SIGTSTP}, {"urg", SIGURG}, {"xcpu", SIGXCPU}, {"winch", SIGWINCH}});
-  // clang-format on
-  if (const auto number = parse_integer<int>(text)) return *number;
-  for (const auto& [name, number] : kSignals) {
-    if (lower(text) == name || lower(text) == formatted("sig{}", name)) return number;
-  }
-  return fail("{}: Illegal signal value", printable(text));
-}
 
 template <Action Usual>
 Result<Output> signal_jobs(const Arguments& arguments, const Environment& environment) {

@@ -1,9 +1,11 @@
 #include "agent/batch/lsf_commands/job_options.hpp"
 
 #include <array>
+#include <csignal>
 
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/document.hpp"
+#include "agent/lsf/syntax/values.hpp"
 
 namespace nodeward::lsf_commands {
 namespace {
@@ -27,16 +29,7 @@ Result<> read_name(std::string_view text, protocol::JobSpec& spec) {
   spec.name = take_until(text, '[');
   if (!is_array) return Ok{};
   if (!contains(text, ']')) return bad;
-  for (std::string_view piece : split(take_until(text, ']'), ',')) {
-    const auto number = [](std::string_view digits) { return parse_integer<int>(trim(digits)).value_or(0); };
-    const bool has_step = contains(piece, ':');
-    std::string_view ends = take_until(piece, ':');
-    const bool has_end = contains(ends, '-');
-    const int first = number(take_until(ends, '-'));
-    const protocol::IndexRange range{first, has_end ? number(ends) : first, has_step ? number(piece) : 1};
-    if (range.first < 1 || range.last < range.first || range.step < 1) return bad;
-    spec.array.push_back(range);
-  }
+  spec.array = protocol::parse_index_ranges(take_until(text, ']')).value_or(spec.array);
   if (text.starts_with('%')) spec.array_limit = parse_integer<int>(text.substr(1)).value_or(0);
   if (spec.array.empty() || (!text.empty() && spec.array_limit.value_or(0) < 1)) return bad;
   return Ok{};
@@ -52,12 +45,31 @@ std::vector<int> colon_numbers(std::string_view text) {
   return numbers;
 }
 
-Result<std::chrono::seconds> read_run_limit(std::string_view text) {
-  const std::vector<int> numbers = colon_numbers(text);
-  const int minutes =
-      numbers.empty() || numbers.size() > 2 ? 0 : numbers[0] + (numbers.size() == 2 ? 60 * numbers[1] : 0);
-  if (minutes < 1) return fail("{}: expected minutes, or hours:minutes", bad_argument("W").message);
-  return std::chrono::seconds{std::chrono::minutes{minutes}};
+// Empty if the option is missing, or 0. Tools send 0 for a time that they do not know, or that is under a
+// minute.
+Result<std::optional<std::chrono::seconds>> read_time(const Arguments& arguments, std::string_view option) {
+  const auto time = syntax::parse_hours_and_minutes(arguments.last(option).value_or("0"));
+  if (!time) return fail("{}: expected minutes, or hours:minutes", bad_argument(option).message);
+  return time->count() == 0 ? std::nullopt : std::optional<std::chrono::seconds>{*time};
+}
+
+Result<> read_times(const Arguments& arguments, protocol::JobSpec& spec) {
+  spec.run_limit = NW_TRY(read_time(arguments, "W"));
+  spec.estimated_run_time = NW_TRY(read_time(arguments, "We"));
+  if (!arguments.has("wa") && !arguments.has("wt")) return Ok{};
+  const auto time = NW_TRY(read_time(arguments, "wt"));
+  if (!time || !arguments.has("wa"))
+    return fail("-wa and -wt must be given together, with a time of at least a minute");
+  spec.warning_time = *time;
+  spec.warning_signal = NW_TRY(signal_number(arguments.last("wa").value_or("")));
+  return spec.warning_signal > 0 ? Result<>{Ok{}} : bad_argument("wa");
+}
+
+// 0 if the option is missing.
+Result<int> read_positive(const Arguments& arguments, std::string_view option) {
+  const int number = parse_integer<int>(trim(arguments.last(option).value_or(""))).value_or(0);
+  if (number < 1 && arguments.has(option)) return bad_argument(option);
+  return number;
 }
 
 // [[[year:]month:]day:]hour:minute, at its next occurrence.
@@ -119,8 +131,10 @@ std::vector<std::string> environment_items(std::string_view list) {
 }
 
 // "all", "none", or a list such as "all, ~SECRET, MODE=fast" or "PATH, HOME".
-Result<std::vector<std::string>> read_environment(std::string_view list, const Environment& own) {
-  Environment chosen;
+Result<std::vector<std::string>> read_environment(std::string_view list, const Environment& own,
+                                                  const Environment& least) {
+  Environment chosen = least;
+  std::vector<std::pair<std::string, std::string>> assigned;  // these outrank a later `all`
   for (const std::string& whole : environment_items(list)) {
     std::string_view item = trim(whole);
     const bool assigns = contains(item, '=');
@@ -128,8 +142,13 @@ Result<std::vector<std::string>> read_environment(std::string_view list, const E
     if (name.empty() || name == "~") return bad_argument("env");
     if (assigns) {
       chosen.set(name, item);
+      assigned.emplace_back(name, item);
     } else if (equal_ignoring_case(name, "all")) {
       chosen = own;
+      for (const auto& [earlier, value] : assigned) chosen.set(earlier, value);
+    } else if (equal_ignoring_case(name, "none")) {
+      chosen = least;
+      assigned.clear();
     } else if (name.starts_with('~')) {
       chosen.unset(name.substr(1));
     } else if (const auto value = own.find(name)) {
@@ -139,16 +158,16 @@ Result<std::vector<std::string>> read_environment(std::string_view list, const E
   return chosen.entries();
 }
 
-// The last of -o and -oo counts. A directory gets a file named after the job.
-protocol::Stream read_stream(const Arguments& arguments, std::string_view appending,
-                             const protocol::JobSpec& spec) {
-  protocol::Stream stream;
-  for (const auto& [name, value] : arguments.options) {
-    if (name == appending || name == formatted("{}o", appending)) stream = {value, name != appending};
+// A login shell begins with no more than login(1) would give it, and what -env names.
+Result<std::vector<std::string>> environment_of(const Arguments& arguments, const Environment& own,
+                                                const std::string& login_shell) {
+  const std::string list = join(arguments.all("env"), ",");
+  if (login_shell.empty()) return read_environment(arguments.has("env") ? list : "all", own, {});
+  Environment fresh{{"PATH=/usr/local/bin:/usr/bin:/bin", "SHELL=" + login_shell}};
+  for (const char* name : {"HOME", "USER", "LOGNAME", "TERM", "TZ"}) {
+    if (const auto value = own.find(name)) fresh.set(name, *value);
   }
-  if (stream.path.ends_with('/'))
-    stream.path += formatted("%J{}.{}", spec.array.empty() ? "" : ".%I", appending == "o" ? "out" : "err");
-  return stream;
+  return arguments.has("env") ? read_environment(list, own, fresh) : fresh.entries();
 }
 
 // A script is shown as its commands in a row.
@@ -164,6 +183,14 @@ Result<> read_placement(const Arguments& arguments, protocol::JobSpec& spec) {
   spec.requirements = arguments.all("R");
   spec.hosts = join(arguments.all("m"), " ");
   if (const auto slots = arguments.last("n")) NW_TRY(read_slots(*slots, spec));
+  spec.host_count = NW_TRY(read_positive(arguments, "nnodes"));
+  if (spec.host_count > 0) {
+    if (spec.min_slots != spec.max_slots || arguments.has("hostfile"))
+      return fail("-nnodes cannot be used with a range in -n, or with -hostfile");
+    spec.is_exclusive = true;
+    spec.takes_all_slots = !arguments.has("n");
+    if (spec.takes_all_slots) spec.min_slots = spec.max_slots = spec.host_count;
+  }
   const auto host_file = arguments.last("hostfile");
   if (!host_file) return Ok{};
   if (arguments.has("n") || arguments.has("m") || arguments.has("R"))
@@ -177,11 +204,26 @@ Result<> read_placement(const Arguments& arguments, protocol::JobSpec& spec) {
 
 }  // namespace
 
+Result<int> signal_number(const std::string& text) {
+  // clang-format off
+  constexpr auto kSignals = std::to_array<std::pair<std::string_view, int>>({
+      {"hup", SIGHUP}, {"int", SIGINT}, {"quit", SIGQUIT}, {"abrt", SIGABRT}, {"kill", SIGKILL}, {"usr1", SIGUSR1},
+      {"segv", SIGSEGV}, {"usr2", SIGUSR2}, {"pipe", SIGPIPE}, {"alrm", SIGALRM}, {"term", SIGTERM}, {"cont", SIGCONT},
+      {"stop", SIGSTOP}, {"tstp", SIGTSTP}, {"urg", SIGURG}, {"xcpu", SIGXCPU}, {"winch", SIGWINCH}});
+  // clang-format on
+  if (const auto number = parse_integer<int>(text)) return *number;
+  for (const auto& [name, number] : kSignals) {
+    if (lower(text) == name || lower(text) == formatted("sig{}", name)) return number;
+  }
+  return fail("{}: Illegal signal value", printable(text));
+}
+
 Result<protocol::Submit> job_of(const Arguments& arguments, protocol::Payload payload,
                                 const Environment& environment, std::string directory, protocol::Time now) {
   const auto text = [&](std::string_view option) { return arguments.last(option).value_or(""); };
   std::string_view rerun;
   for (const auto& [name, value] : arguments.options) rerun = name == "r" || name == "rn" ? name : rerun;
+  const int user_priority = NW_TRY(read_positive(arguments, "sp"));
   protocol::JobSpec spec{.command = shown_command(payload),
                          .queue = arguments.last("q").value_or(environment.get("LSB_DEFAULTQUEUE")),
                          .dependency = text("w"),
@@ -190,23 +232,28 @@ Result<protocol::Submit> job_of(const Arguments& arguments, protocol::Payload pa
                          .is_held = arguments.has("H"),
                          .is_rerunnable = rerun == "r",
                          .submit_directory = std::move(directory),
-                         .directory = text("cwd"),
-                         .input = text("i"),
                          .wants_report = !arguments.has("N"),
                          .project = arguments.last("P").value_or(environment.get("LSB_DEFAULTPROJECT")),
                          .job_group = text("g"),
                          .forbids_rerun = rerun == "rn",
                          .is_script = payload.is_script,
                          .parent = {parse_integer<std::int64_t>(environment.get("LSB_JOBID")).value_or(0),
-                                    parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)}};
+                                    parse_integer<int>(environment.get("LSB_JOBINDEX")).value_or(0)},
+                         .user_priority = user_priority,
+                         .ends_if_orphaned = arguments.has("ti"),
+                         .login_shell = text("L"),
+                         .user_group = text("G"),
+                         .description = text("Jd")};
+  if (spec.ends_if_orphaned && spec.dependency.empty()) return fail("-ti needs a dependency, from -w");
+  if (arguments.has("L") && !spec.login_shell.starts_with('/'))
+    return fail("-L needs the absolute path of a shell");
   if (trim(spec.command).empty()) return fail("No command is specified");
   NW_TRY(read_name(text("J"), spec));
   NW_TRY(read_placement(arguments, spec));
-  if (arguments.has("W")) spec.run_limit = NW_TRY(read_run_limit(text("W")));
+  NW_TRY(read_times(arguments, spec));
   if (arguments.has("b")) spec.begin = NW_TRY(read_begin(text("b"), now));
-  spec.output = read_stream(arguments, "o", spec);
-  spec.errors = read_stream(arguments, "e", spec);
-  payload.environment = NW_TRY(read_environment(arguments.last("env").value_or("all"), environment));
+  NW_TRY(read_paths(arguments, environment, spec));
+  payload.environment = NW_TRY(environment_of(arguments, environment, spec.login_shell));
   return protocol::Submit{std::move(spec), std::move(payload)};
 }
 

@@ -1,4 +1,5 @@
-// From bsub's options, on the command line and in a script, to a job. Pure, but for reading a host file.
+// From bsub's options, on the command line and in a script, to a job. It only reads the files that the
+// options name.
 #pragma once
 
 #include "agent/batch/lsf_commands/command.hpp"
@@ -8,12 +9,23 @@ namespace nodeward::lsf_commands {
 // The options of a script's #BSUB lines, overridden by those `given`.
 Result<Arguments> with_directives(std::string_view script, Arguments given);
 
-// A single word is read by the shell. Several words reach the program as they are.
-std::string shell_command(const std::vector<std::string>& operands);
+// A file that bsub's operands name, and whose #BSUB lines count.
+struct ScriptFile {
+  std::string text;
+  bool is_the_job = false;  // else the operands are still run as a command
+};
 
-// IBM's manuals give an array's elements their inputs by `program input.\$LSB_JOBINDEX`. This lets the shell
-// expand that one variable in the command of several words.
-std::string with_index_expanded(std::string_view command);
+// `parses_scripts` is LSB_BSUB_PARSE_SCRIPT. Where it is unset, only a file that could not run as a command
+// is read.
+Result<std::optional<ScriptFile>> script_named_by(const std::vector<std::string>& operands,
+                                                  std::optional<bool> parses_scripts,
+                                                  const Environment& environment);
+
+// Sets the job's directory and the paths of its streams, from -cwd, -i, -o and -e. Its other options must be
+// set.
+Result<> read_paths(const Arguments& arguments, const Environment& environment, protocol::JobSpec& spec);
+
+Result<int> signal_number(const std::string& text);
 
 Result<protocol::Submit> job_of(const Arguments& arguments, protocol::Payload payload,
                                 const Environment& environment, std::string directory, protocol::Time now);

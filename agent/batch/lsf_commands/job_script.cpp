@@ -1,5 +1,10 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/job_options.hpp"
+#include "agent/batch/protocol/frame.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 
 namespace nodeward::lsf_commands {
@@ -66,7 +71,41 @@ Result<Arguments> read_directive(std::string_view directive) {
   return fail("unexpected {}; a value with blanks needs quotes", quote(read.operands.front()));
 }
 
+bool is_on_path(const std::string& name, const Environment& environment) {
+  const std::string path = environment.get("PATH");
+  return std::ranges::any_of(split(path, ':'), [&](std::string_view directory) {
+    return ::access(formatted("{}/{}", directory, name).c_str(), X_OK) == 0;
+  });
+}
+
 }  // namespace
+
+Result<std::optional<ScriptFile>> script_named_by(const std::vector<std::string>& operands,
+                                                  std::optional<bool> parses_scripts,
+                                                  const Environment& environment) {
+  const std::optional<ScriptFile> none;
+  struct stat status {};
+  if (operands.empty() || parses_scripts == false) return none;
+  const std::string& path = operands.front();
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return none;
+  if (!contains(path, '/') && is_on_path(path, environment)) return none;
+  if (operands.size() == 1 && (::access(path.c_str(), X_OK) != 0 || !contains(path, '/'))) {
+    const std::string bytes = NW_TRY(read_file(path, protocol::kLargestRequestBytes));
+    return std::optional{ScriptFile{NW_TRY(syntax::decode_script(bytes).within(printable(path))), true}};
+  }
+  constexpr std::size_t kLargestHeaderedScript = std::size_t{256} * 1024;
+  const std::string text =
+      std::cmp_greater(status.st_size, kLargestHeaderedScript) ? "" : read_file(path).value_or("");
+  if (contains(text, '\0') || text.find("\n#BSUB") == std::string::npos) return none;
+  if (parses_scripts)
+    return std::optional{ScriptFile{NW_TRY(syntax::decode_script(text).within(printable(path))), false}};
+  complain(
+      "bsub",
+      formatted(
+          "warning: the #BSUB lines of {0} are not read. Write `bsub < {0}`, or set LSB_BSUB_PARSE_SCRIPT=Y",
+          printable(path)));
+  return none;
+}
 
 Result<Arguments> with_directives(std::string_view script, Arguments given) {
   Arguments merged;
@@ -91,28 +130,6 @@ Result<Arguments> with_directives(std::string_view script, Arguments given) {
   }
   std::ranges::move(given.options, std::back_inserter(merged.options));
   return merged;
-}
-
-std::string shell_command(const std::vector<std::string>& operands) {
-  std::vector<std::string> quoted;
-  for (const std::string& word : operands) quoted.push_back(operands.size() == 1 ? word : shell_word(word));
-  return join(quoted, " ");
-}
-
-// shell_word() has put any word with a `$` in single quotes.
-std::string with_index_expanded(std::string_view command) {
-  std::string expanded;
-  while (!command.empty()) {
-    std::size_t size = 0;
-    for (const std::string_view form : {"${LSB_JOBINDEX}", "$LSB_JOBINDEX"}) {
-      const bool goes_on =
-          form.back() != '}' && command.size() > form.size() && is_name_char(command[form.size()]);
-      if (command.starts_with(form) && !goes_on) size = form.size();
-    }
-    expanded += size > 0 ? "'\"$LSB_JOBINDEX\"'" : command.substr(0, 1);
-    command.remove_prefix(std::max<std::size_t>(size, 1));
-  }
-  return expanded;
 }
 
 }  // namespace nodeward::lsf_commands

@@ -30,6 +30,10 @@ std::string bracketed(std::string_view label, std::string_view value) {
   return value.empty() ? "" : formatted(", {} <{}>", label, value);
 }
 
+std::string priority_text(const protocol::JobSpec& spec) {
+  return spec.user_priority > 0 ? std::to_string(spec.user_priority) : "";
+}
+
 std::string submission_text(const protocol::JobView& view) {
   const protocol::JobSpec& spec = view.submission.spec;
   const std::string slots = spec.max_slots == spec.min_slots
@@ -43,11 +47,16 @@ std::string submission_text(const protocol::JobView& view) {
          bracketed("Error File", spec.errors.path) +
          (spec.is_exclusive || spec.yields ? ", Exclusive Execution" : "") +
          (spec.is_rerunnable ? ", Re-runnable" : "") +
-         (spec.max_slots > 1 ? formatted(", {} Task(s)", slots) : "") +
+         (spec.max_slots > 1 ? formatted(", {0} Task(s), {0} Processors Requested", slots) : "") +
+         bracketed("Whole Hosts", spec.host_count > 0 ? std::to_string(spec.host_count) : "") +
+         bracketed("Login Shell", spec.login_shell) +
          bracketed("Requested Resources", join(spec.requirements, " ")) +
          bracketed("Dependency Condition", spec.dependency) + bracketed("Specified Hosts", spec.hosts) +
          bracketed("Specified Start Time", spec.begin ? short_time(*spec.begin) : "") +
          bracketed("Run Limit", spec.run_limit ? formatted("{} min", spec.run_limit->count() / 60) : "") +
+         bracketed("Estimated Run Time", spec.estimated_run_time
+                                             ? formatted("{} min", spec.estimated_run_time->count() / 60)
+                                             : "") +
          bracketed("Memory Limit", memory_kb ? formatted("{} KB", *memory_kb) : "") + ";";
 }
 
@@ -94,6 +103,11 @@ std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short
   return names;
 }
 
+std::string suspend_reason(const protocol::JobView& view) {
+  if (view.status == protocol::JobStatus::preempted) return "Job was preempted by a job of higher priority";
+  return view.status == protocol::JobStatus::stopped ? "Job was suspended by a user or an administrator" : "";
+}
+
 std::string pending_reasons(const protocol::JobView& view) {
   std::string text;
   for (const protocol::PendingReason& reason : view.reasons) {
@@ -108,13 +122,15 @@ std::string pending_reasons(const protocol::JobView& view) {
 std::string details_and_history(const protocol::JobView& view, bool wraps) {
   const protocol::JobSpec& spec = view.submission.spec;
   const bool has_name = !spec.name.empty() || !spec.array.empty();
-  const std::string head = formatted("Job <{}>", to_string(view.job.id)) +
-                           bracketed("Job Name", has_name ? job_name(spec, view.job.id) : "") +
-                           bracketed("User", view.submission.owner.account.name) +
-                           bracketed("Project", spec.project.empty() ? "default" : spec.project) +
-                           bracketed("Job Group", spec.job_group) +
-                           bracketed("Status", word_for(view.status)) + bracketed("Queue", spec.queue) +
-                           bracketed("Command", spec.command);
+  const std::string head =
+      formatted("Job <{}>", to_string(view.job.id)) +
+      bracketed("Job Name", has_name ? job_name(spec, view.job.id) : "") +
+      bracketed("User", view.submission.owner.account.name) +
+      bracketed("Project", spec.project.empty() ? "default" : spec.project) +
+      bracketed("Job Group", spec.job_group) + bracketed("Status", word_for(view.status)) +
+      bracketed("Queue", spec.queue) + bracketed("User Group", spec.user_group) +
+      bracketed("Job Priority", priority_text(spec)) + bracketed("Command", spec.command) +
+      bracketed("Job Description", spec.description);
   std::string text =
       formatted("\n{}\n{}", printable(head), dated_line(view.submission.time, submission_text(view), wraps));
   for (const protocol::Event& event : view.job.history)
@@ -127,12 +143,17 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
   const protocol::Job& job = view.job;
   const bool has_started = !job.shares.empty();
   const auto path = [&](const std::string& asked) {
-    return asked.empty() ? "" : job_path(asked, spec, job.id);
+    return asked.empty() ? "" : job_path(asked, spec, job.id, job.shares);
   };
   const auto in_mb = [](std::optional<double> mb) { return mb ? formatted("{:.0f} Mbytes", *mb) : ""; };
   const std::string slots = has_started ? std::to_string(execution_hosts(job, false).size()) : "";
   const double run_seconds =
       has_started ? std::max(0.0, to_seconds((job.is_finished() ? job.finished : now) - job.started)) : 0;
+  // LSF marks with L what follows from the run limit.
+  const bool is_timed = has_started && !job.is_finished() && spec.run_limit;
+  const std::chrono::seconds limit = spec.run_limit.value_or(std::chrono::seconds{});
+  const auto minutes_left = static_cast<std::int64_t>(std::max(0.0, to_seconds(limit) - run_seconds) / 60);
+  const bool was_killed = job.ending && !job.ending->is_loss && job.exit_reason == job.ending->reason;
   std::vector<std::string> reasons;
   for (const protocol::PendingReason& reason : view.reasons) reasons.push_back(reason.summary + ";");
   return {{"jobid", std::to_string(job.id.number)},
@@ -160,7 +181,18 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
           {"max_req_proc", std::to_string(spec.max_slots)},
           {"submit_time", short_time(view.submission.time)},
           {"start_time", has_started ? short_time(job.started) : ""},
-          {"finish_time", job.is_finished() ? short_time(job.finished) : ""},
+          {"finish_time", job.is_finished() ? short_time(job.finished)
+                          : is_timed        ? short_time(job.started + limit) + " L"
+                                            : ""},
+          {"time_left", is_timed ? formatted("{}:{} L", minutes_left / 60, minutes_left % 60) : ""},
+          {"%complete",
+           is_timed ? formatted("{:.2f}% L", std::min(100.0, 100 * run_seconds / to_seconds(limit))) : ""},
+          {"kill_reason", was_killed ? job.exit_reason : ""},
+          {"suspend_reason", suspend_reason(view)},
+          {"swap", job.is_finished() ? "" : in_mb(job.usage.swap_mb)},
+          {"job_priority", priority_text(spec)},
+          {"user_group", spec.user_group},
+          {"job_description", spec.description},
           {"run_time", formatted("{:.0f} second(s)", run_seconds)},
           {"cpu_used", job.usage.cpu_seconds ? formatted("{:.1f} second(s)", *job.usage.cpu_seconds) : ""},
           {"mem", job.is_finished() ? "" : in_mb(job.usage.memory_mb)},
@@ -170,7 +202,7 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
           {"runtimelimit", spec.run_limit ? formatted("{}.0", spec.run_limit->count() / 60) : ""},
           {"pids", job.usage.pid > 0 && !job.is_finished() ? std::to_string(job.usage.pid) : ""},
           {"sub_cwd", spec.submit_directory},
-          {"exec_cwd", has_started ? job_directory(spec, job.id) : ""},
+          {"exec_cwd", has_started ? job_directory(spec, job.id, job.shares) : ""},
           {"input_file", path(spec.input)},
           {"output_file", path(spec.output.path)},
           {"error_file", path(spec.errors.path)},

@@ -23,6 +23,8 @@ std::vector<protocol::JobStatus> statuses_of(const Arguments& arguments);
 
 // A name for each slot; or, in the short form, "4*host" for each host.
 std::vector<std::string> execution_hosts(const protocol::Job& job, bool is_short);
+// Empty unless it is suspended after its start.
+std::string suspend_reason(const protocol::JobView& view);
 std::string pending_reasons(const protocol::JobView& view);
 // The first paragraph of `bjobs -l` and `bhist -l`, and the job's history.
 std::string details_and_history(const protocol::JobView& view, bool wraps);

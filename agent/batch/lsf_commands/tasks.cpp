@@ -1,5 +1,6 @@
 #include "agent/batch/lsf_commands/tasks.hpp"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ class TaskGroup {
   }
 
   Result<> start(const protocol::StartTask& request) {
-    running_.push_back({{request.task}, Clock::now()});
+    running_.push_back({{request.task}, Clock::now(), request.has_input});
     NW_TRY(net::ask_patiently<protocol::TaskOutput>(environment_, request, kTimeToReturn, &interruptions_));
     return Ok{};
   }
@@ -60,12 +61,27 @@ class TaskGroup {
   struct RemoteTask {
     protocol::ReadTask next;
     TimePoint last_reached;
+    bool has_input = false;
     bool has_ended = false;
   };
 
+  // Reads more of our stdin, if the task has taken all so far and there is some.
+  static void offer_input(protocol::ReadTask& request) {
+    constexpr std::size_t kPieceBytes = 65536;
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    if (!request.input.empty() || request.ends_input || ::poll(&input, 1, 0) <= 0) return;
+    request.input.resize(kPieceBytes);
+    const ssize_t size = ::read(STDIN_FILENO, request.input.data(), kPieceBytes);
+    request.ends_input = size == 0 || (size < 0 && errno != EAGAIN);
+    request.input.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  }
+
   // True if there was news.
   Result<bool> read(RemoteTask& task) {
+    if (task.has_input) offer_input(task.next);
     const auto news = net::ask<protocol::TaskOutput>(environment_, task.next);
+    task.next.may_repeat_input =
+        task.has_input && !news && (task.next.may_repeat_input || news.error().code == ECONNRESET);
     if (!news && net::may_pass(news.error()) && Clock::now() < task.last_reached + kTimeToReturn)
       return false;
     if (!news) return news.error();
@@ -74,10 +90,13 @@ class TaskGroup {
     static_cast<void>(write_all(STDERR_FILENO, news->errors));
     task.next.output_offset += news->output.size();
     task.next.errors_offset += news->errors.size();
+    const std::uint64_t taken = task.has_input ? news->input_bytes - task.next.input_offset : 0;
+    task.next.input.erase(0, taken);
+    task.next.input_offset += taken;
     task.has_ended = news->exit_code.has_value();
     if (status_ == 0) status_ = news->exit_code.value_or(0);
     if (task.has_ended) release(task.next);
-    return task.has_ended || !news->output.empty() || !news->errors.empty();
+    return task.has_ended || taken > 0 || !news->output.empty() || !news->errors.empty();
   }
 
   // A task that this fails to release is released when the job ends.
@@ -96,8 +115,7 @@ class TaskGroup {
 }  // namespace
 
 Result<int> run_tasks(const protocol::JobId& job, const std::vector<std::string>& hosts,
-                      const std::string& command, const std::string& directory,
-                      const Environment& environment) {
+                      const TaskCommand& command, const Environment& environment) {
   const mode_t mask = ::umask(0);
   ::umask(mask);
   TaskGroup group{environment};
@@ -105,9 +123,11 @@ Result<int> run_tasks(const protocol::JobId& job, const std::vector<std::string>
   for (std::size_t at = 0; at < hosts.size(); ++at) {
     Environment its = environment;
     its.set("LSF_PM_TASKID", std::to_string(at + 1));
-    protocol::StartTask request{.task = {job, hosts[at], random_number()},
-                                .payload = {.text = command, .environment = its.entries(), .umask = mask},
-                                .directory = directory};
+    protocol::StartTask request{
+        .task = {job, hosts[at], random_number()},
+        .payload = {.text = command.text, .environment = its.entries(), .umask = mask},
+        .directory = command.directory,
+        .has_input = command.takes_stdin};
     if (std::ranges::count(hosts, hosts[at]) > 1) request.rank = ranks[hosts[at]]++;
     NW_TRY(group.start(request));
   }

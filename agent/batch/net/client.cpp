@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/net/sockets.hpp"
 #include "agent/batch/protocol/features.hpp"
@@ -41,6 +42,14 @@ std::string users_state_directory(const Environment& environment) {
   std::string state = environment.get("XDG_STATE_HOME");
   if (state.empty() && !home.empty()) state = home + "/.local/state";
   return state.empty() ? "" : state + "/nodeward";
+}
+
+std::string agents_directory(const Environment& environment) {
+  if (const std::string chosen = environment.get(kDirectoryVariable); !chosen.empty())
+    return absolute_path(chosen);
+  const std::string own = users_own_directory(environment);
+  return !own.empty() && ::geteuid() != 0 && connect_to_path(own + "/socket") ? own
+                                                                              : std::string{kSharedState};
 }
 
 bool is_agent_listening(const Environment& environment) { return static_cast<bool>(find_agent(environment)); }

@@ -25,6 +25,9 @@ std::string users_own_directory(const Environment& environment);
 Result<protocol::Reply> exchange(const Environment& environment, const protocol::Request& request,
                                  std::chrono::seconds patience = std::chrono::seconds{120});
 
+// Where the agent that exchange() would ask keeps its state.
+std::string agents_directory(const Environment& environment);
+
 // Whether the agent that exchange() would ask takes connections.
 bool is_agent_listening(const Environment& environment);
 

@@ -244,6 +244,7 @@ class ObstacleFinder {
 }  // namespace
 
 std::vector<Obstacle> explain(const Snapshot& snapshot, const Request& request) {
+  if (request.host_count > 0) return explain(snapshot, with_hosts_chosen(snapshot, request));
   if (const Result<> checked = check(snapshot, request); !checked) {
     return {{.summary = std::string{kNotSatisfied},
              .clause = to_string(request.requirement),

@@ -157,6 +157,7 @@ std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request) 
 }
 
 std::optional<Placement> place(const Snapshot& snapshot, const Request& request) {
+  if (request.host_count > 0) return place(snapshot, with_hosts_chosen(snapshot, request));
   const Result<HostFilter> filter = HostFilter::of(snapshot, request);
   const Result<Ranking> ranking = Ranking::of(snapshot, request);
   if (!filter || !ranking) return std::nullopt;

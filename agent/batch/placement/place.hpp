@@ -23,6 +23,10 @@ struct Request {
   // To ask whether the job could ever run: a load index, and free slots, may come to have any value that the
   // host's size allows.
   bool assumes_any_load = false;
+  // bsub -nnodes: exactly this many hosts. The job takes all their slots, or spreads `min_slots` evenly over
+  // them.
+  int host_count = 0;
+  bool takes_all_slots = false;
 };
 
 struct HostShare {
@@ -51,6 +55,9 @@ struct Placement {
 Result<> check(const Snapshot& snapshot, const Request& request);
 
 std::optional<Placement> place(const Snapshot& snapshot, const Request& request);
+
+// A request for a count of hosts as a plain one. It names the hosts and their slots, if enough are to be had.
+Request with_hosts_chosen(const Snapshot& snapshot, const Request& request);
 
 // For each host, the slots that the job could take there, by all but affinity[].
 std::vector<int> usable_slots(const Snapshot& snapshot, const Request& request);

@@ -17,6 +17,30 @@ constexpr std::size_t kRequestsOfFirstRelease = 14;
 constexpr std::string_view kRunLimit = "run-limit";
 constexpr std::string_view kMemoryLimit = "memory-limit";
 
+// What release 0.1.0 lacks, and whether a job needs it.
+struct JobFeature {
+  std::string_view name;
+  bool is_for_agents;  // else only the dispatcher acts on it
+  bool (*is_needed)(const JobSpec&);
+};
+
+bool has_new_path_patterns(const JobSpec& spec) {
+  const std::string paths =
+      join(std::array{spec.directory, spec.input, spec.output.path, spec.errors.path}, " ");
+  return spec.makes_directory || paths.find("%H") != std::string::npos ||
+         paths.find("%%") != std::string::npos;
+}
+
+constexpr auto kJobFeatures = std::to_array<JobFeature>({
+    {"login-shell", true, [](const JobSpec& spec) { return !spec.login_shell.empty(); }},
+    {"warning-signal", true, [](const JobSpec& spec) { return spec.warning_signal != 0; }},
+    {"path-patterns", true, has_new_path_patterns},
+    {"whole-hosts", false, [](const JobSpec& spec) { return spec.host_count != 0; }},
+    {"user-priority", false, [](const JobSpec& spec) { return spec.user_priority != 0; }},
+    {"orphan-end", false, [](const JobSpec& spec) { return spec.ends_if_orphaned; }},
+});
+constexpr std::string_view kTaskInput = "task-input";
+
 Features features_of_first_release() {
   Features features(kRequestNames.begin(), kRequestNames.begin() + kRequestsOfFirstRelease);
   features.emplace_back(kRunLimit);
@@ -29,6 +53,8 @@ Features features_of_first_release() {
 Features our_features() {
   Features features = features_of_first_release();
   features.insert(features.end(), kRequestNames.begin() + kRequestsOfFirstRelease, kRequestNames.end());
+  for (const JobFeature& feature : kJobFeatures) features.emplace_back(feature.name);
+  features.emplace_back(kTaskInput);
   return features;
 }
 
@@ -36,12 +62,21 @@ Features features_needed(const JobSpec& spec) {
   Features needed;
   if (spec.run_limit) needed.emplace_back(kRunLimit);
   if (!spec.memory_limit.empty()) needed.emplace_back(kMemoryLimit);
+  for (const JobFeature& feature : kJobFeatures) {
+    if (feature.is_for_agents && feature.is_needed(spec)) needed.emplace_back(feature.name);
+  }
   return needed;
 }
 
 Features features_needed(const Request& request) {
   const auto* const submit = std::get_if<Submit>(&request);
   Features needed = submit != nullptr ? features_needed(submit->spec) : Features{};
+  for (const JobFeature& feature : kJobFeatures) {
+    if (submit != nullptr && !feature.is_for_agents && feature.is_needed(submit->spec))
+      needed.emplace_back(feature.name);
+  }
+  if (const auto* task = std::get_if<StartTask>(&request); task != nullptr && task->has_input)
+    needed.emplace_back(kTaskInput);
   needed.emplace_back(kRequestNames.at(request.index()));
   return needed;
 }

@@ -6,9 +6,19 @@ namespace nodeward::protocol {
 namespace {
 
 // The path is not simplified, because ".." may follow a symbolic link.
-std::string below(const std::string& directory, std::string_view path, const JobId& id) {
-  const std::string filled =
-      replace_all(replace_all(path, "%J", std::to_string(id.number)), "%I", std::to_string(id.index));
+std::string below(const std::string& directory, std::string_view path, const JobId& id,
+                  const std::vector<Share>& shares) {
+  std::string filled;
+  while (!path.empty()) {
+    const std::string_view two = path.substr(0, 2);
+    const std::string value = two == "%J"                      ? std::to_string(id.number)
+                              : two == "%I"                    ? std::to_string(id.index)
+                              : two == "%%"                    ? "%"
+                              : two == "%H" && !shares.empty() ? shares.front().host
+                                                               : "";
+    filled += value.empty() ? path.substr(0, 1) : value;
+    path.remove_prefix(value.empty() ? 1 : 2);
+  }
   if (filled.empty() || filled == ".") return directory;
   return filled.starts_with('/') ? filled : formatted("{}/{}", directory == "/" ? "" : directory, filled);
 }
@@ -27,12 +37,28 @@ Result<JobId> parse_job_id(std::string_view text) {
   return fail("{}: Illegal job ID", printable(text));
 }
 
-std::string job_directory(const JobSpec& spec, const JobId& id) {
-  return below(spec.submit_directory, spec.directory, id);
+std::optional<std::vector<IndexRange>> parse_index_ranges(std::string_view list) {
+  const auto number = [](std::string_view digits) { return parse_integer<int>(trim(digits)).value_or(0); };
+  std::vector<IndexRange> ranges;
+  for (std::string_view piece : split(list, ',')) {
+    const bool has_step = contains(piece, ':');
+    std::string_view ends = take_until(piece, ':');
+    const bool has_end = contains(ends, '-');
+    const int first = number(take_until(ends, '-'));
+    const IndexRange range{first, has_end ? number(ends) : first, has_step ? number(piece) : 1};
+    if (range.first < 1 || range.last < range.first || range.step < 1) return std::nullopt;
+    ranges.push_back(range);
+  }
+  return ranges.empty() ? std::nullopt : std::optional{std::move(ranges)};
 }
 
-std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id) {
-  return below(job_directory(spec, id), path, id);
+std::string job_directory(const JobSpec& spec, const JobId& id, const std::vector<Share>& shares) {
+  return below(spec.submit_directory, spec.directory, id, shares);
+}
+
+std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id,
+                     const std::vector<Share>& shares) {
+  return below(job_directory(spec, id, shares), path, id, shares);
 }
 
 std::string job_name(const JobSpec& spec, const JobId& id) {
@@ -58,6 +84,7 @@ bool matches_job_name(std::string_view pattern, std::string_view name) {
 void Usage::add(const Usage& part) {
   if (part.cpu_seconds) cpu_seconds = cpu_seconds.value_or(0) + *part.cpu_seconds;
   if (part.memory_mb) memory_mb = memory_mb.value_or(0) + *part.memory_mb;
+  if (part.swap_mb) swap_mb = swap_mb.value_or(0) + *part.swap_mb;
   peak_memory_mb = std::max({peak_memory_mb, part.peak_memory_mb, memory_mb});
 }
 

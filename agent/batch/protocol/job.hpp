@@ -25,7 +25,8 @@ struct Account {
   gid_t gid = 0;
   std::vector<gid_t> groups;
   std::string name;
-  NW_FIELDS(uid, gid, groups, name)
+  std::vector<std::string> group_names;  // only on the way to the dispatcher, with a new job
+  NW_FIELDS(uid, gid, groups, name, group_names)
 };
 
 // Who asks, as the kernel of their host says.
@@ -42,8 +43,11 @@ struct IndexRange {
   NW_FIELDS(first, last, step)
 };
 
+// "1-100:2,205". Never an empty list.
+std::optional<std::vector<IndexRange>> parse_index_ranges(std::string_view list);
+
 struct Stream {
-  std::string path;  // may hold %J and %I; empty: none was asked for
+  std::string path;  // may hold %J, %I, %H and %%; empty: none was asked for
   bool overwrites = false;
   NW_FIELDS(path, overwrites)
 };
@@ -80,11 +84,24 @@ struct JobSpec {
   std::string job_group;
   bool forbids_rerun = false;  // whatever its queue says
   bool is_script = false;
-  JobId parent;  // the job that submitted it, if any
+  JobId parent;                  // the job that submitted it, if any
+  int host_count = 0;            // -nnodes; 0: any number
+  bool takes_all_slots = false;  // of those hosts
+  int user_priority = 0;         // 0: none was given
+  bool ends_if_orphaned = false;
+  std::string login_shell;
+  int warning_signal = 0;  // sent `warning_time` before the run limit
+  std::chrono::seconds warning_time{};
+  bool makes_directory = false;
+  std::string user_group;
+  std::string description;
+  std::optional<std::chrono::seconds> estimated_run_time;
   NW_FIELDS(name, command, queue, requirements, min_slots, max_slots, hosts, host_file, array, array_limit,
             dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
             submit_directory, directory, input, output, errors, wants_report, project, job_group,
-            forbids_rerun, is_script, parent)
+            forbids_rerun, is_script, parent, host_count, takes_all_slots, user_priority, ends_if_orphaned,
+            login_shell, warning_signal, warning_time, makes_directory, user_group, description,
+            estimated_run_time)
 };
 
 // What only the owner may read. It stays on disk until the job starts.
@@ -105,7 +122,10 @@ struct Submission {
   std::optional<std::uint64_t> memory_limit_kb;
   std::int64_t condition_id = 0;  // 0: it has no dependency
   std::size_t payload_bytes = 0;
-  NW_FIELDS(number, owner, time, spec, condition, memory_limit_kb, condition_id, payload_bytes)
+  int rank = 0;                   // its user priority less the usual one; the higher goes first in its queue
+  std::string element_condition;  // a dependency with [*], which each element waits for by itself
+  NW_FIELDS(number, owner, time, spec, condition, memory_limit_kb, condition_id, payload_bytes, rank,
+            element_condition)
 };
 
 // A job's part of one host.
@@ -140,7 +160,8 @@ struct Usage {
   std::optional<double> cpu_seconds;
   std::optional<double> memory_mb;  // the present use; once the job has ended, the peak
   std::optional<double> peak_memory_mb;
-  NW_FIELDS(pid, cpu_seconds, memory_mb, peak_memory_mb)
+  std::optional<double> swap_mb;
+  NW_FIELDS(pid, cpu_seconds, memory_mb, peak_memory_mb, swap_mb)
 
   // Adds the figures of another part of the same job. The parts' peaks may not have come together.
   void add(const Usage& part);
@@ -182,9 +203,10 @@ struct Job {
   [[nodiscard]] bool is_finished() const { return state == State::done || state == State::exited; }
 };
 
-// A path of `spec` as the job sees it: %J and %I filled in, and absolute.
-std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id);
-std::string job_directory(const JobSpec& spec, const JobId& id);
+// A path of `spec` as the job sees it: absolute, and with its patterns filled in. `shares` may be empty.
+std::string job_path(std::string_view path, const JobSpec& spec, const JobId& id,
+                     const std::vector<Share>& shares);
+std::string job_directory(const JobSpec& spec, const JobId& id, const std::vector<Share>& shares);
 // The name given, or else the command; with the index of an array's element.
 std::string job_name(const JobSpec& spec, const JobId& id);
 // In a pattern for job names, only `*` is special.

@@ -72,7 +72,9 @@ struct Welcome {
   std::optional<std::chrono::seconds> interval;
   bool restarts_elims = false;
   Features features;
-  NW_FIELDS(measured, interval, restarts_elims, features)
+  std::string cluster_name;
+  Settings parameters;
+  NW_FIELDS(measured, interval, restarts_elims, features, cluster_name, parameters)
 };
 
 struct Control {
@@ -103,8 +105,10 @@ struct Start {
   // proof that a repeated Start has never been acted on.
   std::int64_t serial = 0;
   bool is_repeated = false;
+  bool has_input = false;                             // a task reads what blaunch sends it
+  std::optional<std::uint64_t> soft_memory_limit_kb;  // for each process, in place of the submission's limit
   NW_FIELDS(control, role, task, host, submission, payload, shares, effective_requirement, starter,
-            terminate_interval, rank, serial, is_repeated)
+            terminate_interval, rank, serial, is_repeated, has_input, soft_memory_limit_kb)
 };
 
 // The dispatcher needs no more of this run: end what is left of it, and forget it.

@@ -7,6 +7,8 @@ namespace nodeward::protocol {
 
 // Names from features.hpp.
 using Features = std::vector<std::string>;
+// Keys of LSF's files, with their values.
+using Settings = std::vector<std::pair<std::string, std::string>>;
 
 struct Submit {
   JobSpec spec;
@@ -106,7 +108,8 @@ struct StartTask {
   Payload payload;
   std::string directory;
   std::optional<std::size_t> rank;  // on its host; empty: it gets all the job's cores there
-  NW_FIELDS(task, payload, directory, rank)
+  bool has_input = false;
+  NW_FIELDS(task, payload, directory, rank, has_input)
 };
 
 struct ReadTask {
@@ -115,7 +118,12 @@ struct ReadTask {
   std::uint64_t errors_offset = 0;
   bool releases = false;    // ends it if it still runs, and forgets it
   bool interrupts = false;  // ends it as bkill would
-  NW_FIELDS(task, output_offset, errors_offset, releases, interrupts)
+  std::string input;        // for its stdin, from `input_offset` on
+  std::uint64_t input_offset = 0;
+  bool ends_input = false;
+  bool may_repeat_input = false;  // the last request got no reply
+  NW_FIELDS(task, output_offset, errors_offset, releases, interrupts, input, input_offset, ends_input,
+            may_repeat_input)
 };
 
 // Writes a piece of a file below a host's staging directory, which only its agent's owner can enter.
@@ -148,7 +156,8 @@ struct Refusal {
 struct Submitted {
   std::int64_t number = 0;
   std::string queue;
-  NW_FIELDS(number, queue)
+  std::vector<std::string> warnings;
+  NW_FIELDS(number, queue, warnings)
 };
 
 struct PendingReason {
@@ -209,8 +218,9 @@ struct GateEvents {
 struct TaskOutput {
   std::string output;
   std::string errors;
-  std::optional<int> exit_code;  // once all of its output has been read
-  NW_FIELDS(output, errors, exit_code)
+  std::optional<int> exit_code;   // once all of its output has been read
+  std::uint64_t input_bytes = 0;  // that it has been given so far
+  NW_FIELDS(output, errors, exit_code, input_bytes)
 };
 
 struct ResourceView {
@@ -267,7 +277,7 @@ struct QueueView {
   std::vector<Close> closes;
   bool is_active = true;  // its dispatch window is open
   SlotCounts counts;
-  std::vector<std::pair<std::string, std::string>> settings;
+  Settings settings;
   NW_FIELDS(name, description, priority, closes, is_active, counts, settings)
 };
 
@@ -296,7 +306,7 @@ struct ClusterView {
   std::vector<QueueView> queues;
   std::vector<GroupView> groups;
   std::vector<PoolView> pools;
-  std::vector<std::pair<std::string, std::string>> parameters;
+  Settings parameters;
   Features features;  // the dispatcher's
   NW_FIELDS(name, dispatcher, administrators, resources, hosts, queues, groups, pools, parameters, features)
 };

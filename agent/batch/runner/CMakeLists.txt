@@ -4,7 +4,7 @@ target_link_libraries(nodeward_runner PRIVATE PkgConfig::systemd)
 set_source_files_properties(metrics.cpp runs.cpp runs_recovery.cpp runs_tasks.cpp sampler.cpp scope.cpp
   PROPERTIES UNITY_GROUP agent)
 set_source_files_properties(cgroup.cpp fork_server.cpp job_process.cpp job_processes.cpp job_setup.cpp orphans.cpp
-  shepherd.cpp spool.cpp task_output.cpp PROPERTIES UNITY_GROUP shepherd)
+  shepherd.cpp spool.cpp task_input.cpp task_output.cpp PROPERTIES UNITY_GROUP shepherd)
 set_target_properties(nodeward_runner PROPERTIES UNITY_BUILD_MODE GROUP)
 
 add_executable(nodeward-shepherd main.cpp)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,7 +35,7 @@ Result<> redirect(int stream, const std::string& path, int flags) {
 }
 
 Result<> redirect_output(int stream, const protocol::Stream& wanted, const protocol::Start& start) {
-  const std::string path = job_path(wanted.path, start.submission.spec, start.control.run.job);
+  const std::string path = job_path(wanted.path, start.submission.spec, start.control.run.job, start.shares);
   make_parents(path, 0777);
   return redirect(stream, path, O_WRONLY | O_CREAT | O_APPEND | (wanted.overwrites ? O_TRUNC : 0));
 }
@@ -52,7 +53,8 @@ Result<> open_job_streams(const RunSpec& run_spec) {
   if (!spec.errors.path.empty()) NW_TRY(redirect_output(STDERR_FILENO, spec.errors, start));
   return spec.input.empty()
              ? Ok{}
-             : redirect(STDIN_FILENO, job_path(spec.input, spec, start.control.run.job), O_RDONLY);
+             : redirect(STDIN_FILENO, job_path(spec.input, spec, start.control.run.job, start.shares),
+                        O_RDONLY);
 }
 
 void reset_signals() {
@@ -74,6 +76,20 @@ void try_without_shell(std::string_view command, const Environment& environment)
   ::execvpe(argv.front().c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
 }
 
+// The login shell only sets up the environment. sh still reads the command, which travels in a variable so
+// that no shell's quoting touches it.
+Error run_by_login_shell(const std::string& shell, const std::string& directory, const std::string& command,
+                         Environment& environment) {
+  environment.set("NODEWARD_COMMAND",
+                  formatted("unset NODEWARD_COMMAND; cd {} || exit 127; {}", shell_word(directory), command));
+  std::vector<std::string> argv{formatted("-{}", base_name(shell)), "-l", "-c",
+                                "exec /bin/sh -c 'eval \"$NODEWARD_COMMAND\"'"};
+  // csh takes -l only by itself. The dash before its name does the same.
+  if (shell.ends_with("csh")) std::erase(argv, "-l");
+  ::execve(shell.c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
+  return fail_errno("cannot run the login shell {}", printable(shell));
+}
+
 Result<> run_job(const RunSpec& run_spec) {
   const protocol::Start& start = run_spec.start;
   const protocol::JobSpec& spec = start.submission.spec;
@@ -84,8 +100,13 @@ Result<> run_job(const RunSpec& run_spec) {
   NW_TRY(become_user(start.submission.owner.account));
 
   ::umask(start.payload.umask & 0777);
-  const std::string directory = start.role == Role::holder ? "/" : job_directory(spec, key.run.job);
-  if (start.role == Role::job && spec.directory.find("%J") != std::string::npos)
+  if (rlimit limit{}; start.soft_memory_limit_kb && ::getrlimit(RLIMIT_RSS, &limit) == 0) {
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, *start.soft_memory_limit_kb * 1024);
+    ::setrlimit(RLIMIT_RSS, &limit);
+  }
+  const std::string directory =
+      start.role == Role::holder ? "/" : job_directory(spec, key.run.job, start.shares);
+  if (start.role == Role::job && (spec.makes_directory || spec.directory.find("%J") != std::string::npos))
     make_parents(directory + "/", 0777);
   if (::chdir(directory.c_str()) != 0) return fail_errno("cannot enter {}", printable(directory));
   if (start.role == Role::job) NW_TRY(open_job_streams(run_spec));
@@ -98,6 +119,8 @@ Result<> run_job(const RunSpec& run_spec) {
     if (!start.starter.empty()) bind::mark_as_bound(environment, ::getpid());
   }
   while (start.role == Role::holder) ::pause();
+  if (start.role == Role::job && !spec.login_shell.empty())
+    return run_by_login_shell(spec.login_shell, directory, run_spec.command, environment);
   try_without_shell(run_spec.command, environment);
   const std::vector<std::string> argv{"sh", "-c", run_spec.command};
   ::execve("/bin/sh", c_strings(argv).data(), c_strings(environment.entries()).data());
@@ -111,10 +134,13 @@ std::string report_of(const protocol::Start& start, const RunProgress& progress,
                               : end.exit_code ? formatted("Exited with exit code {}.", *end.exit_code)
                                               : "Exited.";
   return formatted(
-      "\n{:-<60}\nJob <{}> was executed on host <{}>, in queue <{}>, as user <{}>.\n\n{}{}\n\n"
+      "\n{:-<60}\nSender: nodeward <{}>\nJob <{}> was executed on host <{}>, in queue <{}>, as user "
+      "<{}>.\n\n{}{}\n\n"
       "Resource usage summary:\n\n    CPU time :    {:.2f} sec.\n    Max Memory :  {:.0f} MB\n    Run time : "
-      "   {:.0f} sec.\n",
-      "", to_string(start.control.run.job), start.host, start.submission.spec.queue,
+      "   {:.0f} sec.\n\n"
+      // Tools look for this heading. The output was written as the job ran, so it cannot come after it.
+      "The output (if any) follows:\n\nPS: Read the lines above this report for the output of this job.\n",
+      "", start.host, to_string(start.control.run.job), start.host, start.submission.spec.queue,
       start.submission.owner.account.name, end.reason.empty() ? "" : end.reason + ".\n", outcome,
       progress.usage.cpu_seconds.value_or(0), progress.usage.memory_mb.value_or(0),
       std::max(0.0, to_seconds(end.time - began)));
@@ -134,7 +160,7 @@ pid_t finish_output(const RunSpec& run_spec, const RunProgress& progress, protoc
     if (struct stat status{}; ::lstat(run_spec.spooled_output.c_str(), &status) == 0 && status.st_size == 0)
       ::unlink(run_spec.spooled_output.c_str());
     if (!reports) return;
-    const std::string path = job_path(spec.output.path, spec, start.control.run.job);
+    const std::string path = job_path(spec.output.path, spec, start.control.run.job, start.shares);
     const Fd file{::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)};
     static_cast<void>(write_all(file.get(), report_of(start, progress, began)));
   };

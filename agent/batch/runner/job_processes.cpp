@@ -164,6 +164,12 @@ double JobProcesses::memory_mb(bool is_exact) const {
   return static_cast<double>(kb) / 1024;
 }
 
+double JobProcesses::swap_mb() const {
+  std::uint64_t kb = 0;
+  for (const auto& each : known_) kb += bind::status_number(each.first, "VmSwap", "status").value_or(0);
+  return static_cast<double>(kb) / 1024;
+}
+
 double JobProcesses::cpu_seconds() const {
   std::uint64_t ticks = 0;
   for (const auto& [pid, known] : known_) ticks += known.stat.cpu_ticks;

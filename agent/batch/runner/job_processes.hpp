@@ -28,6 +28,7 @@ class JobProcesses {
   // Resident memory that no file backs. Pages shared since a fork count once only if it `is_exact`, which
   // walks the page tables.
   [[nodiscard]] double memory_mb(bool is_exact) const;
+  [[nodiscard]] double swap_mb() const;
   // Without the children that the shepherd has waited for.
   [[nodiscard]] double cpu_seconds() const;
 

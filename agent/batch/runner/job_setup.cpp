@@ -52,6 +52,10 @@ class SetupMaker {
     name_the_job();
     name_its_hosts();
     for (const auto& [name, value] : host_settings.variables) set(name, value);
+    for (const auto& [name, value] : host_settings.defaults) {
+      if (!environment_.find(name)) set(name, value);
+    }
+    if (start_.role == protocol::Start::Role::job) guide_open_mpi();
     RunSpec& run_spec = setup_.run_spec;
     run_spec.command = command();
     run_spec.boot_id = host_settings.boot_id;
@@ -81,7 +85,7 @@ class SetupMaker {
     const protocol::JobSpec& spec = start_.submission.spec;
     const protocol::JobId& id = key_.run.job;
     const auto path_of = [&](const protocol::Stream& stream) {
-      return stream.path.empty() ? "" : job_path(stream.path, spec, id);
+      return stream.path.empty() ? "" : job_path(stream.path, spec, id, start_.shares);
     };
     bind::withdraw_binding(environment_);
     bind::withdraw_submitters_binding(environment_);
@@ -99,7 +103,7 @@ class SetupMaker {
     set("LSB_SUB_HOST", start_.submission.owner.host);
     set("LS_SUBCWD", spec.submit_directory);
     set("LSB_EFFECTIVE_RSRCREQ", start_.effective_requirement);
-    set("PWD", job_directory(spec, id));
+    set("PWD", job_directory(spec, id, start_.shares));
   }
 
   void name_its_hosts() {
@@ -117,11 +121,33 @@ class SetupMaker {
     set("LSB_HOSTS", join(slots, " "));
     set("LSB_MCPU_HOSTS", join(counted_hosts, " "));
     set("LSB_DJOB_NUMPROC", std::to_string(slots.size()));
-    set("LSB_MAX_NUM_PROCESSORS", std::to_string(start_.submission.spec.max_slots));
+    set("LSB_MAX_NUM_PROCESSORS",
+        std::to_string(std::max(slots.size(), static_cast<std::size_t>(start_.submission.spec.max_slots))));
     const std::string host_file = add_file(".hosts", join(slots, "\n") + "\n");
     set("LSB_DJOB_HOSTFILE", host_file);
     set("LSB_DJOB_RANKFILE", host_file);
     set("LSB_AFFINITY_HOSTFILE", add_file(".affinity", cores));
+  }
+
+  // An Open MPI that was built without LSF's libraries would run all ranks on the first host, and bind them
+  // outside the job's cores. A value of the user's own is kept.
+  void guide_open_mpi() {
+    constexpr std::string_view kOurs = "NODEWARD_OMPI";  // the names that were set here, or for a parent job
+    const std::string inherited = environment_.get(kOurs);
+    for (const std::string_view name : words(inherited)) environment_.unset(name);
+    std::vector<std::string_view> names;
+    const auto suggest_value = [&](std::string_view name, const std::string& value) {
+      if (environment_.find(name)) return;
+      set(name, value);
+      names.push_back(name);
+    };
+    if (const std::string programs = environment_.get("LSF_BINDIR");
+        start_.shares.size() > 1 && !programs.empty()) {
+      suggest_value("OMPI_MCA_plm_rsh_agent", programs + "/blaunch");
+      suggest_value("OMPI_MCA_orte_default_hostfile", environment_.get("LSB_DJOB_HOSTFILE"));
+    }
+    if (!tasks_here(start_).empty()) suggest_value("OMPI_MCA_hwloc_base_binding_policy", "none");
+    set(kOurs, join(names, " "));
   }
 
   // Without exec, the waiting shell would die of signals that the program handles, and that would end the

@@ -11,6 +11,7 @@ struct HostJobSettings {
   std::optional<uid_t> only_user;
   std::string cgroups;  // the directory that holds the jobs' cgroups; empty: none
   std::vector<std::pair<std::string, std::string>> variables;  // an empty value unsets
+  protocol::Settings defaults;                                 // variables for a job that lacks them
 };
 
 struct JobSetup {

@@ -199,7 +199,7 @@ protocol::RunReport Runs::report_of(const protocol::RunId& id) const {
     const Run& run = runs_.at(key);
     protocol::Usage usage = run.shepherd ? spool_.read_progress(key).value_or({}).usage : run.usage;
     // Once a run has ended, its figure is its peak.
-    if (key.role != Role::job && (run.end || job_has_ended)) usage.memory_mb.reset();
+    if (key.role != Role::job && (run.end || job_has_ended)) usage.memory_mb = usage.swap_mb = std::nullopt;
     report.usage.add(usage);
     if (key.role == Role::job)
       std::tie(report.usage.pid, report.end, report.spooled_output) =

@@ -18,6 +18,7 @@
 #include "agent/batch/runner/job_process.hpp"
 #include "agent/batch/runner/job_processes.hpp"
 #include "agent/batch/runner/job_setup.hpp"
+#include "agent/batch/runner/task_input.hpp"
 #include "agent/batch/runner/task_output.hpp"
 
 namespace nodeward::runner {
@@ -90,6 +91,7 @@ class Shepherd {
       NW_TRY(make_cgroup(run_spec_.cgroup, tasks_here(run_spec_.start), submission.memory_limit_kb));
     if (key_.role == protocol::Start::Role::task)
       NW_TRY(output_.open(spool_, key_, submission.owner.account.uid));
+    if (run_spec_.start.has_input) NW_TRY(input_.open(spool_, key_, submission.owner.account.uid));
     Pipe complaints = NW_TRY(make_pipe());
     job_ = ::fork();
     if (job_ < 0) return fail_errno("cannot fork");
@@ -99,6 +101,7 @@ class Shepherd {
     if (job_ == 0) {
       control_ = {};
       output_.attach();
+      input_.attach();
       const std::string why = become_job(run_spec_).message.substr(0, PIPE_BUF);
       complain("nodewardd", why);
       static_cast<void>(write_all(complaints.write_end.get(), why));
@@ -137,8 +140,8 @@ class Shepherd {
   void attend(TimePoint latest = kNever) {
     std::array<pollfd, 4> watched{
         {{signals_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}, output_.watched(0), output_.watched(1)}};
-    const TimePoint due =
-        std::min({suspended_at_ ? kNever : run_limit_at_, next_look_at_, next_signal_at_, latest});
+    const TimePoint due = std::min({suspended_at_ ? kNever : std::min(run_limit_at_, warning_at()),
+                                    next_look_at_, next_signal_at_, latest});
     const timespec wait = to_timespec(std::max(Duration{}, due - Clock::now()));
     ::ppoll(watched.data(), watched.size(), &wait, nullptr);
     output_.copy();
@@ -154,7 +157,8 @@ class Shepherd {
     std::array<unsigned char, 256> orders{};
     const ssize_t count = ::read(control_.get(), orders.data(), orders.size());
     for (const int order : std::span{orders}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
-      if (order > 0 && order < kFirstStateByte && has_children_) processes_.signal(order);
+      if (order > 0 && order < NSIG && has_children_) processes_.signal(order);
+      if (order == kEndOfInputByte) input_.end();
       if (order >= kFirstStateByte) follow(static_cast<DesiredState>(order - kFirstStateByte));
     }
   }
@@ -219,6 +223,12 @@ class Shepherd {
     next_signal_at_ = Clock::now() + (signal == SIGUSR2 ? kGraceAfterRunLimit : pause);
   }
 
+  [[nodiscard]] TimePoint warning_at() const {
+    const protocol::JobSpec& spec = run_spec_.start.submission.spec;
+    if (has_warned_ || spec.warning_signal == 0 || run_limit_at_ == kNever) return kNever;
+    return run_limit_at_ - std::min<std::chrono::seconds>(spec.warning_time, std::chrono::years{100});
+  }
+
   void keep_limits(TimePoint now) {
     const bool is_time_to_look = now >= next_look_at_;
     if (is_time_to_look) next_look_at_ = now + kBetweenLooks;
@@ -227,6 +237,10 @@ class Shepherd {
       return;
     }
     if (now >= next_signal_at_) escalate(next_signal_);
+    if (!suspended_at_ && now >= warning_at()) {
+      has_warned_ = true;
+      processes_.signal(run_spec_.start.submission.spec.warning_signal);
+    }
     if (!suspended_at_ && now >= run_limit_at_) {
       run_limit_at_ = kNever;
       end_.reason = "TERM_RUNLIMIT: job killed after reaching LSF run time limit";
@@ -250,6 +264,7 @@ class Shepherd {
     usage.cpu_seconds =
         std::max(usage.cpu_seconds.value_or(0), usage_of_ended_children().first + processes_.cpu_seconds());
     usage.memory_mb = mb;
+    usage.swap_mb = processes_.swap_mb();
     usage.peak_memory_mb = std::max(usage.peak_memory_mb.value_or(0), mb);
     static_cast<void>(spool_.write(key_, progress_));
   }
@@ -301,6 +316,8 @@ class Shepherd {
   protocol::RunEnd end_;
   JobProcesses processes_;
   OutputCopier output_;
+  TaskInput input_;
+  bool has_warned_ = false;
   bool has_children_ = true;    // false once nothing of the job is left to watch
   bool is_in_a_hurry_ = false;  // it was told to end after that
   std::optional<TimePoint> killed_at_;

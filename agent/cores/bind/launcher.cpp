@@ -4,7 +4,9 @@
 
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/claim.hpp"
+#include "agent/cores/bind/lsf_job.hpp"
 #include "agent/cores/bind/processes.hpp"
+#include "agent/cores/bind/task_environment.hpp"
 
 namespace nodeward::bind {
 namespace {
@@ -90,6 +92,27 @@ Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
   }
   if (kind.ids.empty() && distance(kind) < line.size()) launcher.id += " " + line[distance(kind)].id;
   return std::optional{std::move(launcher)};
+}
+
+void restore_variables_of_this_host(Environment& environment,
+                                    const std::function<std::vector<Ancestor>()>& ancestors) {
+  const LauncherKind& hydra = *std::ranges::find(kLauncherKinds, "Hydra", &LauncherKind::name);
+  if (!environment.find(kHostVariable) || !environment.find(hydra.rank)) return;
+  const std::vector<Ancestor> line = ancestors();
+  const std::size_t distance = generations_to_launcher(hydra, environment, line);
+  if (distance == line.size()) return;
+  const Environment& local = line[distance].environment;
+  if (local.find("LSB_JOBID") != environment.find("LSB_JOBID") ||
+      local.find(kHostVariable) == environment.find(kHostVariable) || !local.find(kHostVariable))
+    return;
+  const std::string names = formatted(
+      "{} {} {} {} NODEWARD_DIR NODEWARD_LEDGER LSB_DJOB_HOSTFILE LSB_DJOB_RANKFILE LSB_BIND_CPU_LIST "
+      "LSB_BIND_MEM_LIST LSB_BIND_MEM_POLICY",
+      kHostVariable, kHostFileVariable, kJobHostFileVariable, kClaimVariable);
+  for (const std::string_view name : words(names)) {
+    const auto value = local.find(name);
+    value ? environment.set(name, *value) : environment.unset(name);
+  }
 }
 
 std::vector<Ancestor> ancestors_of_this_process() {

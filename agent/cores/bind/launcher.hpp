@@ -33,4 +33,9 @@ Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
 
 std::vector<Ancestor> ancestors_of_this_process();
 
+// Hydra gives every rank the variables of the job's first host. This takes those that differ between hosts
+// from Hydra's proxy, which our dispatcher started on this one.
+void restore_variables_of_this_host(Environment& environment,
+                                    const std::function<std::vector<Ancestor>()>& ancestors);
+
 }  // namespace nodeward::bind

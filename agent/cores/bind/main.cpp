@@ -78,6 +78,7 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
   const BindOptions choices = NW_TRY(read_bind_options(arguments));
   const OnFull on_full = NW_TRY(read_on_full(arguments));
   Environment environment = Environment::of_this_process();
+  restore_variables_of_this_host(environment, ancestors_of_this_process);
 
   if (arguments.has("dry-run")) {
     const DryRun options{arguments.last("topology"),

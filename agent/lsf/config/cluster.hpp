@@ -61,6 +61,23 @@ struct ComputeUnit {
   std::string members;  // hosts and groups at level 0, else units
 };
 
+// A queue's USERS, with the groups of lsb.users expanded. Each name is a user's or a system group's.
+struct UserList {
+  std::string text;  // as written; empty: everybody
+  bool has_all = false;
+  std::vector<std::string> allowed;
+  std::vector<std::string> denied;
+
+  [[nodiscard]] bool allows(std::string_view user, const std::vector<std::string>& groups) const;
+};
+
+// One range of RESRSV_LIMIT.
+struct ReservationLimit {
+  std::string resource;
+  resreq::Quantity least;
+  std::optional<resreq::Quantity> most;
+};
+
 struct Queue {
   std::string name;
   std::string description;
@@ -75,10 +92,18 @@ struct Queue {
   std::vector<std::string> preempts;                // queues of lower priority, whichever side declared it
   std::string job_starter;
   bool is_rerunnable = false;
+  UserList users;
+  std::optional<std::chrono::seconds> default_run_limit;  // both are set, or neither
+  std::optional<std::chrono::seconds> longest_run_limit;
+  std::vector<ReservationLimit> reservation_limits;
 };
 
+// Its USERS, RUNLIMIT and RESRSV_LIMIT, as they were understood. A value may be empty.
+std::vector<std::pair<std::string, std::string>> limits_of(const Queue& queue);
+
 struct Parameters {
-  std::string default_queue;  // always one of the queues
+  std::string default_queue;                 // always one of the queues
+  std::vector<std::string> fallback_queues;  // the rest of DEFAULT_QUEUE, for jobs that the first refuses
   std::chrono::seconds clean_period{3600};
   std::chrono::seconds terminate_interval{10};
   int largest_array = 100'000;  // MAX_JOB_ARRAY_SIZE
@@ -87,6 +112,14 @@ struct Parameters {
   resreq::Distribution between_jobs = resreq::Distribution::any;  // JOB_DISTRIBUTE_ON_HOST
   std::optional<char> size_unit;                                  // LSF_UNIT_FOR_LIMITS
   bool allows_root_jobs = false;
+  std::optional<int> max_user_priority;
+  std::optional<bool> limits_job_memory;  // LSB_JOB_MEMLIMIT
+  std::optional<bool> enforces_memory;    // LSB_MEMLIMIT_ENFORCE
+
+  // Empty if the site has not said.
+  [[nodiscard]] std::optional<bool> kills_at_memory_limit() const {
+    return limits_job_memory ? limits_job_memory : enforces_memory;
+  }
 };
 
 // What the files say of hosts, in the form in which settings_of() looks it up.

@@ -17,7 +17,7 @@ void read_administrators(const syntax::Document& document, Reading& reading) {
     std::ranges::copy(*names, std::back_inserter(reading.cluster.administrators));
     const auto assignment = syntax::parse_assignment(line);
     if (assignment && !is_one_of(assignment->key, "Administrators"))
-      reading.ignore(line.where, assignment->key);
+      reading.ignore_if_minor(line.where, assignment->key);
   }
 }
 
@@ -224,7 +224,7 @@ void read_cluster_file(const syntax::Document& document, const syntax::Document&
   reading.open(document, "ClusterAdmins Host ResourceMap Parameters");
   read_administrators(document, reading);
   for (const Setting& setting : reading.settings(document.lines_of("Parameters")))
-    reading.ignore(setting.line.where, setting.key);
+    reading.ignore_if_minor(setting.line.where, setting.key);
   for (const syntax::Row& row : reading.rows(document, "Host", "HOSTNAME model type server RESOURCES"))
     reading.check(row.line, read_host_description(row, reading));
   for (const syntax::Row& row :

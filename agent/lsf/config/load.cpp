@@ -13,7 +13,7 @@ namespace {
 
 void warn_of_unread_files(const std::vector<std::string>& directories, const Documents& documents,
                           Reading& reading) {
-  std::vector<std::string_view> read{"lsb.hosts", "lsb.params", "lsb.queues"};
+  std::vector<std::string_view> read{"lsb.hosts", "lsb.params", "lsb.queues", "lsb.users"};
   for (const syntax::Document* document :
        {&documents.lsb_hosts, &documents.lsb_params, &documents.lsb_queues})
     std::ranges::transform(document->included, std::back_inserter(read), base_name);
@@ -22,7 +22,7 @@ void warn_of_unread_files(const std::vector<std::string>& directories, const Doc
       // lsb.hosts.old and lsb.hosts~ are somebody's backups.
       if (name.starts_with("lsb.") && std::ranges::all_of(name.substr(4), is_name_char) &&
           !contains(read, name))
-        reading.ignore(printable(formatted("{}/{}", directory, name)), name);
+        reading.ignore_if_minor(printable(formatted("{}/{}", directory, name)), name);
     }
   }
 }
@@ -35,6 +35,7 @@ void read_documents(const Documents& documents, Reading& reading) {
   read_groups_and_units(documents.lsb_hosts, reading);
   read_lsb_hosts(documents.lsb_hosts, reading);
   add_topology_resources(reading.cluster.resources);
+  read_lsb_users(documents.lsb_users, reading);
   read_lsb_queues(documents.lsb_queues, default_queue, reading);
 }
 
@@ -62,6 +63,11 @@ Result<Cluster> load(const std::string& directory, bool with_queues, const Warn&
   documents.lsb_params = NW_TRY(read_optional(files.batch_file("lsb.params", name)));
   documents.lsb_hosts = NW_TRY(read_optional(files.batch_file("lsb.hosts", name)));
   if (with_queues) documents.lsb_queues = NW_TRY(read_optional(files.batch_file("lsb.queues", name)));
+  if (with_queues) {
+    Result<syntax::Document> users = read_optional(files.batch_file("lsb.users", name));
+    if (!users) warn(users.error().message + "; its user groups are unknown");
+    documents.lsb_users = std::move(users).value_or({});
+  }
   read_documents(documents, reading);
   warn_of_unread_files(files.batch_directories(name), documents, reading);
   return std::move(reading).finish();

@@ -22,7 +22,7 @@ Result<Cluster> load_hosts_and_resources(const std::string& directory);
 
 // A missing file is an empty document.
 struct Documents {
-  syntax::Document lsf_conf, lsf_shared, lsf_cluster, lsb_params, lsb_hosts, lsb_queues;
+  syntax::Document lsf_conf, lsf_shared, lsf_cluster, lsb_params, lsb_hosts, lsb_queues, lsb_users;
 };
 
 // load_cluster() for files that have been read. Pure.

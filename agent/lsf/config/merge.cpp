@@ -11,14 +11,32 @@ using Reservations = std::vector<Reservation>;
 
 constexpr std::size_t kMaxMergedAlternatives = 256;
 
+double amount_of(const resreq::Quantity& amount, std::string_view resource, const Cluster& cluster) {
+  const auto position = find_resource(cluster.resources, resource);
+  const bool is_size = position && cluster.resources[*position].is_size;
+  return is_size ? amount.in_mb(cluster.parameters.size_unit.value_or('M')) : amount.value;
+}
+
+Result<> check_ranges(const resreq::Rusage& rusage, const Queue& queue, const Cluster& cluster) {
+  for (const Reservations& alternative : rusage.alternatives) {
+    for (const auto& [resource, least, most] : queue.reservation_limits) {
+      const auto asked = std::ranges::find(alternative, resource, &Reservation::resource);
+      if (asked == alternative.end()) continue;
+      const double amount = amount_of(asked->amount, resource, cluster);
+      const bool is_low = amount < amount_of(least, resource, cluster);
+      if (!is_low && amount <= amount_of(most.value_or(asked->amount), resource, cluster)) continue;
+      return fail("{}: rusage[{}={}] is {} than the queue's RESRSV_LIMIT of {}", queue.name, resource,
+                  to_string(asked->amount), is_low ? "less" : "more",
+                  to_string(is_low ? least : most.value_or(least)));
+    }
+  }
+  return Ok{};
+}
+
 Result<> check_cap(const Reservation& asked, const Reservation& cap, const Cluster& cluster) {
   const auto position = find_resource(cluster.resources, asked.resource);
   if (!position || !cluster.resources[*position].is_built_in) return Ok{};
-  const auto amount = [&](const Reservation& each) {
-    return cluster.resources[*position].is_size
-               ? each.amount.in_mb(cluster.parameters.size_unit.value_or('M'))
-               : each.amount.value;
-  };
+  const auto amount = [&](const Reservation& each) { return amount_of(each.amount, each.resource, cluster); };
   const auto text = [](const Reservation& each) { return to_string(resreq::Rusage{{{each}}}); };
   if (amount(asked) > amount(cap))
     return fail("rusage[{}] is more than the queue's rusage[{}]", text(asked), text(cap));
@@ -27,14 +45,17 @@ Result<> check_cap(const Reservation& asked, const Reservation& cap, const Clust
   return Ok{};
 }
 
-Result<Reservations> merge_reservations(Reservations job, const Reservations& queue, const Cluster& cluster) {
-  for (const Reservation& cap : queue) {
+// Where RESRSV_LIMIT has a range for a resource, the queue's amount is only a default.
+Result<Reservations> merge_reservations(Reservations job, const Reservations& caps, const Queue& queue,
+                                        const Cluster& cluster) {
+  for (const Reservation& cap : caps) {
     const auto asked = std::ranges::find(job, cap.resource, &Reservation::resource);
     if (asked == job.end()) {
       job.push_back(cap);
       continue;
     }
-    NW_TRY(check_cap(*asked, cap, cluster));
+    if (std::ranges::count(queue.reservation_limits, cap.resource, &ReservationLimit::resource) == 0)
+      NW_TRY(check_cap(*asked, cap, cluster));
     if (!asked->per) asked->per = cap.per;
     if (!asked->duration) asked->duration = cap.duration;
     if (!asked->decays) asked->decays = cap.decays;
@@ -43,18 +64,19 @@ Result<Reservations> merge_reservations(Reservations job, const Reservations& qu
 }
 
 // Each of the job's alternatives goes with each of the queue's that allows it, and one must.
-Result<resreq::Rusage> merge_rusage(const resreq::Rusage& job, const resreq::Rusage& queue,
-                                    const Cluster& cluster) {
-  if (job.alternatives.empty()) return queue;
-  if (queue.alternatives.empty()) return job;
-  if (job.alternatives.size() * queue.alternatives.size() > kMaxMergedAlternatives)
+Result<resreq::Rusage> merge_rusage(const resreq::Rusage& job, const Queue& queue, const Cluster& cluster) {
+  NW_TRY(check_ranges(job, queue, cluster));
+  const resreq::Rusage& base = queue.requirement.rusage;
+  if (job.alternatives.empty()) return base;
+  if (base.alternatives.empty()) return job;
+  if (job.alternatives.size() * base.alternatives.size() > kMaxMergedAlternatives)
     return fail("more than {} rusage alternatives, together with the queue's", kMaxMergedAlternatives);
   resreq::Rusage merged;
   for (const Reservations& asked : job.alternatives) {
     const std::size_t before = merged.alternatives.size();
     Error refusal;
-    for (const Reservations& caps : queue.alternatives) {
-      if (auto both = merge_reservations(asked, caps, cluster)) {
+    for (const Reservations& caps : base.alternatives) {
+      if (auto both = merge_reservations(asked, caps, queue, cluster)) {
         merged.alternatives.push_back(*std::move(both));
       } else {
         refusal = both.error();
@@ -99,7 +121,7 @@ Result<resreq::Requirement> merge_with_queue(const resreq::Requirement& job, con
   resreq::Requirement merged = job;
   if (base.select) merged.select = job.select ? both(*job.select, *base.select) : base.select;
   if (job.order.keys.empty()) merged.order = base.order;
-  merged.rusage = NW_TRY(merge_rusage(job.rusage, base.rusage, cluster));
+  merged.rusage = NW_TRY(merge_rusage(job.rusage, queue, cluster));
   if (!job.span) merged.span = base.span;
   if (merged.span && merged.span->kind == resreq::Span::Kind::hosts && merged.span->count == -1)
     merged.span.reset();

@@ -9,7 +9,7 @@ namespace {
 // These locate files, or are read by the commands and the ELIM.
 constexpr std::string_view kKeysReadElsewhere =
     "LSF_SERVERDIR LSF_ENVDIR LSF_CONFDIR LSF_LIVE_CONFDIR LSB_CONFDIR LSB_JOB_REPORT_MAIL "
-    "LSB_SHORT_HOSTLIST";
+    "LSB_SHORT_HOSTLIST LSB_ESUB_METHOD LSB_BSUB_PARSE_SCRIPT";
 
 Result<> apply_lsf_setting(const Setting& setting, Reading& reading) {
   Parameters& parameters = reading.cluster.parameters;
@@ -22,10 +22,15 @@ Result<> apply_lsf_setting(const Setting& setting, Reading& reading) {
     parameters.allows_root_jobs |= parse_yes_or_no(setting.value).value_or(true);
   } else if (setting.is("LSF_ROOT_USER")) {
     parameters.allows_root_jobs |= NW_TRY(parse_yes_or_no(setting.value));
+  } else if (is_one_of(setting.key, "LSB_JOB_MEMLIMIT LSB_MEMLIMIT_ENFORCE")) {
+    const Result<bool> is_on = parse_yes_or_no(setting.value).within(setting.key);
+    reading.warn_unless(setting.line, is_on ? Result<>{Ok{}} : is_on.error());
+    if (is_on)
+      (setting.is("LSB_JOB_MEMLIMIT") ? parameters.limits_job_memory : parameters.enforces_memory) = *is_on;
   } else if (is_one_of(setting.key, kKeysReadElsewhere)) {
     return syntax::check_typing(setting.value);
   } else {
-    reading.ignore(setting.line.where, setting.key);
+    reading.ignore_if_minor(setting.line.where, setting.key);
   }
   return Ok{};
 }
@@ -60,12 +65,19 @@ Result<> apply_batch_setting(const Setting& setting, Reading& reading) {
     parameters.largest_array = NW_TRY(parse_count(value, 1));
   } else if (setting.is("MAX_PEND_JOBS")) {
     parameters.max_pending = NW_TRY(parse_count(value, 1));
+  } else if (setting.is("MAX_USER_PRIORITY")) {
+    const Result<int> most = parse_count(value, 1).within(setting.key);
+    reading.warn_unless(setting.line, most ? Result<>{Ok{}} : most.error());
+    if (most) parameters.max_user_priority = *most;
+  } else if ((setting.is("JOB_DEP_LAST_SUB") && value == "1") ||
+             (setting.is("ABS_RUNLIMIT") && parse_yes_or_no(value).value_or(false))) {
+    return Ok{};  // that is how we always work
   } else if (setting.is("RESOURCE_RESERVE_PER_TASK") || setting.is("RESOURCE_RESERVE_PER_SLOT")) {
     parameters.reserves_per_task = NW_TRY(parse_yes_or_no(value));
   } else if (setting.is("JOB_DISTRIBUTE_ON_HOST")) {
     parameters.between_jobs = NW_TRY(resreq::parse_distribution(value));
   } else {
-    reading.ignore(setting.line.where, setting.key);
+    reading.ignore_if_minor(setting.line.where, setting.key);
   }
   return Ok{};
 }

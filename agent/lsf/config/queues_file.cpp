@@ -58,8 +58,11 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
   if (setting.is("QUEUE_NAME")) {
     queue.name = value;
     if (reading.cluster.find_queue(value) != nullptr) return fail("{} is declared twice", quote(value));
-    return check_plain_name(value);
+    return check_plain_name(value.size() > 1 && value.ends_with('!') ? value.substr(0, value.size() - 1)
+                                                                     : value);
   }
+  if (is_one_of(setting.key, "USERS RUNLIMIT RESRSV_LIMIT"))
+    return apply_queue_limit(setting, queue, reading);
   if (setting.is("RES_REQ")) return set_requirement(setting, queue, reading.cluster);
   if (setting.is("DESCRIPTION")) {
     queue.description = join(words(value), " ");
@@ -151,9 +154,13 @@ void choose_default_queue(const std::optional<Setting>& setting, Reading& readin
   Cluster& cluster = reading.cluster;
   for (const std::string_view name : words(setting ? std::string_view{setting->value} : "normal default")) {
     if (cluster.find_queue(name) == nullptr) continue;
-    cluster.parameters.default_queue = name;
-    return;
+    if (cluster.parameters.default_queue.empty()) {
+      cluster.parameters.default_queue = name;
+    } else if (setting) {
+      cluster.parameters.fallback_queues.emplace_back(name);
+    }
   }
+  if (!cluster.parameters.default_queue.empty()) return;
   if (setting)
     reading.fault(setting->line.fault("DEFAULT_QUEUE: no queue is called {}", quote(setting->value)));
   cluster.parameters.default_queue = cluster.queues.front().name;

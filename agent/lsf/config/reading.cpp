@@ -55,12 +55,28 @@ void Reading::ignore(std::string_view where, std::string_view what) {
   warn(where, formatted("{} is not supported and is ignored", printable(what)));
 }
 
+void Reading::ignore_if_minor(std::string_view where, std::string_view name) {
+  constexpr std::string_view kSignsOfWeight =
+      "limit enforce affinity bind_ gpu cgroup tracking requeue starter _exec cwd outdir tmpdir preempt "
+      "fairshare "
+      "partition default_ job_dep umask kill signal sigstop job_term job_slots jl/ .resources .applications "
+      ".serviceclasses";
+  const std::string lowered = lower(name);
+  const auto is_in_it = [&](std::string_view sign) { return lowered.find(sign) != std::string::npos; };
+  if (std::ranges::any_of(words(kSignsOfWeight), is_in_it)) return ignore(where, name);
+  if (said_.insert(lowered).second) minor_.push_back(printable(name));
+}
+
+void Reading::warn_unless(const syntax::Line& line, const Result<>& outcome) {
+  if (!outcome) warn(line.where, outcome.error().message + "; this line is ignored");
+}
+
 void Reading::open(const syntax::Document& document, std::string_view sections) {
   for (const Error& error : document.faults) fault(error);
   for (const syntax::Line& line : document.conditions)
     warn(line.where, "#if is not supported; every branch is read, and the last value wins");
   for (const syntax::Section& section : document.sections) {
-    if (!is_one_of(section.name, sections)) ignore(section.begin.where, "section " + section.name);
+    if (!is_one_of(section.name, sections)) ignore_if_minor(section.begin.where, "section " + section.name);
   }
   if (sections.empty()) return;
   for (const syntax::Line& line : document.loose_lines) {
@@ -89,7 +105,7 @@ std::vector<syntax::Row> Reading::rows(const syntax::Document& document, std::st
     for (const Error& error : table.faults) fault(error);
     for (const std::string& column : table.columns) {
       if (!is_one_of(column, columns) && !(has_thresholds && find_load_index(column)))
-        ignore(header.where, column);
+        has_thresholds ? ignore(header.where, column) : ignore_if_minor(header.where, column);
     }
     for (syntax::Row& row : table.rows) {
       if (row[key].empty()) {
@@ -145,6 +161,12 @@ Result<> Reading::add_threshold(const syntax::Line& line, std::size_t index, std
 
 Result<Cluster> Reading::finish() && {
   constexpr std::size_t kMaxFaultsShown = 100;
+  constexpr std::size_t kMaxMinorShown = 200;
+  if (!minor_.empty()) {
+    warn_(formatted("also ignored, but not known to change how jobs run: {}{}",
+                    join(std::span{minor_}.first(std::min(minor_.size(), kMaxMinorShown)), ", "),
+                    minor_.size() > kMaxMinorShown ? ", and more" : ""));
+  }
   if (faults_.empty()) return std::move(cluster);
   if (const std::size_t all = faults_.size(); all > kMaxFaultsShown) {
     faults_.resize(kMaxFaultsShown);

@@ -30,6 +30,7 @@ class Reading {
   explicit Reading(Warn warn) : warn_(std::move(warn)) {}
 
   Cluster cluster;
+  std::map<std::string, UserList> user_groups;
   syntax::HostBudget budget{.names = 1'000'000, .wildcards = 4096};
 
   void fault(const Error& error) { faults_.push_back(error.message); }
@@ -38,6 +39,10 @@ class Reading {
   // Silent if the same has been said of another place.
   void warn(std::string_view where, const std::string& message);
   void ignore(std::string_view where, std::string_view what);
+  // The same if its name suggests that it changes how jobs run. The others are summed up in one warning.
+  void ignore_if_minor(std::string_view where, std::string_view name);
+  // For a key that release 0.1.0 ignored: a file that loaded then must still load.
+  void warn_unless(const syntax::Line& line, const Result<>& outcome);
 
   // Takes the document's faults, and warns of all that it holds but `sections`.
   void open(const syntax::Document& document, std::string_view sections);
@@ -60,6 +65,7 @@ class Reading {
   Warn warn_;
   std::vector<std::string> faults_;
   std::set<std::string> said_;
+  std::vector<std::string> minor_;
 };
 
 bool is_one_of(std::string_view word, std::string_view list);
@@ -77,7 +83,11 @@ void read_cluster_file(const syntax::Document& document, const syntax::Document&
 std::optional<Setting> read_lsb_params(const syntax::Document& document, Reading& reading);
 void read_groups_and_units(const syntax::Document& lsb_hosts, Reading& reading);
 void read_lsb_hosts(const syntax::Document& document, Reading& reading);
+void read_lsb_users(const syntax::Document& document, Reading& reading);
 void read_lsb_queues(const syntax::Document& document, const std::optional<Setting>& default_queue,
                      Reading& reading);
+
+// For USERS, RUNLIMIT and RESRSV_LIMIT.
+Result<> apply_queue_limit(const Setting& setting, Queue& queue, Reading& reading);
 
 }  // namespace nodeward::config

@@ -52,6 +52,9 @@ std::string cluster_facts(const Cluster& cluster) {
     facts.add(formatted("arrays up to {}", parameters.largest_array));
   if (parameters.max_pending != usual.max_pending)
     facts.add(formatted("up to {} jobs pending", parameters.max_pending));
+  facts.add_if(parameters.kills_at_memory_limit() == true, "-M is strict");
+  facts.add_if(parameters.kills_at_memory_limit() == false, "-M kills no job");
+  if (parameters.max_user_priority) facts.add(formatted("-sp up to {}", *parameters.max_user_priority));
   if (!cluster.unit_types.empty())
     facts.add("default unit type", cluster.unit_types[cluster.default_unit_level]);
   return facts.text();
@@ -125,6 +128,7 @@ std::string queue_facts(const Queue& queue, const Cluster& cluster) {
     facts.add("exclusive units up to", cluster.unit_types[*queue.exclusive_unit_level]);
   facts.add("preempts", join(queue.preempts, " "));
   facts.add_if(queue.is_rerunnable, "rerunnable");
+  for (const auto& [label, value] : limits_of(queue)) facts.add(label, value);
   facts.add("starter", queue.job_starter);
   return facts.text();
 }

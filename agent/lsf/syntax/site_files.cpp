@@ -28,8 +28,13 @@ SiteFiles::SiteFiles(const Environment& environment)
                      "lsf.conf");
   if (!lsf_conf_path_) return;
   lsf_conf_ = read_document(*lsf_conf_path_).value_or({}).loose_lines;
-  if (env_directory_.empty())
+  if (const auto original = find_value(lsf_conf_, kOriginalDirectoryKey)) {
+    env_directory_ = *original;
+    lsf_conf_path_ = first_existing({env_directory_}, "lsf.conf");
+    lsf_conf_ = read_document(env_directory_ + "/lsf.conf").value_or({}).loose_lines;
+  } else if (env_directory_.empty()) {
     env_directory_ = find_value(lsf_conf_, "LSF_ENVDIR").value_or(directory_name(*lsf_conf_path_));
+  }
 }
 
 SiteFiles::SiteFiles(const Environment& environment, std::string directory)

@@ -10,6 +10,10 @@
 
 namespace nodeward::syntax {
 
+// In the lsf.conf that nodewardd writes for other tools to read. It names the directory of the site's own
+// files, which our programs read instead.
+inline constexpr std::string_view kOriginalDirectoryKey = "NODEWARD_ORIGINAL_ENVDIR";
+
 class SiteFiles {
  public:
   // Reads lsf.conf. A machine without one has no LSF files, which is not an error.
@@ -20,6 +24,7 @@ class SiteFiles {
   // A parameter of lsf.conf; a variable of the same name overrides the file. Empty where unset.
   [[nodiscard]] std::string parameter(std::string_view name) const;
 
+  [[nodiscard]] const std::string& env_directory() const { return env_directory_; }
   [[nodiscard]] const std::optional<std::string>& lsf_conf() const { return lsf_conf_path_; }
   [[nodiscard]] std::optional<std::string> nodeward_conf() const;
   // Only one nodeward.conf is read. Fails if the other one has settings too.

@@ -37,4 +37,11 @@ Result<std::vector<std::string>> parse_administrators(const Line& line) {
   return names;
 }
 
+std::optional<std::chrono::minutes> parse_hours_and_minutes(std::string_view text) {
+  const std::string_view hours = contains(text, ':') ? take_until(text, ':') : "0";
+  if (!is_digits(hours) || !is_digits(text) || hours.size() > 6 || text.size() > 6) return std::nullopt;
+  return std::chrono::minutes{60 * parse_integer<int>(hours).value_or(0) +
+                              parse_integer<int>(text).value_or(0)};
+}
+
 }  // namespace nodeward::syntax

@@ -16,6 +16,17 @@ bool holds(const Condition& condition, const Jobs& jobs) {
   if (condition.kind == all) return std::ranges::all_of(condition.operands, operand_holds);
   if (condition.kind == any) return std::ranges::any_of(condition.operands, operand_holds);
   if (condition.kind == negation) return !operand_holds(condition.operands.front());
+  if (condition.kind >= numdone) {
+    const auto count =
+        std::ranges::count_if(jobs.array(condition.job.number)->jobs, [&](const auto& element) {
+          const Job& job = element.second;
+          if (condition.kind == numended) return job.is_finished();
+          return job.state == (condition.kind == numdone  ? Job::State::done
+                               : condition.kind == numrun ? Job::State::started
+                                                          : Job::State::pending);
+        });
+    return condition.comparison == ">" ? count > condition.number : count == condition.number;
+  }
   return std::ranges::all_of(jobs.array(condition.job.number)->jobs, [&](const auto& element) {
     const Job& job = element.second;
     if (condition.job.index != 0 && condition.job.index != job.id.index) return true;
@@ -30,6 +41,10 @@ std::string random_condition(std::mt19937& chance, int depth) {
   if (depth > 0 && chance() % 4 == 0) return "!" + operand();
   if (depth > 0 && chance() % 3 != 0)
     return formatted("({} {} {})", operand(), chance() % 2 == 0 ? "&&" : "||", operand());
+  if (chance() % 3 == 0) {
+    return formatted("{}({}, {} {})", std::array{"numdone", "numended", "numrun", "numpend"}.at(chance() % 4),
+                     1 + chance() % kArrays, chance() % 2 == 0 ? ">" : "==", chance() % (kElements + 1));
+  }
   const JobId job{static_cast<std::int64_t>(1 + chance() % kArrays),
                   static_cast<int>(chance() % (kElements + 1))};
   return formatted("{}({})", std::array{"done", "ended", "exit", "started"}.at(chance() % 4), to_string(job));
@@ -62,7 +77,8 @@ TEST(Conditions, AreMetWhenTheirPlainMeaningFirstHolds) {
   }
 }
 
-TEST(Conditions, ALongOneNeverHoldsForTheFirstRelease) {
+TEST(Conditions, ALongOrNewOneNeverHoldsForTheFirstRelease) {
+  EXPECT_EQ(text_for_first_release("numdone(12, > 3)"), "done(12) && !done(12)");
   EXPECT_EQ(text_for_first_release("ended(12[3])"), "ended(12[3])");
   EXPECT_EQ(text_for_first_release("!ended(120[3])" + std::string(600, ' ')), "done(120) && !done(120)");
 }
