@@ -31,6 +31,9 @@ class CollectorSet {
     for (const auto& [type, collector] : collectors_) collector->collect({root, elapsed, settings_, warn_});
   }
 
+  [[nodiscard]] const settings::CollectorSettings& settings() const { return settings_; }
+  [[nodiscard]] const Warn& warn() const { return warn_; }
+
  private:
   settings::CollectorSettings settings_;
   Warn warn_;

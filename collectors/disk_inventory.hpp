@@ -39,6 +39,23 @@ struct Device {
 // the FILE:LINE of each rule that matched nothing.
 std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample);
 
+// The kernel's word, such as "offline", if the disk takes no requests. `read` is given a path below the root.
+template <typename Read>
+std::string bad_state_of(const Device& disk, const std::vector<Device>& devices, const Read& read) {
+  const auto state_of = [&](const Device& device) {
+    if (!device.inspected || device.inspected->state_path.empty()) return std::string{};
+    std::string state{read(device.inspected->state_path)};
+    return is_out_of_service(state) ? state : std::string{};
+  };
+  std::string state = state_of(disk);
+  // An NVMe head works as long as one of its paths does.
+  for (const std::size_t path : disk.paths) {
+    state = state_of(devices[path]);
+    if (state.empty()) break;
+  }
+  return state;
+}
+
 // Whether what a rule matches can change while the devices stay the same, as by a mount.
 bool can_change_unnoticed(const settings::DiskRule& rule);
 

@@ -156,21 +156,14 @@ void DiskLoad::update_inventory(const Sample& sample) {
 // look idle. So each disk is asked at each sample.
 void DiskLoad::check_states(const Sample& sample) {
   std::size_t files_used = 0;
-  const auto bad_state_of = [&](const Device& device) -> std::string_view {
-    if (!device.inspected || device.inspected->state_path.empty()) return "";
+  const auto read_state = [&](const std::string& path) {
     KernelFile& file = state_files_.at(std::min(files_used++, state_files_.size() - 1));
-    const std::string_view state = trim(file.read(sample.root, device.inspected->state_path).value_or(""));
-    return is_out_of_service(state) ? state : "";
+    return trim(file.read(sample.root, path).value_or(""));
   };
   for (Pool& pool : pools_) pool.has_failed_disk = false;
   for (const std::size_t index : counted_) {
     Device& disk = devices_[index];
-    disk.bad_state = bad_state_of(disk);
-    // An NVMe head works as long as one of its paths does.
-    for (const std::size_t path : disk.paths) {
-      disk.bad_state = bad_state_of(devices_[path]);
-      if (disk.bad_state.empty()) break;
-    }
+    disk.bad_state = bad_state_of(disk, devices_, read_state);
     if (disk.bad_state.empty()) continue;
     pool_of(disk).has_failed_disk = true;
     sample.warn(formatted("{}: its state is {}, so it takes no requests and its indices are withdrawn",

@@ -78,7 +78,7 @@ std::vector<Mount> parse_mounts(std::string_view text) {
       const DeviceNumber number{parse_integer<std::uint32_t>(major).value_or(0),
                                 parse_integer<std::uint32_t>(minor).value_or(0)};
       mounts.push_back({number, unescape(fields[4]), std::string{dash[1]}, unescape(dash[2]),
-                        forbids_writes(fields[5]) || (fields.end() - dash > 3 && forbids_writes(dash[3]))});
+                        forbids_writes(fields[5]), fields.end() - dash > 3 && forbids_writes(dash[3])});
     } else if (fields.size() >= 3 && fields[1].starts_with('/')) {
       mounts.push_back({{},
                         resolve_path("/", unescape(fields[1])),
@@ -94,6 +94,10 @@ std::vector<Mount> read_mounts(const std::string& root) {
   auto text = read_file(root + "/proc/self/mountinfo");
   if (!text) text = read_file(root + "/proc/mounts");
   return parse_mounts(std::move(text).value_or(""));
+}
+
+std::vector<Mount> read_fstab(const std::string& root) {
+  return parse_mounts(read_file(root + "/etc/fstab").value_or(""));
 }
 
 std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mount>& mounts,
@@ -122,7 +126,7 @@ std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mo
 std::optional<std::string> missing_mount_point(const std::string& root, const std::vector<Mount>& mounts,
                                                const std::string& path) {
   if (mounts.empty()) return std::nullopt;  // this root does not tell what is mounted
-  const std::vector<Mount> wanted = parse_mounts(read_file(root + "/etc/fstab").value_or(""));
+  const std::vector<Mount> wanted = read_fstab(root);
   for (const std::string& spelling : {resolve_path("/", path), follow_links(root, path)}) {
     const Mount* const entry = deepest_mount(wanted, spelling);
     if (entry == nullptr || entry->point == "/") continue;

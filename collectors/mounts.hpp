@@ -15,12 +15,16 @@ struct Mount {
   std::string point;
   std::string type;
   std::string source;
-  bool is_read_only = false;
+  bool is_mounted_read_only = false;
+  bool is_file_system_read_only = false;  // wherever it is mounted; only mountinfo tells
+
+  [[nodiscard]] bool is_read_only() const { return is_mounted_read_only || is_file_system_read_only; }
 };
 
 // Takes the format of /proc/mounts and /etc/fstab too, which has no device numbers.
 std::vector<Mount> parse_mounts(std::string_view text);
 std::vector<Mount> read_mounts(const std::string& root);
+std::vector<Mount> read_fstab(const std::string& root);
 
 // The mount that holds `path`; empty if there is no such path. Follows symbolic links, but never looks
 // inside a network file system, which might hang.

@@ -36,7 +36,7 @@ ProbeAnswer examine_directory(const std::string& root, const std::vector<Mount>&
   struct statvfs space {};
   if (::stat(path.c_str(), &status) != 0 || ::statvfs(path.c_str(), &space) != 0) return {.error = errno};
   if ((space.f_flag & ST_RDONLY) != 0 ||
-      mount_holding(root, mounts, directory).value_or(Mount{}).is_read_only)
+      mount_holding(root, mounts, directory).value_or(Mount{}).is_read_only())
     return {ProbeAnswer::Kind::read_only};
   const bool has_no_inodes = space.f_files > 0 && space.f_favail == 0;
   const double bytes = static_cast<double>(space.f_bavail) * static_cast<double>(space.f_frsize);

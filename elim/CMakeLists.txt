@@ -1,4 +1,4 @@
-nodeward_library(elim collectors)
+nodeward_library(elim health)
 
 add_executable(elim.disk main.cpp)
 target_link_libraries(elim.disk PRIVATE nodeward_elim)

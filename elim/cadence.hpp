@@ -30,11 +30,16 @@ class Cadence {
     return fits ? earliest : next_sample_;
   }
 
+  // The earliest time for a sample that cannot wait for its turn.
+  [[nodiscard]] TimePoint next_early_sample() const { return std::min(quiet_until_, next_sample_); }
+
   void on_printed(bool sampled, TimePoint now) {
     quiet_until_ = now + min_gap_;
     if (sampled) {
-      // Keep to the grid; but after a stall, start afresh and do not catch up in a burst.
-      next_sample_ = now - next_sample_ < interval_ / 2 ? next_sample_ + interval_ : now + interval_;
+      // Keep to the grid. But start afresh after an early sample, and after a stall, so as not to catch up in
+      // a burst.
+      next_sample_ = now >= next_sample_ && now - next_sample_ < interval_ / 2 ? next_sample_ + interval_
+                                                                               : now + interval_;
     }
     next_sample_ = std::max(next_sample_, quiet_until_);
   }

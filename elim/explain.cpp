@@ -78,13 +78,14 @@ std::string index_table(const RunPlan& plan, std::span<const Pair> pairs) {
 }  // namespace
 
 std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
-                    Duration elapsed) {
+                    std::span<const health::Finding> faults, Duration elapsed) {
   TextTable settings{"ll"};
   settings.add({"host:", plan.host});
   settings.add({"settings:", plan.config_path.value_or("the defaults")});
   settings.add({"interval:", formatted("{:g} s ({})", to_seconds(plan.interval), plan.interval_source)});
   settings.add({"measured:", elapsed > Duration::zero() ? formatted("over {:.2f} s", to_seconds(elapsed))
                                                         : "nothing: the clock did not advance"});
+  for (const health::Finding& fault : faults) settings.add({"fault:", fault.text()});
   for (const std::string& rule : disks.unmatched_rules()) settings.add({"no match:", rule});
 
   TextTable devices{"lllrrrrl"};

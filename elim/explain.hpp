@@ -11,6 +11,6 @@
 namespace nodeward::elim {
 
 std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
-                    Duration elapsed);
+                    std::span<const health::Finding> faults, Duration elapsed);
 
 }  // namespace nodeward::elim

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "agent/base/options.hpp"
+#include "agent/base/text.hpp"
 #include "collectors/disk_load.hpp"
+#include "collectors/health/rules.hpp"
 #include "collectors/infiniband.hpp"
 #include "collectors/io_pressure.hpp"
 #include "collectors/network.hpp"
@@ -16,9 +19,19 @@ namespace {
 using namespace collectors;
 
 template <typename Source, auto Method, auto... Arguments>
-Reading from(CollectorSet& set) {
-  return (set.use<Source>().*Method)(Arguments...);
+Reading from(const Sources& sources) {
+  return (sources.collectors.use<Source>().*Method)(Arguments...);
 }
+
+Reading count_faults(const Sources& sources) {
+  if (sources.health == nullptr) return Reading::absent();
+  const std::size_t count = sources.health->faults().size();
+  return Reading::of(count == 0 && sources.health->is_blind() ? std::nullopt
+                                                              : std::optional{static_cast<double>(count)});
+}
+
+Reading read_version(const Sources& /*sources*/) { return Reading::of(version_number(version())); }
+Reading read_clock(const Sources& /*sources*/) { return Reading::of(clock_minute(std::time(nullptr))); }
 
 template <auto Figure>
 constexpr auto kDisks = from<DiskLoad, &DiskLoad::disks, Figure>;
@@ -44,6 +57,9 @@ constexpr auto kIndices = std::to_array<Index>({
     {"netmbps",     "MB/s in and out, physical interfaces",    2, from<Network, &Network::mb_per_second>},
     {"ibmbps",      "MB/s in and out, InfiniBand ports",       2, from<Infiniband, &Infiniband::mb_per_second>},
     {"numafree",    "most MB free on one NUMA node",           0, from<NumaMemory, &NumaMemory::max_free_mb>, kDecreasing},
+    {health::kFaultsIndex, "health checks that fail",          0, count_faults},
+    {kVersionIndex, "release of the ELIM: 10203 is 1.2.3",     0, read_version},
+    {kClockIndex,   "minute of the last report, up to 9999",   0, read_clock},
 });
 // clang-format on
 
@@ -51,11 +67,20 @@ constexpr auto kIndices = std::to_array<Index>({
 
 std::span<const Index> all_indices() { return kIndices; }
 
-std::vector<std::string_view> index_names() {
-  std::vector<std::string_view> names;
-  for (const Index& index : all_indices()) names.push_back(index.name);
-  return names;
+settings::Vocabulary vocabulary() {
+  settings::Vocabulary known{.check_health_row = health::check_row};
+  for (const Index& index : all_indices()) known.index_names.push_back(index.name);
+  return known;
 }
+
+int version_number(std::string_view version) {
+  int number = 0;
+  for (int part = 0; part < 3; ++part)
+    number = 100 * number + parse_integer<std::uint8_t>(take_until(version, '.')).value_or(0);
+  return number;
+}
+
+int clock_minute(std::time_t now) { return static_cast<int>(now / 60 % kClockMinutes); }
 
 const Index* find_index(std::string_view name) {
   const auto* const found = std::ranges::find(kIndices, name, &Index::name);

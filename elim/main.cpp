@@ -17,7 +17,7 @@ namespace {
 constexpr int kBadInput = 2;
 
 constexpr auto kOptions = std::to_array<Option>({
-    {"interval", 0, "SECONDS", "time between lines (default: nodeward.conf, else lsf.shared, else 60)"},
+    {"interval", 0, "SECONDS", "fixed time between lines (default: nodeward.conf, else lsf.shared, else 60)"},
     {"count", 0, "N", "stop after N lines"},
     {"config", 0, "FILE", "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"},
     {"root", 0, "DIR", "read DIR/proc and DIR/sys"},

@@ -1,26 +1,77 @@
 #include "elim/reporter.hpp"
 
 namespace nodeward::elim {
+namespace {
+
+constexpr Duration kWaitForChecks = std::chrono::milliseconds{20};
+constexpr Duration kWaitForChecksInReplay = std::chrono::seconds{5};
+
+}  // namespace
 
 Reporter::Reporter(const std::vector<const Index*>& indices, collectors::CollectorSet& collectors,
-                   Lim::Kind lim)
-    : collectors_(collectors) {
+                   Lim::Kind lim, Pace pace)
+    : collectors_(collectors), pace_(pace) {
   for (const Index* index : indices) {
     entries_.push_back({index, withdrawal_value({.increasing = index->increasing}, lim)});
-    index->read(collectors_);  // creates its collector before the first sample
+    index->read({collectors_});  // creates its collector before the first sample
+    if (index->name == health::kFaultsIndex)
+      health_.emplace(collectors_.settings(), collectors_.warn(),
+                      pace == Pace::replay ? Duration{} : health::Watch::kUsualPeriod);
+    if (pace == Pace::with_rises && !recent_ && RecentLoad::busy_index_for(*index) != nullptr)
+      recent_.emplace(collectors_.settings());
   }
 }
 
 void Reporter::sample(const std::string& root, TimePoint now) {
   collectors_.collect(root, now);
+  look(root, now);
   pairs_.clear();
   for (ReportEntry& entry : entries_) {
-    const collectors::Reading reading = entry.index->read(collectors_);
+    const collectors::Reading reading = entry.index->read({collectors_, health()});
+    entry.value = reading.value;
+    prefer_recent_figure(entry);
     entry.was_present |= reading.present;
     if (!entry.was_present) continue;
-    const auto text = reading.value ? format_value(*reading.value, entry.index->decimals) : std::nullopt;
+    const auto text = entry.value ? format_value(*entry.value, entry.index->decimals) : std::nullopt;
     pairs_.push_back({std::string{entry.index->name}, text.value_or(std::string{entry.withdrawal})});
   }
+}
+
+// After a rise, the mean over the whole interval would be far too low.
+void Reporter::prefer_recent_figure(ReportEntry& entry) const {
+  const Index* const busy_index = recent_ ? RecentLoad::busy_index_for(*entry.index) : nullptr;
+  if (!recent_ || busy_index == nullptr) return;
+  const std::optional<double> mean = busy_index->read({collectors_}).value;
+  const std::optional<double> last = std::exchange(entry.busy_percent, mean);
+  if (!mean) return;
+  const double before = std::min(*mean, last.value_or(*mean));
+  if (const auto busy = recent_->after_rise(*busy_index, before); busy > mean) {
+    entry.busy_percent = busy;
+    entry.value = recent_->after_rise(*entry.index, before);
+  }
+}
+
+void Reporter::look(const std::string& root, TimePoint now) {
+  if (recent_ && now >= next_look_at_disks_) {
+    next_look_at_disks_ = now + RecentLoad::kPeriod;
+    recent_->look(root, now);
+  }
+  if (health_ && (pace_ == Pace::replay || now >= health_->deadline()))
+    health_->advance(root, now, pace_ == Pace::replay ? kWaitForChecksInReplay : kWaitForChecks);
+}
+
+TimePoint Reporter::next_look() const {
+  return std::min(recent_ ? next_look_at_disks_ : TimePoint::max(),
+                  health_ ? health_->deadline() : TimePoint::max());
+}
+
+bool Reporter::has_news() const {
+  return std::ranges::any_of(entries_, [&](const ReportEntry& entry) {
+    if (recent_ && entry.busy_percent)
+      return recent_->after_rise(*entry.index, *entry.busy_percent).has_value();
+    return entry.index->name == health::kFaultsIndex &&
+           entry.index->read({collectors_, health()}).value != entry.value;
+  });
 }
 
 }  // namespace nodeward::elim

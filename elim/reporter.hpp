@@ -8,14 +8,31 @@
 #include "elim/indices.hpp"
 #include "elim/lim.hpp"
 #include "elim/protocol.hpp"
+#include "elim/recent_load.hpp"
 
 namespace nodeward::elim {
 
 class Reporter {
  public:
-  Reporter(const std::vector<const Index*>& indices, collectors::CollectorSet& collectors, Lim::Kind lim);
+  enum class Pace {
+    replay,      // only samples are taken, and each waits for the health checks
+    fixed,       // health is watched between the samples
+    with_rises,  // so is the load of the disks
+  };
+
+  Reporter(const std::vector<const Index*>& indices, collectors::CollectorSet& collectors, Lim::Kind lim,
+           Pace pace);
 
   void sample(const std::string& root, TimePoint now);
+
+  // Does whatever is due between samples. It is next due at next_look().
+  void look(const std::string& root, TimePoint now);
+  [[nodiscard]] TimePoint next_look() const;
+  // True while a sample would tell of a change in health, or of a sharp rise in load.
+  [[nodiscard]] bool has_news() const;
+
+  // Null unless `faults` is among the indices.
+  [[nodiscard]] const health::Watch* health() const { return health_ ? &*health_ : nullptr; }
 
   // An index is left out while the node has never had its subject, and withdrawn whenever it has no value.
   [[nodiscard]] const std::vector<Pair>& pairs() const { return pairs_; }
@@ -25,9 +42,17 @@ class Reporter {
     const Index* index;
     std::string_view withdrawal;
     bool was_present = false;
+    std::optional<double> value;         // as last reported
+    std::optional<double> busy_percent;  // of a disk index: that of its disks, as last reported
   };
 
+  void prefer_recent_figure(ReportEntry& entry) const;
+
   collectors::CollectorSet& collectors_;
+  Pace pace_;
+  std::optional<health::Watch> health_;
+  std::optional<RecentLoad> recent_;
+  TimePoint next_look_at_disks_;
   std::vector<ReportEntry> entries_;
   std::vector<Pair> pairs_;
 };

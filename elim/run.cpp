@@ -74,7 +74,8 @@ Result<TimePoint> captured_time(const std::string& root) {
 Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
                   const Environment& environment, const Warn& warn) {
   collectors::CollectorSet collectors{plan.config.collecting, warn};
-  Reporter reporter{plan.indices, collectors, plan.lim.kind};
+  Reporter reporter{plan.indices, collectors, plan.lim.kind,
+                    plan.reports_rises ? Reporter::Pace::with_rises : Reporter::Pace::fixed};
   std::optional<Supervisor> supervisor;
   if (!siblings.empty())
     supervisor.emplace(siblings, SiblingRules{plan.site, environment, {}, plan.config.silence_limit, warn},
@@ -95,13 +96,17 @@ Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
       if (plan.lim.abort_status) return *plan.lim.abort_status;
       warn("the LIM asks this host for none of our indices; declare and map diskut and ssdut");
     }
-    const TimePoint due = news ? cadence.next_news(now) : cadence.next_sample();
+    reporter.look(plan.root, now);
+    const TimePoint sample_due =
+        lines > 0 && reporter.has_news() ? cadence.next_early_sample() : cadence.next_sample();
+    const TimePoint due = news ? std::min(sample_due, cadence.next_news(now)) : sample_due;
     if (now < due) {
-      if (const Result<> waited = waiter.wait(now, due, supervisor); !waited)
+      if (const Result<> waited = waiter.wait(now, std::clamp(reporter.next_look(), now, due), supervisor);
+          !waited)
         return after_failed_write(waited.error(), warn);
       continue;
     }
-    const bool sampling = now >= cadence.next_sample();
+    const bool sampling = now >= sample_due;
     if (sampling) reporter.sample(plan.root, now);
     const Result<> written =
         supervisor ? writer.write(supervisor->merged_with(reporter.pairs())) : writer.write(reporter.pairs());
@@ -117,7 +122,7 @@ Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval
   const bool live = plan.replay.empty();
   const std::vector<std::string> roots = live ? std::vector(2, plan.root) : plan.replay;
   collectors::CollectorSet collectors{plan.config.collecting, warn};
-  Reporter reporter{plan.indices, collectors, plan.lim.kind};
+  Reporter reporter{plan.indices, collectors, plan.lim.kind, Reporter::Pace::replay};
   const auto* disks = explaining ? &collectors.use<collectors::DiskLoad>() : nullptr;
   LineWriter writer;
   TimePoint before;
@@ -130,9 +135,12 @@ Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval
     if (i == 0) continue;
     if (elapsed <= Duration::zero())
       warn(printable(roots[i]) + ": the clock did not advance, so rates are unknown");
+    const auto faults =
+        reporter.health() != nullptr ? reporter.health()->faults() : std::vector<health::Finding>{};
     const Result<> written =
-        disks != nullptr ? print((i > 1 ? "\n" : "") + explain(plan, *disks, reporter.pairs(), elapsed))
-                         : writer.write(reporter.pairs());
+        disks != nullptr
+            ? print((i > 1 ? "\n" : "") + explain(plan, *disks, reporter.pairs(), faults, elapsed))
+            : writer.write(reporter.pairs());
     if (!written) return after_failed_write(written.error(), warn);
     if (static_cast<int>(i) == plan.line_count) break;
   }

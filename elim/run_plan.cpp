@@ -32,7 +32,7 @@ Result<> choose_roots(const Arguments& arguments, RunPlan& plan) {
 
 Result<settings::NodewardConf> load_config(const std::string& path, std::string_view host) {
   return settings::parse_nodeward_conf(NW_TRY(syntax::read_document(path)),
-                                       {settings::Scope::node, std::string{host}, index_names()});
+                                       {settings::Scope::node, std::string{host}, vocabulary()});
 }
 
 void choose_indices(RunPlan& plan) {
@@ -56,6 +56,7 @@ void choose_interval(std::optional<Duration> option, RunPlan& plan) {
     plan.interval = *interval;
     plan.interval_source = formatted("from {}", source);
   }
+  plan.reports_rises = plan.lim.kind != Lim::Kind::none && !option && !plan.config.interval;
   if (plan.lim.kind != Lim::Kind::none && plan.interval < kMinGapUnderLim) {
     plan.interval = kMinGapUnderLim;
     plan.interval_source += ", raised to the least that a LIM takes";
@@ -91,6 +92,7 @@ Result<RunPlan> make_run_plan(const Arguments& arguments, const Environment& env
       warn(config.error().message + "\ngoing on with the default settings");
     }
   }
+  plan.config.collecting.administrators = plan.site.administrators;
   choose_indices(plan);
   choose_interval(interval, plan);
   return plan;

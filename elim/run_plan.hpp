@@ -24,6 +24,7 @@ struct RunPlan {
   std::vector<const Index*> indices;
   Duration interval{};
   std::string interval_source;
+  bool reports_rises = false;  // in disk load, before the interval is over
 
   // True if the LIM has named the resources that it wants, and none is ours.
   [[nodiscard]] bool serves_nothing_asked() const;

@@ -47,7 +47,9 @@ Result<Arguments> read_arguments(const Command& command, std::span<const std::st
   std::string letters = command.options_end_at_first_operand ? "+:" : ":";
   std::vector<option> table;
   for (const Option& each : options) {
-    const int takes_value = each.value_name.empty() ? no_argument : required_argument;
+    const int takes_value = each.value_name.empty()            ? no_argument
+                            : each.value_name.starts_with('[') ? optional_argument
+                                                               : required_argument;
     const int code = each.letter != 0 ? each.letter : kFirstLongCode + static_cast<int>(table.size());
     table.push_back({each.name, takes_value, nullptr, code});
     if (each.letter != 0) letters.append(1, each.letter).append(takes_value == no_argument ? "" : ":");
@@ -63,6 +65,10 @@ Result<Arguments> read_arguments(const Command& command, std::span<const std::st
     const auto found = std::ranges::find(table, code, &option::val);
     if (found != table.end()) {
       arguments.options.emplace_back(found->name, optarg != nullptr ? optarg : "");
+      // getopt takes an optional value only after an equals sign.
+      if (found->has_arg == optional_argument && optarg == nullptr && optind < count &&
+          *pointers[static_cast<std::size_t>(optind)] != '-')
+        arguments.options.back().second = pointers[static_cast<std::size_t>(optind++)];
       continue;
     }
     const std::string_view word = pointers[static_cast<std::size_t>(optind - 1)];

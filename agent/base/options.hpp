@@ -14,8 +14,9 @@ namespace nodeward {
 
 struct Option {
   const char* name;
-  char letter;                  // 0: none
-  std::string_view value_name;  // empty: takes no value
+  char letter;  // 0: none
+  std::string_view
+      value_name;  // empty: takes no value; in brackets: a long option whose value may be left out
   std::string_view help;
 };
 

@@ -40,7 +40,7 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
     replay += " --config nodeward.conf";
     const auto config = settings::parse_nodeward_conf(
         syntax::read_document(*path).value_or({}),
-        {settings::Scope::node, elim::host_name_below(plan.from), elim::index_names()});
+        {settings::Scope::node, elim::host_name_below(plan.from), elim::vocabulary()});
     if (config) settings = config->collecting;
   }
   replay += " --replay";

@@ -20,7 +20,7 @@ Result<> check_own_file(const std::string& path) {
   if (!exists(path)) return Ok{};
   const syntax::Document document = NW_TRY(syntax::read_document(path));
   NW_TRY(
-      settings::parse_nodeward_conf(document, {settings::Scope::all, this_host_name(), elim::index_names()}));
+      settings::parse_nodeward_conf(document, {settings::Scope::all, this_host_name(), elim::vocabulary()}));
   return Ok{};
 }
 

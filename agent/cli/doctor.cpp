@@ -20,7 +20,8 @@ constexpr auto kDoctorOptions = std::to_array<Option>({
     kConfOption,
     kServerDirOption,
     kLsfKindOption,
-    kClusterOption,
+    {"cluster", 0, "[NAME]",
+     "alone: check every host instead. NAME chooses among clusters that share lsf.shared"},
 });
 
 std::string_view word_for(Level level) {
@@ -59,8 +60,13 @@ Result<Answer> doctor(const Arguments& arguments, const Environment& environment
     if (const auto directory = arguments.last(option); directory && !exists(*directory + "/."))
       return fail_errno("--{} {}", option, printable(*directory));
   }
+  if (arguments.last("cluster") == "" &&
+      (arguments.has("conf") || arguments.has("root") || arguments.has("serverdir")))
+    return fail("--cluster asks the running scheduler, so it does not go with --conf, --root or --serverdir");
   setup::Diagnoses diagnoses =
-      examine(NW_TRY(read_hints(arguments)), environment, arguments.last("root").value_or(""));
+      arguments.last("cluster") == ""
+          ? NW_TRY(setup::examine_cluster(arguments.last("scheduler"), environment))
+          : examine(NW_TRY(read_hints(arguments)), environment, arguments.last("root").value_or(""));
   if (arguments.has("quiet"))
     std::erase_if(diagnoses, [](const auto& each) { return each.level == Level::ok; });
   const bool has_fault = std::ranges::count(diagnoses, Level::fault, &setup::Diagnosis::level) > 0;
@@ -77,7 +83,8 @@ constexpr Verb kDoctor{
          .introduction =
              "Usage: nodeward doctor [OPTION]...\n"
              "Checks nodeward.conf, the ELIM and its indices in LSF, the disks, memory policies, the core\n"
-             "ledger, cgroups, the dispatcher and any rollout. It changes nothing.",
+             "ledger, cgroups, the dispatcher and any rollout. It changes nothing.\n"
+             "With --cluster it lists the hosts that are sick, silent, stale or of another release.",
          .options = kDoctorOptions,
          .closing = "Exit status: 0 if there are at most doubts, 1 for a fault, 2 for bad usage."},
     .run = doctor,

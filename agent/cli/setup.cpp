@@ -15,6 +15,8 @@ constexpr auto kSetupOptions = std::to_array<Option>({
     {"apply", 0, "", "make the changes; without it they are only shown"},
     {"indices", 0, "LIST", "indices to declare beside diskut and ssdut, or `all`"},
     {"bind", 0, "QUEUES", "also bind the jobs of these queues, or of `all`: the JOB_STARTER and any esub"},
+    {"health", 0, "", "also declare the index faults, and keep new jobs off a host that has any"},
+    {"interval", 0, "SECONDS", "the indices' interval in lsf.shared, from 15 (default 60)"},
     {"remove", 0, "", "take out nodeward's lines and files, and keep all other edits"},
     {"backup-dir", 0, "DIR", "where to keep the old files (default: nodeward-backup beside lsf.conf)"},
     kConfOption,
@@ -32,11 +34,14 @@ Result<std::vector<std::string>> listed_words(const Arguments& arguments, std::s
 
 Result<setup::SetupOptions> read_setup_options(const Arguments& arguments) {
   setup::SetupOptions options{.bound_queues = NW_TRY(listed_words(arguments, "bind"))};
+  options.avoids_sick_hosts = arguments.has("health");
+  options.interval_seconds = NW_TRY(arguments.integer("interval", 15, 86400));
   const std::vector<std::string> asked = NW_TRY(listed_words(arguments, "indices"));
   std::vector<std::string_view> known{"all"};
   for (const elim::Index& index : elim::all_indices()) {
     known.push_back(index.name);
-    if (index.by_default || contains(asked, index.name) || contains(asked, "all"))
+    if (index.by_default || contains(asked, index.name) || contains(asked, "all") ||
+        (options.avoids_sick_hosts && index.name == health::kFaultsIndex))
       options.indices.push_back(&index);
   }
   for (const std::string& name : asked) {
@@ -56,8 +61,10 @@ std::string describe_plan(const setup::Installation& site, const setup::SetupPla
 
 Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environment) {
   const bool removes = arguments.has("remove");
-  if (removes && (arguments.has("bind") || arguments.has("indices")))
-    return fail("--remove takes out everything, so it does not go with --bind or --indices");
+  for (const char* option : {"bind", "indices", "health", "interval"}) {
+    if (removes && arguments.has(option))
+      return fail("--remove takes out everything, so it does not go with --{}", option);
+  }
   const setup::SetupOptions options = NW_TRY(read_setup_options(arguments));
   const setup::Installation site =
       NW_TRY(setup::find_installation(NW_TRY(read_hints(arguments)), environment));

@@ -41,6 +41,8 @@ extern const Verb kCapture;
 extern const Verb kCheck;
 extern const Verb kDoctor;
 extern const Verb kElimCheck;
+extern const Verb kHealth;
+extern const Verb kSlurmUpdate;
 extern const Verb kSetup;
 extern const Verb kPlace;
 extern const Verb kKeygen;

@@ -24,7 +24,8 @@ site's other ELIMs.
 	Measure for a second, or for *--interval*. Then show the settings and each device: its class, whether it counts, and why.
 
 *--interval* _SECONDS_
-	Time between lines; may be fractional. Under a LIM, lines are at least 15 seconds apart.
+	A fixed time between lines; may be fractional. Without it, a LIM is told of a sharp rise in load early.
+	Under a LIM, lines are at least 15 seconds apart.
 
 *--count* _N_
 	Stop after _N_ lines.

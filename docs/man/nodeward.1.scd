@@ -28,6 +28,12 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	*--bind* _QUEUES_
 		Also bind the jobs of these queues, or of all: add the JOB_STARTER and any esub.
 
+	*--health*
+		Also declare the index faults, and add a threshold to lsb.hosts that keeps new jobs off a host with any.
+
+	*--interval* _SECONDS_
+		The interval of our rows in lsf.shared, from 15. New rows get 60.
+
 	*--remove*
 		Take out nodeward's lines and files, and keep all other edits. This too acts only with *--apply*.
 
@@ -47,6 +53,17 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	dispatcher and any rollout, and say how to fix each finding. It changes nothing, and exits with 1 for a
 	fault. With *-q*, a sound node prints nothing. *--root* takes the disks, the ledger and the cgroups from below _DIR_. *--conf*,
 	*--serverdir*, *--scheduler* and *--cluster* are as for *setup lsf*.
+
+*doctor --cluster* [*-q*] [*--json*] [*--scheduler* _NAME_]
+	Ask the scheduler for the hosts that are sick, report nothing, have gone stale or run another release.
+
+*health* [*--json*] [*--config* _FILE_] [*--root* _DIR_] [*--suggest*]
+	Check this node's disks, file systems, links, memory, CPUs and GPUs, and exit with 1 if it is sick. *--suggest*
+	prints a table for *nodeward.conf*(5) that expects what the node has now.
+
+*slurm-update* [*--node* _NAME_] [*--interval* _SECONDS_] [*--no-load*] [*--dry-run*] [*--config* _FILE_] [*--root* _DIR_]
+	Drain this Slurm node while it is sick, and publish its disk load as a weight and the feature diskidle. For
+	HealthCheckProgram, name /usr/local/libexec/nodeward/slurm-update, which reads /etc/default/nodeward.
 
 *elim-check* [*--seconds* _N_] [*--stderr*] [*--conf* _DIR_] _PROGRAM_ [_ARGUMENT_]...
 	Run any ELIM as a LIM would, and name each breach of the protocol. It watches for _N_ seconds, or else until

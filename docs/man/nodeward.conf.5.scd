@@ -18,7 +18,7 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 	The file's format: 1. Later releases will read it.
 
 *INTERVAL*
-	Seconds between samples, up to 86400.
+	A fixed time between samples, up to 86400 seconds. With it, a sharp rise in load is not reported early.
 
 *INDICES*
 	Indices to report beyond those that the LIM asks for, such as "diskq ssdq".
@@ -28,6 +28,9 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 
 *SILENCE_LIMIT*
 	Seconds without a line after which another ELIM's values are withdrawn. By default they stay.
+
+*HEALTH_CLEAR_TIME*
+	Seconds for which a fault must stay away before it clears (60).
 
 ## For nodewardd
 
@@ -90,6 +93,33 @@ go in parentheses.
 
 *USE*
 	include or exclude; hdd or ssd; or one of each.
+
+# HEALTH
+
+A *Health* table says what a node should have. Its columns are *HOSTS*, *CHECK*, *ITEM* and *EXPECT*. Write - for an
+empty ITEM. *nodeward health --suggest* prints such a table. With the EXPECT *ignore*, ITEM is a pattern of what is
+not to be checked.
+
+*disk*, *cpus*, *gpus*
+	EXPECT is the least count. For *disk*, ITEM may be a pattern of names.
+
+*memory*
+	EXPECT is the least size, such as 250GB.
+
+*ecc*
+	EXPECT is how many uncorrected errors to tolerate.
+
+*array*
+	Takes only *ignore*.
+
+*mount*
+	ITEM is a mount point. EXPECT may have rw or ro, and free space such as 10GB or 5%.
+
+*infiniband*
+	ITEM is a pattern such as mlx5_0/1. EXPECT has a count of active ports, a rate such as 100Gbps, or both.
+
+*program*
+	ITEM is an absolute path and its arguments. EXPECT may have every=_SECONDS_ (60) and limit=_SECONDS_ (30).
 
 # ENVIRONMENT
 

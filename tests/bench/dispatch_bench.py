@@ -14,6 +14,7 @@ from sandbox import Unavailable
 from slurm import Slurm
 
 IDLE_SECONDS = 45
+LOOK_SECONDS = 2
 SAMPLE_SECONDS = 15
 
 
@@ -128,8 +129,9 @@ def measure_idleness(report: Report, node: Instance) -> None:
     time.sleep(2)  # the first sample comes early
     before, cpu_before = sleeps(), cpu_seconds(pid)
     time.sleep(IDLE_SECONDS)
+    expected = IDLE_SECONDS / SAMPLE_SECONDS + IDLE_SECONDS / LOOK_SECONDS
     report.at_most(
-        "idle: wake-ups for each sample", (sleeps() - before) * SAMPLE_SECONDS / IDLE_SECONDS, "", 1
+        "idle: wake-ups for each sample or look at the disks", round((sleeps() - before) / expected, 1), "", 1
     )
     report.figure("idle: CPU a minute", (cpu_seconds(pid) - cpu_before) * 60e3 / IDLE_SECONDS, "ms")
     report.at_most(

@@ -5,6 +5,7 @@ import re
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from report import BIN, Report
@@ -15,6 +16,7 @@ SAR_LOOP = (
     "for i in $(seq {}); do v=$(sar -d 1 1 | grep Average | grep -v DEV | awk '{{print $10}}'); echo $v; done"
 )
 SAMPLES = 20
+PASSES_IN_62_SECONDS = 16
 
 
 def cpu_ns(pid: int) -> int:
@@ -59,7 +61,8 @@ def cpu_us(*argv: str, samples: int = SAMPLES, marker: bytes = b"diskut") -> flo
         return program.cpu_us_per_sample(samples)
 
 
-def compare_cpu(report: Report) -> None:
+def compare_cpu(report: Report) -> float:
+    """Returns the CPU time of one pass of the sar pipeline, in microseconds."""
     # Samples lie far enough apart to meet cold caches, as real ones do. The two take turns.
     rounds = [
         (cpu_us(ELIM, "--interval", "0.1"), cpu_us(str(BIN / "bare_loop"), "100000", "999")) for _ in range(7)
@@ -77,6 +80,31 @@ def compare_cpu(report: Report) -> None:
     report.figure("CPU a sample, every 1 s: resident iostat", iostat, "us")
     report.figure("CPU a sample, every 1 s: sar pipeline", pipeline, "us")
     report.at_least("sar pipeline / elim.disk", pipeline / ours_1s, "x", 50)
+    return pipeline
+
+
+def watch_under_a_lim(report: Report, pipeline_us: float) -> None:
+    """Two ELIMs run for a minute, one with the health checks. Their start and their children are counted."""
+    with tempfile.NamedTemporaryFile("w") as conf:
+        rows = subprocess.check_output([BIN / "nodeward", "health", "--suggest"], env=ENV, text=True)
+        conf.write(rows + "Begin Health\nCHECK ITEM EXPECT\ngpus - 0\ninfiniband - 0\nEnd Health\n")
+        conf.flush()
+        elims = [
+            subprocess.Popen(
+                [ELIM, "--config", conf.name], stdout=subprocess.DEVNULL, env=ENV | {"LSF_RESOURCES": names}
+            )
+            for names in ("diskut ssdut", "diskut ssdut faults")
+        ]
+        time.sleep(62)
+        for elim in elims:
+            elim.terminate()
+        usages = [os.wait4(elim.pid, 0)[2] for elim in elims]
+    plain, with_health = ((usage.ru_utime + usage.ru_stime) * 1e6 for usage in usages)
+    report.figure("CPU of a minute under a LIM", plain, "us")
+    report.at_most("that minute / one pass of the sar pipeline", plain / pipeline_us, "x", 1)
+    report.at_most(
+        "CPU of one pass of all health checks", (with_health - plain) / 1000 / PASSES_IN_62_SECONDS, "ms", 2
+    )
 
 
 def count_events(report: Report) -> None:
@@ -121,10 +149,10 @@ def cpu_us_with(devices: int) -> float:
 
 def run(report: Report) -> None:
     print(f"elim.disk, with {len(Path('/proc/diskstats').read_text().splitlines())} lines in /proc/diskstats")
-    compare_cpu(report)
+    watch_under_a_lim(report, compare_cpu(report))
     count_events(report)
     watch_memory(report)
     times = {devices: cpu_us_with(devices) for devices in (100, 1000, 10000)}
-    for devices, time in times.items():
-        report.figure(f"CPU a sample with {devices:,} disks", time, "us")
+    for devices, cost in times.items():
+        report.figure(f"CPU a sample with {devices:,} disks", cost, "us")
     report.at_most("cost of a disk at 10,000 / at 1,000", times[10000] / times[1000] / 10, "x", 1.25)

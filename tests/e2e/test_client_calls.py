@@ -159,7 +159,7 @@ def test_erts_calls(cluster):
     assert all(text in output for text in ("result\n", "Sender: ", "The output (if any) follows:"))
     assert node.run("bjobs", "-o exit_code", "-noheader", job).stdout == "3\n"
     history = re.sub(r"\n +", "", node.run("bhist", "-l", job).stdout)
-    assert "2 Processors Requested" in history and "Run Limit" not in history
+    assert "2 Processors Requested" in history and "RUNLIMIT0.0 min" in history
 
 
 def test_lsf_exporter_passes_an_empty_word(cluster):

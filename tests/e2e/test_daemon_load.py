@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from cluster import queue, section, slots, until
 from guest import CACHE
-from harness import BIND, clean_env, run, wait_until, write
+from harness import BIND, CHECKOUT, clean_env, run, wait_until, write
 from tasks import PROBE
 
 # As an administrator writes them.
@@ -193,9 +193,24 @@ def test_metrics(cluster, host):
     assert "nodeward_claims 1\n" in text and float(re.search(r'name="mem"} (\S+)', text)[1]) > 0
 
 
+@pytest.fixture
+def promtool():
+    found = shutil.which("promtool") or shutil.which(CACHE / "bin" / "promtool")
+    return found or pytest.skip("promtool is not installed; ./dev test --peers installs it")
+
+
 @pytest.mark.peers
-def test_promtool_accepts_the_metrics(cluster, host):
-    promtool = shutil.which("promtool") or shutil.which(CACHE / "bin" / "promtool")
-    if not promtool:
-        pytest.skip("promtool is not installed; ./dev test --peers installs it")
+def test_promtool_accepts_the_metrics(cluster, host, promtool):
     assert run(promtool, "check", "metrics", input=metrics_with_a_stray_task(cluster)).stderr == ""
+
+
+@pytest.mark.peers
+def test_the_alerts_fire_on_real_metrics(cluster, promtool):
+    path = cluster.work / "metrics"
+    rows = section("Health", "CHECK ITEM EXPECT", r"mount /no\\such rw")
+    cluster.single({"nodeward.conf": f"METRICS_FILE={path}\n{rows}"})
+    text = wait_until(lambda: path.exists() and 'check="mount"' in (text := path.read_text()) and text)
+    assert run(promtool, "check", "metrics", input=text).stderr == ""
+    used = set(re.findall(r"nodeward_\w+", (CHECKOUT / "docs/examples/alerts.yml").read_text()))
+    assert used <= set(re.findall(r"# TYPE (\w+)", text))
+    assert "SUCCESS" in run(promtool, "test", "rules", CHECKOUT / "tests/e2e/alerts_test.yml").stdout

@@ -139,7 +139,7 @@ def test_a_queues_limits(cluster):
         details = node.run("bjobs", "-l", re.search(r"\d+", reply.stdout)[0]).stdout
         return re.findall(r"(?:Queue|Run Limit) <(.*?)>", details)
 
-    assert outcome("-q short") == outcome("-q short -W 0") == ["short", "5 min"]
+    assert outcome("-q short") == ["short", "5 min"]
     assert outcome("-q 'short long!' -W 10") == ["short", "10 min"]
     assert outcome("-q 'short long!' -W 11") == ["long!", "11 min"]
     assert re.search("limit of 10 minutes.*limit of 60 minutes", outcome("-q 'short long!' -W 61"))

@@ -163,7 +163,7 @@ def test_dependencies(cluster):
         assert node.wait(job) == "DONE" if is_met else "never satisfied" in node.field(job, "pend_reason")
     for condition, cause in {
         "done(99)": "No matching job",
-        "numrun(1,*)": "not supported",
+        "post_done(1)": "not supported",
         "done(1": "expected `)`",
         "(" * 500: "deep",
     }.items():

@@ -31,7 +31,7 @@ void nodeward::fuzz(const std::string& input) {
   if (!document) return;
   edit(text, *document);
   const auto own = settings::parse_nodeward_conf(
-      *document, {settings::Scope::all, "node07.example.org", elim::index_names()});
+      *document, {settings::Scope::all, "node07.example.org", elim::vocabulary()});
   require(own || own.error().message.starts_with("/nonexistent/conf:"));
 
   // Each reader passes over the sections of the others. The two Host sections differ, so they take turns.

@@ -4,6 +4,7 @@ nodeward's .debs are in /job/packages, and again with a higher version in /job/n
 
 It is called `node`, and has the users alice and bob. Each of its two NUMA nodes has half of the CPUs.
 /dev/disk/by-id/*_hdd is a hard disk that takes 10 ms a request and stores nothing; *_ssd is an SSD.
+/dev/vdc has an empty ext4, and is not mounted.
 """
 
 import fcntl
@@ -54,6 +55,7 @@ def machine(home, cpus):
         -object memory-backend-ram,id=m1,size=512M -numa node,nodeid=1,cpus={half}-{cpus - 1},memdev=m1
         -drive file=root.img,format=raw,if=none,id=root,cache=unsafe -device virtio-blk-pci,drive=root
         -drive file=job.img,format=raw,if=none,id=job,readonly=on -device virtio-blk-pci,drive=job
+        -drive file=scratch.img,format=raw,if=none,id=scratch,cache=unsafe -device virtio-blk-pci,drive=scratch
         -device virtio-scsi-pci
         -blockdev null-co,node-name=hdd,size=268435456,latency-ns=10000000,read-zeroes=on
         -device scsi-hd,drive=hdd,rotation_rate=7200,serial=hdd
@@ -96,6 +98,7 @@ def boot(work, script, files=(), cpus=2, seconds=600):
         shutil.copy(deb, tree / "packages")
         raise_version(deb, work / deb.stem, tree / "newer")
     run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", tree, work / "job.img", "128M")
+    run("mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0", work / "scratch.img", "32M")
 
     options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
     argv = ["qemu-system-x86_64", *machine(home, cpus), "-append", options]

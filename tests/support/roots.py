@@ -1,5 +1,8 @@
 """Made-up captures of /proc and /sys, for elim.disk --replay and --root."""
 
+import threading
+import time
+
 from harness import ELIM, run, write
 
 UNKNOWN = 2147483647
@@ -77,3 +80,34 @@ def busy_disks(directory, **percent):
         [stats(name, number=numbers[name]) for name in percent],
         [stats(name, 100 * share, number=numbers[name]) for name, share in percent.items()],
     )
+
+
+class LiveRoot(Root):
+    """A root with one disk, sda, whose counters follow `busy_percent` while it is entered."""
+
+    def __init__(self, path):
+        super().__init__(path, 100, [stats("sda")])
+        self.disk("sda", files={"device/state": "running"})
+        self.busy_percent, self.in_flight = 0, 0
+        self.stopped = threading.Event()
+        self.thread = threading.Thread(target=self._count)
+
+    def set_state(self, state):
+        write(self.path / "draft.state", state).rename(self.path / "sys/block/sda/device/state")
+
+    def _count(self):
+        busy_ms, last = 0.0, time.monotonic()
+        while not self.stopped.wait(0.03):
+            now = time.monotonic()
+            busy_ms, last = busy_ms + 10 * self.busy_percent * (now - last), now
+            line = stats("sda", int(busy_ms), in_flight=self.in_flight)
+            for name, text in (("diskstats", line), ("uptime", f"{now:.2f} 0")):
+                write(self.path / "draft", text + "\n").rename(self.path / "proc" / name)
+
+    def __enter__(self):
+        self.thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stopped.set()
+        self.thread.join()

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "agent/base/files.hpp"
+#include "agent/base/options.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/daemon/log.hpp"
 #include "agent/batch/net/client_files.hpp"
@@ -88,6 +89,7 @@ Agent::Agent(const DaemonSettings& settings, bind::Ledger ledger, Send send)
 Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
   const runner::Spool spool{settings_.directory};
   facts_.features = protocol::our_features();
+  facts_.release = version();
   facts_.spool_id = NW_TRY(spool.prepare());
   facts_.boot_id = trim(NW_TRY(read_file(settings_.links.boot_id_file)));
   if (!settings_.is_shared) facts_.only_user = ::geteuid();
@@ -193,6 +195,8 @@ void Agent::restart_sampler() {
                                        .environment = settings_.environment,
                                        .silence_limit = config_.silence_limit,
                                        .warn = log_rarely}};
+  plan.config.collecting.administrators = site.administrators;
+  if (!settings_.links.metrics_file.empty()) plan.config.indices.emplace_back(health::kFaultsIndex);
   // ELIMs that report a shared resource read this variable, as they do under IBM's LIM.
   plan.rules.environment.set("LSF_MASTER", settings_.role == DaemonSettings::Role::dispatcher ? "Y" : "N");
   const std::string programs = files.parameter("LSF_SERVERDIR");
@@ -224,7 +228,10 @@ void Agent::on_sampled() {
     next_audit_ = Clock::now() + kSamplesPerAudit * sampler_->interval();
   }
   const Result<> written =
-      replace_file(metrics, runner::metrics_text(now, claims, audit_, protocol::time_now()), 0644, Sync::no);
+      replace_file(metrics,
+                   runner::metrics_text(now, claims, audit_, protocol::time_now()) +
+                       runner::node_metrics_text(sampler_->faults(), sampler_->disks().devices()),
+                   0644, Sync::no);
   if (!written) log_rarely(written.error().message);
 }
 

@@ -75,7 +75,8 @@ void ClientSocket::admit(Fd socket) {
 
 void ClientSocket::Tally::add(uid_t user, int change) {
   total += static_cast<std::size_t>(change);
-  if ((by_user[user] += static_cast<std::size_t>(change)) == 0) by_user.erase(user);
+  by_user[user] += static_cast<std::size_t>(change);
+  if (by_user[user] == 0) by_user.erase(user);
 }
 
 // At a limit, the oldest idle connection is closed. Root always gets in, and so does a user with no other

@@ -96,7 +96,7 @@ Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
 Result<settings::NodewardConf> DaemonSettings::read_nodeward_conf() const {
   if (!exists(nodeward_conf)) return settings::NodewardConf{};
   return settings::parse_nodeward_conf(NW_TRY(syntax::read_document(nodeward_conf)),
-                                       {settings::Scope::node, host, elim::index_names()});
+                                       {settings::Scope::node, host, elim::vocabulary()});
 }
 
 bool is_host_name(std::string_view name) {

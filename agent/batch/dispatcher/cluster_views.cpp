@@ -23,7 +23,9 @@ protocol::HostView host_view(const Core& core, std::size_t at, bool wants_machin
                           .dispatch_window = entry.settings.dispatch_window.text,
                           .closes = entry.record.closes,
                           .boot_id = entry.record.facts ? entry.record.facts->boot_id : "",
-                          .has_affinity = entry.settings.has_affinity};
+                          .has_affinity = entry.settings.has_affinity,
+                          .faults = host.faults,
+                          .release = entry.record.facts ? entry.record.facts->release : ""};
   if (host.status == placement::HostStatus::ok && host.free == 0) view.status = placement::HostStatus::full;
   if (host.slots < config::kUnlimitedSlots && (entry.record.facts || entry.settings.slots))
     view.slots = host.slots;

@@ -4,6 +4,7 @@
 
 #include "agent/base/text.hpp"
 #include "agent/cores/planner/machine_text.hpp"
+#include "collectors/health/finding.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
@@ -19,6 +20,20 @@ void set_value(const Resource& resource, const std::string& text, placement::Res
 std::shared_ptr<const planner::Machine> machine_of(const protocol::HostFacts& facts) {
   auto machine = planner::decode_machine(facts.machine, "");
   return machine ? std::make_shared<planner::Machine>(std::move(*machine)) : nullptr;
+}
+
+// A host that does not report the index takes jobs, unless it is about to.
+std::vector<std::string> faults_of(const HostEntry& entry, const placement::Host& host,
+                                   std::span<const Resource> resources) {
+  const auto index = find_resource(resources, health::kFaultsIndex);
+  if (!entry.is_up || !index || !contains(entry.settings.measured, *index)) return {};
+  if (const auto count = host.levels[*index].measured; count > 0)
+    return entry.load.faults.empty()
+               ? std::vector{formatted("an ELIM reports {:g} faults", count.value_or(0))}
+               : entry.load.faults;
+  const bool can_check = entry.record.facts && !entry.record.facts->release.empty();
+  return can_check && !entry.load.checks_health ? std::vector<std::string>{"its checks have not begun"}
+                                                : std::vector<std::string>{};
 }
 
 }  // namespace
@@ -134,6 +149,7 @@ void Hosts::describe(std::size_t host) {
   for (const auto& [at, text] : settings.values)
     set_value(resources[at], text, made.levels[at], made.texts[at]);
   read_load(host, made);
+  made.faults = faults_of(entry, made, resources);
 
   live.hosts[host] = made;
   for (const auto& [job, mb] : entry.used_mb) {

@@ -1,5 +1,6 @@
 // Counts how much of a host is taken by the jobs on it, and by the jobs that wait for it.
 #include "agent/batch/dispatcher/hosts.hpp"
+#include "collectors/health/finding.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
@@ -26,6 +27,7 @@ void charge_nodes(const protocol::Share& share, double mb, planner::HostState& s
 }
 
 bool is_past(const config::Threshold& threshold, const Resource& resource, const placement::Host& host) {
+  if (resource.name == health::kFaultsIndex) return false;  // Host::faults decides
   std::optional<double> value = host.levels[threshold.resource].for_scheduling(resource);
   if (value && threshold.resource <= config::kR15m)
     *value /= std::max(1.0, host.levels[config::kNcpus].measured.value_or(1));
@@ -153,8 +155,9 @@ placement::HostStatus Hosts::status_of(const HostEntry& entry, const placement::
   if (with_jobs && (std::ranges::any_of(entry.jobs_here, is_exclusive) ||
                     std::ranges::any_of(exclusive_units_, is_its_unit)))
     return placement::HostStatus::exclusive;
-  return std::ranges::any_of(entry.settings.thresholds, is_passed) ? placement::HostStatus::busy
-                                                                   : placement::HostStatus::ok;
+  return !host.faults.empty() || std::ranges::any_of(entry.settings.thresholds, is_passed)
+             ? placement::HostStatus::busy
+             : placement::HostStatus::ok;
 }
 
 void Hosts::hold_back(const placement::Placement& place, Holding holding) {

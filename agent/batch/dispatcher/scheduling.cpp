@@ -54,8 +54,8 @@ class Pass {
   // Adds the turn of the class that this job is in, or was in.
   void add_class_of(const JobId& job) {
     const JobArray* const array = core_.jobs.array(job.number);
-    const auto found =
-        array != nullptr ? core_.jobs.classes.find(array->request_class) : core_.jobs.classes.end();
+    if (array == nullptr) return;
+    const auto found = core_.jobs.classes.find(array->request_class);
     if (found == core_.jobs.classes.end()) return;
     const JobId first = *found->second.jobs.begin();
     turns_.push({.priority = core_.priority_of(first), .place = {-array->submission.rank, first}});
@@ -136,8 +136,8 @@ class Pass {
 
   void serve(const Turn& turn) {
     const JobArray* const array = core_.jobs.array(turn.place.job.number);
-    const auto found =
-        array != nullptr ? core_.jobs.classes.find(array->request_class) : core_.jobs.classes.end();
+    if (array == nullptr) return;
+    const auto found = core_.jobs.classes.find(array->request_class);
     if (found == core_.jobs.classes.end() || *found->second.jobs.begin() != turn.place.job) return;
     if (reason_not_tried(core_, *core_.jobs.find(turn.place.job))) return;
     RequestClass& request_class = found->second;

@@ -16,9 +16,8 @@ using Blob = Database::Blob;
 constexpr auto kTables = std::to_array<const char*>({
     "CREATE TABLE registry (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE submissions (number INTEGER PRIMARY KEY, record BLOB NOT NULL, payload BLOB NOT NULL)",
-    ("CREATE TABLE jobs (number INTEGER, element INTEGER, record BLOB NOT NULL, PRIMARY KEY (number, "
-     "element)) "
-     "WITHOUT ROWID"),
+    R"(CREATE TABLE jobs (number INTEGER, element INTEGER, record BLOB NOT NULL,
+                          PRIMARY KEY (number, element)) WITHOUT ROWID)",
     "CREATE TABLE hosts (name BLOB PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE events (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "PRAGMA user_version = 1",

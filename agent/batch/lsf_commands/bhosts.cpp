@@ -60,6 +60,7 @@ std::string long_host_text(const protocol::ClusterView& cluster, const HostView&
       formatted("HOST  {}\n{}{}\n{}", host.name, table.header(), table.row(cells),
                 " CURRENT LOAD USED FOR SCHEDULING:\n" + scheduling_load_rows(cluster, host) +
                     "\n LOAD THRESHOLD USED FOR SCHEDULING:\n" + threshold_rows(cluster, host));
+  for (const std::string& fault : host.faults) text += formatted(" HEALTH FAULT: {}\n\n", printable(fault));
   for (const protocol::Close& close : host.closes) {
     if (close.lock.empty() && !close.comment.empty())
       text += formatted(" ADMIN ACTION COMMENT: \"{}\"\n\n", printable(close.comment));

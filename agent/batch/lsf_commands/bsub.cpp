@@ -35,7 +35,7 @@ constexpr auto kBsubFlags = std::to_array<Flag>({
     {"cwd", "DIR", "the working directory"},
     {"env", "LIST", "all (default), none, or such as \"all, ~SECRET, MODE=fast\"; may be repeated"},
     {"L", "SHELL", "take the environment from that login shell instead"},
-    {"W", "[H:]M", "run limit; 0 means none of its own"},
+    {"W", "[H:]M", "run limit; 0 means less than a minute"},
     {"wa", "SIGNAL", "send that signal before the run limit"},
     {"wt", "[H:]M", "that long before it"},
     {"M", "SIZE", "memory limit on each host (KB, unless a unit is given or configured); SIZE! is strict"},

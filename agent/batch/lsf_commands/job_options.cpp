@@ -45,8 +45,7 @@ std::vector<int> colon_numbers(std::string_view text) {
   return numbers;
 }
 
-// Empty if the option is missing, or 0. Tools send 0 for a time that they do not know, or that is under a
-// minute.
+// Empty if the option is missing, or 0.
 Result<std::optional<std::chrono::seconds>> read_time(const Arguments& arguments, std::string_view option) {
   const auto time = syntax::parse_hours_and_minutes(arguments.last(option).value_or("0"));
   if (!time) return fail("{}: expected minutes, or hours:minutes", bad_argument(option).message);
@@ -55,6 +54,8 @@ Result<std::optional<std::chrono::seconds>> read_time(const Arguments& arguments
 
 Result<> read_times(const Arguments& arguments, protocol::JobSpec& spec) {
   spec.run_limit = NW_TRY(read_time(arguments, "W"));
+  // Tools round a time down, so 0 means less than a minute.
+  if (!spec.run_limit && arguments.has("W")) spec.run_limit = std::chrono::seconds{59};
   spec.estimated_run_time = NW_TRY(read_time(arguments, "We"));
   if (!arguments.has("wa") && !arguments.has("wt")) return Ok{};
   const auto time = NW_TRY(read_time(arguments, "wt"));

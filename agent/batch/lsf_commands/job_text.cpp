@@ -30,6 +30,10 @@ std::string bracketed(std::string_view label, std::string_view value) {
   return value.empty() ? "" : formatted(", {} <{}>", label, value);
 }
 
+std::string kill_reason(const protocol::Job& job) {
+  return job.ending && !job.ending->is_loss && job.exit_reason == job.ending->reason ? job.exit_reason : "";
+}
+
 std::string priority_text(const protocol::JobSpec& spec) {
   return spec.user_priority > 0 ? std::to_string(spec.user_priority) : "";
 }
@@ -135,7 +139,7 @@ std::string details_and_history(const protocol::JobView& view, bool wraps) {
       formatted("\n{}\n{}", printable(head), dated_line(view.submission.time, submission_text(view), wraps));
   for (const protocol::Event& event : view.job.history)
     text += dated_line(event.time, event.text + (event.text.ends_with('.') ? "" : ";"), wraps);
-  return text;
+  return spec.run_limit ? text + formatted("\n RUNLIMIT\n {}.0 min\n", spec.run_limit->count() / 60) : text;
 }
 
 CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now) {
@@ -153,7 +157,6 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
   const bool is_timed = has_started && !job.is_finished() && spec.run_limit;
   const std::chrono::seconds limit = spec.run_limit.value_or(std::chrono::seconds{});
   const auto minutes_left = static_cast<std::int64_t>(std::max(0.0, to_seconds(limit) - run_seconds) / 60);
-  const bool was_killed = job.ending && !job.ending->is_loss && job.exit_reason == job.ending->reason;
   std::vector<std::string> reasons;
   for (const protocol::PendingReason& reason : view.reasons) reasons.push_back(reason.summary + ";");
   return {{"jobid", std::to_string(job.id.number)},
@@ -187,7 +190,7 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
           {"time_left", is_timed ? formatted("{}:{} L", minutes_left / 60, minutes_left % 60) : ""},
           {"%complete",
            is_timed ? formatted("{:.2f}% L", std::min(100.0, 100 * run_seconds / to_seconds(limit))) : ""},
-          {"kill_reason", was_killed ? job.exit_reason : ""},
+          {"kill_reason", kill_reason(job)},
           {"suspend_reason", suspend_reason(view)},
           {"swap", job.is_finished() ? "" : in_mb(job.usage.swap_mb)},
           {"job_priority", priority_text(spec)},

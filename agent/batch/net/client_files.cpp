@@ -11,7 +11,9 @@ bool belongs_in_lsf_conf(std::string_view key) { return key.starts_with("LSF_") 
 
 }  // namespace
 
-std::string client_files_directory(const std::string& state_directory) { return state_directory + "/lsf"; }
+std::string client_files_directory(const std::string& state_directory) {
+  return state_directory + "/for-clients";
+}
 
 protocol::Settings lsf_conf_settings(const std::string& directory, const protocol::Settings& parameters) {
   protocol::Settings settings{{"LSF_CONFDIR", directory},

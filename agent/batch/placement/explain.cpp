@@ -94,6 +94,9 @@ class ObstacleFinder {
       case not_first:
         return note(host, kNoFirstHost, "-m", [] { return "not marked as a first host"; });
       case closed:
+        if (host.status == HostStatus::busy && !host.faults.empty())
+          return note(host, "Host has failed a health check", "status",
+                      [&] { return printable(join(host.faults, "; ")); });
         return note(host, status_summary(host.status), "status",
                     [&] { return "status is " + printable(host.status.word()); });
       case in_no_unit:

@@ -50,6 +50,7 @@ struct Host {
   std::optional<std::size_t> unit;  // its finest
   std::optional<Cores> cores;
   double promised_mb = 0;  // all the memory that jobs have reserved, used or not; it must fit under maxmem
+  std::vector<std::string> faults;  // why it is sick, if it is
 };
 
 struct Unit {

@@ -73,10 +73,11 @@ bool matches_job_name(std::string_view pattern, std::string_view name) {
   name.remove_prefix(head.size());
   while (contains(pattern, '*')) {
     const std::string_view piece = take_until(pattern, '*');
+    if (piece.empty()) continue;
     // memmem takes linear time, whatever the texts are.
     const void* const found = ::memmem(name.data(), name.size(), piece.data(), piece.size());
-    if (found == nullptr && !piece.empty()) return false;
-    if (!piece.empty()) name = {static_cast<const char*>(found) + piece.size(), name.end()};
+    if (found == nullptr) return false;
+    name = {static_cast<const char*>(found) + piece.size(), name.end()};
   }
   return name.ends_with(pattern);
 }

@@ -45,7 +45,8 @@ struct HostFacts {
   IdSet allowed_nodes;
   std::optional<uid_t> only_user;
   Features features;
-  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, features)
+  std::string release;  // empty for 0.1.0
+  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, features, release)
 
   // As long as this stays the same, the agent remembers every job that it has started.
   [[nodiscard]] std::string incarnation() const { return boot_id + " " + spool_id; }
@@ -56,7 +57,9 @@ struct Load {
   std::vector<std::pair<std::string, std::string>> texts;
   IdSet claimed_cpus;           // by launches that belong to no job
   std::vector<RunReport> runs;  // all that the agent holds
-  NW_FIELDS(numbers, texts, claimed_cpus, runs)
+  bool checks_health = false;
+  std::vector<std::string> faults;  // the causes of the index `faults`
+  NW_FIELDS(numbers, texts, claimed_cpus, runs, checks_health, faults)
 };
 
 struct Hello {

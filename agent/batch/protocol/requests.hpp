@@ -266,8 +266,10 @@ struct HostView {
   IdSet allowed_cpus;
   IdSet busy_cpus;
   IdSet claimed_cpus;
+  std::vector<std::string> faults;
+  std::string release;  // of its agent; empty for 0.1.0
   NW_FIELDS(name, status, slots, counts, values, dispatch_window, closes, boot_id, jobs, has_affinity,
-            machine, allowed_cpus, busy_cpus, claimed_cpus)
+            machine, allowed_cpus, busy_cpus, claimed_cpus, faults, release)
 };
 
 struct QueueView {

@@ -14,6 +14,11 @@ std::string gauge(std::string_view name, std::string_view help, Number value) {
   return gauge(name, help) + formatted("nodeward_{} {}\n", name, value);
 }
 
+// Printable text has no line break, and is valid UTF-8.
+std::string label_value(std::string_view text) {
+  return '"' + replace_all(replace_all(printable(text), "\\", "\\\\"), "\"", "\\\"") + '"';
+}
+
 }  // namespace
 
 std::string metrics_text(const protocol::Load& load, const std::optional<std::vector<bind::Claim>>& claims,
@@ -37,6 +42,37 @@ std::string metrics_text(const protocol::Load& load, const std::optional<std::ve
                       std::ranges::count(audit->findings, kind, &bind::AuditFinding::kind));
   }
   return text + gauge("audit_unchecked", "Things that the audit could not see.", audit->unchecked.size());
+}
+
+std::string node_metrics_text(const std::vector<health::Finding>& faults,
+                              const std::vector<collectors::Device>& devices) {
+  // What was found is left out: it may change at every pass, and each change would be a new series.
+  std::string text = gauge("fault", "A health check that fails.");
+  for (const health::Finding& fault : faults) {
+    text += formatted("nodeward_fault{{check={},item={},expected={}}} 1\n", label_value(fault.subject.check),
+                      label_value(fault.subject.item), label_value(fault.expected));
+  }
+  using collectors::DiskFigures;
+  const auto add_series = [&](std::string_view name, std::string_view help, double DiskFigures::*figure,
+                              double factor) {
+    text += gauge(name, help);
+    for (const collectors::Device& disk : devices) {
+      if (!disk.counted || !disk.figures) continue;
+      text += formatted("nodeward_{}{{disk={},class=\"{}\"}} {:.6g}\n", name, label_value(disk.name),
+                        !disk.rotational   ? "disk"
+                        : *disk.rotational ? "hdd"
+                                           : "ssd",
+                        *disk.figures.*figure * factor);
+    }
+  };
+  add_series("disk_busy_ratio", "The share of the time in which the disk had a request.",
+             &DiskFigures::busy_percent, 0.01);
+  add_series("disk_queue_length", "The mean number of its requests in flight.", &DiskFigures::queue_length,
+             1);
+  add_series("disk_await_seconds", "The mean time that its requests took.", &DiskFigures::await_ms, 0.001);
+  add_series("disk_bytes_per_second", "What it read and wrote.", &DiskFigures::mb_per_second,
+             collectors::kBytesPerMb);
+  return text;
 }
 
 }  // namespace nodeward::runner

@@ -24,7 +24,7 @@ Result<> Runs::adopt() {
   }();
   if (adopted && !runs_.empty())
     listener_.inform(formatted("adopted {} of the last daemon's runs", runs_.size()));
-  if (adopted) return adopted;
+  if (adopted) return Ok{};
   return fail(
       "cannot take over the last daemon's jobs: {}\nThe jobs run on. {}, and start nodewardd again.",
       adopted.error().message,

@@ -9,35 +9,42 @@
 
 namespace nodeward::runner {
 
+namespace {
+
 constexpr useconds_t kFirstLookMicroseconds = 40'000;
+
+std::vector<const elim::Index*> indices_of(const Sampler::Plan& plan) {
+  std::vector<const elim::Index*> indices;
+  for (const elim::Index& index : elim::all_indices()) {
+    if (std::ranges::count(plan.measured, index.name, &protocol::ResourceView::name) > 0 ||
+        contains(plan.config.indices, index.name))
+      indices.push_back(&index);
+  }
+  return indices;
+}
+
+}  // namespace
 
 Sampler::Sampler(Plan plan, std::function<void()> on_change)
     : plan_(std::move(plan)),
       on_change_(std::move(on_change)),
-      collectors_(plan_.config.collecting, plan_.rules.warn) {
+      collectors_(plan_.config.collecting, plan_.rules.warn),
+      disks_(collectors_.use<collectors::DiskLoad>()),
+      reporter_(indices_of(plan_), collectors_, elim::Lim::Kind::open,
+                plan_.config.interval ? elim::Reporter::Pace::fixed : elim::Reporter::Pace::with_rises) {
   std::vector<std::string> asked;
   for (const protocol::ResourceView& resource : plan_.measured) {
     asked.push_back(resource.name);
     plan_.rules.site.resources[resource.name] = {.is_text = resource.type == syntax::ResourceType::string};
-  }
-  for (const elim::Index& index : elim::all_indices()) {
-    if (!contains(asked, index.name) && !contains(plan_.config.indices, index.name)) continue;
-    indices_.push_back(&index);
-    index.read(collectors_);  // creates its collector
   }
   collectors_.use<collectors::HostLoad>();
   // Takes a first short sample at once, so that no index is unknown only because there is no earlier sample.
   sample(Clock::now());
   ::usleep(kFirstLookMicroseconds);
   sample(Clock::now());
-  next_sample_ = net::Source::timer([this] {
-    const TimePoint now = Clock::now();
-    next_sample_.set_time(now + plan_.interval);
-    sample(now);
-    if (elims_) advance_elims();  // one may have died and left its output open
-    on_change_();
-  });
-  next_sample_.set_delay(elim::Cadence::first_interval(plan_.interval));
+  next_sample_ = Clock::now() + elim::Cadence::first_interval(plan_.interval);
+  timer_ = net::Source::timer([this] { on_timer(); });
+  timer_.set_time(std::min(next_sample_, reporter_.next_look()));
 
   if (plan_.elims.empty()) return;
   elims_.emplace(plan_.elims, plan_.rules, elim::Lim{.kind = elim::Lim::Kind::open, .asked = asked});
@@ -45,16 +52,31 @@ Sampler::Sampler(Plan plan, std::function<void()> on_change)
   elim_deadline_.trigger();
 }
 
+void Sampler::on_timer() {
+  const TimePoint now = Clock::now();
+  reporter_.look("", now);
+  const bool samples = now >= next_sample_ || reporter_.has_news();
+  if (samples) {
+    next_sample_ = now + plan_.interval;
+    sample(now);
+  }
+  timer_.set_time(std::min(next_sample_, reporter_.next_look()));
+  if (!samples) return;
+  if (elims_) advance_elims();  // one may have died and left its output open
+  on_change_();
+}
+
 void Sampler::sample(TimePoint now) {
-  collectors_.collect("", now);
+  reporter_.sample("", now);
   const auto& host = collectors_.use<collectors::HostLoad>();
   own_ = {host.indices().begin(), host.indices().end()};
-
-  for (const elim::Index* index : indices_) {
-    const auto value = index->read(collectors_).value;
-    const auto text = value ? elim::format_value(*value, index->decimals) : std::nullopt;
-    if (const auto rounded = parse_number(text.value_or(""))) own_[std::string{index->name}] = *rounded;
+  for (const auto& [name, text] : reporter_.pairs()) {
+    if (const auto value = parse_number(text); value && text != elim::kUnknownValue) own_[name] = *value;
   }
+}
+
+std::vector<health::Finding> Sampler::faults() const {
+  return reporter_.health() != nullptr ? reporter_.health()->faults() : std::vector<health::Finding>{};
 }
 
 void Sampler::advance_elims() {
@@ -82,6 +104,8 @@ protocol::Load Sampler::load() const {
     if (is_text && value != "-") load.texts.emplace_back(name, value);
     if (!is_text && number && std::abs(*number) < INT32_MAX) numbers[name] = *number;
   }
+  load.checks_health = reporter_.health() != nullptr;
+  for (const health::Finding& fault : faults()) load.faults.push_back(fault.text());
   load.numbers = {numbers.begin(), numbers.end()};
   return load;
 }

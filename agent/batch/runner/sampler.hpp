@@ -5,7 +5,8 @@
 #include "agent/batch/protocol/messages.hpp"
 #include "agent/lsf/settings/nodeward_conf.hpp"
 #include "collectors/collector_set.hpp"
-#include "elim/indices.hpp"
+#include "collectors/disk_load.hpp"
+#include "elim/reporter.hpp"
 #include "elim/supervisor.hpp"
 
 namespace nodeward::runner {
@@ -25,22 +26,27 @@ class Sampler {
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
-  // Only the numbers and texts.
+  // Only the numbers, the texts and the faults.
   [[nodiscard]] protocol::Load load() const;
   [[nodiscard]] Duration interval() const { return plan_.interval; }
+  [[nodiscard]] std::vector<health::Finding> faults() const;
+  [[nodiscard]] const collectors::DiskLoad& disks() const { return disks_; }
 
  private:
   void sample(TimePoint now);
+  void on_timer();
   void advance_elims();
 
   Plan plan_;
   std::function<void()> on_change_;
   collectors::CollectorSet collectors_;
-  std::vector<const elim::Index*> indices_;
+  const collectors::DiskLoad& disks_;
+  elim::Reporter reporter_;
+  TimePoint next_sample_;
   std::map<std::string, double> own_;
 
   std::optional<elim::Supervisor> elims_;
-  net::Source next_sample_;
+  net::Source timer_;
   net::Source elim_deadline_;
   std::vector<net::Source> elim_outputs_;
 };

@@ -48,21 +48,26 @@ const Claim* claim_of_same_job(const std::vector<Claim>& claims, const BindReque
   return found == claims.end() ? nullptr : &*found;
 }
 
-// For one rank.
-Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const LocalNode& node,
-                                   const BindRequest& bind_request) {
-  const Claim* restart = nullptr;
+// The claims of launches that look like ours, the oldest first.
+std::vector<const Claim*> claims_alike(const std::vector<Claim>& claims, const BindRequest& bind_request) {
   std::vector<const Claim*> alike;
   for (const Claim& claim : claims) {
     if (claim.launch == bind_request.launch && *bind_request.rank < claim.plan.size())
       alike.push_back(&claim);
   }
   std::ranges::sort(alike, {}, &Claim::age_order);
-  for (const Claim* const each : alike) {
+  return alike;
+}
+
+// For one rank.
+Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const LocalNode& node,
+                                   const BindRequest& bind_request) {
+  const Claim* restart = nullptr;
+  const std::vector<std::string> chain =
+      node.outer_claim ? node.outer_claim->chain : std::vector<std::string>{};
+  for (const Claim* const each : claims_alike(claims, bind_request)) {
     const Claim& claim = *each;
-    const bool is_ours =
-        claim.owner == ::geteuid() &&
-        claim.within == (node.outer_claim ? node.outer_claim->chain : std::vector<std::string>{});
+    const bool is_ours = claim.owner == ::geteuid() && claim.within == chain;
     // A rank that is already running belongs to another launch that looks like ours.
     if (!is_ours || claim.is_running(*bind_request.rank)) continue;
     const bool is_expected = !claim.has_started(*bind_request.rank);

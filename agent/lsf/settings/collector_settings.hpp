@@ -1,9 +1,13 @@
 // What nodeward.conf tells the collectors.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "agent/base/clock.hpp"
 
 namespace nodeward::settings {
 
@@ -16,9 +20,19 @@ struct DiskRule {
   std::string where;  // FILE:LINE
 };
 
+// A row of the Health table, as it is written.
+struct HealthRow {
+  std::string check;
+  std::string item;
+  std::string expected;
+};
+
 struct CollectorSettings {
   std::vector<DiskRule> disk_rules;  // this host's, in file order
   std::vector<std::string> scratch_directories{"/scratch"};
+  std::vector<HealthRow> health_rows;  // this host's, in file order
+  Duration health_clear_time = std::chrono::seconds{60};
+  std::vector<uid_t> administrators;  // from LSF's files: who besides root may own a program that root runs
 };
 
 }  // namespace nodeward::settings

@@ -46,6 +46,12 @@ Result<> set_scratch(NodewardConf& config, std::string_view value) {
   return Ok{};
 }
 
+Result<> set_clear_time(NodewardConf& config, std::string_view value) {
+  config.collecting.health_clear_time =
+      value.empty() ? CollectorSettings{}.health_clear_time : NW_TRY(parse_seconds(value));
+  return Ok{};
+}
+
 Result<> set_dispatcher(NodewardConf& config, std::string_view value) {
   const auto in_a_name = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };
   if (!std::ranges::all_of(value, in_a_name))
@@ -101,6 +107,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"INDICES", set_indices},
     {"SCRATCH_DIR", set_scratch},
     {"SILENCE_LIMIT", set_seconds<&NodewardConf::silence_limit>},
+    {"HEALTH_CLEAR_TIME", set_clear_time},
     {"DISPATCHER", set_dispatcher},
     {"JOIN", set_address<&AgentSettings::join>},
     {"LISTEN", set_address<&AgentSettings::listen>},
@@ -133,7 +140,7 @@ Result<> read_setting(const syntax::Line& line, const ReadingContext& context, N
     if (is_maintenance_key(name) == is_for_rollouts) known.push_back(name);
     if (!equal_ignoring_case(key, name)) continue;
     Result<> outcome = set(config, trim(value));
-    if (outcome && set == set_indices) outcome = check_indices(config, context.index_names);
+    if (outcome && set == set_indices) outcome = check_indices(config, context.vocabulary.index_names);
     if (outcome && !is_for_rollouts) outcome = syntax::check_typing(value);
     return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);
   }
@@ -150,14 +157,14 @@ Result<> read_use(std::string_view word, DiskRule& rule) {
   return Ok{};
 }
 
-Result<> read_disk_row(const syntax::Row& row, std::string_view host, NodewardConf& config) {
+Result<> read_disk_row(const syntax::Row& row, const ReadingContext& context, NodewardConf& config) {
   const std::string devices = row["DEVICES"];
   const std::string uses = row["USE"];
   NW_TRY(syntax::check_typing(devices));
   if (devices.empty() || uses.empty()) return fail("{} is empty", devices.empty() ? "DEVICES" : "USE");
   DiskRule rule{.where = row.line.where};
   for (const std::string_view word : words(uses)) NW_TRY(read_use(word, rule));
-  const bool applies = NW_TRY(syntax::host_list_includes(row["HOSTS"], host));
+  const bool applies = NW_TRY(syntax::host_list_includes(row["HOSTS"], context.host));
   for (const std::string_view pattern : words(devices)) {
     const bool is_name = !pattern.starts_with('/') && !pattern.starts_with("id:");
     const auto in_a_name = [](char c) {
@@ -173,22 +180,34 @@ Result<> read_disk_row(const syntax::Row& row, std::string_view host, NodewardCo
   return Ok{};
 }
 
-std::vector<Error> read_section(const syntax::Section& section, std::string_view host, NodewardConf& config) {
-  static constexpr auto kSections = std::to_array<std::string_view>({"Disks"});
-  static constexpr auto kColumns = std::to_array<std::string_view>({"HOSTS", "DEVICES", "USE"});
-  if (!equal_ignoring_case(section.name, kSections[0])) {
-    return {
-        section.begin.fault("unknown section {}{}", quote(section.name), suggest(section.name, kSections))};
-  }
+Result<> read_health_row(const syntax::Row& row, const ReadingContext& context, NodewardConf& config) {
+  constexpr std::size_t kMaxRowsForAHost = 256;
+  const HealthRow cells{row["CHECK"], row["ITEM"], row["EXPECT"]};
+  NW_TRY(syntax::check_typing(cells.item));
+  NW_TRY(context.vocabulary.check_health_row(cells));
+  if (!NW_TRY(syntax::host_list_includes(row["HOSTS"], context.host))) return Ok{};
+  std::vector<HealthRow>& rows = config.collecting.health_rows;
+  if (rows.size() == kMaxRowsForAHost) return fail("more than {} rows apply to this host", kMaxRowsForAHost);
+  rows.push_back(cells);
+  return Ok{};
+}
+
+std::vector<Error> read_section(const syntax::Section& section, const ReadingContext& context,
+                                NodewardConf& config) {
+  const bool is_health = equal_ignoring_case(section.name, "Health");
+  if (!is_health && !equal_ignoring_case(section.name, "Disks"))
+    return {section.begin.fault("unknown section {}{}", quote(section.name),
+                                suggest(section.name, words("Disks Health")))};
+  const std::vector<std::string_view> columns =
+      words(is_health ? "HOSTS CHECK ITEM EXPECT" : "HOSTS DEVICES USE");
   syntax::Table table = syntax::parse_table(section);
   for (const std::string& column : table.columns) {
-    if (std::ranges::none_of(kColumns,
-                             [&](std::string_view known) { return equal_ignoring_case(column, known); })) {
-      return {section.lines.front().fault("unknown column {}{}", quote(column), suggest(column, kColumns))};
-    }
+    if (std::ranges::none_of(columns,
+                             [&](std::string_view known) { return equal_ignoring_case(column, known); }))
+      return {section.lines.front().fault("unknown column {}{}", quote(column), suggest(column, columns))};
   }
   for (const syntax::Row& row : table.rows) {
-    const Result<> outcome = read_disk_row(row, host, config);
+    const Result<> outcome = (is_health ? read_health_row : read_disk_row)(row, context, config);
     if (!outcome) table.faults.push_back(row.line.fault("{}", outcome.error().message));
   }
   return table.faults;
@@ -218,7 +237,7 @@ Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const
   }
   for (const syntax::Section& section : document.sections) {
     if (context.scope == Scope::maintenance) break;
-    for (const Error& fault : read_section(section, context.host, config)) faults.push_back(fault.message);
+    for (const Error& fault : read_section(section, context, config)) faults.push_back(fault.message);
   }
   if (faults.empty()) return config;
   if (const std::size_t all = faults.size(); all > kMaxFaultsShown) {

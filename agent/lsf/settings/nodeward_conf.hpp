@@ -46,10 +46,16 @@ struct NodewardConf {
 // A mistake in a rollout's key must not stop the ELIM or the daemon, nor the other way round.
 enum class Scope { node, maintenance, all };
 
+// What only the libraries above this one know.
+struct Vocabulary {
+  std::vector<std::string_view> index_names;  // what INDICES may name
+  Result<> (*check_health_row)(const HealthRow&) = nullptr;
+};
+
 struct ReadingContext {
   Scope scope = Scope::node;
   std::string host;
-  std::vector<std::string_view> index_names;  // what INDICES may name
+  Vocabulary vocabulary;
 };
 
 // The error lists every fault in the scope, one a line, whichever host it concerns.

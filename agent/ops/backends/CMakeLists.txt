@@ -1,1 +1,1 @@
-nodeward_library(backends net settings)
+nodeward_library(backends net settings elim)

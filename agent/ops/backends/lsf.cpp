@@ -12,6 +12,7 @@
 #include "agent/ops/backends/lsf_queue_choice.hpp"
 #include "agent/ops/backends/scheduler.hpp"
 #include "agent/ops/backends/snapshots.hpp"
+#include "collectors/health/finding.hpp"
 
 namespace nodeward::backends {
 namespace {
@@ -60,6 +61,9 @@ std::string distant_start_time() {
 HostStatusView view_of(const lsf::BatchHost& host, const std::string& tag) {
   HostStatusView view{.slots = host.slots.value_or(0)};
   view.is_up = host.is_up;
+  const auto faults = host.load.find(health::kFaultsIndex);
+  view.takes_no_jobs = host.status == placement::HostStatus::busy && faults != host.load.end() &&
+                       lsf::parse_load(faults->second) > 0;
   if (host.status != placement::HostStatus::closed_by_administrator) return view;
   view.has_our_close = host.comment.find(tag) != std::string::npos;
   if (!view.has_our_close) view.other_close = host.comment;

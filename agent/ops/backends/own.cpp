@@ -24,7 +24,7 @@ Result<> require_success(const Environment& environment, const protocol::Request
 HostStatusView view_of(const protocol::HostView& host, const std::string& tag) {
   HostStatusView view{.is_up = host.status != placement::HostStatus::unavailable,
                       .slots = host.slots.value_or(0),
-                      .takes_no_jobs = host.slots == 0};
+                      .takes_no_jobs = host.slots == 0 || !host.faults.empty()};
   for (const protocol::Close& close : host.closes) {
     if (close.lock == tag) view.has_our_close = true;
     if (close.lock == tag) continue;

@@ -4,6 +4,7 @@
 
 #include "agent/base/text.hpp"
 #include "agent/ops/backends/scheduler.hpp"
+#include "agent/ops/backends/slurm_node.hpp"
 #include "agent/ops/backends/slurm_output.hpp"
 #include "agent/ops/backends/snapshots.hpp"
 
@@ -48,7 +49,8 @@ class Slurm final : public Scheduler {
     for (const slurm::Node& node : nodes_) {
       HostStatusView& view = survey[node.name] = {.is_up = node.responds, .slots = node.cpus};
       view.has_our_close = node.is_closed && node.reason.find(tag) != std::string::npos;
-      if (node.is_closed && !view.has_our_close) view.other_close = node.reason;
+      view.takes_no_jobs = node.is_closed && node.reason.starts_with(slurm::kHealthMark);
+      if (node.is_closed && !view.has_our_close && !view.takes_no_jobs) view.other_close = node.reason;
     }
     for (const slurm::ListedJob& hold : holds) {
       for (const std::string& node : hold.nodes)
@@ -99,12 +101,19 @@ class Slurm final : public Scheduler {
   Result<> withdraw(const std::string& job) override { return runner_.order({"scancel", job}); }
 
   Result<> close(const Target& target, const std::string& reason) override {
-    return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=drain",
-                          formatted("reason={}: {}", target.tag, reason)});
+    return runner_.order(
+        {"scontrol", "update", "nodename=" + target.host, "state=drain",
+         formatted("reason={}: {}{}", target.tag, reason,
+                   was_sick(target.host) ? formatted(" ({}was sick)", slurm::kHealthMark) : "")});
   }
 
   Result<> open(const Target& target) override {
     NW_TRY(check_registered(target.host));
+    // The health check gets its drain back, and lifts it when the node is sound.
+    if (was_sick(target.host)) {
+      return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=drain",
+                            formatted("reason={}serviced, and not yet checked", slurm::kHealthMark)});
+    }
     return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=resume"});
   }
 
@@ -119,6 +128,12 @@ class Slurm final : public Scheduler {
   }
 
  private:
+  [[nodiscard]] bool was_sick(const std::string& host) const {
+    const auto node = std::ranges::find(nodes_, host, &slurm::Node::name);
+    return node != nodes_.end() && node->is_closed &&
+           node->reason.find(slurm::kHealthMark) != std::string::npos;
+  }
+
   [[nodiscard]] Argv shell_on(const std::string& host) const {
     Argv argv;
     for (const std::string& word : remote_command_) argv.push_back(replace_all(word, "%h", host));

@@ -213,7 +213,7 @@ HostStep::Readiness HostStep::readiness() const {
   // A hold would start on a host whose jobs are only suspended, and would have to be given back.
   const bool is_hopeless =
       plan_.terms.holds_may_preempt || std::ranges::any_of(view_.jobs, &OtherJob::is_suspended);
-  return is_hopeless || view_.other_close ? Readiness::none : Readiness::busy;
+  return is_hopeless || view_.other_close || view_.takes_no_jobs ? Readiness::none : Readiness::busy;
 }
 
 void HostStep::take() {

@@ -17,15 +17,17 @@ constexpr int kMaxLinksOnTheWay = 40;
 // process's directory, so these are copied by name and not mirrored.
 constexpr auto kProcFiles = std::to_array<std::string_view>(
     {"/proc/uptime", "/proc/diskstats", "/proc/pressure/io", "/proc/net/dev", "/proc/self/mountinfo",
-     "/proc/mounts", "/proc/sys/kernel/hostname", "/proc/sys/kernel/osrelease"});
+     "/proc/mounts", "/proc/meminfo", "/proc/sys/kernel/hostname", "/proc/sys/kernel/osrelease"});
 
 // A directory's pattern, and the files in it whose content matters.
 constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"/sys/class/infiniband/*/ports/*", "state counters/port_*_data counters_ext/port_*_data_64"},
+    {"/sys/class/infiniband/*/ports/*", "state rate counters/port_*_data counters_ext/port_*_data_64"},
     {"/sys/devices/system/node/node*", "meminfo cpulist"},
     {"/sys/kernel", "uevent_seqnum"},
     {"/sys/fs/cgroup", "cgroup.controllers"},
-    {"/sys/block/*", "queue/rotational queue/iostats removable size diskseq wwid serial dm/uuid"},
+    {"/sys/block/*", "queue/rotational queue/iostats removable size diskseq wwid serial dm/uuid md/degraded"},
+    {"/sys/devices/system", "cpu/online edac/mc/mc*/ue_count"},
+    {"/sys/bus/pci/devices/*", "class vendor device"},
     {"/sys/block/*/device", "vendor model state wwid serial transport nvme*/transport"},
 });
 

@@ -43,7 +43,7 @@ Diagnoses examine(const SiteHints& hints, const Environment& environment, const 
     const auto document = syntax::read_document(*path);
     auto config =
         document ? settings::parse_nodeward_conf(
-                       *document, {settings::Scope::all, elim::host_name_below(root), elim::index_names()})
+                       *document, {settings::Scope::all, elim::host_name_below(root), elim::vocabulary()})
                  : document.error();
     if (config) node.config = std::move(*config);
     for (const std::string_view line : split(config ? std::string_view{} : config.error().message, '\n'))

@@ -56,6 +56,10 @@ class Examination {
 
 Diagnoses examine(const SiteHints& hints, const Environment& environment, const std::string& root);
 
+// From what the scheduler knows of each host. Fails only if the scheduler cannot be chosen.
+Result<Diagnoses> examine_cluster(const std::optional<std::string>& scheduler_name,
+                                  const Environment& environment);
+
 // The parts of examine().
 void examine_lsf(const CheckedNode& node, const SiteHints& hints, Diagnoses& diagnoses);
 void examine_running_elim(const Installation& site, const std::string& path, const Examination& report);

@@ -56,10 +56,10 @@ Result<bool> is_mapped(const syntax::Document& cluster, const elim::Index& index
   return found->line.fault("{} has one value for several hosts; make its LOCATION [default]", index.name);
 }
 
-std::vector<RowCell> declaration_of(const elim::Index& index) {
+std::vector<RowCell> declaration_of(const elim::Index& index, int interval_seconds) {
   return {{kNameColumn, std::string{index.name}},
           {"TYPE", "Numeric"},
-          {"INTERVAL", "60"},
+          {"INTERVAL", std::to_string(interval_seconds)},
           {"INCREASING", increasing_letter(index)},
           {"CONSUMABLE", "Y", false},
           {"DESCRIPTION", formatted("({})", index.meaning)}};
@@ -83,6 +83,26 @@ const syntax::Section* section_for(const syntax::Document& document, std::string
     if (columns.empty() || std::ranges::all_of(cells, has_column)) last = &section;
   }
   return last;
+}
+
+std::optional<std::size_t> find_column(const syntax::Table& table, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      table.columns, [&](const std::string& each) { return equal_ignoring_case(each, name); });
+  return found == table.columns.end()
+             ? std::nullopt
+             : std::optional{static_cast<std::size_t>(found - table.columns.begin())};
+}
+
+std::string_view find_cell(std::string_view line, std::size_t column) {
+  constexpr std::string_view kBlanks = " \t";
+  for (std::size_t start = line.find_first_not_of(kBlanks);
+       start < line.size() && line[start] != '#' && line[start] != '\\';) {
+    const std::size_t end = line.find_first_of(" \t#", line[start] == '(' ? line.find(')', start) : start);
+    const std::size_t next = line.find_first_not_of(kBlanks, end);
+    if (column-- == 0) return line.substr(start, next - start);
+    start = next;
+  }
+  return {};
 }
 
 std::string header_for(std::span<const RowCell> cells) {

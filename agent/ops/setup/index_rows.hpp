@@ -26,12 +26,18 @@ struct RowCell {
   bool is_required = true;
 };
 
-std::vector<RowCell> declaration_of(const elim::Index& index);
+std::vector<RowCell> declaration_of(const elim::Index& index, int interval_seconds);
 std::vector<RowCell> mapping_of(const elim::Index& index);
 
 // The last section of that name that can take such cells, or none.
 const syntax::Section* section_for(const syntax::Document& document, std::string_view name,
                                    std::span<const RowCell> cells);
+
+// The position of that column, in any letter case.
+std::optional<std::size_t> find_column(const syntax::Table& table, std::string_view name);
+
+// A cell of a table's physical line, with the blanks after it. Empty if the line ends before it.
+std::string_view find_cell(std::string_view line, std::size_t column);
 
 // The header of a new table.
 std::string header_for(std::span<const RowCell> cells);

@@ -168,23 +168,25 @@ Result<SiteFile> find_cluster_file(const SiteHints& hints, const syntax::SiteFil
   return read_site_file(*path);
 }
 
-Result<SiteFile> find_queues_file(const syntax::SiteFiles& files, const SiteFile& cluster) {
-  const std::string_view name = base_name(cluster.path).substr(kClusterFilePrefix.size());
-  const auto path = files.batch_file("lsb.queues", name);
-  if (!path) return Error{"there is no lsb.queues in LSB_CONFDIR", ENOENT};
+Result<SiteFile> find_batch_file(const syntax::SiteFiles& files, const Result<SiteFile>& cluster,
+                                 std::string_view name) {
+  if (!cluster) return cluster.error();
+  const auto path = files.batch_file(name, base_name(cluster->path).substr(kClusterFilePrefix.size()));
+  if (!path) return Error{formatted("there is no {} in LSB_CONFDIR", name), ENOENT};
   return read_site_file(*path);
 }
 
 std::vector<SiteFile> find_hidden_files(const SiteHints& hints, Environment variables,
-                                        const std::array<const Result<SiteFile>*, 3>& in_force) {
+                                        const std::array<const Result<SiteFile>*, 4>& in_force) {
   std::vector<SiteFile> hidden;
   if (syntax::SiteFiles{variables}.parameter("LSF_LIVE_CONFDIR").empty()) return hidden;
   variables.set("LSF_LIVE_CONFDIR", "");
   const syntax::SiteFiles files{variables};
   const auto shared = read_site_file(files.lsf_shared().value_or(""));
   const auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
-  const auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
-  for (const Result<SiteFile>* file : {&shared, &cluster, &queues}) {
+  const auto queues = find_batch_file(files, cluster, "lsb.queues");
+  const auto hosts = find_batch_file(files, cluster, "lsb.hosts");
+  for (const Result<SiteFile>* file : {&shared, &cluster, &queues, &hosts}) {
     const auto is_same = [&](const Result<SiteFile>* other) {
       return *other && real_path((*other)->path) == real_path((*file)->path);
     };
@@ -249,17 +251,19 @@ Result<Installation> find_installation(const SiteHints& hints, const Environment
                     ? read_site_file(*files.lsf_shared())
                     : fail("there is no lsf.shared in LSF_CONFDIR or beside {}", printable(conf.path));
   auto cluster = shared ? find_cluster_file(hints, files, *shared) : shared.error();
-  auto queues = cluster ? find_queues_file(files, *cluster) : cluster.error();
+  auto queues = find_batch_file(files, cluster, "lsb.queues");
+  auto hosts = find_batch_file(files, cluster, "lsb.hosts");
   std::erase_if(others, [&](const std::string& each) {
     return !server_directory || real_path(each) == real_path(*server_directory);
   });
-  std::vector<SiteFile> hidden = find_hidden_files(hints, variables, {&shared, &cluster, &queues});
+  std::vector<SiteFile> hidden = find_hidden_files(hints, variables, {&shared, &cluster, &queues, &hosts});
   return Installation{std::move(conf),
                       std::move(server_directory),
                       scheduler,
                       as_read_by(scheduler, std::move(shared)),
                       as_read_by(scheduler, std::move(cluster)),
                       as_read_by(scheduler, std::move(queues)),
+                      as_read_by(scheduler, std::move(hosts)),
                       settings::SiteResources::read(files).administrators,
                       std::move(others),
                       std::move(hidden)};

@@ -43,6 +43,7 @@ struct Installation {
   Result<SiteFile> shared;
   Result<SiteFile> cluster;
   Result<SiteFile> queues;
+  Result<SiteFile> hosts;  // lsb.hosts
   std::vector<uid_t> administrators;
   std::vector<std::string> other_server_directories;  // for other platforms
   // The ordinary files, where copies in LSF_LIVE_CONFDIR are in force. They count again once those are

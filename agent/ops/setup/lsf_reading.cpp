@@ -58,7 +58,9 @@ Result<> check_table_headers(const syntax::Document& document) {
     const std::string name = lower(section.name);
     if (!contains(words("resource resourcemap host"), name) || section.lines.empty()) continue;
     const std::string_view column = name == "host" ? "HOSTNAME" : "RESOURCENAME";
-    if (!contains(words(lower(section.lines.front().text)), lower(column))) {
+    const std::string header = lower(section.lines.front().text);
+    // lsb.hosts spells it with an underscore.
+    if (!contains(words(header), lower(column)) && !contains(words(header), "host_name")) {
       return section.lines.front().fault(
           "LSF takes this for the header of the {} section, and drops the section. Its header line, with "
           "{}, is missing or commented out; put it back",

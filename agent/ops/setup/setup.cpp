@@ -15,7 +15,7 @@ namespace {
 struct TableKind {
   std::string_view section;
   Result<bool> (*has_row)(const syntax::Document&, const elim::Index&);
-  std::vector<RowCell> (*cells_of)(const elim::Index&);
+  std::function<std::vector<RowCell>(const elim::Index&)> cells_of;
 };
 
 // True if it added any.
@@ -59,6 +59,21 @@ Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind
   return true;
 }
 
+// The ELIM goes by the shortest interval, so each of our rows gets the new one.
+Result<> change_intervals(Planning& planning, const SiteFile& shared, int seconds) {
+  for (const syntax::Section& section : shared.document.sections) {
+    const syntax::Table table = syntax::parse_table(section);
+    const auto column = find_column(table, "INTERVAL");
+    if (!equal_ignoring_case(section.name, "Resource") || !column) continue;
+    for (const syntax::Row& row : table.rows) {
+      const auto present = parse_integer<int>(row["INTERVAL"]);
+      if (elim::find_index(row["RESOURCENAME"]) != nullptr && present && present != seconds)
+        NW_TRY(planning.set_cell(row.line, *column, std::to_string(seconds)));
+    }
+  }
+  return Ok{};
+}
+
 // A LIM starts its ELIMs only on a host to which some dynamic resource is mapped, and then it starts them
 // all.
 void note_other_elims(Planning& planning, const SiteFile& cluster) {
@@ -93,6 +108,26 @@ Result<FileEdit*> Planning::edit_of(const std::string& path) {
   return &edits.emplace_back(real, FileEdit::of(NW_TRY(read_file(real)))).second;
 }
 
+Result<> Planning::edit_cell(const syntax::Line& line, std::size_t column,
+                             const std::function<std::string(std::string_view)>& rewrite) {
+  FileEdit& edit = *NW_TRY(edit_of(line.path));
+  std::string text{edit.line(line.first_number)};
+  const std::string_view cell = find_cell(text, column);
+  if (cell.empty())
+    return line.fault("nodeward cannot find column {} on this line; join the row into one line", column + 1);
+  const auto start = static_cast<std::size_t>(cell.data() - text.data());
+  edit.replace(line.first_number, text.replace(start, cell.size(), rewrite(cell)));
+  return Ok{};
+}
+
+Result<> Planning::set_cell(const syntax::Line& line, std::size_t column, const std::string& value) {
+  return edit_cell(line, column, [&](std::string_view cell) {
+    const std::string blanks{cell.substr(trim(cell).size())};
+    return blanks.empty() || contains(blanks, '\t') ? value + blanks
+                                                    : formatted("{:<{}} ", value, cell.size() - 1);
+  });
+}
+
 Result<Planning> Planning::begin(const Installation& site) {
   Planning planning{.site = site, .server_directory = NW_TRY(site.server_directory)};
   planning.scheduler = NW_TRY(site.scheduler);
@@ -110,7 +145,7 @@ SetupPlan Planning::finish() && {
   std::vector<std::string>& commands = plan.restart_commands;
   if (changes_resources) {
     commands = {"lsadmin reconfig", "badmin mbdrestart"};
-  } else if (contains(changed_parts, Part::binding)) {
+  } else if (contains(changed_parts, Part::batch)) {
     commands = {"badmin reconfig"};
   }
   // IBM's `lsadmin reconfig` restarts only the management hosts' LIMs; that of the open schedulers restarts
@@ -129,14 +164,19 @@ SetupPlan Planning::finish() && {
 Result<SetupPlan> plan_setup(const Installation& site, const SetupOptions& options) {
   Planning planning = NW_TRY(Planning::begin(site));
   for (const Error& line : site.misread_lines()) planning.plan.notes.push_back(line.message + ".");
-  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declaration_of}, options));
+  const auto declare = [&](const elim::Index& index) {
+    return declaration_of(index, options.interval_seconds.value_or(60));
+  };
+  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declare}, options));
+  if (options.interval_seconds) NW_TRY(change_intervals(planning, *site.shared, *options.interval_seconds));
   if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, options)))
     note_other_elims(planning, *site.cluster);
   planning.end_part(Planning::Part::resources);
   NW_TRY(plan_elim(planning, options));
   planning.end_part(Planning::Part::elim);
   NW_TRY(plan_binding(planning, options));
-  planning.end_part(Planning::Part::binding);
+  if (options.avoids_sick_hosts) NW_TRY(plan_health_threshold(planning));
+  planning.end_part(Planning::Part::batch);
   return std::move(planning).finish();
 }
 

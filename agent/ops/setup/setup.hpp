@@ -1,6 +1,7 @@
 // What must change for a site's LSF to use nodeward. Planning reads files, and writes none.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace nodeward::setup {
 struct SetupOptions {
   std::vector<const elim::Index*> indices;
   std::vector<std::string> bound_queues;  // names, or "all"
+  bool avoids_sick_hosts = false;
+  std::optional<int> interval_seconds;
 };
 
 struct SetupPlan {
@@ -40,8 +43,14 @@ struct Planning {
   // The pointer lasts until the next call.
   Result<FileEdit*> edit_of(const std::string& path);
 
+  // Rewrites one cell of a table's line. `rewrite` is given the cell and the blanks after it.
+  Result<> edit_cell(const syntax::Line& line, std::size_t column,
+                     const std::function<std::string(std::string_view)>& rewrite);
+  // Keeps the cells after it in their places, as far as it can.
+  Result<> set_cell(const syntax::Line& line, std::size_t column, const std::string& value);
+
   // Call it after planning each part, in this order. The parts that have changes decide the restart commands.
-  enum class Part { resources, elim, binding };
+  enum class Part { resources, elim, batch };
   void end_part(Part part);
   SetupPlan finish() &&;
 
@@ -54,5 +63,7 @@ inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, 
 
 Result<> plan_elim(Planning& planning, const SetupOptions& options);
 Result<> plan_binding(Planning& planning, const SetupOptions& options);
+Result<> plan_health_threshold(Planning& planning);
+Result<> remove_health_threshold(Planning& planning, const SiteFile& hosts);
 
 }  // namespace nodeward::setup

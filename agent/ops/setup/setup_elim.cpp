@@ -55,10 +55,12 @@ Result<> check_processor(const std::string& ours, const std::string& server_dire
 
 void note_rivalry(Planning& planning, const SetupOptions& options, const std::string& now,
                   const std::string& later) {
-  const std::string text = read_file(now).value_or("");
+  std::string text = read_file(now).value_or("");
+  std::ranges::replace_if(text, std::not_fn(is_name_char), ' ');
+  const std::vector<std::string_view> used = words(text);
   std::vector<std::string_view> names;
   for (const elim::Index* index : options.indices) {
-    if (text.find(index->name) != std::string::npos) names.push_back(index->name);
+    if (contains(used, index->name)) names.push_back(index->name);
   }
   if (names.empty()) return;
   planning.plan.notes.push_back(formatted(

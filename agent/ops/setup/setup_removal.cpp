@@ -76,6 +76,15 @@ class Removal {
     return Ok{};
   }
 
+  // LSF would drop a table that has a column for an unknown index.
+  Result<> remove_thresholds() {
+    if (!contains(undeclared_, health::kFaultsIndex)) return Ok{};
+    for (const SiteFile& hidden : planning_.site.hidden_by_live_copies)
+      NW_TRY(remove_health_threshold(planning_, hidden));
+    if (!planning_.site.hosts && planning_.site.hosts.error().code == ENOENT) return Ok{};
+    return remove_health_threshold(planning_, NW_TRY(planning_.site.hosts));
+  }
+
   Result<> remove_esub() {
     for (const std::string& path : {server_file("esub.nodeward"), server_file("esub")}) {
       if (read_link(path).value_or("").ends_with("/nodeward/esub.nodeward"))
@@ -209,12 +218,13 @@ Result<SetupPlan> plan_removal(const Installation& site, const SetupHistory& his
   NW_TRY(removal.remove_elim());
   planning.end_part(Planning::Part::elim);
   NW_TRY(removal.remove_starters());
+  NW_TRY(removal.remove_thresholds());
   NW_TRY(removal.remove_esub());
   for (const std::string& other : site.other_server_directories) {
     if (elim::is_nodeward(other + "/elim.disk"))
       planning.plan.notes.push_back(formatted("Run this again with --serverdir {}.", printable(other)));
   }
-  planning.end_part(Planning::Part::binding);
+  planning.end_part(Planning::Part::batch);
   return std::move(planning).finish();
 }
 

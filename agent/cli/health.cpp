@@ -1,0 +1,175 @@
+// `nodeward health`, and `nodeward slurm-update`, which tells Slurm the same.
+#include <array>
+#include <thread>
+
+#include "agent/base/files.hpp"
+#include "agent/base/json_output.hpp"
+#include "agent/base/text.hpp"
+#include "agent/cli/verb.hpp"
+#include "agent/ops/backends/scheduler.hpp"
+#include "agent/ops/backends/slurm_node.hpp"
+#include "collectors/health/rules.hpp"
+#include "elim/indices.hpp"
+#include "elim/lim.hpp"
+
+namespace nodeward::cli {
+namespace {
+
+constexpr Option kSettingsOption{"config", 0, "FILE",
+                                 "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"};
+constexpr Option kRootOption{"root", 0, "DIR", "read DIR/proc and DIR/sys"};
+
+constexpr auto kHealthOptions = std::to_array<Option>({
+    {"json", 0, "", "print JSON"},
+    kSettingsOption,
+    kRootOption,
+    {"suggest", 0, "", "print a table for nodeward.conf that expects what this node has now"},
+});
+
+constexpr auto kSlurmUpdateOptions = std::to_array<Option>({
+    {"node", 0, "NAME", "Slurm's name for this node (default: $SLURMD_NODENAME, else the short host name)"},
+    {"interval", 0, "SECONDS", "how long to measure the disks (default 5)"},
+    {"no-load", 0, "", "tell only of health, and take back any weight and feature of ours"},
+    {"dry-run", 0, "", "print the scontrol commands, and do not run them"},
+    kSettingsOption,
+    kRootOption,
+});
+
+struct ThisNode {
+  std::string root;
+  std::string host;
+  settings::CollectorSettings settings;
+};
+
+Result<ThisNode> read_this_node(const Arguments& arguments, const Environment& environment,
+                                const std::string& name = "") {
+  ThisNode node{arguments.last("root").value_or("")};
+  if (arguments.has("root") && !exists(node.root + "/."))
+    return fail_errno("--root {}", printable(node.root));
+  while (node.root.ends_with('/')) node.root.pop_back();
+  node.host = name.empty() ? elim::host_name_below(node.root) : name;
+  const syntax::SiteFiles files{environment};
+  if (const auto path = arguments.has("config") ? arguments.last("config") : files.nodeward_conf()) {
+    node.settings =
+        NW_TRY(settings::parse_nodeward_conf(NW_TRY(syntax::read_document(*path)),
+                                             {settings::Scope::node, node.host, elim::vocabulary()}))
+            .collecting;
+  }
+  node.settings.administrators = settings::SiteResources::read(files).administrators;
+  return node;
+}
+
+std::string findings_as_json(const std::vector<health::Finding>& findings) {
+  std::vector<std::string> objects;
+  for (const health::Finding& finding : findings) {
+    objects.push_back(JsonObject{}
+                          .add("check", json_string(finding.subject.check))
+                          .add("item", json_string(finding.subject.item))
+                          .add("expected", json_string(finding.expected))
+                          .add("found", json_string(finding.found))
+                          .text());
+  }
+  return json_array(objects);
+}
+
+Result<Answer> report_health(const Arguments& arguments, const Environment& environment) {
+  if (arguments.has("suggest") && arguments.has("json")) return fail("--suggest does not go with --json");
+  ThisNode node = NW_TRY(read_this_node(arguments, environment));
+  // The suggestion is to replace the rows that there are.
+  if (arguments.has("suggest")) node.settings.health_rows.clear();
+  const Result<health::Examination> found = health::examine_once(node.root, node.settings);
+  if (!found) return answer_no(found.error());
+  if (arguments.has("suggest")) {
+    for (const health::Finding& fault : found->faults) warn_user("this is not a good node: " + fault.text());
+    return Answer{health::suggested_table(node.host, node.root, node.settings)};
+  }
+  Answer answer{.status = found->faults.empty() ? kYes : kNo};
+  if (arguments.has("json")) {
+    answer.text = JsonObject{}
+                      .add("host", json_string(node.host, true))
+                      .add("faults", std::to_string(found->faults.size()))
+                      .add("findings", findings_as_json(found->faults))
+                      .add("doubts", findings_as_json(found->doubts))
+                      .text() +
+                  "\n";
+    return answer;
+  }
+  for (const health::Finding& doubt : found->doubts)
+    answer.text += formatted("doubt  {}; that may have passed\n", doubt.text());
+  for (const health::Finding& fault : found->faults) answer.text += formatted("fault  {}\n", fault.text());
+  if (found->faults.empty())
+    answer.text += formatted("{} is sound, by the built-in checks and {}\n", printable(node.host),
+                             counted(node.settings.health_rows.size(), "rule"));
+  return answer;
+}
+
+collectors::Reading measure_busy_percent(const ThisNode& node, Duration interval) {
+  collectors::CollectorSet disks{node.settings, warn_user};
+  const elim::Index& index = *elim::find_index("diskut");
+  index.read({disks});
+  disks.collect(node.root, Clock::now());
+  std::this_thread::sleep_for(interval);
+  disks.collect(node.root, Clock::now());
+  return index.read({disks});
+}
+
+Result<Answer> update_slurm(const Arguments& arguments, const Environment& environment) {
+  namespace slurm = backends::slurm;
+  const Duration interval =
+      NW_TRY(settings::parse_seconds(arguments.last("interval").value_or("5")).within("--interval"));
+  const std::string told = arguments.last("node").value_or(environment.get("SLURMD_NODENAME"));
+  const ThisNode node = NW_TRY(read_this_node(arguments, environment, told));
+  const std::string name = told.empty() ? node.host.substr(0, node.host.find('.')) : told;
+  // Slurm kills a health check after a minute.
+  const ProgramRunner runner{backends::scheduler_environment(environment), std::chrono::seconds{10}};
+  // The record is read just before each change, so that another's drain is not overwritten.
+  const auto update = [&](const std::function<Argv(const slurm::NodeRecord&)>& decide) -> Result<> {
+    const Argv changes = decide(NW_TRY(slurm::read_node(runner, name)));
+    if (changes.empty()) return Ok{};
+    Argv argv{"scontrol", "update", "nodename=" + name};
+    argv.insert(argv.end(), changes.begin(), changes.end());
+    if (!arguments.has("dry-run")) NW_TRY(runner.order(argv));
+    std::ranges::transform(argv, argv.begin(), shell_word);
+    return print(join(argv, " ") + "\n");
+  };
+  const auto tell_all = [&]() -> Result<> {
+    const std::vector<health::Finding> faults = NW_TRY(health::examine_once(node.root, node.settings)).faults;
+    NW_TRY(update([&](const slurm::NodeRecord& record) {
+      return health_update(record, faults, std::time(nullptr), node.settings.health_clear_time);
+    }));
+    const collectors::Reading busy =
+        arguments.has("no-load") ? collectors::Reading::absent() : measure_busy_percent(node, interval);
+    return update([&](const slurm::NodeRecord& record) { return load_update(record, busy); });
+  };
+  const Result<> done = tell_all();
+  return done ? Answer{} : answer_no(done.error());
+}
+
+}  // namespace
+
+constexpr Verb kHealth{
+    .summary = "check this node's disks, file systems, links, memory, CPUs and GPUs",
+    .command = {.name = "nodeward health",
+                .introduction = "Usage: nodeward health [OPTION]...\n"
+                                "Reports what is surely wrong on this node, and what differs from the Health "
+                                "table in nodeward.conf.",
+                .options = kHealthOptions,
+                .closing = "Exit status: 0 for a sound node, 1 for a sick one, 2 for bad usage or settings."},
+    .run = report_health,
+    .status_on_error = kBadInput};
+
+constexpr Verb kSlurmUpdate{
+    .summary = "drain this Slurm node if it is sick, and weight it by its disk load",
+    .command = {.name = "nodeward slurm-update",
+                .introduction =
+                    "Usage: nodeward slurm-update [OPTION]...\n"
+                    "Drains the node while it has faults, and publishes diskut as a weight and the feature "
+                    "diskidle.\n"
+                    "It prints each change. For HealthCheckProgram, name libexec/nodeward/slurm-update.",
+                .options = kSlurmUpdateOptions,
+                .closing = "Exit status: 0 if Slurm is up to date, even for a sick node; 1 if not; 2 for bad "
+                           "usage or settings."},
+    .run = update_slurm,
+    .status_on_error = kBadInput};
+
+}  // namespace nodeward::cli

@@ -1,0 +1,60 @@
+#include "elim/recent_load.hpp"
+
+#include <numeric>
+
+namespace nodeward::elim {
+namespace {
+
+constexpr double kSharpRisePoints = 30;
+// A steady load is believed after three looks. A burst that fills only part of the first or the last is not
+// steady.
+constexpr std::ptrdiff_t kLooksIfSteady = 3;
+constexpr double kSteadyShare = 0.75;
+constexpr std::ptrdiff_t kLooksIfUneven = 5;
+
+}  // namespace
+
+std::size_t looks_of_rise(const std::deque<double>& busy_percents, double before) {
+  for (const std::ptrdiff_t count : {kLooksIfSteady, kLooksIfUneven}) {
+    if (std::ssize(busy_percents) < count) break;
+    const auto [least, most] = std::minmax_element(busy_percents.end() - count, busy_percents.end());
+    const bool is_believed = count == kLooksIfUneven || *least - before >= kSteadyShare * (*most - before);
+    if (*least - before >= kSharpRisePoints && is_believed) return static_cast<std::size_t>(count);
+  }
+  return 0;
+}
+
+RecentLoad::RecentLoad(const settings::CollectorSettings& settings)
+    : collectors_(settings, [](std::string_view /*said at each sample*/) {}) {
+  for (const Index& index : all_indices()) {
+    if (busy_index_for(index) == nullptr) continue;
+    looks_[&index] = {};
+    index.read({collectors_});
+  }
+}
+
+const Index* RecentLoad::busy_index_for(const Index& index) {
+  return index.name.starts_with("disk")  ? find_index("diskut")
+         : index.name.starts_with("ssd") ? find_index("ssdut")
+                                         : nullptr;
+}
+
+void RecentLoad::look(const std::string& root, TimePoint now) {
+  collectors_.collect(root, now);
+  for (auto& [index, values] : looks_) {
+    const std::optional<double> value = index->read({collectors_}).value;
+    value ? values.push_back(*value) : values.clear();
+    if (std::ssize(values) > kLooksIfUneven) values.pop_front();
+  }
+}
+
+std::optional<double> RecentLoad::after_rise(const Index& index, double busy_before) const {
+  const std::deque<double>& values = looks_.at(&index);
+  const std::size_t count =
+      std::min(values.size(), looks_of_rise(looks_.at(busy_index_for(index)), busy_before));
+  if (count == 0) return std::nullopt;
+  return std::accumulate(values.end() - static_cast<std::ptrdiff_t>(count), values.end(), 0.0) /
+         static_cast<double>(count);
+}
+
+}  // namespace nodeward::elim

@@ -1,0 +1,33 @@
+// The disks' load over the last few seconds, to tell a lasting rise from a short burst.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "elim/indices.hpp"
+
+namespace nodeward::elim {
+
+// `busy_percents` are successive looks, the latest last. Returns how many of the latest show a sharp and
+// lasting rise above `before`, or 0. Pure.
+std::size_t looks_of_rise(const std::deque<double>& busy_percents, double before);
+
+class RecentLoad {
+ public:
+  static constexpr Duration kPeriod = std::chrono::seconds{2};
+
+  explicit RecentLoad(const settings::CollectorSettings& settings);
+
+  // The index of busy % for the disks that `index` covers. Null if it covers none.
+  static const Index* busy_index_for(const Index& index);
+
+  void look(const std::string& root, TimePoint now);
+  // The recent mean of a disk index, if the busy % of its disks has risen above `busy_before`.
+  [[nodiscard]] std::optional<double> after_rise(const Index& index, double busy_before) const;
+
+ private:
+  collectors::CollectorSet collectors_;
+  std::map<const Index*, std::deque<double>> looks_;
+};
+
+}  // namespace nodeward::elim
