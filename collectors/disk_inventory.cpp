@@ -72,6 +72,12 @@ class Inventory {
     }
   }
 
+  [[nodiscard]] Indexes disks_holding(const Mount& mount) const {
+    const auto device = std::ranges::find(devices_, mount.number, &Device::number);
+    const bool by_number = mount.number.major != 0 && device != devices_.end();
+    return disks_below(named(by_number ? std::vector{device->name} : source_devices(sample_.root, mount)));
+  }
+
  private:
   void fold_into_nvme_head(std::size_t index) {
     Device& path = devices_[index];
@@ -144,10 +150,7 @@ class Inventory {
     if (!mount) return {};
     if (mount->point != resolve_path("/", rule.devices))
       source += formatted(" ({} is on {})", rule.devices, mount->point);
-    const auto device = std::ranges::find(devices_, mount->number, &Device::number);
-    const bool by_number = mount->number.major != 0 && device != devices_.end();
-    Indexes disks =
-        disks_below(named(by_number ? std::vector{device->name} : source_devices(sample_.root, *mount)));
+    Indexes disks = disks_holding(*mount);
     if (disks.empty()) {
       sample_.warn(formatted("{}: {} is on {}, which shows no disks below it; name them instead", rule.where,
                              quote(rule.devices), printable(mount->type)));
@@ -186,6 +189,11 @@ std::vector<std::string> take_inventory(std::vector<Device>& devices, const Samp
   }
   inventory.mark_repeats();
   return unmatched;
+}
+
+std::vector<std::size_t> disks_holding(std::vector<Device> devices, const Mount& mount,
+                                       const Sample& sample) {
+  return Inventory{devices, sample}.disks_holding(mount);
 }
 
 bool can_change_unnoticed(const settings::DiskRule& rule) {

@@ -93,7 +93,8 @@ DiskFigures figures_of(const DiskChange& change, Duration elapsed) {
       .busy_percent = std::min(100.0, 100 * real(std::min(change.busy_ms, summed_ms)) / elapsed_ms),
       .queue_length = real(summed_ms) / elapsed_ms,
       .await_ms = change.completed > 0 ? real(change.request_ms) / real(change.completed) : 0,
-      .mb_per_second = real(change.sectors_moved) * kSectorBytes / kBytesPerMb / to_seconds(elapsed)};
+      .mb_per_second = real(change.sectors_moved) * kSectorBytes / kBytesPerMb / to_seconds(elapsed),
+      .requests_per_second = real(change.completed) / to_seconds(elapsed)};
   // Times are added when a request ends, so a hung disk's counters look idle.
   if (change.stuck()) {
     figures.busy_percent = 100;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -14,7 +15,7 @@ namespace nodeward::collectors {
 struct DeviceNumber {
   std::uint32_t major = 0;
   std::uint32_t minor = 0;
-  bool operator==(const DeviceNumber&) const = default;
+  auto operator<=>(const DeviceNumber&) const = default;
 };
 
 struct DiskCounters {
@@ -68,6 +69,7 @@ struct DiskFigures {
   double queue_length = 0;
   double await_ms = 0;
   double mb_per_second = 0;
+  double requests_per_second = 0;
 };
 
 DiskFigures figures_of(const DiskChange& change, Duration elapsed);

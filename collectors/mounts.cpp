@@ -27,16 +27,6 @@ bool is_at_or_below(std::string_view path, std::string_view directory) {
          (directory == "/" || path.size() == directory.size() || path[directory.size()] == '/');
 }
 
-// Of two mounts on one point, the later hides the earlier.
-const Mount* deepest_mount(const std::vector<Mount>& mounts, std::string_view path) {
-  const Mount* deepest = nullptr;
-  for (const Mount& mount : mounts) {
-    if (!is_at_or_below(path, mount.point)) continue;
-    if (deepest == nullptr || mount.point.size() >= deepest->point.size()) deepest = &mount;
-  }
-  return deepest;
-}
-
 // After an error, ext4 on newer kernels goes on saying rw, and adds emergency_ro or shutdown.
 bool forbids_writes(std::string_view options) {
   return std::ranges::any_of(split(options, ','), [](std::string_view option) {
@@ -65,6 +55,15 @@ bool answers_promptly(const Mount& mount) {
 }
 
 }  // namespace
+
+const Mount* deepest_mount(const std::vector<Mount>& mounts, std::string_view path) {
+  const Mount* deepest = nullptr;
+  for (const Mount& mount : mounts) {
+    if (!is_at_or_below(path, mount.point)) continue;
+    if (deepest == nullptr || mount.point.size() >= deepest->point.size()) deepest = &mount;
+  }
+  return deepest;
+}
 
 std::vector<Mount> parse_mounts(std::string_view text) {
   std::vector<Mount> mounts;

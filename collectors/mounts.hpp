@@ -26,6 +26,9 @@ std::vector<Mount> parse_mounts(std::string_view text);
 std::vector<Mount> read_mounts(const std::string& root);
 std::vector<Mount> read_fstab(const std::string& root);
 
+// By the path's text alone. Of two mounts on one point, the later hides the earlier.
+const Mount* deepest_mount(const std::vector<Mount>& mounts, std::string_view path);
+
 // The mount that holds `path`; empty if there is no such path. Follows symbolic links, but never looks
 // inside a network file system, which might hang.
 std::optional<Mount> mount_holding(const std::string& root, const std::vector<Mount>& mounts,

@@ -20,7 +20,7 @@ mpi_packages=(libopenmpi-dev:openmpi-devel mpich libmpich-dev:mpich-devel)
 fuzz_packages=(clang-16:clang libclang-rt-16-dev:compiler-rt)
 lint_packages=(git clang-format-16:clang-tools-extra clang-tidy-22:clang-tools-extra shellcheck:ShellCheck
   mypy:python3-mypy black flake8:python3-flake8)
-bench_packages=(python3 task-spooler time procps:procps-ng strace sysstat util-linux numactl hwloc-nox:hwloc)
+bench_packages=(python3 fio task-spooler time procps:procps-ng strace sysstat util-linux numactl hwloc-nox:hwloc)
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/nodeward
 

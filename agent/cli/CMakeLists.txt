@@ -1,4 +1,4 @@
-nodeward_library(cli setup lsf_commands elim maintenance placement)
+nodeward_library(cli setup lsf_commands elim job_io maintenance placement)
 
 add_executable(nodeward main.cpp)
 target_link_libraries(nodeward PRIVATE nodeward_cli)

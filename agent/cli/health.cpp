@@ -2,21 +2,18 @@
 #include <array>
 #include <thread>
 
-#include "agent/base/files.hpp"
 #include "agent/base/json_output.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cli/this_node.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/ops/backends/scheduler.hpp"
 #include "agent/ops/backends/slurm_node.hpp"
 #include "collectors/health/rules.hpp"
 #include "elim/indices.hpp"
-#include "elim/lim.hpp"
 
 namespace nodeward::cli {
 namespace {
 
-constexpr Option kSettingsOption{"config", 0, "FILE",
-                                 "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"};
 constexpr Option kRootOption{"root", 0, "DIR", "read DIR/proc and DIR/sys"};
 
 constexpr auto kHealthOptions = std::to_array<Option>({
@@ -34,30 +31,6 @@ constexpr auto kSlurmUpdateOptions = std::to_array<Option>({
     kSettingsOption,
     kRootOption,
 });
-
-struct ThisNode {
-  std::string root;
-  std::string host;
-  settings::CollectorSettings settings;
-};
-
-Result<ThisNode> read_this_node(const Arguments& arguments, const Environment& environment,
-                                const std::string& name = "") {
-  ThisNode node{arguments.last("root").value_or("")};
-  if (arguments.has("root") && !exists(node.root + "/."))
-    return fail_errno("--root {}", printable(node.root));
-  while (node.root.ends_with('/')) node.root.pop_back();
-  node.host = name.empty() ? elim::host_name_below(node.root) : name;
-  const syntax::SiteFiles files{environment};
-  if (const auto path = arguments.has("config") ? arguments.last("config") : files.nodeward_conf()) {
-    node.settings =
-        NW_TRY(settings::parse_nodeward_conf(NW_TRY(syntax::read_document(*path)),
-                                             {settings::Scope::node, node.host, elim::vocabulary()}))
-            .collecting;
-  }
-  node.settings.administrators = settings::SiteResources::read(files).administrators;
-  return node;
-}
 
 std::string findings_as_json(const std::vector<health::Finding>& findings) {
   std::vector<std::string> objects;

@@ -11,9 +11,9 @@ namespace nodeward::cli {
 namespace {
 
 constexpr std::string_view kProgram = "nodeward";
-constexpr std::array kVerbs{&kSetup,   &kDoctor, &kHealth,  &kSlurmUpdate, &kElimCheck,
-                            &kCapture, &kCheck,  &kPlace,   &kSnapshot,    &kTopology,
-                            &kAudit,   &kKeygen, &kProfile, &kMaintain,    &kEsub};
+constexpr std::array kVerbs{&kSetup,   &kDoctor,  &kTop,      &kHealth,   &kSlurmUpdate, &kElimCheck,
+                            &kCapture, &kCheck,   &kPlace,    &kSnapshot, &kTopology,    &kAudit,
+                            &kKeygen,  &kProfile, &kMaintain, &kEsub};
 
 std::string_view name_of(const Verb* verb) {
   return verb->command.name.substr(verb->command.name.rfind(' ') + 1);

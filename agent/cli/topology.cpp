@@ -2,6 +2,7 @@
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/cores/bind/job_names.hpp"
 #include "agent/cores/bind/ledger.hpp"
 #include "agent/cores/bind/picture.hpp"
 
@@ -17,11 +18,14 @@ std::string letters(std::size_t number) {
          static_cast<char>('A' + number % kLetters);
 }
 
-std::string pids_of(const Claim& claim, const bind::LivenessProbe& witness) {
+pid_t first_pid_of(const Claim& claim, const bind::LivenessProbe& witness) {
   const auto first = std::ranges::find_if(claim.holders, &bind::Holder::is_alive);
+  return witness.locate(first->identity).value_or(first->identity.pid);
+}
+
+std::string pids_of(const Claim& claim, const bind::LivenessProbe& witness) {
   const auto others = std::ranges::count_if(claim.holders, &bind::Holder::is_alive) - 1;
-  return formatted("{}{}", witness.locate(first->identity).value_or(first->identity.pid),
-                   others > 0 ? formatted(" +{}", others) : "");
+  return formatted("{}{}", first_pid_of(claim, witness), others > 0 ? formatted(" +{}", others) : "");
 }
 
 Result<Answer> topology(const Arguments& /*arguments*/, const Environment& environment) {
@@ -33,6 +37,7 @@ Result<Answer> topology(const Arguments& /*arguments*/, const Environment& envir
   // Inner launches are drawn over the job that they divide.
   std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.within.size(); });
 
+  bind::JobNames jobs;
   bind::Picture picture{machine};
   TextTable table{"lllrlll"};
   table.add({"LAUNCH", "USER", "PID", "TASKS", "CPUS", "MEMORY", "COMMAND"});
@@ -48,7 +53,8 @@ Result<Answer> topology(const Arguments& /*arguments*/, const Environment& envir
                                  ? " in " + letters(static_cast<std::size_t>(outer - claims.begin()))
                                  : ""),
                user_name(claim.owner), pids_of(claim, witness), std::to_string(tasks.size()),
-               all.allocated.ranges(), memory_text(all), claim.command});
+               all.allocated.ranges(), memory_text(all),
+               claim.command + jobs.phrase_for(first_pid_of(claim, witness))});
   }
   const std::string holders =
       claims.empty() ? formatted("No launch holds a claim in {}.\n", printable(ledger.path())) : table.text();

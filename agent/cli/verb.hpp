@@ -50,6 +50,7 @@ extern const Verb kProfile;
 extern const Verb kSnapshot;
 extern const Verb kEsub;
 extern const Verb kMaintain;
+extern const Verb kTop;
 extern const Verb kTopology;
 
 }  // namespace nodeward::cli

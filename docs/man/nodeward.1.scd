@@ -77,6 +77,13 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	Check requirement strings and print their canonical form or, with no *-R*, check and sum up the
 	configuration in _DIR_.
 
+*top* [*--interval* _SECONDS_] [*--count* _N_] [*--json*] [*--no-trace*] [*--config* _FILE_]
+	Divide each disk's busy % among this node's jobs, every 2 seconds. As root it measures their device time;
+	otherwise, or with *--no-trace*, it estimates. On a terminal it is a live view, and q leaves it.
+
+	The JSON has disks, each with name, busy, other, other_process, method (trace or estimate), notes and jobs.
+	A job has job, user, busy, iops, mbps, cpus and nodes. An unknown value is null.
+
 *topology*
 	Draw this machine's sockets, NUMA nodes and cores, and who holds which.
 
@@ -201,7 +208,7 @@ codes, with 255 for a refusal.
 	The directory of a private *nodewardd*.
 
 *NODEWARD_LEDGER*
-	Another ledger, for *topology* and *audit*.
+	Another ledger, for *top*, *topology* and *audit*.
 
 *NO_COLOR*
 	Turns colour off.

@@ -8,11 +8,13 @@ import elim_bench
 import growth_bench
 import place_bench
 import stream_bench
+import top_bench
 from report import Report
 
 BENCHMARKS = {
     "elim": elim_bench.run,
     "bind": bind_bench.run,
+    "top": top_bench.run,
     "dispatch": dispatch_bench.run,
     "growth": growth_bench.run,
     "agents": dispatch_bench.run_agents,

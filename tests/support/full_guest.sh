@@ -2,7 +2,7 @@
 # Builds the full guest in the current directory: vmlinuz, initrd and root.img. Needs root on Debian 12.
 set -euo pipefail
 
-packages=systemd,systemd-sysv,dbus,udev,kmod,procps,util-linux,fio
+packages=systemd,systemd-sysv,dbus,udev,kmod,procps,util-linux,fio,dmsetup
 # What nodeward's packages depend on: the guest has no network to fetch it from.
 packages+=,libhwloc15,libsqlite3-0,libssl3,libspdlog1.10,libfmt9,libsystemd0
 sources=/etc/apt/sources.list.d/debian.sources
@@ -22,7 +22,7 @@ cp busybox/bin/busybox early/
 {
   echo '#!/busybox sh'
   echo '/busybox mount -t devtmpfs dev /dev'
-  modprobe -d kernel -S "$version" -a --show-depends virtio_pci virtio_blk virtio_console virtio_scsi sd_mod |
+  modprobe -d kernel -S "$version" -a --show-depends virtio_pci virtio_blk virtio_console virtio_scsi sd_mod dm-mod |
     awk '!seen[$2]++ {print $2}' | while read -r module; do
     cp "$module" early/
     echo "/busybox insmod /${module##*/}"

@@ -7,7 +7,7 @@ from full_guest import boot
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("name", ["service.sh", "lifetime.sh", "health.sh"])
+@pytest.mark.parametrize("name", ["service.sh", "lifetime.sh", "health.sh", "top.sh"])
 def test_each_step(tmp_path, name):
     script = Path(__file__).with_name(name)
     status, output = boot(tmp_path, script, [script.with_name("steps.sh")])

@@ -128,6 +128,7 @@ protocol::Load Agent::load() const {
   protocol::Load load = sampler_ ? sampler_->load() : protocol::Load{};
   load.claimed_cpus = claimed_cpus_;
   if (runs_) load.runs = runs_->reports();
+  for (protocol::RunReport& report : load.runs) disk_use_.fill_in(report);
   return load;
 }
 
@@ -220,6 +221,7 @@ void Agent::on_sampled() {
   if (!runs_ && metrics.empty()) return;
   const auto claims = live_claims();
   if (claims) claimed_cpus_ = held_by_others(*claims);
+  if (runs_ && sampler_) disk_use_.update(runs_->cgroups(), sampler_->disks(), sampler_->last_sample());
   const protocol::Load now = load();
   if (runs_) send_(now);
   if (metrics.empty() || !sampler_) return;

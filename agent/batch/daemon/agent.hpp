@@ -3,6 +3,7 @@
 
 #include "agent/base/random_number.hpp"
 #include "agent/batch/daemon/settings.hpp"
+#include "agent/batch/runner/job_disk_use.hpp"
 #include "agent/batch/runner/runs.hpp"
 #include "agent/batch/runner/sampler.hpp"
 #include "agent/cores/bind/audit.hpp"
@@ -40,6 +41,7 @@ class Agent {
   std::optional<protocol::Welcome> welcome_;
   std::optional<runner::Sampler> sampler_;
   std::optional<runner::Runs> runs_;
+  runner::JobDiskUse disk_use_;
   protocol::HostFacts facts_;
   IdSet claimed_cpus_;
   Fd ledger_events_;

@@ -147,7 +147,9 @@ void on_run_report(Core& core, const std::string& host, const protocol::RunRepor
     if (const auto others = core.usage_on_other_hosts.find(edited.id);
         others != core.usage_on_other_hosts.end()) {
       for (auto [other, usage] : others->second) {
-        if (report.end) usage.memory_mb.reset();  // the job's own figure is now a peak
+        if (report.end)
+          usage = {.cpu_seconds = usage.cpu_seconds,
+                   .peak_memory_mb = usage.peak_memory_mb};  // nothing is in use now
         edited.usage.add(usage);
       }
     }

@@ -119,9 +119,9 @@ void Hosts::set_load(std::size_t host, std::optional<protocol::Load> load) {
   entry.is_up = load.has_value();
   entry.was_lost = !entry.is_up;
   entry.load = std::move(load).value_or(protocol::Load{});
-  entry.used_mb.clear();
+  entry.usage.clear();
   for (const protocol::RunReport& report : std::exchange(entry.load.runs, {})) {
-    if (!report.end) entry.used_mb[report.run.job] += report.usage.memory_mb.value_or(0);
+    if (!report.end) entry.usage[report.run.job].add(report.usage);
   }
   describe(host);
   recount_pools();
@@ -152,8 +152,8 @@ void Hosts::describe(std::size_t host) {
   made.faults = faults_of(entry, made, resources);
 
   live.hosts[host] = made;
-  for (const auto& [job, mb] : entry.used_mb) {
-    if (auto& available = made.levels[config::kMem].measured) *available += mb;
+  for (const auto& [job, usage] : entry.usage) {
+    if (auto& available = made.levels[config::kMem].measured) *available += usage.memory_mb.value_or(0);
   }
   made.cores = idle_cores(entry);
   ideal.hosts[host] = made;

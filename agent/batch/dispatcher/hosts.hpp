@@ -39,7 +39,7 @@ struct HostEntry {
   bool is_up = false;
   bool was_lost = false;  // false while the host has only not yet joined since the dispatcher started
   protocol::Load load;
-  std::map<JobId, double> used_mb;
+  std::map<JobId, protocol::Usage> usage;  // of each job, on this host
   std::map<JobId, JobOnHost> jobs_here;
   HeldBack held_back;
   std::optional<placement::Host> unheld;  // the host as it would be without `held_back`

@@ -72,9 +72,11 @@ void Hosts::reserve_for(const JobOnHost& on_host, const HostEntry& entry, placem
     const auto at = hold.host == real.name ? find_resource(cluster_.resources, hold.resource) : std::nullopt;
     if (!at || cluster_.resources[*at].is_shared) continue;
     const double amount = reserved_now(hold, on_host.job->started, now_.time);
-    // What a job already uses is gone from the measured memory, and must not count twice.
-    const auto used = *at == config::kMem ? entry.used_mb.find(on_host.job->id) : entry.used_mb.end();
-    real.levels[*at].reserved += std::max(0.0, amount - (used == entry.used_mb.end() ? 0 : used->second));
+    // What a job already uses is part of the measured value, and must not count twice.
+    const auto usage = entry.usage.find(on_host.job->id);
+    const double used =
+        usage == entry.usage.end() ? 0 : usage->second.use_of(cluster_.resources[*at].name).value_or(0);
+    real.levels[*at].reserved += std::max(0.0, amount - used);
     if (*at == config::kMem) real.promised_mb += amount;
     if (*at == config::kMem && real.cores) charge_nodes(*on_host.share, amount, real.cores->state);
   }

@@ -165,6 +165,14 @@ std::string long_text(const JobView& view, const protocol::ClusterView& cluster,
   if (job.usage.memory_mb)
     text += formatted("\n MEMORY USAGE:\n {}MEM: {:.0f} Mbytes\n", job.is_finished() ? "MAX " : "",
                       *job.usage.memory_mb);
+  if (job.usage.disk_mb_per_second && !job.is_finished()) {
+    text += formatted("\n DISK USAGE:\n {:.1f} Mbytes a second", *job.usage.disk_mb_per_second);
+    for (const std::string_view index : {"diskut", "ssdut"}) {
+      if (const auto points = job.usage.use_of(index))
+        text += formatted("; about {:.1f} of {}", *points, index);
+    }
+    text += "\n";
+  }
   if (!job.spooled_output.empty())
     text += formatted("\n With no -o, any output is kept in {}\n", printable(job.spooled_output));
   text += "\n SCHEDULING PARAMETERS:\n" + thresholds_of(job, cluster);

@@ -34,6 +34,10 @@ std::string kill_reason(const protocol::Job& job) {
   return job.ending && !job.ending->is_loss && job.exit_reason == job.ending->reason ? job.exit_reason : "";
 }
 
+std::string while_running(const protocol::Job& job, std::optional<double> figure) {
+  return figure && !job.is_finished() ? formatted("{:.1f}", *figure) : "";
+}
+
 std::string priority_text(const protocol::JobSpec& spec) {
   return spec.user_priority > 0 ? std::to_string(spec.user_priority) : "";
 }
@@ -193,6 +197,9 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
           {"kill_reason", kill_reason(job)},
           {"suspend_reason", suspend_reason(view)},
           {"swap", job.is_finished() ? "" : in_mb(job.usage.swap_mb)},
+          {"diskut", while_running(job, job.usage.disk_busy_percent)},
+          {"ssdut", while_running(job, job.usage.ssd_busy_percent)},
+          {"diskmbps", while_running(job, job.usage.disk_mb_per_second)},
           {"job_priority", priority_text(spec)},
           {"user_group", spec.user_group},
           {"job_description", spec.description},

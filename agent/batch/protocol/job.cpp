@@ -83,9 +83,13 @@ bool matches_job_name(std::string_view pattern, std::string_view name) {
 }
 
 void Usage::add(const Usage& part) {
-  if (part.cpu_seconds) cpu_seconds = cpu_seconds.value_or(0) + *part.cpu_seconds;
-  if (part.memory_mb) memory_mb = memory_mb.value_or(0) + *part.memory_mb;
-  if (part.swap_mb) swap_mb = swap_mb.value_or(0) + *part.swap_mb;
+  for (const auto figure :
+       {&Usage::cpu_seconds, &Usage::memory_mb, &Usage::swap_mb, &Usage::disk_mb_per_second}) {
+    if (part.*figure) this->*figure = (this->*figure).value_or(0) + *(part.*figure);
+  }
+  // Each host has disks of its own.
+  disk_busy_percent = std::max(disk_busy_percent, part.disk_busy_percent);
+  ssd_busy_percent = std::max(ssd_busy_percent, part.ssd_busy_percent);
   peak_memory_mb = std::max({peak_memory_mb, part.peak_memory_mb, memory_mb});
 }
 

@@ -161,7 +161,20 @@ struct Usage {
   std::optional<double> memory_mb;  // the present use; once the job has ended, the peak
   std::optional<double> peak_memory_mb;
   std::optional<double> swap_mb;
-  NW_FIELDS(pid, cpu_seconds, memory_mb, peak_memory_mb, swap_mb)
+  // The job's part of the indices diskut and ssdut, and what it reads and writes on all counted disks.
+  std::optional<double> disk_busy_percent;
+  std::optional<double> ssd_busy_percent;
+  std::optional<double> disk_mb_per_second;
+  NW_FIELDS(pid, cpu_seconds, memory_mb, peak_memory_mb, swap_mb, disk_busy_percent, ssd_busy_percent,
+            disk_mb_per_second)
+
+  // How much of a load index it uses, if that is known.
+  [[nodiscard]] std::optional<double> use_of(std::string_view index) const {
+    return index == "mem"      ? memory_mb
+           : index == "diskut" ? disk_busy_percent
+           : index == "ssdut"  ? ssd_busy_percent
+                               : std::nullopt;
+  }
 
   // Adds the figures of another part of the same job. The parts' peaks may not have come together.
   void add(const Usage& part);

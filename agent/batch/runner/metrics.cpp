@@ -29,6 +29,20 @@ std::string metrics_text(const protocol::Load& load, const std::optional<std::ve
   // The supervisor lets through only names that need no escapes.
   for (const auto& [name, value] : load.numbers)
     text += formatted("nodeward_load_index{{name=\"{}\"}} {}\n", name, value);
+  const auto add_jobs = [&](std::string_view name, std::string_view help,
+                            std::optional<double> protocol::Usage::*figure, double factor) {
+    text += gauge(name, help);
+    for (const protocol::RunReport& report : load.runs) {
+      if (const auto value = report.usage.*figure)
+        text += formatted("nodeward_{}{{jobid=\"{}\"}} {:.6g}\n", name, to_string(report.run.job),
+                          *value * factor);
+    }
+  };
+  add_jobs("job_disk_busy_ratio", "A running job's estimated part of diskut.",
+           &protocol::Usage::disk_busy_percent, 0.01);
+  add_jobs("job_ssd_busy_ratio", "Its estimated part of ssdut.", &protocol::Usage::ssd_busy_percent, 0.01);
+  add_jobs("job_disk_bytes_per_second", "What it reads and writes on the counted disks.",
+           &protocol::Usage::disk_mb_per_second, collectors::kBytesPerMb);
   if (claims) {
     IdSet held;
     for (const bind::Claim& claim : *claims) held |= claim.held_cpus();

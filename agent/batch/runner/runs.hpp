@@ -34,6 +34,8 @@ class Runs {
 
   Result<> start_task(protocol::Start start);
   Result<protocol::TaskOutput> read_task(const protocol::RunId& run, const protocol::ReadTask& request);
+  // The directory of the jobs' cgroups; empty: they have none.
+  [[nodiscard]] const std::string& cgroups() const { return host_settings_.cgroups; }
 
  private:
   struct Run {

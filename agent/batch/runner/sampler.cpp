@@ -67,6 +67,7 @@ void Sampler::on_timer() {
 }
 
 void Sampler::sample(TimePoint now) {
+  last_sample_ = now;
   reporter_.sample("", now);
   const auto& host = collectors_.use<collectors::HostLoad>();
   own_ = {host.indices().begin(), host.indices().end()};

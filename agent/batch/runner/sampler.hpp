@@ -30,6 +30,7 @@ class Sampler {
   [[nodiscard]] protocol::Load load() const;
   [[nodiscard]] Duration interval() const { return plan_.interval; }
   [[nodiscard]] std::vector<health::Finding> faults() const;
+  [[nodiscard]] TimePoint last_sample() const { return last_sample_; }
   [[nodiscard]] const collectors::DiskLoad& disks() const { return disks_; }
 
  private:
@@ -42,6 +43,7 @@ class Sampler {
   collectors::CollectorSet collectors_;
   const collectors::DiskLoad& disks_;
   elim::Reporter reporter_;
+  TimePoint last_sample_;
   TimePoint next_sample_;
   std::map<std::string, double> own_;
 

@@ -92,6 +92,8 @@ Result<std::string> enter_scope(const std::string& unit, pid_t pid) {
   for (const TimePoint limit = Clock::now() + kTimeToEnter;; ::usleep(20'000)) {
     Result<std::string> scope = try_to_enter(bus.get(), unit, pid);
     if (scope) NW_TRY(write_control_file(*scope + "/cgroup.subtree_control", "+cpuset +memory"));
+    // Without this controller, jobs run all the same, and only their use of the disks is unknown.
+    if (scope) static_cast<void>(write_control_file(*scope + "/cgroup.subtree_control", "+io"));
     if (scope || Clock::now() >= limit) return scope;
   }
 }

@@ -2,6 +2,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/job_names.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 
 namespace nodeward::bind {
@@ -31,8 +32,9 @@ void find_overlaps(const std::vector<const Claim*>& claims, const LivenessProbe&
       if (!held[i].overlaps(held[j]) || contains(a.within, b.name) || contains(b.within, a.name)) continue;
       const std::vector pids{leader_of(a, probe), leader_of(b, probe)};
       result.findings.push_back({"overlap", pids,
-                                 formatted("{} (pid {}) and {} (pid {}) both hold CPUs {}", a.command,
-                                           pids[0], b.command, pids[1], (held[i] & held[j]).ranges())});
+                                 formatted("{} (pid {}){} and {} (pid {}){} both hold CPUs {}", a.command,
+                                           pids[0], JobNames{}.phrase_for(pids[0]), b.command, pids[1],
+                                           JobNames{}.phrase_for(pids[1]), (held[i] & held[j]).ranges())});
     }
   }
 }
@@ -56,7 +58,7 @@ std::map<pid_t, AuditedTask> find_tasks(const std::vector<const Claim*>& claims,
 }
 
 std::string name_of(const ProcessStat& process) {
-  return formatted("{} (pid {})", printable(process.name), process.pid);
+  return formatted("{} (pid {}){}", printable(process.name), process.pid, JobNames{}.phrase_for(process.pid));
 }
 
 void check_threads(const ProcessStat& process, const IdSet& planned, Audit& result) {

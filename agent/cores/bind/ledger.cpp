@@ -39,6 +39,9 @@ Fd open_or_make(const std::string& path, mode_t mode, int flags = 0) {
   return made ? open_directory(AT_FDCWD, path, flags) : Fd{};
 }
 
+// Not $XDG_RUNTIME_DIR: a user's batch jobs and logins must find the same place.
+std::string own_ledger() { return formatted("/tmp/nodeward-ledger.{}", ::geteuid()); }
+
 bool is_entry_name(std::string_view name) {
   return name.starts_with(kEntryPrefix) &&
          std::ranges::all_of(name.substr(kEntryPrefix.size()), is_name_char);
@@ -50,6 +53,15 @@ Ledger::Ledger(Fd directory, std::string path)
     : directory_(std::move(directory)),
       path_(std::move(path)),
       boot_id_(read_attribute("/proc/sys/kernel/random/boot_id")) {}
+
+std::optional<Ledger> Ledger::find_existing(const Environment& environment) {
+  const std::string chosen = environment.get("NODEWARD_LEDGER");
+  const std::string path = !chosen.empty()                    ? chosen
+                           : exists(std::string{kNodeLedger}) ? std::string{kNodeLedger}
+                                                              : own_ledger();
+  Fd directory = open_directory(AT_FDCWD, path);
+  return directory ? std::optional{Ledger{std::move(directory), path}} : std::nullopt;
+}
 
 Result<Ledger> Ledger::open(const Environment& environment) {
   const uid_t user = ::geteuid();
@@ -66,8 +78,7 @@ Result<Ledger> Ledger::open(const Environment& environment) {
   if (directory && ::faccessat(directory.get(), ".", W_OK, 0) == 0)
     return Ledger{std::move(directory), shared};
 
-  // Not $XDG_RUNTIME_DIR: a user's batch jobs and logins must find the same place.
-  const std::string own = formatted("/tmp/nodeward-ledger.{}", user);
+  const std::string own = own_ledger();
   directory = open_or_make(own, kPrivate, O_NOFOLLOW);
   struct stat status {};
   if (!directory || ::fstat(directory.get(), &status) != 0)

@@ -24,6 +24,8 @@ class Ledger {
  public:
   // $NODEWARD_LEDGER; else the node's, which root makes on first use; else one of the caller's own.
   static Result<Ledger> open(const Environment& environment);
+  // The same, but it makes nothing.
+  static std::optional<Ledger> find_existing(const Environment& environment);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const std::string& boot_id() const { return boot_id_; }

@@ -11,8 +11,9 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   const std::size_t close = text.rfind(')');
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
   const std::vector<std::string_view> fields = words(text.substr(close + 1));
-  constexpr std::size_t kState = 0, kParent = 1, kSession = 3, kFirstTime = 11, kLastTime = 14, kThreads = 17,
-                        kStart = 19;
+  constexpr std::size_t kState = 0, kParent = 1, kGroup = 2, kSession = 3, kFlags = 6, kFirstTime = 11,
+                        kLastTime = 14, kThreads = 17, kStart = 19;
+  constexpr std::uint64_t kKernelThreadFlag = 0x200000;
   if (fields.size() <= kStart) return std::nullopt;
   std::uint64_t cpu_ticks = 0;
   for (std::size_t at = kFirstTime; at <= kLastTime; ++at)
@@ -25,7 +26,10 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
                      .has_ended = (fields[kState] == "Z" || fields[kState] == "X") &&
                                   parse_integer<int>(fields[kThreads]) <= 1,
                      .session = parse_integer<pid_t>(fields[kSession]).value_or(0),
-                     .cpu_ticks = cpu_ticks};
+                     .cpu_ticks = cpu_ticks,
+                     .group = parse_integer<pid_t>(fields[kGroup]).value_or(0),
+                     .is_kernel_thread =
+                         (parse_integer<std::uint64_t>(fields[kFlags]).value_or(0) & kKernelThreadFlag) != 0};
 }
 
 std::optional<ProcessStat> process_stat(std::string_view pid) {

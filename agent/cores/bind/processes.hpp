@@ -21,6 +21,8 @@ struct ProcessStat {
   bool has_ended = false;         // a zombie
   pid_t session = 0;
   std::uint64_t cpu_ticks = 0;  // with those of the children that it has waited for
+  pid_t group = 0;
+  bool is_kernel_thread = false;
 };
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);

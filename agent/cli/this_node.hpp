@@ -1,0 +1,22 @@
+// This node's name and settings, by the options --config and --root.
+#pragma once
+
+#include "agent/base/options.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
+
+namespace nodeward::cli {
+
+inline constexpr Option kSettingsOption{
+    "config", 0, "FILE", "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"};
+
+struct ThisNode {
+  std::string root;
+  std::string host;
+  settings::CollectorSettings settings;
+};
+
+// `name` replaces the host's own.
+Result<ThisNode> read_this_node(const Arguments& arguments, const Environment& environment,
+                                const std::string& name = "");
+
+}  // namespace nodeward::cli

@@ -1,0 +1,27 @@
+// The three forms of what `nodeward top` has found. Pure.
+#pragma once
+
+#include <map>
+
+#include "agent/base/id_set.hpp"
+#include "agent/cores/job_io/shares.hpp"
+
+namespace nodeward::cli {
+
+struct JobPlace {
+  IdSet cpus;
+  IdSet nodes;
+};
+
+struct TopReport {
+  std::vector<job_io::DiskShares> disks;
+  std::map<std::string, JobPlace> places;  // of the jobs that hold a claim
+  std::map<uid_t, std::string> user_names;
+};
+
+std::string top_json(const TopReport& report);
+std::string top_tables(const TopReport& report);
+// At most 80 columns wide, and `rows` high.
+std::string top_screen(const TopReport& report, std::size_t rows, bool has_colour);
+
+}  // namespace nodeward::cli
