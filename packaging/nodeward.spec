@@ -16,7 +16,7 @@ BuildRequires:  gcc-toolset-12-gcc-c++
 BuildRequires:  gcc-c++ libstdc++-static
 %endif
 BuildRequires:  cmake >= 3.20
-BuildRequires:  fmt-devel glibc-static hwloc-devel json-devel ninja-build numactl-devel openssl-devel utf8cpp-devel
+BuildRequires:  fmt-devel glibc-static hwloc-devel json-devel ninja-build openssl-devel utf8cpp-devel
 BuildRequires:  pkgconf-pkg-config scdoc spdlog-devel sqlite-devel systemd-devel
 Requires:       nodeward-bind = %{version}-%{release}
 Requires:       nodeward-cli = %{version}-%{release}

@@ -3,7 +3,7 @@
 
 # Each entry is DEBIAN_NAME or DEBIAN_NAME:FEDORA_NAME.
 build_packages=(g++:gcc-c++ cmake ninja-build ccache libfmt-dev:fmt-devel libhwloc-dev:hwloc-devel
-  libnuma-dev:numactl-devel libc6-dev:glibc-static g++:libstdc++-static nlohmann-json3-dev:json-devel
+  libc6-dev:glibc-static g++:libstdc++-static nlohmann-json3-dev:json-devel
   pkgconf:pkgconf-pkg-config libsystemd-dev:systemd-devel libspdlog-dev:spdlog-devel libsqlite3-dev:sqlite-devel
   libssl-dev:openssl-devel libutfcpp-dev:utf8cpp-devel scdoc)
 packaging_tools=(rpm:rpm-build)

@@ -45,7 +45,10 @@ std::string as_text(const bind::Audit& audit) {
 Result<Answer> audit(const Arguments& arguments, const Environment& environment) {
   const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
   const bind::LivenessProbe witness;
-  const bind::Audit result = bind::audit(NW_TRY(ledger.read(witness, TimePoint::max())), witness);
+  const Result<planner::Machine> machine = ledger.machine();
+  bind::Audit result = bind::audit(NW_TRY(ledger.read(witness, TimePoint::max())), witness,
+                                   machine ? *machine : planner::Machine{});
+  if (!machine) result.unchecked.push_back("the GPUs: " + machine.error().message);
   return Answer{arguments.has("json") ? as_json(result) : as_text(result),
                 result.findings.empty() ? kYes : kNo};
 }
@@ -53,7 +56,7 @@ Result<Answer> audit(const Arguments& arguments, const Environment& environment)
 }  // namespace
 
 constexpr Verb kAudit{
-    .summary = "find overlapping launches, stray threads and misplaced pages",
+    .summary = "find overlapping launches, stray threads, misplaced pages and tasks far from their GPU",
     .command =
         {.name = "nodeward audit",
          .introduction =

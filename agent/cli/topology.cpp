@@ -2,6 +2,7 @@
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/cores/bind/drivers.hpp"
 #include "agent/cores/bind/job_names.hpp"
 #include "agent/cores/bind/ledger.hpp"
 #include "agent/cores/bind/picture.hpp"
@@ -30,7 +31,8 @@ std::string pids_of(const Claim& claim, const bind::LivenessProbe& witness) {
 
 Result<Answer> topology(const Arguments& /*arguments*/, const Environment& environment) {
   const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
-  const planner::Machine machine = NW_TRY(ledger.machine());
+  planner::Machine machine = NW_TRY(ledger.machine());
+  bind::ask_drivers(machine, {.gpus = true, .nics = true});
   const bind::LivenessProbe witness;
   std::vector<Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max()));
   std::erase_if(claims, [](const Claim& claim) { return !claim.is_alive(); });
@@ -69,7 +71,7 @@ constexpr Verb kTopology{
     .command = {.name = "nodeward topology",
                 .introduction =
                     "Usage: nodeward topology\n"
-                    "Draws this machine's sockets, NUMA nodes and cores, and who holds which now.",
+                    "Draws this machine's sockets, NUMA nodes, cores and devices, and who holds which now.",
                 .closing = "NODEWARD_LEDGER=DIR reads another ledger; NO_COLOR=1 turns colour off."},
     .run = topology};
 

@@ -38,6 +38,17 @@ syntax of the string.
 *--job-distribute* *pack*|*balance*|*any*
 	Where to go among other jobs. The default is LSF's JOB_DISTRIBUTE_ON_HOST.
 
+*--near* *gpu*|*nic*|*gpu,nic*[*:strict*]
+	Take each task's cores from beside its GPUs or network cards. The ranks take the job's devices in blocks.
+	Without affinity[], they divide the free cores there. If those are taken, a task gets the next nearest and
+	warns; with *:strict* it fails. The manual's devices.md has the rules.
+
+*--own-gpus*
+	With *--near gpu*: show each task only its own GPUs, through the vendor's variable.
+
+*--hbm* *prefer*|*only*
+	Use the high-bandwidth memory beside the task's cores first, or use nothing else.
+
 *--pin-threads*
 	Also set OMP_PLACES, so that each OpenMP thread stays on one core. Not for programs that start workers.
 
@@ -49,7 +60,7 @@ syntax of the string.
 
 *--json*
 	With *--dry-run*: print JSON. Each of its tasks has rank, allocated, cpus, nodes, policy and reserved, in the
-	kernel's numbers.
+	kernel's numbers. With *--near* it also has gpus and nics, as PCI addresses.
 
 *--topology* _MACHINE_
 	With *--dry-run*: plan for an hwloc XML file or a synthetic topology. This machine's mask, ledger and host
@@ -76,6 +87,12 @@ The command's; 125 if the wrapper fails, 126 if the command cannot run, 127 if i
 *NODEWARD_PIN_THREADS*
 	Y has the effect of *--pin-threads*.
 
+*NODEWARD_NEAR*, *NODEWARD_HBM*, *NODEWARD_OWN_GPUS*
+	The defaults of *--near* and *--hbm*; Y for *--own-gpus*.
+
+*CUDA_VISIBLE_DEVICES*, *ROCR_VISIBLE_DEVICES*, *HIP_VISIBLE_DEVICES*, *ZE_AFFINITY_MASK*
+	The job's GPUs, for *--near gpu*.
+
 *NODEWARD_LEDGER*
 	Another directory for the ledger.
 
@@ -92,6 +109,9 @@ The task gets these:
 
 *OMP_NUM_THREADS*
 	Unless it is set already.
+
+*NODEWARD_GPUS*, *NODEWARD_GPU_INDICES*, *NODEWARD_GPU_UUIDS*, *NODEWARD_NICS*, *NODEWARD_NIC_NAMES*
+	With *--near*: its devices. The first and the fourth hold PCI addresses.
 
 *NODEWARD_RANK*, *NODEWARD_TASKS*
 	With *--spawn*.
@@ -113,6 +133,12 @@ Four cores of one NUMA node, and that node's memory first:
 
 ```
 nodeward-bind -R 'affinity[core(4):membind=localprefer:distribute=pack]' ./solver
+```
+
+Each MPI rank beside its GPU:
+
+```
+mpirun --bind-to none nodeward-bind --near gpu ./solver
 ```
 
 Do not make this program itself a queue's JOB_STARTER, because that breaks commands such as cd. Use this instead:

@@ -85,11 +85,11 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	A job has job, user, busy, iops, mbps, cpus and nodes. An unknown value is null.
 
 *topology*
-	Draw this machine's sockets, NUMA nodes and cores, and who holds which.
+	Draw this machine's sockets, NUMA nodes, cores, GPUs and network cards, and who holds which cores.
 
 *audit* [*--json*]
-	Find launches that hold the same CPUs, threads outside their mask, and pages on the wrong NUMA node. Only
-	root can check other users' pages.
+	Find launches that hold the same CPUs, threads outside their mask, pages on the wrong NUMA node, and tasks far
+	from the GPU that they have open. Only root can check other users' pages and files.
 
 # PLACEMENT
 

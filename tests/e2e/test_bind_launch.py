@@ -16,6 +16,11 @@ LAUNCHERS = {
     "-bind-to none": ("MPI_LOCALRANKID", {"MPI_LOCALNRANKS": 2}),
     "MV2_ENABLE_AFFINITY=0": ("MV2_COMM_WORLD_LOCAL_RANK", {"MV2_COMM_WORLD_LOCAL_SIZE": 2}),
     "--cpu-bind=none": ("SLURM_LOCALID", {"SLURM_STEP_TASKS_PER_NODE": "9(x2),2", "SLURM_NODEID": 2}),
+    "--cpu-bind none": ("PALS_LOCAL_RANKID", {"PALS_LOCAL_SIZE": 2, "PALS_APID": "a1"}),
+    "cpu-affinity=on": (
+        "FLUX_TASK_LOCAL_ID",
+        {"FLUX_JOB_SIZE": 6, "FLUX_JOB_NNODES": 3, "FLUX_JOB_ID": "f2"},
+    ),
     "torchrun": ("LOCAL_RANK", {"LOCAL_WORLD_SIZE": 2}),
 }
 

@@ -102,7 +102,7 @@ def test_a_whole_site(check):
         ("1*{select[mem>1]} + 4*{span[ptile=2]}", "compound requirements"),
         ("{select[mem>1]} || {select[swp>1]}", "alternative requirements"),
         ("rusage[mem=(50 10):duration=(5)]", "multi-phase reservations"),
-        ("rusage[ngpus_physical=1]", "LSF's GPU resources"),
+        ("rusage[ngpus_shared=1]", "LSF's GPU resources"),
     ],
 )
 def test_an_unsupported_res_req_costs_only_its_queue(check, text, cause):

@@ -135,7 +135,7 @@ def test_every_command_has_its_link_and_its_help():
         ("-q 'normal nosuch'", "nosuch: No such queue"),
         ("-a 'mpi(1'", "has no `)`"),
         ("-outdir x", "Option -outdir is not supported"),
-        ("-gpu num=1", "Option -gpu is not supported"),
+        ("-app x", "Option -app is not supported"),
         ("-a mpi", "no esub.mpi"),
         ("-R '{mem>1} || {mem>2}'", "not supported"),
         ("-R span[stripe]", "stripe"),

@@ -37,8 +37,11 @@ def kernel():
     return image
 
 
-def boot(work, script, programs, libraries):
-    """Runs the shell script in the guest, with `programs` on its PATH, and returns what it printed."""
+def boot(work, script, programs, libraries, more_hardware=""):
+    """Runs the shell script in the guest, with `programs` on its PATH, and returns what it printed.
+
+    `more_hardware` is options for QEMU.
+    """
     if os.uname().machine != "x86_64":
         pytest.skip("the guest runs this machine's programs, and it is an x86-64")
     tree = work / "tree"
@@ -63,6 +66,26 @@ def boot(work, script, programs, libraries):
         -blockdev null-co,node-name=ssd,size=268435456,latency-ns=10000000,read-zeroes=on
         -device nvme-subsys,id=subsystem -device nvme,serial=ssd,subsys=subsystem -device nvme-ns,drive=ssd"""
     options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
-    argv = ["qemu-system-x86_64", *machine.split(), "-kernel", kernel(), "-append", options]
+    argv = [
+        "qemu-system-x86_64",
+        *machine.split(),
+        *more_hardware.split(),
+        "-kernel",
+        kernel(),
+        "-append",
+        options,
+    ]
     subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True, timeout=300)
     return (work / "out").read_text()
+
+
+def steps_of(output):
+    """The lines that a script has printed after each "@NAME"."""
+    assert "@end" in output, output
+    return {name: lines for name, *lines in map(str.splitlines, output.split("@")[1:])}
+
+
+def assert_lines(lines, patterns):
+    assert len(lines) == len(patterns), lines
+    for line, pattern in zip(lines, patterns):
+        assert re.fullmatch(pattern, line), line

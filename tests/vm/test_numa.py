@@ -1,10 +1,9 @@
 """On a real NUMA kernel: the masks, and the nodes that touched pages land on."""
 
-import re
 from pathlib import Path
 
 import pytest
-from guest import boot
+from guest import assert_lines, boot, steps_of
 from harness import BIND, ELIM, NODEWARD
 from tasks import PROBE
 
@@ -15,8 +14,7 @@ pytestmark = pytest.mark.alone
 def steps(tmp_path_factory):
     script = Path(__file__).with_name("numa.sh")
     output = boot(tmp_path_factory.mktemp("guest"), script, [BIND, NODEWARD, ELIM, PROBE], ["libhwloc.so.15"])
-    assert "@end" in output, output
-    return {name: lines for name, *lines in map(str.splitlines, output.split("@")[1:])}
+    return steps_of(output)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +35,4 @@ def steps(tmp_path_factory):
     ],
 )
 def test_step(steps, step, patterns):
-    assert len(steps[step]) == len(patterns), steps[step]
-    for line, pattern in zip(steps[step], patterns):
-        assert re.fullmatch(pattern, line)
+    assert_lines(steps[step], patterns)

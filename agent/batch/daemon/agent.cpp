@@ -14,6 +14,7 @@
 #include "agent/batch/net/client_files.hpp"
 #include "agent/batch/protocol/features.hpp"
 #include "agent/batch/runner/metrics.hpp"
+#include "agent/cores/bind/job_gpus.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/launch.hpp"
 #include "agent/cores/planner/machine_text.hpp"
@@ -71,6 +72,22 @@ Result<protocol::Reply> put_file(const std::string& directory, const protocol::P
   return protocol::Reply{protocol::Text{path}};
 }
 
+// The daemon's own variables and device cgroup limit them, as they would for any program.
+std::vector<protocol::Gpu> gpus_for_jobs(planner::Machine& machine, Environment environment) {
+  bind::ask_drivers(machine, {.gpus = true});
+  bind::fix_gpu_order(environment);
+  const planner::Devices all = machine.devices_of(planner::Device::Kind::gpu);
+  const bind::JobGpus found = bind::find_job_gpus(all, bind::access_to(all), environment);
+  for (const std::string& doubt : found.doubts) log_rarely(doubt);
+  std::vector<protocol::Gpu> gpus;
+  for (std::size_t at = 0; at < found.gpus.size(); ++at) {
+    // Parts of one GPU are not handed out apart.
+    if (std::ranges::count(gpus, found.gpus[at].address, &protocol::Gpu::address) == 0)
+      gpus.push_back({found.gpus[at].address, found.selectors[at], found.gpus[at].vendor});
+  }
+  return gpus;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Agent>> Agent::open(const DaemonSettings& settings, rlim_t jobs_descriptor_limit,
@@ -116,7 +133,8 @@ protocol::Hello Agent::hello() {
   facts_.numbers = {host.sizes().begin(), host.sizes().end()};
   facts_.allowed_cpus = bind::cpu_mask_of(0).value_or({});
   facts_.numbers.emplace_back("ncpus", static_cast<double>(facts_.allowed_cpus.ids().size()));
-  const Result<planner::Machine> machine = ledger_.machine();
+  Result<planner::Machine> machine = ledger_.machine();
+  facts_.gpus = machine ? std::optional{gpus_for_jobs(*machine, settings_.environment)} : std::nullopt;
   if (!machine) log_rarely("this host can serve no affinity[]: " + machine.error().message);
   facts_.machine = machine ? planner::encode_machine(*machine, "") : "";
   facts_.allowed_nodes = bind::allowed_nodes().value_or(machine ? machine->node_ids() : IdSet{});
@@ -226,7 +244,9 @@ void Agent::on_sampled() {
   if (runs_) send_(now);
   if (metrics.empty() || !sampler_) return;
   if (!claims || Clock::now() >= next_audit_) {
-    audit_ = claims ? std::optional{bind::audit(*claims, bind::LivenessProbe{})} : std::nullopt;
+    audit_ = claims
+                 ? std::optional{bind::audit(*claims, bind::LivenessProbe{}, ledger_.machine().value_or({}))}
+                 : std::nullopt;
     next_audit_ = Clock::now() + kSamplesPerAudit * sampler_->interval();
   }
   const Result<> written =

@@ -5,6 +5,7 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/dispatcher/job_dependency.hpp"
 #include "agent/lsf/config/merge.hpp"
+#include "agent/lsf/resreq/gpu_option.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
@@ -14,16 +15,29 @@ constexpr std::size_t kLargestSpecBytes = std::size_t{256} * 1024;
 // With this limit, the sum over all slots of all jobs cannot overflow, in any unit.
 constexpr double kLargestReservation = 1e15;
 
+constexpr std::string_view kBadGpuOption = "Bad argument for option -gpu";
+
+Result<std::optional<resreq::GpuOption>> gpu_option_of(const Core& core, const protocol::JobSpec& spec) {
+  if (spec.gpus.empty()) return std::optional<resreq::GpuOption>{};
+  const auto resource = find_resource(core.cluster.resources, resreq::kGpuResource);
+  if (!resource || !core.cluster.resources[*resource].counts_gpus)
+    return fail("-gpu cannot be used while lsf.shared declares a resource {} of its own",
+                resreq::kGpuResource);
+  return std::optional{NW_TRY(resreq::parse_gpu_option(spec.gpus).within(kBadGpuOption))};
+}
+
 Result<resreq::Requirement> requirement_of(const Core& core, const protocol::JobSpec& spec,
-                                           const config::Queue& queue) {
+                                           const config::Queue& queue,
+                                           const std::optional<resreq::GpuOption>& gpus) {
   std::vector<std::string> texts = spec.requirements;
   for (const config::Threshold& threshold : queue.thresholds) {
     const config::Resource& resource = core.cluster.resources[threshold.resource];
     texts.push_back(formatted("select[{} {} {:f}{}]", resource.name, resource.increasing ? "<=" : ">=",
                               threshold.limit, resource.is_size ? "MB" : ""));
   }
-  const resreq::Requirement own =
+  resreq::Requirement own =
       NW_TRY(resreq::parse_requirement(texts).within("Bad resource requirement syntax"));
+  if (gpus) NW_TRY(reserve_gpus(*gpus, own.rusage).within(kBadGpuOption));
   if (spec.host_count > 0 && own.span) return fail("-nnodes cannot be used with span[]");
   return merge_with_queue(own, queue, core.cluster);
 }
@@ -160,14 +174,16 @@ Result<placement::Request> request_of(const Core& core, const protocol::Submissi
   const protocol::JobSpec& spec = submission.spec;
   const config::Queue* const queue = core.cluster.find_queue(spec.queue);
   if (queue == nullptr) return fail("{}: No such queue", printable(spec.queue));
+  const std::optional<resreq::GpuOption> gpus = NW_TRY(gpu_option_of(core, spec));
   placement::Request request{.min_slots = spec.min_slots,
                              .max_slots = std::min(spec.max_slots, config::kUnlimitedSlots),
-                             .requirement = NW_TRY(requirement_of(core, spec, *queue)),
+                             .requirement = NW_TRY(requirement_of(core, spec, *queue, gpus)),
                              .choices = NW_TRY(choices_of(core, submission, *queue)),
                              .is_exclusive = spec.is_exclusive || spec.yields,
                              .submitted_from = core.hosts.find(submission.owner.host),
                              .host_count = spec.host_count,
-                             .takes_all_slots = spec.takes_all_slots};
+                             .takes_all_slots = spec.takes_all_slots,
+                             .wants_cores_near_gpus = !gpus || gpus->wants_near_cores};
   if (spec.host_count > 0) request.requirement.span.reset();
   // Anybody can have whole hosts by asking for all their slots, so -nnodes needs no permission.
   if (spec.is_exclusive && !spec.yields && spec.host_count == 0 && !queue->allows_exclusive)

@@ -38,6 +38,7 @@ protocol::HostView host_view(const Core& core, std::size_t at, bool wants_machin
   view.values[config::kSlots].for_scheduling = host.free;
   for (const config::Threshold& threshold : entry.settings.thresholds)
     view.values[threshold.resource].threshold = threshold.limit;
+  for (const protocol::Gpu& gpu : entry.gpus()) view.gpus.push_back({gpu, entry.holder_of(gpu)});
   if (wants_machine && host.cores && entry.record.facts) {
     view.machine = entry.record.facts->machine;
     view.allowed_cpus = host.cores->state.allowed_cpus;

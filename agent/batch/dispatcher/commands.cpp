@@ -4,6 +4,7 @@
 #include "agent/batch/dispatcher/admission.hpp"
 #include "agent/batch/dispatcher/filter.hpp"
 #include "agent/batch/dispatcher/runs.hpp"
+#include "agent/batch/placement/usage.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
@@ -12,8 +13,8 @@ constexpr std::size_t kLongestComment = 4096;
 
 // Places the job as it asks, ignoring the hosts' status and load. If that cannot be done, it gives only the
 // slots.
-placement::Placement forced_place(const Core& core, placement::Request request,
-                                  const std::vector<std::size_t>& hosts) {
+Result<placement::Placement> forced_place(const Core& core, placement::Request request,
+                                          const std::vector<std::size_t>& hosts) {
   placement::Snapshot trial = core.hosts.live;
   request.choices.assign(trial.hosts.size(), {});
   for (const std::size_t host : hosts) {
@@ -24,6 +25,9 @@ placement::Placement forced_place(const Core& core, placement::Request request,
   request.requirement.select.reset();
   request.is_exclusive = false;
   if (auto where = place(trial, request)) return std::move(*where);
+  // Without GPUs of its own, it would use those of other jobs.
+  if (const auto usage = placement::ResourceUse::of(trial, request, 0); usage && usage->gpus_for(1) > 0)
+    return fail("it needs GPUs, and does not fit on those hosts now");
   placement::Placement where;
   const auto slots = static_cast<std::size_t>(request.min_slots);
   for (std::size_t at = 0; at < std::min(slots, hosts.size()); ++at)
@@ -107,8 +111,9 @@ Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,
     NW_TRY(entry.check_support(protocol::features_needed(submission.spec)).within(subject));
   }
   const placement::Request asked = NW_TRY(request_of(core, submission));
+  const placement::Placement where = NW_TRY(forced_place(core, asked, hosts).within(subject));
   core.change(job->id, formatted("Forced to run by administrator <{}>.", caller.account.name), [](Job&) {});
-  start_job(core, job->id, forced_place(core, asked, hosts), to_string(asked.requirement));
+  start_job(core, job->id, where, to_string(asked.requirement));
   return protocol::Outcomes{{{true, subject + " is being forced to run."}}};
 }
 

@@ -36,6 +36,18 @@ std::vector<std::string> faults_of(const HostEntry& entry, const placement::Host
                                                 : std::vector<std::string>{};
 }
 
+void add_gpus(const HostEntry& entry, std::span<const Resource> resources, placement::Host& host) {
+  if (!entry.record.facts || !entry.record.facts->gpus || !entry.machine) return;
+  for (const protocol::Gpu& gpu : entry.gpus()) {
+    const planner::Devices all = entry.machine->devices_of(planner::Device::Kind::gpu);
+    const auto device = std::ranges::find(all, gpu.address, &planner::Device::address);
+    host.gpus.push_back({device != all.end() ? device->cpus : entry.machine->cpu_ids()});
+  }
+  for (std::size_t at = config::kBuiltInCount; at < resources.size(); ++at) {
+    if (resources[at].counts_gpus) host.levels[at].measured = static_cast<double>(host.gpus.size());
+  }
+}
+
 }  // namespace
 
 void Hosts::add(HostRecord record) {
@@ -149,6 +161,7 @@ void Hosts::describe(std::size_t host) {
   for (const auto& [at, text] : settings.values)
     set_value(resources[at], text, made.levels[at], made.texts[at]);
   read_load(host, made);
+  add_gpus(entry, resources, made);
   made.faults = faults_of(entry, made, resources);
 
   live.hosts[host] = made;

@@ -44,6 +44,12 @@ struct HostEntry {
   HeldBack held_back;
   std::optional<placement::Host> unheld;  // the host as it would be without `held_back`
 
+  // In the order of placement::Host::gpus.
+  [[nodiscard]] std::span<const protocol::Gpu> gpus() const {
+    return record.facts && record.facts->gpus ? *record.facts->gpus : std::span<const protocol::Gpu>{};
+  }
+  [[nodiscard]] std::optional<JobId> holder_of(const protocol::Gpu& gpu) const;
+
   // A host that has never joined passes: it is checked when it does.
   [[nodiscard]] Result<> check_support(const protocol::Features& needed) const {
     if (!record.facts || needed.empty()) return Ok{};

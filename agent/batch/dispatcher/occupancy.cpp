@@ -15,17 +15,6 @@ double reserved_now(const protocol::Hold& hold, Time started, Time now) {
   return hold.decays ? hold.amount * (1 - spent) : hold.amount;
 }
 
-// A job's memory is spread evenly over its tasks, and a task's over its nodes.
-void charge_nodes(const protocol::Share& share, double mb, planner::HostState& state) {
-  for (const planner::TaskPlan& task : share.tasks) {
-    const std::vector<int> nodes = task.nodes.ids();
-    for (const int node : nodes) {
-      if (const auto known = state.available_mb.find(node); known != state.available_mb.end())
-        known->second = std::max(0.0, known->second - mb / share.slots / static_cast<double>(nodes.size()));
-    }
-  }
-}
-
 bool is_past(const config::Threshold& threshold, const Resource& resource, const placement::Host& host) {
   if (resource.name == health::kFaultsIndex) return false;  // Host::faults decides
   std::optional<double> value = host.levels[threshold.resource].for_scheduling(resource);
@@ -35,6 +24,13 @@ bool is_past(const config::Threshold& threshold, const Resource& resource, const
 }
 
 }  // namespace
+
+std::optional<JobId> HostEntry::holder_of(const protocol::Gpu& gpu) const {
+  for (const auto& [id, on_host] : jobs_here) {
+    if (std::ranges::count(on_host.share->gpus, gpu.address, &protocol::Gpu::address) > 0) return id;
+  }
+  return std::nullopt;
+}
 
 void Hosts::move_in(const Job& job, const protocol::JobSpec& spec) {
   for (const protocol::Share& share : job.shares) {
@@ -78,7 +74,9 @@ void Hosts::reserve_for(const JobOnHost& on_host, const HostEntry& entry, placem
         usage == entry.usage.end() ? 0 : usage->second.use_of(cluster_.resources[*at].name).value_or(0);
     real.levels[*at].reserved += std::max(0.0, amount - used);
     if (*at == config::kMem) real.promised_mb += amount;
-    if (*at == config::kMem && real.cores) charge_nodes(*on_host.share, amount, real.cores->state);
+    if (*at != config::kMem || !real.cores) continue;
+    for (const planner::TaskPlan& task : on_host.share->tasks)
+      charge_memory(task, amount / on_host.share->slots, real.cores->state);
   }
 }
 
@@ -100,6 +98,8 @@ void Hosts::recount(std::size_t host) {
     if (real.cores) real.cores->state.busy_cpus |= union_of(on_host.share->tasks).held();
     reserve_for(on_host, entry, real);
   }
+  for (std::size_t gpu = 0; gpu < std::min(real.gpus.size(), entry.gpus().size()); ++gpu)
+    real.gpus[gpu].is_taken = entry.holder_of(entry.gpus()[gpu]).has_value();
   real.status = status_of(entry, real, true);
   empty.status = status_of(entry, empty, false);
   entry.unheld.reset();

@@ -61,6 +61,7 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
   for (const placement::HostShare& share : place.shares) {
     const HostRecord& host = core.hosts[share.host].record;
     shares.push_back({host.name, share.slots, share.tasks, host.facts ? host.facts->incarnation() : ""});
+    for (const std::size_t gpu : share.gpus) shares.back().gpus.push_back(core.hosts[share.host].gpus()[gpu]);
   }
   core.change(id, start_event(shares), [&](Job& job) {
     job.state = Job::State::started;

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/load_text.hpp"
 #include "agent/cores/bind/picture.hpp"
@@ -14,6 +15,7 @@ constexpr auto kBhostsFlags = std::to_array<Flag>({
     {"w", "", "say why a host is closed"},
     {"l", "", "also the load used for scheduling, thresholds and comments"},
     {"aff", "", "also the cores, and which are taken"},
+    {"gpu", "", "the GPUs instead, and the job that holds each"},
     {"s", "", "shared resources instead; the operands name them"},
     kFieldsFlag,
     kJsonFlag,
@@ -49,6 +51,16 @@ std::string cores_block(const HostView& host, const Environment& environment) {
   return formatted("AFFINITY: Enabled\n{}\n", picture.draw("", bind::wants_colour(environment)));
 }
 
+std::string gpu_table(std::span<const HostView> hosts, bool has_header) {
+  TextTable table{"llll"};
+  if (has_header) table.add({"HOST_NAME", "GPU_ID", "PCI_ADDRESS", "JOBID"});
+  for (const HostView& host : hosts) {
+    for (const auto& [gpu, job] : host.gpus)
+      table.add({host.name, gpu.selector, gpu.address, job ? to_string(*job) : "-"});
+  }
+  return table.text();
+}
+
 std::string long_host_text(const protocol::ClusterView& cluster, const HostView& host) {
   const FixedWidthTable table = with_count_columns({{"STATUS", 14}, {"CPUF", -6}, {"JL/U", -5}}, true);
   std::vector<std::string> cells =
@@ -60,6 +72,7 @@ std::string long_host_text(const protocol::ClusterView& cluster, const HostView&
       formatted("HOST  {}\n{}{}\n{}", host.name, table.header(), table.row(cells),
                 " CURRENT LOAD USED FOR SCHEDULING:\n" + scheduling_load_rows(cluster, host) +
                     "\n LOAD THRESHOLD USED FOR SCHEDULING:\n" + threshold_rows(cluster, host));
+  if (!host.gpus.empty()) text += formatted("{}\n", gpu_table({&host, 1}, true));
   for (const std::string& fault : host.faults) text += formatted(" HEALTH FAULT: {}\n\n", printable(fault));
   for (const protocol::Close& close : host.closes) {
     if (close.lock.empty() && !close.comment.empty())
@@ -91,6 +104,8 @@ Result<Output> bhosts(const Arguments& arguments, const Environment& environment
   const auto custom = NW_TRY(CustomOutput::from(arguments, host_record({})));
   const protocol::ClusterView cluster = NW_TRY(describe(arguments, environment, arguments.has("s")));
   if (arguments.has("s")) return Output{pool_table(cluster, arguments.operands, true)};
+  if (arguments.has("gpu") && custom) return fail("-gpu cannot be used with -o");
+  if (arguments.has("gpu")) return Output{gpu_table(cluster.hosts, !arguments.has("noheader"))};
   const bool is_long = arguments.has("l") || arguments.has("aff");
   const bool is_wide = arguments.has("w");
   const FixedWidthTable table =
@@ -118,6 +133,6 @@ constexpr LsfCommand kBhosts{.name = "bhosts",
                              .summary = "Shows each host's status and job slots",
                              .flags = kBhostsFlags,
                              .run = bhosts,
-                             .unsupported = "a alloc attr e gpu R rc X x"};
+                             .unsupported = "a alloc attr e R rc X x"};
 
 }  // namespace nodeward::lsf_commands

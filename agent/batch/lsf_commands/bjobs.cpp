@@ -143,6 +143,17 @@ std::string affinity_text(const protocol::Job& job) {
   return rank == 0 ? "" : "\n AFFINITY:\n" + table.text();
 }
 
+std::string gpus_text(const protocol::Job& job) {
+  TextTable table{"llll"};
+  table.add({"", "HOST", "GPU_ID", "PCI_ADDRESS"});
+  bool has_any = false;
+  for (const protocol::Share& share : job.shares) {
+    for (const protocol::Gpu& gpu : share.gpus) table.add({"", share.host, gpu.selector, gpu.address});
+    has_any |= !share.gpus.empty();
+  }
+  return has_any ? "\n GPU ALLOCATION:\n" + table.text() : "";
+}
+
 // The load thresholds of the job's first host. A queue's thresholds show in the job's select[].
 std::string thresholds_of(const protocol::Job& job, const protocol::ClusterView& cluster) {
   const auto host = std::ranges::find(cluster.hosts, job.shares.empty() ? "" : job.shares.front().host,
@@ -173,6 +184,7 @@ std::string long_text(const JobView& view, const protocol::ClusterView& cluster,
     }
     text += "\n";
   }
+  text += gpus_text(job);
   if (!job.spooled_output.empty())
     text += formatted("\n With no -o, any output is kept in {}\n", printable(job.spooled_output));
   text += "\n SCHEDULING PARAMETERS:\n" + thresholds_of(job, cluster);

@@ -24,6 +24,7 @@ constexpr auto kBsubFlags = std::to_array<Flag>({
     {"nnodes", "N", "that many whole hosts; with -n, those slots are spread evenly over them"},
     {"sp", "N", "priority in its queue: a higher one goes first (default 50)"},
     {"R", "STRING", "resource requirements; may be repeated"},
+    {"gpu", "KEYS", "whole GPUs: - for one, or such as num=2, num=1/task or num=1:aff=no"},
     {"m", "HOSTS", "candidate hosts, groups or units; name+N prefers, name! starts there"},
     {"hostfile", "FILE", "exactly these hosts: lines of `host [slots]`"},
     {"x", "", "hosts with no other job"},
@@ -62,7 +63,7 @@ constexpr auto kBsubFlags = std::to_array<Flag>({
 
 constexpr std::string_view kOtherBsubFlags =
     "alloc_flags app ar C c clusters cn_cu cn_mem core_isolation csm D data datachk datagrp E Ep eptl ext "
-    "extsched F f freq gpu hl I Ip IS ISp ISs Is IX is jobaff jsdl jsdl_strict jsm json k ln_mem ln_slots Lp "
+    "extsched F f freq hl I Ip IS ISp ISs Is IX is jobaff jsdl jsdl_strict jsm json k ln_mem ln_slots Lp "
     "mig network outdir p pack ptl Q rcacct rnc S s sla smt stage step_cgroup T t tty U ul v XF yaml Zs";
 
 // The daemon may be restarted meanwhile, and the job runs on.

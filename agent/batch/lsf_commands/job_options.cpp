@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "agent/base/text.hpp"
+#include "agent/lsf/resreq/gpu_option.hpp"
 #include "agent/lsf/syntax/document.hpp"
 #include "agent/lsf/syntax/values.hpp"
 
@@ -182,6 +183,8 @@ std::string shown_command(const protocol::Payload& payload) {
 
 Result<> read_placement(const Arguments& arguments, protocol::JobSpec& spec) {
   spec.requirements = arguments.all("R");
+  spec.gpus = arguments.last("gpu").value_or("");
+  if (arguments.has("gpu")) NW_TRY(resreq::parse_gpu_option(spec.gpus).within(bad_argument("gpu").message));
   spec.hosts = join(arguments.all("m"), " ");
   if (const auto slots = arguments.last("n")) NW_TRY(read_slots(*slots, spec));
   spec.host_count = NW_TRY(read_positive(arguments, "nnodes"));

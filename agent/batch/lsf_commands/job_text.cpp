@@ -38,6 +38,17 @@ std::string while_running(const protocol::Job& job, std::optional<double> figure
   return figure && !job.is_finished() ? formatted("{:.1f}", *figure) : "";
 }
 
+// Such as "h1:0,1;h2:3".
+std::string gpu_allocation(const protocol::Job& job) {
+  std::vector<std::string> hosts;
+  for (const protocol::Share& share : job.shares) {
+    std::vector<std::string> selectors;
+    for (const protocol::Gpu& gpu : share.gpus) selectors.push_back(gpu.selector);
+    if (!selectors.empty()) hosts.push_back(formatted("{}:{}", share.host, join(selectors, ",")));
+  }
+  return join(hosts, ";");
+}
+
 std::string priority_text(const protocol::JobSpec& spec) {
   return spec.user_priority > 0 ? std::to_string(spec.user_priority) : "";
 }
@@ -200,6 +211,7 @@ CustomOutput::Record record_of(const protocol::JobView& view, protocol::Time now
           {"diskut", while_running(job, job.usage.disk_busy_percent)},
           {"ssdut", while_running(job, job.usage.ssd_busy_percent)},
           {"diskmbps", while_running(job, job.usage.disk_mb_per_second)},
+          {"gpu_alloc", gpu_allocation(job)},
           {"job_priority", priority_text(spec)},
           {"user_group", spec.user_group},
           {"job_description", spec.description},

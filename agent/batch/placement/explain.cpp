@@ -157,11 +157,11 @@ class ObstacleFinder {
   bool has_cores(const Host& host, const ResourceUse& usage, int minimum, int maximum) {
     const CoreFitter fitter{request_, usage};
     const auto refusal = [&](int tasks) {
-      const Result<planner::Plan> plan = fitter.plan(*host.cores, tasks);
+      const Result<HostShare> plan = fitter.plan(host, {.slots = tasks});
       return plan ? "too few cores" : plan.error().message;
     };
     const int wanted = request_.fixed.empty() ? std::clamp(request_.min_slots, minimum, maximum) : minimum;
-    const int fitting = fitter.max_tasks(*host.cores, wanted, 1);
+    const int fitting = fitter.max_tasks(host, wanted, 1);
     if (fitting < minimum) {
       note(host, kNoAffinity, affinity_, [&] { return refusal(wanted); });
     } else if (fitting < wanted && short_of_cores_.size() < kMaxDetails) {

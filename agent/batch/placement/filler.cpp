@@ -17,7 +17,7 @@ int Filler::max_from(Offer& offer, int slots, int step, bool all_or_none) {
   if (!fitter_ || maximum <= offer.proven) return maximum;
 
   const int tried_step = all_or_none ? maximum : step;
-  const int fitting = fitter_->max_tasks(*host.cores, maximum, tried_step);
+  const int fitting = fitter_->max_tasks(host, maximum, tried_step);
   if (fitter_->fewer_always_fit()) {
     offer.proven = std::max(offer.proven, fitting);
     if (fitting < maximum) offer.slots = fitting + tried_step - 1;
@@ -27,7 +27,7 @@ int Filler::max_from(Offer& offer, int slots, int step, bool all_or_none) {
 
 void Filler::settle(Offer& offer) {
   if (!fitter_ || offer.proven == offer.slots) return;
-  offer.slots = fitter_->max_tasks(*job_.snapshot.hosts[offer.host].cores, offer.slots, 1);
+  offer.slots = fitter_->max_tasks(job_.snapshot.hosts[offer.host], offer.slots, 1);
   if (fitter_->fewer_always_fit()) offer.proven = offer.slots;
 }
 

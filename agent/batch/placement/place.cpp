@@ -117,9 +117,13 @@ std::optional<Placement> complete(const PlacementInput& job, std::vector<HostSha
   for (HostShare& share : shares) {
     const Host& host = job.snapshot.hosts[share.host];
     if (requirement.affinity) {
-      Result<planner::Plan> tasks = CoreFitter{job.request, job.usage}.plan(*host.cores, share.slots);
-      if (!tasks) return std::nullopt;
-      share.tasks = *std::move(tasks);
+      Result<HostShare> planned = CoreFitter{job.request, job.usage}.plan(host, share);
+      if (!planned) return std::nullopt;
+      share = *std::move(planned);
+    } else if (const std::size_t count = job.usage.gpus_for(share.slots); count > 0) {
+      std::vector<std::vector<std::size_t>> choices = gpu_choices(host, count);
+      if (choices.empty()) return std::nullopt;
+      share.gpus = std::move(choices.front());
     }
     if (requirement.compute_units && requirement.compute_units->exclusive) {
       const std::size_t unit = *unit_at(job.snapshot, host, *job.filter.unit_level());

@@ -27,12 +27,14 @@ struct Request {
   // them.
   int host_count = 0;
   bool takes_all_slots = false;
+  bool wants_cores_near_gpus = true;  // on their sockets; it matters only with affinity[]
 };
 
 struct HostShare {
   std::size_t host = 0;
   int slots = 0;
   planner::Plan tasks;  // one for each slot, or none without affinity[]
+  std::vector<std::size_t> gpus;
 };
 
 // An amount that rusage[] reserves: on a host, or from the pool that the host draws on.

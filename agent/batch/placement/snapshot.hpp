@@ -37,6 +37,12 @@ struct Cores {
   IdSet claimed;             // by launches outside the dispatcher: avoided, but never waited for
 };
 
+// One that jobs may have. Its number is its position in Host::gpus.
+struct Gpu {
+  IdSet cpus;  // those beside it
+  bool is_taken = false;
+};
+
 struct Host {
   std::string name;
   HostStatus status;
@@ -51,6 +57,7 @@ struct Host {
   std::optional<Cores> cores;
   double promised_mb = 0;  // all the memory that jobs have reserved, used or not; it must fit under maxmem
   std::vector<std::string> faults;  // why it is sick, if it is
+  std::vector<Gpu> gpus;
 };
 
 struct Unit {

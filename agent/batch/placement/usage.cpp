@@ -1,7 +1,10 @@
 #include "agent/batch/placement/usage.hpp"
 
+#include <cmath>
+
 #include "agent/base/text.hpp"
 #include "agent/batch/placement/values.hpp"
+#include "agent/lsf/resreq/gpu_option.hpp"
 
 namespace nodeward::placement {
 namespace {
@@ -31,12 +34,20 @@ Result<ResourceUse> ResourceUse::of(const Snapshot& snapshot, const Request& req
   for (const resreq::Reservation& each : request.requirement.rusage.alternatives[alternative]) {
     const std::size_t position = NW_TRY(known_resource(snapshot, each.resource));
     const config::Resource& resource = snapshot.resources[position];
-    if (resource.type != config::Resource::Type::numeric || (resource.is_built_in && !resource.is_dynamic))
+    const bool is_gpus = resource.counts_gpus && resource.name == resreq::kGpuResource;
+    if (is_gpus && each.per == Per::job) return fail("{} is reserved for each /host or /task", resource.name);
+    if (is_gpus &&
+        (each.duration || each.amount.unit != 0 || each.amount.value != std::floor(each.amount.value)))
+      return fail("{} takes a whole number and no duration, because a job keeps whole GPUs until it ends",
+                  resource.name);
+    if (resource.type != config::Resource::Type::numeric ||
+        (resource.is_built_in && !resource.is_dynamic && !is_gpus))
       return fail("{} is not a resource that a job can use up", quote(resource.name));
     const Per usual = snapshot.reserves_per_task ? Per::task : resource.is_shared ? Per::job : Per::host;
     const Need need{position, each.amount.in_mb(resource.is_size ? snapshot.size_unit : 'M'),
                     each.per.value_or(usual), &each};
     usage.draws_on_pools_ |= resource.is_shared && need.per != Per::job;
+    if (is_gpus && need.amount > 0) usage.gpus_ = need;
     usage.needs_.push_back(need);
   }
   return usage;
@@ -95,6 +106,10 @@ void ResourceUse::draw(const Host& host, int slots, Drawn& drawn) const {
   for (const Need& need : needs_) {
     if (const auto pool = pool_of(*snapshot_, host, need.resource)) drawn[*pool] += amount_for(need, slots);
   }
+}
+
+std::size_t ResourceUse::gpus_for(int slots) const {
+  return gpus_ ? static_cast<std::size_t>(std::min<double>(amount_for(*gpus_, slots), kMaxIds)) : 0;
 }
 
 std::vector<ReservedAmount> ResourceUse::holds(std::span<const HostShare> shares) const {

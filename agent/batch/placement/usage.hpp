@@ -37,6 +37,8 @@ class ResourceUse {
   void draw(const Host& host, int slots, Drawn& drawn) const;
 
   [[nodiscard]] std::span<const Need> needs() const { return needs_; }
+  // On one host.
+  [[nodiscard]] std::size_t gpus_for(int slots) const;
   [[nodiscard]] std::vector<ReservedAmount> holds(std::span<const HostShare> shares) const;
 
  private:
@@ -47,6 +49,7 @@ class ResourceUse {
   const Snapshot* snapshot_;
   const Request* request_;
   std::vector<Need> needs_;
+  std::optional<Need> gpus_;
   bool draws_on_pools_ = false;
 };
 

@@ -37,6 +37,7 @@ constexpr auto kJobFeatures = std::to_array<JobFeature>({
     {"path-patterns", true, has_new_path_patterns},
     {"whole-hosts", false, [](const JobSpec& spec) { return spec.host_count != 0; }},
     {"user-priority", false, [](const JobSpec& spec) { return spec.user_priority != 0; }},
+    {"gpus", false, [](const JobSpec& spec) { return !spec.gpus.empty(); }},
     {"orphan-end", false, [](const JobSpec& spec) { return spec.ends_if_orphaned; }},
 });
 constexpr std::string_view kTaskInput = "task-input";

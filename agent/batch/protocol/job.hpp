@@ -96,12 +96,13 @@ struct JobSpec {
   std::string user_group;
   std::string description;
   std::optional<std::chrono::seconds> estimated_run_time;
+  std::string gpus;  // the value of -gpu
   NW_FIELDS(name, command, queue, requirements, min_slots, max_slots, hosts, host_file, array, array_limit,
             dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
             submit_directory, directory, input, output, errors, wants_report, project, job_group,
             forbids_rerun, is_script, parent, host_count, takes_all_slots, user_priority, ends_if_orphaned,
             login_shell, warning_signal, warning_time, makes_directory, user_group, description,
-            estimated_run_time)
+            estimated_run_time, gpus)
 };
 
 // What only the owner may read. It stays on disk until the job starts.
@@ -128,13 +129,21 @@ struct Submission {
             element_condition)
 };
 
+struct Gpu {
+  std::string address;   // on the PCI bus; it stays the same when the numbers change
+  std::string selector;  // what names it in its vendor's variable
+  unsigned vendor = 0;
+  NW_FIELDS(address, selector, vendor)
+};
+
 // A job's part of one host.
 struct Share {
   std::string host;
   int slots = 0;
   planner::Plan tasks;
   std::string incarnation;  // HostFacts::incarnation() when the job started
-  NW_FIELDS(host, slots, tasks, incarnation)
+  std::vector<Gpu> gpus;
+  NW_FIELDS(host, slots, tasks, incarnation, gpus)
 };
 
 struct Hold {

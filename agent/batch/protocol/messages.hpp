@@ -45,8 +45,10 @@ struct HostFacts {
   IdSet allowed_nodes;
   std::optional<uid_t> only_user;
   Features features;
-  std::string release;  // empty for 0.1.0
-  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, features, release)
+  std::string release;                   // empty for 0.1.0
+  std::optional<std::vector<Gpu>> gpus;  // those that jobs may have; empty: unknown
+  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, features, release,
+            gpus)
 
   // As long as this stays the same, the agent remembers every job that it has started.
   [[nodiscard]] std::string incarnation() const { return boot_id + " " + spool_id; }

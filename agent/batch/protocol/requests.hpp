@@ -251,6 +251,12 @@ struct SlotCounts {
   NW_FIELDS(pending, running, preempted, stopped, held_back)
 };
 
+struct GpuView {
+  Gpu gpu;
+  std::optional<JobId> job;
+  NW_FIELDS(gpu, job)
+};
+
 struct HostView {
   std::string name;
   placement::HostStatus status;
@@ -268,8 +274,9 @@ struct HostView {
   IdSet claimed_cpus;
   std::vector<std::string> faults;
   std::string release;  // of its agent; empty for 0.1.0
+  std::vector<GpuView> gpus;
   NW_FIELDS(name, status, slots, counts, values, dispatch_window, closes, boot_id, jobs, has_affinity,
-            machine, allowed_cpus, busy_cpus, claimed_cpus, faults, release)
+            machine, allowed_cpus, busy_cpus, claimed_cpus, faults, release, gpus)
 };
 
 struct QueueView {

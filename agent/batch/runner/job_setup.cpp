@@ -2,6 +2,7 @@
 
 #include "agent/base/environment.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/job_gpus.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/cores/bind/task_environment.hpp"
 
@@ -51,6 +52,7 @@ class SetupMaker {
   JobSetup make(const HostJobSettings& host_settings) {
     name_the_job();
     name_its_hosts();
+    name_its_gpus();
     for (const auto& [name, value] : host_settings.variables) set(name, value);
     for (const auto& [name, value] : host_settings.defaults) {
       if (!environment_.find(name)) set(name, value);
@@ -127,6 +129,22 @@ class SetupMaker {
     set("LSB_DJOB_HOSTFILE", host_file);
     set("LSB_DJOB_RANKFILE", host_file);
     set("LSB_AFFINITY_HOSTFILE", add_file(".affinity", cores));
+  }
+
+  // A job that has asked for none keeps the submitter's variables, unless those are a parent job's.
+  void name_its_gpus() {
+    constexpr std::string_view kOurs = "NODEWARD_JOB_GPU_VARIABLE";
+    if (const std::string inherited = environment_.get(kOurs); !inherited.empty())
+      environment_.unset(inherited);
+    environment_.unset(kOurs);
+    const auto share = std::ranges::find(start_.shares, start_.host, &protocol::Share::host);
+    if (share == start_.shares.end() || share->gpus.empty()) return;
+    std::vector<std::string> selectors;
+    for (const protocol::Gpu& gpu : share->gpus) selectors.push_back(gpu.selector);
+    bind::fix_gpu_order(environment_);
+    bind::show_only(environment_, share->gpus.front().vendor, selectors);
+    environment_.unset("CUDA_VISIBLE_DEVICES_ORIG");
+    set(kOurs, bind::visibility_variable(share->gpus.front().vendor));
   }
 
   // An Open MPI that was built without LSF's libraries would run all ranks on the first host, and bind them

@@ -51,7 +51,7 @@ std::string metrics_text(const protocol::Load& load, const std::optional<std::ve
   }
   if (!audit) return text;
   text += gauge("audit_findings", "What nodeward audit finds, by kind.");
-  for (const std::string_view kind : {"overlap", "cpus", "memory"}) {
+  for (const std::string_view kind : {"overlap", "cpus", "memory", "gpu"}) {
     text += formatted("nodeward_audit_findings{{kind=\"{}\"}} {}\n", kind,
                       std::ranges::count(audit->findings, kind, &bind::AuditFinding::kind));
   }

@@ -2,6 +2,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/drivers.hpp"
 #include "agent/cores/bind/job_names.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 
@@ -102,9 +103,33 @@ void check_pages(const ProcessStat& process, const planner::TaskPlan& plan, Audi
                  all_kib, wrong_nodes.ranges(), to_string(plan.policy), plan.nodes.ranges())});
 }
 
+// A program may open every GPU that it can see. So it is far only if it is beside none of those that it has
+// open.
+void check_gpus(const ProcessStat& process, const IdSet& cpus, const planner::Machine& machine,
+                Audit& result) {
+  const std::vector<std::string> paths = paths_in_use(process.pid);
+  if (paths.empty() && exists(formatted("/proc/{}", process.pid)))
+    result.unchecked.push_back(formatted("the open files of {} cannot be read", name_of(process)));
+  std::vector<std::string> addresses;
+  IdSet beside;
+  for (const planner::Device& gpu : machine.devices_of(planner::Device::Kind::gpu)) {
+    if (!contains(paths, device_file_of(gpu))) continue;
+    addresses.push_back(gpu.address);
+    beside |= machine.widened(gpu.cpus, resreq::Level::numa);
+  }
+  if (addresses.empty() || beside.overlaps(cpus)) return;
+  result.findings.push_back(
+      {"gpu",
+       {process.pid},
+       formatted("{}: runs on CPUs {}, but has GPU {} open, which is beside CPUs {}", name_of(process),
+                 cpus.ranges(), join(addresses, ", "), beside.ranges())});
+}
+
 }  // namespace
 
-Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe) {
+Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planner::Machine machine) {
+  ask_drivers(machine, {.gpus = true});
+  const bool has_gpus = !machine.devices_of(planner::Device::Kind::gpu).empty();
   std::vector<const Claim*> live;
   for (const Claim& claim : claims) {
     if (claim.is_alive()) live.push_back(&claim);
@@ -127,6 +152,7 @@ Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe) {
     ++result.processes;
     check_threads(process, task->second.plan.cpus, result);
     if (task->second.plan.policy != MemoryPolicy::none) check_pages(process, task->second.plan, result);
+    if (has_gpus) check_gpus(process, task->second.plan.cpus, machine, result);
   }
   return result;
 }

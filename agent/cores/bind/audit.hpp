@@ -12,7 +12,7 @@
 namespace nodeward::bind {
 
 struct AuditFinding {
-  std::string_view kind;  // "overlap", "cpus" or "memory"
+  std::string_view kind;  // "overlap", "cpus", "memory" or "gpu"
   std::vector<pid_t> pids;
   std::string message;
 };
@@ -24,7 +24,8 @@ struct Audit {
   std::vector<std::string> unchecked;  // what could not be seen, and so is not known to be right
 };
 
-Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe);
+// `machine` is needed only for its GPUs.
+Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planner::Machine machine);
 
 // From /proc/PID/numa_maps: the KiB of private memory on each node. Pages of files are left out, because they
 // lie wherever their first reader put them.

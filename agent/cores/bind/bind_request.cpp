@@ -2,6 +2,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/lsf/resreq/requirement.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
@@ -73,16 +74,18 @@ bool has_affinity_section(const std::string& text) {
 
 Result<resreq::BindingRequirement> read_requirement(const BindOptions& choices, const LaunchContext& context,
                                                     BindRequest& bind_request) {
+  const bool is_memory_bound = bind_request.locality_options.fast_memory == planner::FastMemory::only;
   if (!choices.requirements.empty()) {
     bind_request.source = "-R";
-    return resreq::parse_binding_requirement(choices.requirements, context.warn);
+    return resreq::parse_binding_requirement(choices.requirements, context.warn, is_memory_bound);
   }
   const std::string ours = context.environment.get(kAffinityVariable);
   bind_request.source = trim(ours).empty() ? "LSB_EFFECTIVE_RSRCREQ" : kAffinityVariable;
   const std::string text = context.environment.get(bind_request.source);
   // A job that asks LSF for no affinity must run, however exotic the rest of its string.
   if (trim(ours).empty() && !has_affinity_section(text)) return resreq::BindingRequirement{};
-  return resreq::parse_binding_requirement({&text, 1}, context.warn).within(bind_request.source);
+  return resreq::parse_binding_requirement({&text, 1}, context.warn, is_memory_bound)
+      .within(bind_request.source);
 }
 
 // Applies the site's lsb.params and lsf.conf.
@@ -129,6 +132,44 @@ int count_tasks(const BindOptions& choices, const LaunchContext& context, const 
   return slots_on_host(context.environment, context.host).value_or(1);
 }
 
+Result<LocalityOptions> read_locality(const BindOptions& choices, const Environment& environment) {
+  const std::string near = choices.near.value_or(environment.get("NODEWARD_NEAR"));
+  const bool wants_own = near.find("gpu") != std::string::npos &&
+                         syntax::parse_yes_or_no(environment.get("NODEWARD_OWN_GPUS")).value_or(false);
+  return LocalityOptions::parse(trim(near), trim(choices.hbm.value_or(environment.get("NODEWARD_HBM"))),
+                                choices.shows_own_gpus || wants_own);
+}
+
+// With --near or --hbm and no affinity[]. Its count of cores is only the most that a task may get: a
+// scheduler that sets no mask has still given the job only its slots.
+resreq::Affinity default_affinity(const LaunchContext& context, BindRequest& bind_request) {
+  bind_request.sizes_tasks = true;
+  bind_request.source = bind_request.locality_options.wants_devices() ? "--near" : "--hbm";
+  const auto slots = context.outer_claim ? std::nullopt : slots_on_host(context.environment, context.host);
+  return {.units_per_group = slots ? std::max(1, *slots / bind_request.tasks) : kMaxIds,
+          .membind = resreq::MemoryPolicy::localprefer};
+}
+
+Result<> read_request(const BindOptions& choices, const LaunchContext& context, BindRequest& bind_request) {
+  resreq::BindingRequirement wanted = NW_TRY(read_requirement(choices, context, bind_request));
+  const LocalityOptions& locality = bind_request.locality_options;
+  // The starter binds only a job that has asked for affinity[].
+  if (!wanted.affinity && (locality.wants_devices() || locality.fast_memory) && !choices.job_shell) {
+    if (bind_request.launcher && context.mask)
+      bind_request.placed = masks_from_launcher(*bind_request.launcher, context.environment, *context.mask);
+    if (bind_request.placed) bind_request.source = bind_request.launcher->name;
+    if (!bind_request.placed) wanted.affinity = default_affinity(context, bind_request);
+  }
+  if (wanted.affinity) complete_request(choices, context, wanted, bind_request);
+  const auto tasks =
+      bind_request.placed ? bind_request.placed->size() : static_cast<std::size_t>(bind_request.tasks);
+  if (bind_request.binds() && bind_request.rank >= tasks) {
+    return fail("rank {} is not among {}; ranks count from 0, and -n gives their number",
+                bind_request.rank.value_or(0), counted(tasks, "task"));
+  }
+  return Ok{};
+}
+
 // The key need not be unique. If two launches have the same key, their ranks fill two equal plans between
 // them.
 std::string launch_key(const BindRequest& bind_request, const Environment& environment) {
@@ -146,6 +187,7 @@ Result<BindRequest> make_bind_request(const BindOptions& choices, const LaunchCo
   BindRequest bind_request{.holder = choices.job_shell};
   // Odd launcher variables matter only if there is something to bind.
   const Result<> ranked = find_rank(choices, context, bind_request);
+  bind_request.locality_options = NW_TRY(read_locality(choices, context.environment));
   bind_request.placed = NW_TRY(read_placement(choices, context, bind_request));
   bind_request.tasks = count_tasks(choices, context, bind_request);
   if (bind_request.placed) {
@@ -154,17 +196,36 @@ Result<BindRequest> make_bind_request(const BindOptions& choices, const LaunchCo
       return fail("-n asks for {} tasks, but the scheduler placed {} on this host", bind_request.tasks,
                   bind_request.placed->size());
     }
-  } else if (const auto wanted = NW_TRY(read_requirement(choices, context, bind_request)); wanted.affinity) {
-    complete_request(choices, context, wanted, bind_request);
-    if (bind_request.rank >= static_cast<std::size_t>(bind_request.tasks)) {
-      return fail("rank {} is not among {}; ranks count from 0, and -n gives their number",
-                  bind_request.rank.value_or(0),
-                  counted(static_cast<std::size_t>(bind_request.tasks), "task"));
-    }
+  } else {
+    NW_TRY(read_request(choices, context, bind_request));
   }
   if (bind_request.binds() && !ranked && !choices.job_shell) return ranked.error();
   if (bind_request.rank) bind_request.launch = launch_key(bind_request, context.environment);
   return bind_request;
+}
+
+Result<> find_locality(BindRequest& bind_request, planner::Machine& machine, bool is_this_machine,
+                       const Environment& environment, const Warn& warn) {
+  const LocalityOptions& options = bind_request.locality_options;
+  Locality& locality = bind_request.locality =
+      NW_TRY(Locality::find(options, machine, is_this_machine, environment, warn));
+  if (bind_request.placed) {
+    const IdSet nodes = is_this_machine && options.fast_memory ? allowed_nodes().value_or(machine.node_ids())
+                                                               : machine.node_ids();
+    bind_request.placed = NW_TRY(locality.adopt(machine, *bind_request.placed, nodes));
+  }
+  const bool has_fast_memory =
+      options.fast_memory && !fast_nodes(machine, machine.cpu_ids(), machine.node_ids()).empty();
+  if (!bind_request.sizes_tasks || locality.steers() || has_fast_memory) return Ok{};
+  if (options.fast_memory == planner::FastMemory::only)
+    return fail("this machine has no high-bandwidth memory");
+  if (options.fast_memory) warn("--hbm: this machine has no high-bandwidth memory");
+  bind_request.request.reset();
+  return Ok{};
+}
+
+Result<Plan> BindRequest::plan(const planner::Machine& machine, const planner::HostState& state) const {
+  return locality.plan(machine, request.value_or(planner::Request{}), state, sizes_tasks);
 }
 
 Error bound_apart(const BindRequest& bind_request, std::string_view evidence) {

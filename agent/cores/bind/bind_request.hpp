@@ -7,6 +7,7 @@
 
 #include "agent/base/warn.hpp"
 #include "agent/cores/bind/launcher.hpp"
+#include "agent/cores/bind/locality.hpp"
 #include "agent/cores/bind/outer_claim.hpp"
 
 namespace nodeward::bind {
@@ -18,6 +19,9 @@ struct BindOptions {
   std::optional<resreq::Distribution> between_jobs;
   bool spawns = false;
   bool pins_threads = false;
+  std::optional<std::string> near;  // these two, as written
+  std::optional<std::string> hbm;
+  bool shows_own_gpus = false;
   std::optional<pid_t> job_shell;  // the claim is for this process, which is a whole job and never a rank
 };
 
@@ -42,11 +46,22 @@ struct BindRequest {
   std::string launcher_seen;         // the value for kLauncherVariable
   std::string launch;                // for Claim::launch
   std::optional<pid_t> holder;       // empty: the caller holds the claim
+  LocalityOptions locality_options;
+  Locality locality;         // empty until find_locality()
+  bool sizes_tasks = false;  // no affinity[] was given, so the tasks divide the cores beside their devices
 
   [[nodiscard]] bool binds() const { return placed || request; }
+  [[nodiscard]] resreq::Level unit() const { return request ? request->affinity.unit : resreq::Level::core; }
+  // For one that has a `request`.
+  [[nodiscard]] Result<planner::Plan> plan(const planner::Machine& machine,
+                                           const planner::HostState& state) const;
 };
 
 Result<BindRequest> make_bind_request(const BindOptions& choices, const LaunchContext& context);
+
+// Completes the request, once the machine is known. With no device to be near, it may then bind nothing.
+Result<> find_locality(BindRequest& bind_request, planner::Machine& machine, bool is_this_machine,
+                       const Environment& environment, const Warn& warn);
 
 // For ranks that cannot share one plan, because their masks differ.
 Error bound_apart(const BindRequest& bind_request, std::string_view evidence);

@@ -18,18 +18,6 @@ bool competes(const Claim& claim, const LocalNode& node) {
   return !node.outer_claim || contains(claim.within, node.outer_claim->chain.back());
 }
 
-void charge_memory(const Claim& claim, HostState& state) {
-  for (const planner::TaskPlan& task : claim.held_tasks()) {
-    const std::vector<int> nodes = task.nodes.ids();
-    for (const int id : nodes) {
-      const auto known = state.available_mb.find(id);
-      if (known == state.available_mb.end()) continue;
-      known->second = std::max(0.0, known->second - static_cast<double>(claim.memory_mb_per_task) /
-                                                        static_cast<double>(nodes.size()));
-    }
-  }
-}
-
 HostState state_when_alone(const LocalNode& node, const BindRequest& bind_request) {
   HostState state = idle_state(node.machine);
   state.allowed_cpus = state.allowed_cpus & node.mask;
@@ -93,18 +81,19 @@ Result<const Claim*> claim_to_join(const std::vector<Claim>& claims, const Local
 }
 
 Result<planner::Plan> plan_round(const std::vector<Claim>& claims, const LocalNode& node,
-                                 const BindRequest& bind_request, const planner::Request& request) {
-  auto made = plan(node.machine, request, host_state(node, claims, bind_request));
+                                 const BindRequest& bind_request) {
+  auto made = bind_request.plan(node.machine, host_state(node, claims, bind_request));
   if (made) return made;
-  const bool may_pass = static_cast<bool>(plan(node.machine, request, state_when_alone(node, bind_request)));
+  const bool may_pass =
+      static_cast<bool>(bind_request.plan(node.machine, state_when_alone(node, bind_request)));
   Error error{made.error().message, may_pass ? EAGAIN : 0};
   if (!bind_request.launcher) return error;
   // Would it have fitted, had the launcher left the mask alone?
   const LocalNode unbound{node.machine,
                           node.outer_claim ? node.outer_claim->part.cpus : node.machine.cpu_ids(),
                           node.outer_claim};
-  if (!plan(node.machine, request,
-            may_pass ? host_state(unbound, claims, bind_request) : state_when_alone(unbound, bind_request)))
+  if (!bind_request.plan(node.machine, may_pass ? host_state(unbound, claims, bind_request)
+                                                : state_when_alone(unbound, bind_request)))
     return error;
   if (!may_pass && bind_request.tasks > 1) return bound_apart(bind_request, error.message);
   error.message +=
@@ -129,7 +118,7 @@ Result<ClaimedCores> claim_among(const std::vector<Claim>& claims, const Ledger&
   if (node.outer_claim) claim.within = node.outer_claim->chain;
   if (bind_request.placed) claim.plan = *bind_request.placed;
   if (bind_request.request) {
-    claim.plan = NW_TRY(plan_round(claims, node, bind_request, *bind_request.request));
+    claim.plan = NW_TRY(plan_round(claims, node, bind_request));
     claim.memory_mb_per_task =
         static_cast<std::uint64_t>(std::min(bind_request.request->memory_mb_per_task, 1e15));
   }
@@ -148,7 +137,8 @@ HostState host_state(const LocalNode& node, const std::vector<Claim>& claims,
   for (const Claim& claim : claims) {
     if (!competes(claim, node)) continue;
     state.busy_cpus |= claim.held_cpus();
-    if (needs_memory) charge_memory(claim, state);
+    for (const planner::TaskPlan& task : needs_memory ? claim.held_tasks() : planner::Plan{})
+      charge_memory(task, static_cast<double>(claim.memory_mb_per_task), state);
   }
   // The lesser of what is unreserved and what is unused: a job's memory must not count twice.
   for (auto& [id, mb] : state.available_mb) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -10,6 +11,8 @@
 #include "agent/base/environment.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/device_discovery.hpp"
+#include "agent/cores/bind/drivers.hpp"
 #include "agent/cores/bind/hwloc_library.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 
@@ -30,7 +33,8 @@ class HwlocEnvironment {
   ~HwlocEnvironment() { environ = original_; }
 
  private:
-  // Plugins find only I/O devices, and the x86 backend visits every CPU and can hang on a busy one.
+  // Plugins would load the vendors' libraries, and the x86 backend visits every CPU and can hang on a busy
+  // one.
   std::vector<std::string> entries_{"HWLOC_PLUGINS_PATH=/nonexistent", "HWLOC_COMPONENTS=-x86",
                                     "HWLOC_HIDE_ERRORS=2"};
   std::vector<char*> pointers_ = c_strings(entries_);
@@ -43,6 +47,9 @@ struct MemoryObject {
   std::uint64_t mb;
   bool is_dram;
   bool has_memory;
+  bool is_named_fast;
+  bool is_of_gpu;
+  std::uint64_t bandwidth;
 };
 
 class Converter {
@@ -65,10 +72,7 @@ class Converter {
 
  private:
   [[nodiscard]] std::vector<hwloc_obj_t> objects(hwloc_obj_type_t type) const {
-    std::vector<hwloc_obj_t> found;
-    hwloc_obj_t object = hwloc_.get_obj_by_depth(topology_, hwloc_.get_type_depth(topology_, type), 0);
-    for (; object != nullptr; object = object->next_cousin) found.push_back(object);
-    return found;
+    return hwloc_.objects(topology_, type);
   }
 
   static hwloc_obj_t above(hwloc_obj_t object, hwloc_obj_type_t type) {
@@ -76,18 +80,13 @@ class Converter {
     return object;
   }
 
-  [[nodiscard]] IdSet ids_in(hwloc_const_bitmap_t bitmap) const {
-    IdSet ids;
-    for (int id = -1; (id = hwloc_.bitmap_next(bitmap, id)) >= 0 && id < kMaxIds;) ids.add(id);
-    return ids;
-  }
-
   void read_nodes() {
     for (hwloc_obj_t object : objects(HWLOC_OBJ_NUMANODE)) {
       const std::uint64_t bytes = object->attr->numanode.local_memory;
-      const bool is_dram = object->subtype == nullptr || std::string_view{object->subtype} == "DRAM";
-      nodes_.push_back(
-          {static_cast<int>(object->os_index), ids_in(object->cpuset), bytes / kMiB, is_dram, bytes > 0});
+      const std::string_view type = object->subtype != nullptr ? object->subtype : "DRAM";
+      nodes_.push_back({static_cast<int>(object->os_index), hwloc_.ids_in(object->cpuset), bytes / kMiB,
+                        type == "DRAM", bytes > 0, type == "HBM" || type == "MCDRAM", type == "GPUMemory",
+                        hwloc_.bandwidth_of(topology_, object)});
     }
     // Where no node states a size, the sizes are missing and not the memory.
     const bool sizes_missing = std::ranges::none_of(nodes_, &MemoryObject::has_memory);
@@ -122,7 +121,7 @@ class Converter {
   // For a CPU whose node is not shown, because it has no memory or is not allowed. hwloc may still name that
   // node in the CPU's complete_nodeset. Where it does not, a die is the best guess, and then a socket.
   const void* hidden_domain_of(hwloc_obj_t thread) {
-    const std::vector<int> nodes = ids_in(thread->complete_nodeset).ids();
+    const std::vector<int> nodes = hwloc_.ids_in(thread->complete_nodeset).ids();
     const hwloc_obj* die = nodes.size() == 1 ? nullptr : above(thread, HWLOC_OBJ_DIE);
     return &*hidden_domains_.emplace(nodes, die != nullptr ? die : above(thread, HWLOC_OBJ_PACKAGE)).first;
   }
@@ -150,7 +149,11 @@ class Converter {
     if (node == nodes_.end()) return;
     added.id = node->id;
     for (const MemoryObject& each : nodes_) {
-      if (each.has_memory && each.cpus == node->cpus) added.local.push_back(each.id);
+      if (!each.has_memory || each.cpus != node->cpus) continue;
+      added.local.push_back(each.id);
+      // hwloc's name for the kind of memory is only a guess, and often missing.
+      if (each.is_named_fast || (node->bandwidth > 0 && each.bandwidth > node->bandwidth && !each.is_of_gpu))
+        added.fast.push_back(each.id);
     }
   }
 
@@ -182,26 +185,40 @@ class Converter {
   Machine machine_;
 };
 
-// `configure` chooses what to load, and returns hwloc's status.
-Result<Machine> load(const auto& configure, std::string_view failure, const std::string& export_to = "") {
+// `configure` chooses what to load, and returns hwloc's status. `finish` may add to the machine.
+Result<Machine> load(const auto& configure, std::string_view failure,
+                     const std::function<Result<>(const Hwloc&, hwloc_topology_t, Machine&)>& finish = {}) {
   const HwlocEnvironment environment;
   const Hwloc hwloc = NW_TRY(load_hwloc());
   hwloc_topology_t handle = nullptr;
   if (hwloc.topology_init(&handle) != 0) return fail_errno("cannot start hwloc");
   const std::unique_ptr<hwloc_topology, decltype(hwloc.topology_destroy)> topology{handle,
                                                                                    hwloc.topology_destroy};
+  for (const hwloc_obj_type_t type : {HWLOC_OBJ_BRIDGE, HWLOC_OBJ_PCI_DEVICE, HWLOC_OBJ_OS_DEVICE})
+    hwloc.topology_set_type_filter(
+        handle, type,
+        type == HWLOC_OBJ_OS_DEVICE ? HWLOC_TYPE_FILTER_KEEP_IMPORTANT : HWLOC_TYPE_FILTER_KEEP_ALL);
   if (configure(hwloc, handle) != 0 || hwloc.topology_load(handle) != 0) return fail("{}", failure);
-  if (!export_to.empty() && hwloc.topology_export_xml(handle, export_to.c_str(), 0) != 0)
-    return fail_errno("cannot write {}", printable(export_to));
-  return Converter{hwloc, handle}.run();
+  Machine machine = NW_TRY((Converter{hwloc, handle}.run()));
+  machine.devices = devices_in(hwloc, handle, machine.cpu_ids());
+  if (finish) NW_TRY(finish(hwloc, handle, machine));
+  return machine;
 }
 
 Result<Machine> discover(const std::string& export_to) {
   // HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED under the name that hwloc 2.0 knows too.
   constexpr unsigned long kWholeSystem = HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM;
+  const auto finish = [&](const Hwloc& hwloc, hwloc_topology_t topology, Machine& machine) -> Result<> {
+    ask_drivers(machine, {.gpus = true, .nics = true});
+    if (export_to.empty()) return Ok{};
+    note_in_topology(hwloc, topology, machine.devices.value_or(planner::Devices{}));
+    if (hwloc.topology_export_xml(topology, export_to.c_str(), 0) != 0)
+      return fail_errno("cannot write {}", printable(export_to));
+    return Ok{};
+  };
   return load([](const Hwloc& hwloc,
                  hwloc_topology_t topology) { return hwloc.topology_set_flags(topology, kWholeSystem); },
-              "hwloc cannot discover this machine", export_to);
+              "hwloc cannot discover this machine", finish);
 }
 
 std::string why_unreadable(std::string_view xml) {

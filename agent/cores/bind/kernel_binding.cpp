@@ -1,7 +1,9 @@
 #include "agent/cores/bind/kernel_binding.hpp"
 
-#include <numaif.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <limits>
@@ -18,9 +20,18 @@ constexpr int kPreferredMany = 5;  // MPOL_PREFERRED_MANY, from Linux 5.15; olde
 
 using Mask = std::array<IdSet::Word, kMaxIds / kWordBits>;
 
+// The C library has no functions for these two calls. libnuma has, but it scans /sys at every start of a
+// program.
+bool get_policy(int* mode, Mask& nodes, unsigned long flags) {
+  return ::syscall(SYS_get_mempolicy, mode, nodes.data(), static_cast<unsigned long>(kMaxIds), nullptr,
+                   flags) == 0;
+}
+
 int set_policy(int mode, const IdSet& nodes) {
   // The kernel reads one bit fewer than it is told.
-  return ::set_mempolicy(mode, nodes.words().data(), nodes.words().size() * kWordBits + 1) == 0 ? 0 : errno;
+  return ::syscall(SYS_set_mempolicy, mode, nodes.words().data(), nodes.words().size() * kWordBits + 1) == 0
+             ? 0
+             : errno;
 }
 
 }  // namespace
@@ -34,8 +45,7 @@ Result<IdSet> cpu_mask_of(pid_t thread) {
 
 std::optional<IdSet> allowed_nodes() {
   Mask mask{};
-  if (::get_mempolicy(nullptr, mask.data(), kMaxIds, nullptr, MPOL_F_MEMS_ALLOWED) == 0)
-    return IdSet::from_words(mask);
+  if (get_policy(nullptr, mask, MPOL_F_MEMS_ALLOWED)) return IdSet::from_words(mask);
   // A container's seccomp filter may refuse the call.
   const IdSet nodes = IdSet::parse(status_field("self", "Mems_allowed_list")).value_or({});
   return nodes.empty() ? std::nullopt : std::optional{nodes};
@@ -72,8 +82,7 @@ Result<> bind_memory(MemoryPolicy policy, const IdSet& nodes) {
   }
   int granted_mode = 0;
   Mask granted{};
-  if (::get_mempolicy(&granted_mode, granted.data(), kMaxIds, nullptr, 0) != 0)
-    return fail_errno("cannot read back {}", what);
+  if (!get_policy(&granted_mode, granted, 0)) return fail_errno("cannot read back {}", what);
   if (granted_mode != mode || IdSet::from_words(granted) != asked) {
     return fail("asked for {}, but the kernel granted policy {} on node {}", what, granted_mode,
                 IdSet::from_words(granted).ranges());

@@ -73,7 +73,14 @@ class Launch {
 
   Result<ClaimedCores> try_to_claim() {
     NW_TRY(open_ledger());
-    node_.machine = NW_TRY(ledger_->machine());
+    if (node_.machine.cpus.empty()) {
+      node_.machine = NW_TRY(ledger_->machine());
+      const Result<> found = find_locality(bind_request_, node_.machine, true, environment_,
+                                           [&](std::string_view text) { warn_once(std::string{text}); });
+      is_locality_refused_ = !found;
+      NW_TRY(found);
+    }
+    if (!bind_request_.binds()) return ClaimedCores{};
     return claim_cores(*ledger_, node_, bind_request_, command_.front());
   }
 
@@ -88,8 +95,8 @@ class Launch {
       claimed = try_to_claim();
     }
     if (claimed) {
-      cores_ = std::move(*claimed);
-    } else if (bind_request_.placed) {
+      if (bind_request_.binds()) cores_ = std::move(*claimed);
+    } else if (bind_request_.placed && (on_full_ == OnFull::unbound || !is_locality_refused_)) {
       // The scheduler's placement is still used. The ledger would only have told other launches of it.
       warn_once(claimed.error().message + "; binding as the scheduler said, without a claim");
       cores_ = {.plan = *bind_request_.placed};
@@ -133,6 +140,12 @@ class Launch {
   Result<bool> bind(const ClaimedCores& cores, Rank rank) {
     const bool must_run = on_full_ == OnFull::unbound;
     planner::TaskPlan task = rank ? cores.plan.at(*rank) : union_of(cores.plan);
+    if (const Result<> near =
+            bind_request_.locality.check(node_.machine, cores.plan, rank, bind_request_.unit(), warn_);
+        !near) {
+      if (!must_run) return near.error();
+      warn_(near.error().message);
+    }
     if (const Result<> bound = bind_cpus(task.cpus); !bound) {
       if (!must_run) return bound.error();
       NW_TRY(bind_cpus(node_.mask));  // the kernel may have granted a part
@@ -146,7 +159,10 @@ class Launch {
     }
     export_binding(environment_, task, cores.is_nested);
     // A launcher copies a whole job's variables to its other hosts, where this host's cores mean nothing.
-    if (rank || !spans_hosts(environment_)) export_threads(task, !rank && cores.plan.size() > 1);
+    if (rank || !spans_hosts(environment_)) {
+      export_threads(task, !rank && cores.plan.size() > 1);
+      bind_request_.locality.tell(environment_, node_.machine, cores.plan, cores.plan.size() == 1 ? 0 : rank);
+    }
     environment_.set(kClaimVariable, rank ? formatted("{} {}", cores.claim, *rank) : cores.claim);
     if (!bind_request_.launcher_seen.empty())
       environment_.set(kLauncherVariable, bind_request_.launcher_seen);
@@ -156,8 +172,7 @@ class Launch {
   }
 
   void export_threads(const planner::TaskPlan& task, bool is_several_tasks) {
-    const bool by_thread =
-        bind_request_.request && bind_request_.request->affinity.unit == resreq::Level::thread;
+    const bool by_thread = bind_request_.unit() == resreq::Level::thread;
     // Each process pins its first thread to the first place, so several tasks would crowd onto one core.
     const OpenMpPlaces places =
         is_several_tasks ? OpenMpPlaces::one_for_all : OpenMpPlaces::one_for_each_thread;
@@ -174,6 +189,7 @@ class Launch {
   Environment& environment_;
   const Warn& warn_;
   bool pins_threads_;
+  bool is_locality_refused_ = false;
   OnFull on_full_ = OnFull::fail;
   std::optional<Ledger> ledger_;
   LocalNode node_;

@@ -21,6 +21,8 @@ struct LauncherKind {
 
 constexpr std::string_view kSlurmCounts = "SLURM_STEP_TASKS_PER_NODE";
 
+constexpr std::string_view kFluxCount = "FLUX_JOB_SIZE";
+
 // In the order that they usually nest, innermost first.
 constexpr auto kLauncherKinds = std::to_array<LauncherKind>({
     {"torchrun", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "", "start torchrun without --numa-binding"},
@@ -29,6 +31,8 @@ constexpr auto kLauncherKinds = std::to_array<LauncherKind>({
     {"MVAPICH", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE", "", "set MV2_ENABLE_AFFINITY=0"},
     {"Hydra", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "",
      "give mpiexec -bind-to none, or set I_MPI_PIN=0 for Intel MPI"},
+    {"PALS", "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE", "PALS_APID", "give mpiexec --cpu-bind none"},
+    {"Flux", "FLUX_TASK_LOCAL_ID", kFluxCount, "FLUX_JOB_ID", "give flux run -o cpu-affinity=on"},
     {"Slurm", "SLURM_LOCALID", kSlurmCounts, "SLURM_JOB_ID SLURM_STEP_ID", "give srun --cpu-bind=none"},
 });
 
@@ -44,6 +48,29 @@ std::optional<int> slurm_count(std::string_view list, std::string_view node_id) 
     *skip -= *nodes;
   }
   return std::nullopt;
+}
+
+// Flux gives only the whole job's count. This host is taken to have as many tasks as the fullest must have.
+std::optional<int> flux_count(std::string_view tasks_text, std::string_view hosts_text, std::size_t rank) {
+  const auto tasks = parse_integer<unsigned>(tasks_text);
+  const std::size_t hosts = std::max(1U, parse_integer<unsigned>(hosts_text).value_or(1));
+  if (rank >= tasks) return std::nullopt;
+  return static_cast<int>(
+      std::min<std::size_t>(std::max((*tasks + hosts - 1) / hosts, rank + 1), kMaxTasks + 1));
+}
+
+// Such as 0x00F0.
+IdSet ids_in_mask(std::string_view digits) {
+  IdSet ids;
+  for (int id = 0; !digits.empty() && digits.back() != 'x' && id < kMaxIds; digits.remove_suffix(1)) {
+    unsigned bits = 0;
+    std::from_chars(&digits.back(), &digits.back() + 1, bits, 16);
+    for (const unsigned bit : {1U, 2U, 4U, 8U}) {
+      if ((bits & bit) != 0) ids.add(id);
+      ++id;
+    }
+  }
+  return ids;
 }
 
 // The launcher is the first ancestor that was not itself started as this rank.
@@ -79,7 +106,9 @@ Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
   const std::string count_text = environment.get(kind.count);
   const auto rank = parse_integer<std::size_t>(rank_text);
   const auto count = kind.count == kSlurmCounts ? slurm_count(count_text, environment.get("SLURM_NODEID"))
-                                                : parse_integer<int>(count_text);
+                     : kind.count == kFluxCount
+                         ? flux_count(count_text, environment.get("FLUX_JOB_NNODES"), rank.value_or(0))
+                         : parse_integer<int>(count_text);
   if (!rank || !count || *count < 1 || *count > kMaxTasks || *rank >= static_cast<std::size_t>(*count)) {
     return fail("{}={} and {}={} do not make a rank on this host", kind.rank, quote(rank_text), kind.count,
                 quote(count_text));
@@ -92,6 +121,17 @@ Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
   }
   if (kind.ids.empty() && distance(kind) < line.size()) launcher.id += " " + line[distance(kind)].id;
   return std::optional{std::move(launcher)};
+}
+
+std::optional<planner::Plan> masks_from_launcher(const Launcher& launcher, const Environment& environment,
+                                                 const IdSet& mask) {
+  if (environment.get("SLURM_CPU_BIND_TYPE") != "mask_cpu:") return std::nullopt;
+  const std::string list = environment.get("SLURM_CPU_BIND_LIST");
+  planner::Plan plan;
+  for (const std::string_view each : split(list, ',')) plan.push_back({ids_in_mask(each), ids_in_mask(each)});
+  const bool are_apart =
+      std::ssize(plan) == launcher.tasks && plan[launcher.rank].cpus == mask && union_of(plan).cpus != mask;
+  return are_apart ? std::optional{std::move(plan)} : std::nullopt;
 }
 
 void restore_variables_of_this_host(Environment& environment,
@@ -107,7 +147,7 @@ void restore_variables_of_this_host(Environment& environment,
     return;
   const std::string names = formatted(
       "{} {} {} {} NODEWARD_DIR NODEWARD_LEDGER LSB_DJOB_HOSTFILE LSB_DJOB_RANKFILE LSB_BIND_CPU_LIST "
-      "LSB_BIND_MEM_LIST LSB_BIND_MEM_POLICY",
+      "LSB_BIND_MEM_LIST LSB_BIND_MEM_POLICY CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ZE_AFFINITY_MASK",
       kHostVariable, kHostFileVariable, kJobHostFileVariable, kClaimVariable);
   for (const std::string_view name : words(names)) {
     const auto value = local.find(name);

@@ -9,6 +9,7 @@
 
 #include "agent/base/environment.hpp"
 #include "agent/base/result.hpp"
+#include "agent/cores/planner/planner.hpp"
 
 namespace nodeward::bind {
 
@@ -32,6 +33,11 @@ Result<std::optional<Launcher>> detect_launcher(const Environment& environment,
                                                 const std::function<std::vector<Ancestor>()>& ancestors);
 
 std::vector<Ancestor> ancestors_of_this_process();
+
+// Each rank's cores, where the launcher has bound the ranks apart and says how. Only Slurm does. `mask` is
+// our own.
+std::optional<planner::Plan> masks_from_launcher(const Launcher& launcher, const Environment& environment,
+                                                 const IdSet& mask);
 
 // Hydra gives every rank the variables of the job's first host. This takes those that differ between hosts
 // from Hydra's proxy, which our dispatcher started on this one.

@@ -19,6 +19,10 @@ constexpr auto kOptions = std::to_array<Option>({
     {"spawn", 0, "", "start all N tasks, forward signals, and return the first failure"},
     {"on-full", 0, "ACTION", "when the cores are taken: fail (default), wait or unbound"},
     {"job-distribute", 0, "HOW", "among other jobs: pack, balance or any (default: JOB_DISTRIBUTE_ON_HOST)"},
+    {"near", 0, "KIND",
+     "cores beside each task's gpu, nic or gpu,nic; :strict takes no others ($NODEWARD_NEAR)"},
+    {"own-gpus", 0, "", "with --near gpu: hide the other tasks' GPUs ($NODEWARD_OWN_GPUS)"},
+    {"hbm", 0, "HOW", "use the high-bandwidth memory beside the cores: prefer or only ($NODEWARD_HBM)"},
     {"pin-threads", 0, "", "pin each OpenMP thread to one core (default: $NODEWARD_PIN_THREADS, else no)"},
     {"starter", 0, "PID",
      "for starter.sh: bind the job's shell PID, and print the commands that it must run"},
@@ -41,6 +45,7 @@ constexpr Command kCommand{
         "Examples:\n"
         "  nodeward-bind -R 'affinity[core(4):membind=localprefer:distribute=pack]' ./solver\n"
         "  mpirun --bind-to none nodeward-bind -R 'affinity[core:distribute=balance]' ./mpi_solver\n"
+        "  mpirun --bind-to none nodeward-bind --near gpu ./gpu_solver\n"
         "Exit status: the command's; 125 if the wrapper fails, 126 if the command cannot run, 127 if it is\n"
         "not found. NODEWARD_LEDGER=DIR moves the ledger of claims.",
     .options_end_at_first_operand = true};
@@ -49,7 +54,13 @@ Result<BindOptions> read_bind_options(const Arguments& arguments) {
   BindOptions choices{.requirements = arguments.all("resreq"),
                       .tasks = NW_TRY(arguments.integer("tasks", 1, kMaxTasks)),
                       .spawns = arguments.has("spawn"),
-                      .pins_threads = arguments.has("pin-threads")};
+                      .pins_threads = arguments.has("pin-threads"),
+                      .near = arguments.last("near"),
+                      .hbm = arguments.last("hbm"),
+                      .shows_own_gpus = arguments.has("own-gpus")};
+  // A fault in these options is an error even under --on-full unbound.
+  NW_TRY(
+      LocalityOptions::parse(choices.near.value_or("gpu"), choices.hbm.value_or(""), choices.shows_own_gpus));
   if (const auto rank = NW_TRY(arguments.integer("rank", 0, kMaxTasks - 1)))
     choices.rank = static_cast<std::size_t>(*rank);
   if (choices.rank && choices.spawns) return fail("--spawn starts every rank, so it does not go with --rank");

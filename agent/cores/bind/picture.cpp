@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/locality.hpp"
 
 namespace nodeward::bind {
 namespace {
@@ -24,6 +25,40 @@ std::string row_title(const planner::Machine& machine, const planner::Cpu& cpu) 
       domain.id < 0 ? "no node"
                     : formatted("node {}{}", domain.id, domain.local.empty() ? " (no memory)" : "");
   return formatted("socket {}  {}", machine.socket_ids[cpu.socket], node);
+}
+
+// Plain Ethernet cards are left out where there are faster ones. A device that is beside several rows is
+// shown under the first.
+std::vector<std::string> things_beside(const planner::Machine& machine, const IdSet& cpus) {
+  using planner::Device;
+  const planner::Devices nics = machine.devices_of(Device::Kind::nic);
+  const auto is_fast = [](const Device& nic) { return nic.fabric != Device::Fabric::ethernet; };
+  const bool has_fast_nic = std::ranges::any_of(nics, is_fast);
+  std::vector<std::string> things;
+  for (const int node : fast_nodes(machine, cpus, machine.node_ids()).ids())
+    things.push_back(formatted("HBM node {}", node));
+  for (const Device& device : machine.devices.value_or(planner::Devices{})) {
+    const bool is_gpu = device.kind == Device::Kind::gpu;
+    const auto first =
+        std::ranges::find_if(machine.cpus, [&](const planner::Cpu& cpu) { return device.cpus.has(cpu.id); });
+    if (first == machine.cpus.end() || !cpus.has(first->id) || (!is_gpu && has_fast_nic && !is_fast(device)))
+      continue;
+    things.push_back(formatted(
+        "{} {}{}{}", is_gpu ? "GPU" : "NIC", printable(device_name(device)), device.is_down ? " (down)" : "",
+        cpus.includes(device.cpus) ? "" : formatted(" (beside CPUs {})", device.cpus.ranges())));
+  }
+  return things;
+}
+
+std::string in_lines(const std::vector<std::string>& things, std::size_t indent) {
+  std::string text;
+  std::size_t column = kLineWidth;
+  for (const std::string& thing : things) {
+    if (column + thing.size() >= kLineWidth) text.append("\n").append(column = indent, ' ');
+    text += "  " + thing;
+    column += 2 + thing.size();
+  }
+  return text;
 }
 
 }  // namespace
@@ -66,24 +101,31 @@ std::string Picture::legend(std::string_view labels_mean) const {
 }
 
 std::string Picture::draw(std::string_view labels_mean, bool in_colour) const {
-  std::vector<std::pair<std::string, std::vector<CoreCell>>> rows;
+  struct Row {
+    std::string title;
+    std::vector<CoreCell> cells;
+    IdSet cpus;
+  };
+  std::vector<Row> rows;
   std::size_t title_width = 0;
   std::size_t cell_width = 0;
   for (const std::vector<std::size_t>& threads : machine_.members(Level::core)) {
     if (threads.empty()) continue;
     const std::string title = row_title(machine_, machine_.cpus[threads.front()]);
-    if (rows.empty() || rows.back().first != title) rows.emplace_back(title, std::vector<CoreCell>{});
+    if (rows.empty() || rows.back().title != title) rows.push_back({title});
+    for (const std::size_t cpu : threads) rows.back().cpus.add(machine_.cpus[cpu].id);
     title_width = std::max(title_width, title.size());
-    cell_width = std::max(cell_width, rows.back().second.emplace_back(cell_of(threads, in_colour)).width);
+    cell_width = std::max(cell_width, rows.back().cells.emplace_back(cell_of(threads, in_colour)).width);
   }
   const std::size_t cells_per_line =
       std::max<std::size_t>((kLineWidth - title_width) / (cell_width + 1) / 4 * 4, 1);
   std::string text = summary(machine_);
-  for (const auto& [title, cells] : rows) {
+  for (const auto& [title, cells, cpus] : rows) {
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (i % cells_per_line == 0) text += formatted("\n{:<{}} ", i == 0 ? title : "", title_width);
       text.append(cell_width + 1 - cells[i].width, ' ').append(cells[i].text);
     }
+    text += in_lines(things_beside(machine_, cpus), title_width);
   }
   return formatted("{}\n\n{}", text, legend(labels_mean));
 }

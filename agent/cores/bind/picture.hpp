@@ -1,4 +1,5 @@
-// A machine drawn in text: a row for each socket and NUMA node, and a cell for each core. Pure.
+// A machine drawn in text: a row for each socket and NUMA node, with a cell for each core, and its devices
+// below. Pure.
 #pragma once
 
 #include <map>

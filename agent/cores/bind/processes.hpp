@@ -41,4 +41,8 @@ std::optional<std::uint64_t> status_number(pid_t pid, std::string_view key, std:
 // As the process was started. Empty for another user's.
 Environment environment_of(pid_t pid);
 
+// The paths of a process's open files, and of its working directory. It touches no file system that could
+// hang.
+std::vector<std::string> paths_in_use(pid_t pid);
+
 }  // namespace nodeward::bind

@@ -44,7 +44,17 @@ void withdraw_memory_policy(Environment& environment) {
   environment.unset(kPolicy);
 }
 
+void export_devices(Environment& environment, const DeviceLists& lists) {
+  for (const auto& [name, list] : {std::pair{"NODEWARD_GPUS", &lists.gpus},
+                                   {"NODEWARD_GPU_INDICES", &lists.gpu_indices},
+                                   {"NODEWARD_GPU_UUIDS", &lists.gpu_uuids},
+                                   {"NODEWARD_NICS", &lists.nics},
+                                   {"NODEWARD_NIC_NAMES", &lists.nic_names}})
+    list->empty() ? environment.unset(name) : environment.set(name, *list);
+}
+
 void withdraw_binding(Environment& environment) {
+  export_devices(environment, {});
   environment.unset(kCpus);
   withdraw_memory_policy(environment);
   withdraw_openmp(environment);

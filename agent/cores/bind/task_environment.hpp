@@ -29,7 +29,13 @@ void export_binding(Environment& environment, const planner::TaskPlan& task, boo
 std::optional<planner::TaskPlan> exported_memory_policy(const Environment& environment);
 void withdraw_memory_policy(Environment& environment);
 
-// Removes what export_binding() and export_openmp() set.
+// Each is a list with commas. An empty one is not set.
+struct DeviceLists {
+  std::string gpus, gpu_indices, gpu_uuids, nics, nic_names;
+};
+void export_devices(Environment& environment, const DeviceLists& lists);
+
+// Removes what export_binding(), export_devices() and export_openmp() set.
 void withdraw_binding(Environment& environment);
 // For a new job: removes all that it has inherited from the binding of the process that submitted it.
 void withdraw_submitters_binding(Environment& environment);

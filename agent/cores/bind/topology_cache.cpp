@@ -30,8 +30,10 @@ Fd open_own(int directory, const std::string& name, int flags) {
 }
 
 std::optional<Machine> read_cache(const Fd& file, std::string_view stamp) {
-  return file ? planner::decode_machine(read_all(file.get(), kLargestCacheBytes).value_or(""), stamp)
-              : std::nullopt;
+  if (!file) return std::nullopt;
+  auto machine = planner::decode_machine(read_all(file.get(), kLargestCacheBytes).value_or(""), stamp);
+  if (machine && !machine->devices) machine.reset();  // release 0.1.0 wrote it
+  return machine;
 }
 
 }  // namespace

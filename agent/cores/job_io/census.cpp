@@ -79,19 +79,4 @@ const Process* Census::find(pid_t pid) const {
   return nullptr;
 }
 
-std::vector<std::string> paths_in_use(pid_t pid) {
-  constexpr std::size_t kMaxFiles = 256;
-  const std::string directory = formatted("/proc/{}/", pid);
-  std::vector<std::string> links{"cwd"};
-  for (const std::string& number : list_directory(directory + "fd")) {
-    if (links.size() < kMaxFiles) links.push_back("fd/" + number);
-  }
-  std::vector<std::string> paths;
-  for (const std::string& link : links) {
-    if (std::string path = read_link(directory + link).value_or(""); path.starts_with('/'))
-      paths.push_back(std::move(path));
-  }
-  return paths;
-}
-
 }  // namespace nodeward::job_io

@@ -43,8 +43,4 @@ class Census {
   std::unordered_map<pid_t, pid_t> parents_;
 };
 
-// The paths of a process's open files, and of its working directory. It touches no file system that could
-// hang.
-std::vector<std::string> paths_in_use(pid_t pid);
-
 }  // namespace nodeward::job_io

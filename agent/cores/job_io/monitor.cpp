@@ -130,7 +130,7 @@ Party Monitor::party_of(pid_t pid) const {
 
 const Disks& Monitor::disks_used_by(const Process& process) {
   const auto [known, is_new] = disks_of_processes_.try_emplace(process.stat.pid);
-  for (const std::string& path : is_new ? paths_in_use(process.stat.pid) : std::vector<std::string>{}) {
+  for (const std::string& path : is_new ? bind::paths_in_use(process.stat.pid) : std::vector<std::string>{}) {
     const collectors::Mount* const holder = deepest_mount(mounts_, path);
     const collectors::Mount mount = path.starts_with("/dev/") || holder == nullptr
                                         ? collectors::Mount{.point = path, .source = path}

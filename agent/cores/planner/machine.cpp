@@ -16,6 +16,24 @@ IdSet Machine::node_ids() const {
   return ids;
 }
 
+Devices Machine::devices_of(Device::Kind kind) const {
+  Devices found = devices.value_or(Devices{});
+  std::erase_if(found, [&](const Device& device) { return device.kind != kind; });
+  return found;
+}
+
+IdSet Machine::widened(const IdSet& ids, Level level) const {
+  std::vector<bool> is_touched(cpus.size());
+  for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+    if (ids.has(cpus[cpu].id)) is_touched[owner(cpu, level)] = true;
+  }
+  IdSet wide;
+  for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+    if (is_touched[owner(cpu, level)]) wide.add(cpus[cpu].id);
+  }
+  return wide;
+}
+
 std::size_t Machine::owner(std::size_t cpu, Level level) const {
   if (level == Level::thread) return cpu;
   if (level == Level::core) return cpus[cpu].core;
@@ -46,7 +64,8 @@ Result<> check_numbering(const Machine& machine) {
   if (machine.socket_ids.size() > count || machine.domains.size() > count)
     return fail("more sockets or domains than CPUs");
   const auto names_nodes = [&](const NumaDomain& domain) {
-    return std::ranges::all_of(domain.local, is_id) && std::ranges::all_of(domain.nearest, is_id);
+    return std::ranges::all_of(domain.local, is_id) && std::ranges::all_of(domain.nearest, is_id) &&
+           std::ranges::all_of(domain.fast, is_id);
   };
   if (!std::ranges::all_of(machine.domains, names_nodes) ||
       !std::ranges::all_of(machine.nodes, is_id, &MemoryNode::id))

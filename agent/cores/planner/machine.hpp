@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "agent/base/id_set.hpp"
@@ -29,6 +31,7 @@ struct NumaDomain {
   int id = -1;               // -1: its node is offline or hidden
   std::vector<int> local;    // ids of its nodes that have memory, DRAM first
   std::vector<int> nearest;  // ids of all other nodes that have memory, nearest first
+  std::vector<int> fast;     // ids of those in `local` that are high-bandwidth memory
   bool operator==(const NumaDomain&) const = default;
 };
 
@@ -38,15 +41,42 @@ struct MemoryNode {
   bool operator==(const MemoryNode&) const = default;
 };
 
+// A GPU or a network card: one PCI function.
+struct Device {
+  enum class Kind { gpu, nic, last = nic };
+  // Of a network card, the slowest first.
+  enum class Fabric { ethernet, fast_ethernet, cluster, last = cluster };
+
+  Kind kind = Kind::gpu;
+  std::string address;  // such as 0000:06:00.0
+  unsigned vendor = 0;
+  unsigned model = 0;
+  IdSet cpus;                // those beside it; all, where the firmware does not say
+  std::vector<int> bridges;  // a number for each PCI bridge above it, from the top
+  std::string name;          // of a network card, such as mlx5_0; empty without a driver
+  Fabric fabric = Fabric::ethernet;
+  bool is_down = false;
+  std::string uuid;
+  int index = -1;  // of a GPU, in its vendor's order; -1: unknown
+  int minor = -1;  // of /dev/nvidiaN or /dev/dri/renderDN; -1: unknown
+  bool operator==(const Device&) const = default;
+};
+
+using Devices = std::vector<Device>;
+
 struct Machine {
   std::vector<Cpu> cpus;  // neighbours in the topology are neighbours here
   std::vector<int> socket_ids;
   std::vector<NumaDomain> domains;
-  std::vector<MemoryNode> nodes;  // those that have memory
+  std::vector<MemoryNode> nodes;   // those that have memory
+  std::optional<Devices> devices;  // in PCI order; empty: whoever described the machine did not look
   bool operator==(const Machine&) const = default;
 
   [[nodiscard]] IdSet cpu_ids() const;
   [[nodiscard]] IdSet node_ids() const;
+  [[nodiscard]] Devices devices_of(Device::Kind kind) const;
+  // All CPUs of every core, socket or domain that has one of `ids`.
+  [[nodiscard]] IdSet widened(const IdSet& ids, Level level) const;
 
   // Which thread, core, socket or domain cpus[cpu] belongs to.
   [[nodiscard]] std::size_t owner(std::size_t cpu, Level level) const;

@@ -126,6 +126,19 @@ Result<Plan> plan(const Machine& machine, const Request& request, const HostStat
   return result;
 }
 
+bool has_room(const Machine& machine, const Request& request, const HostState& state) {
+  SearchBudget budget;
+  return first_fitting_zone(make_planning_input(machine, request, state), budget).has_value();
+}
+
+void charge_memory(const TaskPlan& task, double mb, HostState& state) {
+  const std::vector<int> nodes = task.nodes.ids();
+  for (const int node : nodes) {
+    if (const auto known = state.available_mb.find(node); known != state.available_mb.end())
+      known->second = std::max(0.0, known->second - mb / static_cast<double>(nodes.size()));
+  }
+}
+
 std::string memory_text(const TaskPlan& task) {
   return task.policy == MemoryPolicy::none ? "-"
                                            : formatted("{} {}", to_string(task.policy), task.nodes.ranges());

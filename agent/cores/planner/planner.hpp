@@ -25,6 +25,7 @@ struct HostState {
   IdSet busy_cpus;
   std::map<int, double> available_mb;  // by node id; a node that is not here has enough
   resreq::Distribution between_jobs = resreq::Distribution::any;  // JOB_DISTRIBUTE_ON_HOST
+  std::optional<IdSet> chosen_cpus;  // if set, only units that begin on one of these are handed out
 };
 
 // All of `machine`, idle, with all of its memory.
@@ -44,6 +45,12 @@ struct TaskPlan {
 using Plan = std::vector<TaskPlan>;  // by rank
 
 Result<Plan> plan(const Machine& machine, const Request& request, const HostState& state);
+
+// Cheaper than planning when the answer is no, because it does not search for the clause to blame.
+bool has_room(const Machine& machine, const Request& request, const HostState& state);
+
+// Takes a task's memory off its nodes, in equal parts.
+void charge_memory(const TaskPlan& task, double mb, HostState& state);
 
 // "localonly 0-1", or "-" without a policy.
 std::string memory_text(const TaskPlan& task);

@@ -117,6 +117,7 @@ PlanningInput make_planning_input(const Machine& machine, const Request& request
     std::erase_if(cpus, [&](std::size_t cpu) { return !state.allowed_cpus.has(machine.cpus[cpu].id); });
     const auto is_closed = [&](std::size_t cpu) { return closed[machine.owner(cpu, closed_level)]; };
     if (cpus.empty() || busy[object] || std::ranges::any_of(cpus, is_closed)) continue;
+    if (state.chosen_cpus && !state.chosen_cpus->has(machine.cpus[cpus.front()].id)) continue;
     const auto unit = describe_unit(machine, affinity, object, cpus);
     if (!unit) continue;
     if (affinity.membind == MemoryPolicy::localonly) {

@@ -90,8 +90,10 @@ Result<resreq::Rusage> merge_rusage(const resreq::Rusage& job, const Queue& queu
 Result<std::size_t> declared_resource(std::string_view name, std::span<const Resource> resources) {
   if (const auto position = find_resource(resources, name)) return *position;
   if (is_gpu_resource(name))
-    return Error{formatted("LSF's GPU resources, such as {}, are not supported", quote(name)),
-                 resreq::kUnsupported};
+    return Error{
+        formatted("LSF's GPU resources, such as {}, are not supported, except for ngpus and ngpus_physical",
+                  quote(name)),
+        resreq::kUnsupported};
   return unknown_resource(name, resources);
 }
 

@@ -61,17 +61,20 @@ std::vector<Resource> built_in_resources() {
 }
 
 void add_topology_resources(std::vector<Resource>& resources) {
-  const auto add = [&](const char* name, Resource::Count counts, const char* description) {
+  const auto add = [&](const char* name, std::optional<Resource::Count> counts, const char* description) {
     if (find_resource(resources, name)) return;
     resources.push_back({.name = name,
                          .increasing = false,
                          .is_built_in = true,
                          .description = description,
-                         .counts = counts});
+                         .counts = counts,
+                         .counts_gpus = !counts});
   };
   add("nprocs", Resource::Count::sockets, "Processor sockets");
   add("ncores", Resource::Count::cores_per_socket, "Cores in a socket");
   add("nthreads", Resource::Count::threads_per_core, "Threads in a core");
+  add("ngpus", std::nullopt, "GPUs");
+  add("ngpus_physical", std::nullopt, "GPUs that no job holds");
 }
 
 bool is_gpu_resource(std::string_view name) {

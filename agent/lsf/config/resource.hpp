@@ -27,6 +27,7 @@ struct Resource {
   std::optional<std::chrono::seconds> interval;
   std::string description;
   std::optional<Count> counts;  // read off the host's topology
+  bool counts_gpus = false;     // those that the host's agent has found
 };
 
 // Positions in built_in_resources(), with which every table of resources begins.
@@ -40,8 +41,8 @@ enum BuiltIn : std::size_t {
 // clang-format on
 
 std::vector<Resource> built_in_resources();
-// Appends nprocs, ncores and nthreads, except any that the site has declared itself. They come last, because
-// the positions above are part of the protocol.
+// Appends nprocs, ncores, nthreads, ngpus and ngpus_physical, except any that the site has declared itself.
+// They come last, because the positions above are part of the protocol.
 void add_topology_resources(std::vector<Resource>& resources);
 // Built into IBM's LSF, so that sites use them without declaring them.
 bool is_gpu_resource(std::string_view name);

@@ -68,7 +68,8 @@ std::string to_string(const Requirement& requirement) {
   return join(sections, " ");
 }
 
-Result<BindingRequirement> parse_binding_requirement(std::span<const std::string> texts, const Warn& warn) {
+Result<BindingRequirement> parse_binding_requirement(std::span<const std::string> texts, const Warn& warn,
+                                                     bool is_memory_bound) {
   BindingRequirement wanted;
   std::vector<Scanner> reservations;
   for (const std::string& text : texts) {
@@ -79,7 +80,8 @@ Result<BindingRequirement> parse_binding_requirement(std::span<const std::string
       if (section.bare) NW_TRY(parse_select(section.body));
     }
   }
-  if (!wanted.affinity || wanted.affinity->membind != MemoryPolicy::localonly) return wanted;
+  if (!is_memory_bound && (!wanted.affinity || wanted.affinity->membind != MemoryPolicy::localonly))
+    return wanted;
 
   for (Scanner& body : reservations) {
     Rusage rusage;

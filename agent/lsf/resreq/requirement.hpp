@@ -36,7 +36,9 @@ struct BindingRequirement {
   std::optional<Reservation> memory;  // looked for only under membind=localonly
 };
 
-// Does not look inside the other sections, so that forms which only the scheduler knows do no harm.
-Result<BindingRequirement> parse_binding_requirement(std::span<const std::string> texts, const Warn& warn);
+// Does not look inside the other sections, so that forms which only the scheduler knows do no harm. The
+// memory is read only under membind=localonly, or with `is_memory_bound`.
+Result<BindingRequirement> parse_binding_requirement(std::span<const std::string> texts, const Warn& warn,
+                                                     bool is_memory_bound = false);
 
 }  // namespace nodeward::resreq

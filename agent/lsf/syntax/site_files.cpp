@@ -117,9 +117,10 @@ std::vector<std::string> SiteFiles::batch_directories(std::string_view cluster) 
     add_tree(env_directory_ + "/lsbatch");
     directories.push_back(env_directory_);
   }
-  add_tree(parameter("LSB_CONFDIR"));
+  const std::string batch_directory = parameter("LSB_CONFDIR");
+  if (!batch_directory.empty()) add_tree(batch_directory);
   for (const std::string& directory : configuration_directories()) add_tree(directory + "/lsbatch");
-  directories.push_back(parameter("LSB_CONFDIR"));
+  if (!batch_directory.empty()) directories.push_back(batch_directory);
   std::ranges::move(configuration_directories(), std::back_inserter(directories));
   return directories;
 }

@@ -170,9 +170,10 @@ TEST_F(Placing, RoundTripsASnapshot) {
     const auto fields = [](const Host& host) {
       const planner::HostState& state = host.cores->state;
       return std::tie(host.has_jobs, host.promised_mb, host.texts, host.pools, host.unit,
-                      *host.cores->machine, host.cores->claimed, state.busy_cpus, state.allowed_cpus,
-                      state.available_mb, state.between_jobs, host.levels[config::kMem].measured,
-                      host.levels[config::kMem].reserved);
+                      host.cores->machine->cpus, host.cores->machine->socket_ids,
+                      host.cores->machine->domains, host.cores->machine->nodes, host.cores->claimed,
+                      state.busy_cpus, state.allowed_cpus, state.available_mb, state.between_jobs,
+                      host.levels[config::kMem].measured, host.levels[config::kMem].reserved);
     };
     EXPECT_TRUE(fields(before) == fields(after)) << before.name;
   }

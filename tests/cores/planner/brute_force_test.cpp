@@ -3,7 +3,7 @@
 #include <functional>
 #include <random>
 
-#include "agent/cores/planner/planner.hpp"
+#include "agent/cores/planner/near.hpp"
 #include "tests/support/support.hpp"
 
 namespace nodeward::planner {
@@ -179,8 +179,44 @@ class BruteForce {
   std::vector<Bits> units_;
 };
 
+// Each rank wants the CPUs of a random core, socket or domain. Returns whether all got cores there.
+bool check_near(Dice& dice, const Machine& machine, const Request& request, const HostState& state) {
+  std::vector<IdSet> wanted;
+  for (int rank = 0; rank < request.tasks; ++rank)
+    wanted.push_back(machine.widened({dice.between(0, machine.cpus.back().id)}, dice.level(Level::core)));
+  BruteForce brute{machine, request, state};
+  const Result<Plan> planned = plan_near(machine, request, state, wanted);
+  EXPECT_EQ(static_cast<bool>(planned), brute.fewest_nodes() > 0) << error_of(planned);
+  if (!planned) return false;
+  std::vector<Bits> tasks;
+  bool are_beside = true;
+  for (const TaskPlan& task : *planned) {
+    are_beside &= is_beside(machine, task, wanted[tasks.size()], request.affinity.unit);
+    tasks.push_back(bits_of(task.allocated));
+  }
+  EXPECT_TRUE(std::ssize(tasks) == request.tasks && brute.allows(tasks));
+
+  // Where the ranks' places are the same or apart, and no rule ties one rank to another, nothing is missed.
+  const auto is_apart = [&](const IdSet& one) {
+    return std::ranges::all_of(wanted,
+                               [&](const IdSet& other) { return other == one || !other.overlaps(one); });
+  };
+  const Affinity& affinity = request.affinity;
+  if (are_beside || !std::ranges::all_of(wanted, is_apart) || affinity.exclusive || affinity.pack_into_one ||
+      affinity.same || affinity.unit > Level::core || request.memory_mb_per_task > 0)
+    return are_beside;
+  const auto has_room_there = [&](const IdSet& cpus) {
+    HostState there = state;
+    there.allowed_cpus = there.allowed_cpus & cpus;
+    const Request part{affinity, static_cast<int>(std::ranges::count(wanted, cpus))};
+    return BruteForce{machine, part, there}.fewest_nodes() > 0;
+  };
+  EXPECT_FALSE(std::ranges::all_of(wanted, has_room_there));
+  return false;
+}
+
 // Returns whether the request fits.
-bool check_seed(unsigned seed) {
+bool check_seed(unsigned seed, bool has_devices) {
   Dice dice{std::mt19937{seed}};
   const Machine machine = random_machine(dice);
   const Request request = random_request(dice);
@@ -191,6 +227,8 @@ bool check_seed(unsigned seed) {
     if (dice.one_in(16)) state.allowed_cpus = state.allowed_cpus - IdSet{cpu.id};
   }
   SCOPED_TRACE(formatted("seed {}: {} tasks of {}", seed, request.tasks, to_string(request.affinity)));
+
+  if (has_devices) return check_near(dice, machine, request, state);
 
   BruteForce brute{machine, request, state};
   const int fewest_nodes = brute.fewest_nodes();
@@ -209,13 +247,19 @@ bool check_seed(unsigned seed) {
   return true;
 }
 
-TEST(Planner, AgreesWithBruteForceOnFitAndOnTheFewestNodes) {
+double share_that_fits(bool has_devices) {
   const char* const more = std::getenv("NODEWARD_SEEDS");
   const unsigned seeds = more != nullptr ? static_cast<unsigned>(std::stoul(more)) : 10000;
-  unsigned fitted = 0;
-  for (unsigned seed = 0; seed < seeds && !HasFailure(); ++seed) fitted += check_seed(seed) ? 1U : 0U;
-  EXPECT_GT(fitted, seeds / 5);
-  EXPECT_LT(fitted, seeds * 4 / 5);
+  double fitted = 0;
+  for (unsigned seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed)
+    fitted += check_seed(seed, has_devices) ? 1 : 0;
+  return fitted / seeds;
+}
+
+TEST(Planner, AgreesWithBruteForceOnFitAndOnTheFewestNodes) { EXPECT_NEAR(share_that_fits(false), 0.5, 0.3); }
+
+TEST(Planner, NearDevicesKeepsEveryClauseAndFailsOnlyWhereNothingFits) {
+  EXPECT_NEAR(share_that_fits(true), 0.4, 0.35);
 }
 
 }  // namespace

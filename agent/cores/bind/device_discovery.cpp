@@ -1,0 +1,114 @@
+#include "agent/cores/bind/device_discovery.hpp"
+
+#include <array>
+
+#include "agent/base/text.hpp"
+#include "collectors/pci.hpp"
+
+namespace nodeward::bind {
+namespace {
+
+using planner::Device;
+
+// Names and UUIDs go into variables and lists, so a file cannot bring any others.
+std::string if_plain(std::string_view text) {
+  const auto is_plain = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };
+  return std::ranges::all_of(text, is_plain) ? std::string{text} : "";
+}
+
+std::string info_of(hwloc_obj_t object, std::string_view name) {
+  for (const hwloc_info_s& info : std::span{object->infos, object->infos_count}) {
+    if (info.name == name) return if_plain(info.value);
+  }
+  return "";
+}
+
+std::string address_of(hwloc_obj_t function) {
+  const auto& pci = function->attr->pcidev;
+  return formatted("{:04x}:{:02x}:{:02x}.{:x}", pci.domain, pci.bus, pci.dev, pci.func);
+}
+
+std::optional<Device::Fabric> fabric_of(const collectors::PciIds& ids) {
+  constexpr unsigned kEthernetClass = 0x0200;
+  // InfiniBand, Omni-Path, and the two classes that older InfiniBand cards have.
+  if (contains(std::array{0x0207U, 0x0208U, 0x0c06U}, ids.device_class)) return Device::Fabric::cluster;
+  constexpr unsigned kMellanox = 0x15b3, kOtherNetworkClass = 0x0280, kCray = 0x17db;
+  if (ids.device_class == kOtherNetworkClass && ids.vendor == kMellanox) return Device::Fabric::cluster;
+  if (ids.device_class != kEthernetClass) return std::nullopt;
+  return ids.vendor == kCray ? Device::Fabric::cluster : Device::Fabric::ethernet;  // Slingshot
+}
+
+// A child is a name that the kernel or a vendor's library has for the device.
+void read_gpu_child(hwloc_obj_t child, std::string_view name, Device& gpu) {
+  const auto number_after = [&](std::string_view prefix) {
+    return name.starts_with(prefix) ? parse_integer<int>(name.substr(prefix.size())) : std::nullopt;
+  };
+  const bool is_amd = gpu.vendor == collectors::kAmd;
+  gpu.index = number_after(is_amd ? "rsmi" : "nvml").value_or(gpu.index);
+  if (is_amd && gpu.index < 0) gpu.index = number_after("opencl0d").value_or(-1);
+  if (gpu.vendor != collectors::kNvidia) gpu.minor = number_after("renderD").value_or(gpu.minor);
+  if (const std::string uuid = info_of(child, is_amd ? "AMDUUID" : "NVIDIAUUID"); !uuid.empty())
+    gpu.uuid = is_amd ? "GPU-" + uuid : uuid;
+}
+
+void read_nic_child(hwloc_obj_t child, std::string_view name, Device& nic) {
+  const hwloc_obj_osdev_type_t type = child->attr->osdev.type;
+  if (type == HWLOC_OBJ_OSDEV_NETWORK && nic.name.empty()) nic.name = if_plain(name);
+  if (type != HWLOC_OBJ_OSDEV_OPENFABRICS) return;
+  nic.name = if_plain(name);
+  nic.fabric = std::max(nic.fabric, Device::Fabric::fast_ethernet);
+  const std::array states{info_of(child, "Port1State"), info_of(child, "Port2State")};
+  nic.is_down = !states[0].empty() && !contains(states, "4");  // 4 is ACTIVE
+}
+
+void read_notes(hwloc_obj_t function, Device& device) {
+  if (info_of(function, "NodewardDown").empty()) return;
+  device.is_down = info_of(function, "NodewardDown") == "1";
+  device.uuid = info_of(function, "NodewardUUID");
+  device.index = parse_integer<int>(info_of(function, "NodewardIndex")).value_or(-1);
+  device.minor = parse_integer<int>(info_of(function, "NodewardMinor")).value_or(-1);
+}
+
+}  // namespace
+
+planner::Devices devices_in(const Hwloc& hwloc, hwloc_topology_t topology, const IdSet& all_cpus) {
+  planner::Devices devices;
+  for (hwloc_obj_t function : hwloc.objects(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    const auto& pci = function->attr->pcidev;
+    const collectors::PciIds ids{pci.class_id, pci.vendor_id, pci.device_id};
+    const std::optional<Device::Fabric> fabric = fabric_of(ids);
+    if (!fabric && !is_gpu(ids)) continue;
+    Device& device = devices.emplace_back(Device{.kind = fabric ? Device::Kind::nic : Device::Kind::gpu,
+                                                 .address = address_of(function),
+                                                 .vendor = ids.vendor,
+                                                 .model = ids.device,
+                                                 .fabric = fabric.value_or(Device::Fabric::ethernet)});
+    hwloc_obj_t above = function->parent;
+    for (; above->cpuset == nullptr; above = above->parent)
+      device.bridges.insert(device.bridges.begin(), static_cast<int>(above->logical_index));
+    device.cpus = hwloc.ids_in(above->cpuset) & all_cpus;
+    if (device.cpus.empty()) device.cpus = all_cpus;
+    for (hwloc_obj_t child = function->io_first_child; child != nullptr; child = child->next_sibling) {
+      if (child->type == HWLOC_OBJ_OS_DEVICE && child->name != nullptr)
+        (fabric ? read_nic_child : read_gpu_child)(child, child->name, device);
+    }
+    read_notes(function, device);
+  }
+  std::ranges::sort(devices, {}, [](const Device& each) {
+    return std::pair{each.address.size(), each.address};
+  });
+  return devices;
+}
+
+void note_in_topology(const Hwloc& hwloc, hwloc_topology_t topology, const planner::Devices& devices) {
+  for (hwloc_obj_t function : hwloc.objects(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    const auto device = std::ranges::find(devices, address_of(function), &Device::address);
+    if (device == devices.end()) continue;
+    hwloc.obj_add_info(function, "NodewardDown", device->is_down ? "1" : "0");
+    hwloc.obj_add_info(function, "NodewardUUID", device->uuid.c_str());
+    hwloc.obj_add_info(function, "NodewardIndex", std::to_string(device->index).c_str());
+    hwloc.obj_add_info(function, "NodewardMinor", std::to_string(device->minor).c_str());
+  }
+}
+
+}  // namespace nodeward::bind
