@@ -115,8 +115,8 @@ protocol::Settings parameter_views(const config::Cluster& cluster) {
 }
 
 protocol::ResourceView view_of(const config::Resource& resource) {
-  return {resource.name,       resource.type,      resource.is_dynamic,
-          resource.increasing, resource.is_shared, resource.description};
+  return {resource.name,      resource.type,        resource.is_dynamic, resource.increasing,
+          resource.is_shared, resource.description, resource.is_built_in};
 }
 
 Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol::DescribeCluster& request) {

@@ -23,7 +23,7 @@ std::string own_resources(const protocol::ClusterView& cluster, const protocol::
   for (std::size_t at = config::kBuiltInCount; at < cluster.resources.size(); ++at) {
     const protocol::ResourceView& resource = cluster.resources[at];
     const protocol::ValueView& value = host.values.at(at);
-    if (resource.is_dynamic) continue;
+    if (resource.is_dynamic || resource.is_built_in) continue;
     if (resource.type == syntax::ResourceType::boolean && value.measured > 0) names.push_back(resource.name);
     if (resource.type == syntax::ResourceType::numeric && value.measured)
       names.push_back(formatted("{}={}", resource.name, *value.measured));

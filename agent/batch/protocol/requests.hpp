@@ -230,7 +230,8 @@ struct ResourceView {
   bool increasing = true;
   bool is_shared = false;
   std::string description;
-  NW_FIELDS(name, type, is_dynamic, increasing, is_shared, description)
+  bool is_built_in = false;
+  NW_FIELDS(name, type, is_dynamic, increasing, is_shared, description, is_built_in)
 };
 
 struct ValueView {
