@@ -80,7 +80,7 @@ def compare_cpu(report: Report) -> float:
     report.figure("CPU a sample, every 1 s: resident iostat", iostat, "us")
     report.figure("CPU a sample, every 1 s: sar pipeline", pipeline, "us")
     report.at_least("sar pipeline / elim.disk", pipeline / ours_1s, "x", 50)
-    return pipeline
+    return float(pipeline)
 
 
 def watch_under_a_lim(report: Report, pipeline_us: float) -> None:

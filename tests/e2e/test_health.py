@@ -180,7 +180,8 @@ def test_replay(tmp_path):
 )
 def test_a_real_file_system(tmp_path, set_up, expected, found):
     (point := tmp_path / "my data").mkdir()
-    script = f'mount -t tmpfs -o size=4M,nr_inodes=4 none "$0"; {set_up.replace("$0", chr(34) + "$0" + chr(34))}; exec "$@"'
+    quoted = set_up.replace("$0", '"$0"')
+    script = f'mount -t tmpfs -o size=4M,nr_inodes=4 none "$0"; {quoted}; exec "$@"'
     prefix = [*unshare("--mount"), "sh", "-c", script, point]
     assert faults(tmp_path, table(f"all mount ({point}) {expected}"), prefix) == [
         f"mount {point}: {found}"

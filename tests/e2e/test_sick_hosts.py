@@ -1,4 +1,4 @@
-"""How faults and a sharp rise in load reach a scheduler: in the ELIM's lines, on our dispatcher, and by set-up."""
+"""How faults and a sharp rise in load reach a scheduler: the ELIM's lines, our dispatcher, and set-up."""
 
 import os
 import re

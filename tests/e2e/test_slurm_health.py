@@ -16,7 +16,8 @@ def rig(tmp_path):
     conf = write(tmp_path / "nodeward.conf", "HEALTH_CLEAR_TIME=2\n")
     hook = f"""#!/bin/sh
 export SLURM_CONF=/run/slurm/slurm.conf PATH=/usr/bin:/bin
-exec {NODEWARD} slurm-update --interval 1.5 --config {conf} --root {tmp_path}/$SLURMD_NODENAME >>{tmp_path}/log 2>&1
+exec >>{tmp_path}/log 2>&1
+exec {NODEWARD} slurm-update --interval 1.5 --config {conf} --root {tmp_path}/$SLURMD_NODENAME
 """
     settings = f"HealthCheckProgram={write(tmp_path / 'hook', hook, 0o755)}\nHealthCheckInterval=3\n"
     slurm = Slurm(conf=settings + "NodeName=DEFAULT Features=ib Weight=10")

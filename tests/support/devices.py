@@ -19,12 +19,17 @@ def _sets(cpus: list[int], nodes: list[int]) -> str:
     )
 
 
+def _pci_device(address: str, kind: str, vendor: str) -> str:
+    return f'<object type="PCIDev" pci_busid="{address}" pci_type="{kind} [{vendor}:1000] [0000:0000] 00">'
+
+
 def gpu_address(number: int) -> str:
     return f"0000:{16 + number:02x}:00.0"
 
 
 def gpu_machine(sockets: list[list[int]], gpus_each: int = 2, vendor: str = "10de") -> str:
     """`sockets` has the CPUs of each. GPU n has the UUID GPU-nnnn, and each socket one InfiniBand card."""
+    library = "nvml" if vendor == "10de" else "rsmi"
     parts = [f'<object type="Machine" os_index="0" {_sets(sum(sockets, []), list(range(len(sockets))))}>']
     for socket, cpus in enumerate(sockets):
         parts.append(f'<object type="Package" os_index="{socket}" {_sets(cpus, [socket])}>')
@@ -36,13 +41,13 @@ def gpu_machine(sockets: list[list[int]], gpus_each: int = 2, vendor: str = "10d
             parts.append(f'<object type="Core" {both}><object type="PU" {both}/></object>')
         for gpu in range(socket * gpus_each, (socket + 1) * gpus_each):
             parts.append(
-                f'<object type="PCIDev" pci_busid="{gpu_address(gpu)}" pci_type="0302 [{vendor}:1000] [0000:0000] 00">'
-                f'<object type="OSDev" name="{"nvml" if vendor == "10de" else "rsmi"}{gpu}" osdev_type="1">'
+                _pci_device(gpu_address(gpu), "0302", vendor)
+                + f'<object type="OSDev" name="{library}{gpu}" osdev_type="1">'
                 f'<info name="NVIDIAUUID" value="GPU-{str(gpu) * 4}"/></object></object>'
             )
         parts.append(
-            f'<object type="PCIDev" pci_busid="0000:a{socket}:00.0" pci_type="0207 [15b3:1000] [0000:0000] 00">'
-            f'<object type="OSDev" name="fab{socket}" osdev_type="3"/></object></object>'
+            _pci_device(f"0000:a{socket}:00.0", "0207", "15b3")
+            + f'<object type="OSDev" name="fab{socket}" osdev_type="3"/></object></object>'
         )
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n<topology version="2.0">\n'

@@ -55,7 +55,8 @@ def machine(home, cpus):
         -object memory-backend-ram,id=m1,size=512M -numa node,nodeid=1,cpus={half}-{cpus - 1},memdev=m1
         -drive file=root.img,format=raw,if=none,id=root,cache=unsafe -device virtio-blk-pci,drive=root
         -drive file=job.img,format=raw,if=none,id=job,readonly=on -device virtio-blk-pci,drive=job
-        -drive file=scratch.img,format=raw,if=none,id=scratch,cache=unsafe -device virtio-blk-pci,drive=scratch
+        -drive file=scratch.img,format=raw,if=none,id=scratch,cache=unsafe
+        -device virtio-blk-pci,drive=scratch
         -device virtio-scsi-pci
         -blockdev null-co,node-name=hdd,size=268435456,latency-ns=10000000,read-zeroes=on
         -device scsi-hd,drive=hdd,rotation_rate=7200,serial=hdd

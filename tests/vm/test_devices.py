@@ -17,7 +17,8 @@ def hardware():
     for initiator, bandwidths in enumerate([(100, 50, 400), (50, 100, 40)]):
         for target, bandwidth in enumerate(bandwidths):
             pair = f" -numa hmat-lb,initiator={initiator},target={target},hierarchy=memory,data-type=access"
-            words += f"{pair}-bandwidth,bandwidth={bandwidth}G{pair}-latency,latency={10 if bandwidth >= 100 else 20}"
+            words += f"{pair}-bandwidth,bandwidth={bandwidth}G"
+            words += f"{pair}-latency,latency={10 if bandwidth >= 100 else 20}"
     for number, (node, device) in enumerate(
         [(1, "bochs-display"), (0, "bochs-display"), (1, "virtio-net-pci")], 1
     ):

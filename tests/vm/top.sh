@@ -20,7 +20,7 @@ stop() {
   pkill -KILL fio
   wait 2>/dev/null
 }
-look() { nodeward top --count 1 --interval 4 "$@" >/tmp/top; }
+look() { nodeward top --count 1 --interval 4 >/tmp/top; }
 # The disk takes one request at a time and they all last as long, so the true shares are as 45 to 13.
 shares_are_true() {
   look
@@ -55,7 +55,7 @@ stop
 echo step cgroup v2, as Slurm makes it
 slurm=/sys/fs/cgroup/slurmstepd.scope
 mkdir $slurm
-for level in /sys/fs/cgroup $slurm; do echo +io >$level/cgroup.subtree_control; done
+for level in /sys/fs/cgroup $slurm; do echo +io >"$level/cgroup.subtree_control"; done
 two_readers "/dev/$disk" $slurm/job_{11,12}/step_0
 
 echo step without root, io.stat gives estimates

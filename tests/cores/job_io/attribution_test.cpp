@@ -31,8 +31,12 @@ std::vector<BlockEvent> events_of(const std::vector<Request>& requests) {
   for (const Request& request : requests) {
     sector += 64;
     const auto add = [&](Kind kind, TimePoint time, pid_t pid) -> BlockEvent& {
-      return events.emplace_back(BlockEvent{
-          .time = time, .kind = kind, .pid = pid, .sectors = 8, .device = kDisk, .sector = sector + 1'000'000});
+      return events.emplace_back(BlockEvent{.time = time,
+                                            .kind = kind,
+                                            .pid = pid,
+                                            .sectors = 8,
+                                            .device = kDisk,
+                                            .sector = sector + 1'000'000});
     };
     BlockEvent& first = add(Kind::queue, at(request.from_ms) - 2us, request.pid);
     if (request.is_through_volume) {
@@ -50,8 +54,9 @@ std::vector<BlockEvent> events_of(const std::vector<Request>& requests) {
 }
 
 DeviceUse attribute(std::vector<BlockEvent> events, std::vector<Period> losses = {}) {
-  return Attribution{}.add({std::move(events), {at(0), at(kPeriodMs)}, std::move(losses)}, {{kDisk, kDisk}},
-                           [](pid_t pid) { return pid <= kWorker ? TaskKind::kernel_thread : TaskKind::process; });
+  return Attribution{}.add(
+      {std::move(events), {at(0), at(kPeriodMs)}, std::move(losses)}, {{kDisk, kDisk}},
+      [](pid_t pid) { return pid <= kWorker ? TaskKind::kernel_thread : TaskKind::process; });
 }
 
 // The definition, one millisecond at a time.

@@ -23,7 +23,8 @@ TEST(JobNames, EachSchedulersCgroupNamesItsJob) {
 TEST(Tracer, FindsAFieldWhereverTheKernelPutsIt) {
   constexpr std::string_view kFormat =
       "format:\n\tfield:unsigned int nr_sector;\toffset:24;\tsize:4;\tsigned:0;\n"
-      "\tfield:sector_t sector;\toffset:16;\tsize:8;\tsigned:0;\n\tfield:char rwbs[8];\toffset:32;\tsize:8;\n";
+      "\tfield:sector_t sector;\toffset:16;\tsize:8;\tsigned:0;\n\tfield:char "
+      "rwbs[8];\toffset:32;\tsize:8;\n";
   EXPECT_EQ(field_offset(kFormat, "sector"), 16U);
   EXPECT_EQ(field_offset(kFormat, "rwbs"), 32U);
   EXPECT_EQ(field_offset(kFormat, "dev"), std::nullopt);
@@ -36,7 +37,8 @@ TEST(Estimate, ReadsIoStatWithLinesThatHaveNoKeys) {
   EXPECT_EQ(all.at({253, 1}).requests, 0);
 }
 
-RC_GTEST_PROP(Estimate, SharesNeverExceedTheDisk, (const std::vector<std::pair<std::uint16_t, unsigned>>& jobs)) {
+RC_GTEST_PROP(Estimate, SharesNeverExceedTheDisk,
+              (const std::vector<std::pair<std::uint16_t, unsigned>>& jobs)) {
   collectors::Device disk;
   collectors::DiskFigures& figures = disk.figures.emplace();
   figures.busy_percent = 60;
