@@ -97,6 +97,25 @@ std::string screen_update(const TopReport& report, const Environment& environmen
          top_screen(report, size.ws_row > 0 ? size.ws_row : 24, bind::wants_colour(environment));
 }
 
+// False if the user has asked to leave.
+bool watch_until(TimePoint due, job_io::Monitor& monitor, const std::optional<KeyReader>& keys) {
+  do {
+    const bool has_key = monitor.wait(due, keys ? keys->descriptor() : -1);
+    if ((has_key && KeyReader::reads_quit()) || is_told_to_leave != 0) return false;
+  } while (Clock::now() < due);
+  return true;
+}
+
+void refresh(TopReport& report, job_io::Monitor& monitor, const Environment& environment) {
+  report.disks = monitor.refresh();
+  report.places = read_places(environment, monitor.census());
+  for (const job_io::DiskShares& disk : report.disks) {
+    for (const job_io::JobShare& job : disk.jobs) {
+      if (!report.user_names.contains(job.user)) report.user_names[job.user] = user_name(job.user);
+    }
+  }
+}
+
 Result<Answer> top(const Arguments& arguments, const Environment& environment) {
   const Duration interval =
       NW_TRY(settings::parse_seconds(arguments.last("interval").value_or("2")).within("--interval"));
@@ -113,19 +132,8 @@ Result<Answer> top(const Arguments& arguments, const Environment& environment) {
   if (is_live) keys.emplace();
   TopReport report;
   TimePoint due = Clock::now() + interval;
-  for (long reports = 0; reports != count; ++reports) {
-    do {
-      if ((monitor.wait(due, keys ? keys->descriptor() : -1) && KeyReader::reads_quit()) ||
-          is_told_to_leave != 0)
-        return Answer{};
-    } while (Clock::now() < due);
-    report.disks = monitor.refresh();
-    report.places = read_places(environment, monitor.census());
-    for (const job_io::DiskShares& disk : report.disks) {
-      for (const job_io::JobShare& job : disk.jobs) {
-        if (!report.user_names.contains(job.user)) report.user_names[job.user] = user_name(job.user);
-      }
-    }
+  for (long reports = 0; reports != count && watch_until(due, monitor, keys); ++reports) {
+    refresh(report, monitor, environment);
     const std::string text = arguments.has("json") ? top_json(report)
                              : is_live             ? screen_update(report, environment)
                                                    : (reports > 0 ? "\n" : "") + top_tables(report);

@@ -9,10 +9,26 @@ namespace nodeward::runner {
 namespace {
 
 using collectors::Device;
+using CgroupsByRun = std::map<protocol::RunId, std::vector<std::string>>;
+using CountsByCgroup = std::map<std::string, job_io::CountsByDevice>;
 
 // An index is the busy % of one disk, so only a job's use of that disk is part of it.
 bool is_busiest(const Device& disk, const collectors::Reading& index, bool is_in_its_pool) {
   return is_in_its_pool && disk.figures && index.value == disk.figures->busy_percent;
+}
+
+// What each run's cgroups have asked of one disk, in the order of the runs.
+std::vector<job_io::Counts> counts_by_run(const CgroupsByRun& runs, const CountsByCgroup& before,
+                                          const CountsByCgroup& after, const Device& disk) {
+  std::vector<job_io::Counts> parts;
+  for (const auto& [run, names] : runs) {
+    job_io::Counts& sum = parts.emplace_back();
+    for (const std::string& name : names) {
+      const job_io::Counts added = job_io::counts_since(before.at(name), after.at(name), disk);
+      sum = {sum.requests + added.requests, sum.bytes + added.bytes};
+    }
+  }
+  return parts;
 }
 
 }  // namespace
@@ -22,7 +38,7 @@ void JobDiskUse::update(const std::string& cgroups, const collectors::DiskLoad& 
   const Duration elapsed = now - std::exchange(last_update_, now);
   const auto before = std::exchange(counts_, {});
   uses_.clear();
-  std::map<protocol::RunId, std::vector<std::string>> measured;
+  CgroupsByRun measured;
   for (const std::string& name : cgroups.empty() ? std::vector<std::string>{} : list_directory(cgroups)) {
     const auto key =
         name.starts_with("job.") ? RunKey::parse(std::string_view{name}.substr(4)) : std::nullopt;
@@ -38,14 +54,7 @@ void JobDiskUse::update(const std::string& cgroups, const collectors::DiskLoad& 
       disks.devices(), [](const Device& each) { return each.counted && each.rotational == true; });
   for (const Device& disk : disks.devices()) {
     if (!disk.counted || !disk.figures || measured.empty()) continue;
-    std::vector<job_io::Counts> parts;
-    for (const auto& [run, names] : measured) {
-      job_io::Counts& sum = parts.emplace_back();
-      for (const std::string& name : names) {
-        const job_io::Counts added = job_io::counts_since(before.at(name), counts_.at(name), disk);
-        sum = {sum.requests + added.requests, sum.bytes + added.bytes};
-      }
-    }
+    const std::vector<job_io::Counts> parts = counts_by_run(measured, before, counts_, disk);
     const std::vector<double> percents = job_io::estimate_busy_percents(disk, elapsed, parts);
     std::size_t at = 0;
     for (const auto& [run, names] : measured) {
