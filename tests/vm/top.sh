@@ -92,7 +92,7 @@ as alice bsub -o /dev/null -R 'rusage[diskut=70]' "$(reader "/dev/$disk" 4k 30)"
 uses_over() { bjobs -noheader -o diskut 1 | awk "{ exit !(\$1 + 0 > $1) }"; }
 eventually uses_over 25
 [[ $(bjobs -l 1) == *'DISK USAGE'* ]]
-eventually grep -q '^nodeward_job_.*job="1"' /run/metrics
+eventually grep -q '^nodeward_job_.*jobid="1"' /run/metrics
 # Counted twice, the host would stand at 100.
 as alice bsub -o /dev/null -R 'select[diskut<80]' true
 eventually job_is 2 stat DONE
