@@ -233,11 +233,12 @@ def test_a_job_on_two_hosts(lsf, starter_queue, shared):
     assert printed.count(" none\n") == 2 and max(map(len, masks(printed))) > 1
     assert "is bound only on the first" in printed
 
-    write(shared / "solver", (shared / "solver").read_text() + "nodeward topology | grep ' solver$'\n", 0o755)
+    show_claim = "nodeward topology | grep ' solver in job '\n"
+    write(shared / "solver", (shared / "solver").read_text() + show_claim, 0o755)
     printed = lsf.output(
         shared, f"sh {write(shared / 'recipe', mpi_recipe())}", *options, host=" ".join(pair)
     )
-    assert [len(mask) for mask in masks(printed)] == [1, 1] and printed.count(" solver\n") == 2
+    assert [len(mask) for mask in masks(printed)] == [1, 1] and printed.count(" solver in job ") == 2
     assert all(f"{host} 1\n" in printed for host in pair)
 
 
