@@ -1,16 +1,20 @@
 """What `nodeward top` costs: the jobs that it watches, and itself."""
 
+import functools
 import json
 import os
 import statistics
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Callable
 
 from report import BIN, Report
 
-ROUNDS = 12
+ROUNDS = 36
+INTERVAL_SECONDS = 1
 
 
 def start_top(stack: ExitStack, *options: str) -> subprocess.Popen[bytes]:
@@ -25,39 +29,42 @@ def next_methods(top: subprocess.Popen[bytes]) -> set[str]:
     return {disk["method"] for disk in json.loads(top.stdout.readline())["disks"]}
 
 
-def fio(file: str, seconds: int) -> list[str]:
-    load = "--size=64m --direct=1 --rw=randread --bs=4k --ioengine=libaio --iodepth=32 --time_based"
-    return [
-        "fio",
-        "--name=x",
-        f"--filename={file}",
-        f"--runtime={seconds}",
-        "--output-format=json",
-        *load.split(),
-    ]
+def start_load(stack: ExitStack, file: str) -> subprocess.Popen[bytes]:
+    shape = "--size=64m --direct=1 --rw=randread --bs=4k --ioengine=libaio --iodepth=32"
+    command = ["fio", "--name=x", f"--filename={file}", "--thread", "--time_based", "--runtime=600"]
+    load = stack.enter_context(subprocess.Popen([*command, *shape.split()], stdout=subprocess.DEVNULL))
+    stack.callback(load.terminate)
+    return load
 
 
-def requests_per_second(file: str) -> float:
-    return float(json.loads(subprocess.check_output(fio(file, 2)))["jobs"][0]["read"]["iops"])
+def requests_per_second(load: subprocess.Popen[bytes], wait: Callable[[], object]) -> float:
+    def requests() -> float:
+        return int(Path(f"/proc/{load.pid}/io").read_text().split("read_bytes:")[1].split()[0]) / 4096
+
+    before, start = requests(), time.monotonic()
+    wait()
+    return (requests() - before) / (time.monotonic() - start)
 
 
-def measure_slowdown(report: Report, file: str) -> None:
-    alone, watched = [], []
+def measure_slowdown(report: Report, load: subprocess.Popen[bytes]) -> None:
+    """A virtual disk's speed drifts, so each watched interval is set against those before and after it."""
+    pause = functools.partial(time.sleep, INTERVAL_SECONDS)
+    pause()  # fio writes its file
+    alone, ratios = [requests_per_second(load, pause)], []
     for _ in range(ROUNDS):
-        alone.append(requests_per_second(file))
         with ExitStack() as stack:
-            top = start_top(stack)
-            watched.append(requests_per_second(file))
+            top = start_top(stack, "--interval", str(INTERVAL_SECONDS))
             assert "trace" in next_methods(top), "tracing is not possible here; run this as root"
+            watched = requests_per_second(load, functools.partial(next_methods, top))
+        alone.append(requests_per_second(load, pause))
+        ratios.append(watched / statistics.mean(alone[-2:]))
     report.figure("a saturating fio, alone", statistics.median(alone), "/s")
-    ratio = statistics.median(slow / fast for slow, fast in zip(watched, alone))
-    report.at_most("slowed by watching, median of pairs", 100 * (1 - ratio), "%", 5)
+    report.at_most("slowed by watching, median", 100 * (1 - statistics.median(ratios)), "%", 5)
+    report.figure("standard error of the rounds' mean", 100 * statistics.stdev(ratios) / ROUNDS**0.5, "%")
 
 
-def measure_memory(report: Report, file: str) -> None:
+def measure_memory(report: Report) -> None:
     with ExitStack() as stack:
-        load = stack.enter_context(subprocess.Popen(fio(file, 60), stdout=subprocess.DEVNULL))
-        stack.callback(load.terminate)
         top = start_top(stack, "--interval", "0.25")
         peaks_mib = []
         for refreshes in (10, 90):
@@ -88,9 +95,9 @@ def refresh_ms(processes: int) -> float:
 
 def run(report: Report) -> None:
     print("nodeward top")
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
-        measure_slowdown(report, f"{directory}/file")
-        measure_memory(report, f"{directory}/file")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, ExitStack() as stack:
+        measure_slowdown(report, start_load(stack, f"{directory}/file"))
+        measure_memory(report)
     usual, large = refresh_ms(1000), refresh_ms(10000)
     report.figure("CPU for a refresh with 1,000 processes", usual, "ms")
     report.at_most("... with 10,000, over that", large / usual, "x", 15)
