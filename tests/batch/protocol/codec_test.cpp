@@ -68,12 +68,15 @@ void expect_frame_survives(const std::string& frame, std::set<std::size_t>& kind
   if (again.size() == frame.size()) {
     EXPECT_EQ(again, frame);
   }
-  // No field has moved: the frame's texts are still there, in their order. The letters at either end
-  // of a word may be lengths.
-  const std::regex word{"[A-Za-z_/]{2}([A-Za-z_/]{3,})[A-Za-z_/]"};
+  // No field has moved: the frame's texts are still there, in their order. A last capital after a small
+  // letter is the length of the next record, which may have grown.
+  const std::regex word{"[A-Za-z_/]{5,}"};
+  const std::regex next_length{"([a-z])[A-Z]$"};
   std::size_t position = 0;
-  for (std::sregex_iterator at{frame.begin(), frame.end(), word}; at != std::sregex_iterator{}; ++at)
-    EXPECT_NE(position = again.find(at->str(1), position), std::string::npos) << at->str();
+  for (std::sregex_iterator at{frame.begin(), frame.end(), word}; at != std::sregex_iterator{}; ++at) {
+    const std::string text = std::regex_replace(at->str().substr(2), next_length, "$1");
+    EXPECT_NE(position = again.find(text, position), std::string::npos) << at->str();
+  }
 }
 
 TEST(Codec, ReadsAndWritesTheRecordedFramesOfTheFirstRelease) {
