@@ -8,9 +8,9 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Callable
 
+from daemons import cpu_seconds, proc_number
 from report import BIN, Report
 
 ROUNDS = 36
@@ -39,7 +39,7 @@ def start_load(stack: ExitStack, file: str) -> subprocess.Popen[bytes]:
 
 def requests_per_second(load: subprocess.Popen[bytes], wait: Callable[[], object]) -> float:
     def requests() -> float:
-        return int(Path(f"/proc/{load.pid}/io").read_text().split("read_bytes:")[1].split()[0]) / 4096
+        return proc_number(load.pid, "io", "read_bytes") / 4096
 
     before, start = requests(), time.monotonic()
     wait()
@@ -70,8 +70,7 @@ def measure_memory(report: Report) -> None:
         for refreshes in (10, 90):
             for _ in range(refreshes):
                 next_methods(top)
-            status = Path(f"/proc/{top.pid}/status").read_text()
-            peaks_mib.append(int(status.split("VmHWM:")[1].split()[0]) / 1024)
+            peaks_mib.append(proc_number(top.pid, "status", "VmHWM") / 1024)
     report.figure("peak memory after 100 refreshes under that load", peaks_mib[1], "MiB")
     report.at_most("... over that after 10", peaks_mib[1] / peaks_mib[0], "x", 1.1)
 
@@ -86,11 +85,11 @@ def refresh_ms(processes: int) -> float:
         assert crowd.stdout
         crowd.stdout.read(processes // 100)
         top = start_top(stack, "--interval", "0.5")
-        used_ns = []
+        used_seconds = []
         for _ in range(10):
             next_methods(top)
-            used_ns.append(int(Path(f"/proc/{top.pid}/schedstat").read_text().split()[0]))
-    return (used_ns[-1] - used_ns[1]) / 8e6
+            used_seconds.append(cpu_seconds(top.pid))
+    return 1000 * (used_seconds[-1] - used_seconds[1]) / 8
 
 
 def run(report: Report) -> None:
