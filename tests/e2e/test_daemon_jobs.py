@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cluster import LSF_BIN, NODEWARDD, SAVER, section, slots, until
-from harness import BIND, NODEWARD, clean_env, is_running, run, wait_until, write
+from harness import BIND, NODEWARD, clean_env, is_running, lines_of, run, wait_until, write
 from tasks import CPUS, PROBE, masks
 
 QUICK_KILL = {"lsb.params": section("Parameters", "JOB_TERMINATE_INTERVAL = 1")}
@@ -199,11 +199,13 @@ def test_memory_limit(cluster):
 
 def test_run_limit(cluster):
     node = cluster.single()
-    job = node.submit("-W", 1, "sleep 600")
-    node.wait(job, "RUN")
+    job = node.submit("-W", 1, "echo $PPID >shepherd; exec sleep 600")
+    # RUN only says that the dispatcher has decided. The shepherd may not exist yet.
+    (shepherd,) = wait_until(lambda: lines_of(cluster.work / "shepherd"))
     node.stop(signal.SIGTERM)  # the shepherd alone keeps the limit
-    wait_until(lambda: not node.shepherds(), 120)
-    assert "TERM_RUNLIMIT" in node.start().field(job, "exit_reason")
+    wait_until(lambda: not is_running(shepherd), 120)
+    assert node.start().wait(job) == "EXIT"
+    assert "TERM_RUNLIMIT" in node.field(job, "exit_reason")
     assert node.field(job, "exit_code") == str(128 + signal.SIGUSR2)
     assert 60 <= int(node.field(job, "run_time").split()[0]) < 100
 

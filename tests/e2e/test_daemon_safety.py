@@ -241,25 +241,24 @@ def test_slow_and_silent_clients_delay_nobody(cluster):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     node = cluster.single()
-    descriptors = lambda: len(os.listdir(f"/proc/{node.process.pid}/fd"))  # noqa: E731
-    usual = descriptors()
+    usual = node.connections()
     clients = [connect(node, b"\0\0"[: number % 3]) for number in range(1300)]
     clients += [connect(node, struct.pack(">I", 4_000_000) + b"x" * 3_000_000) for _ in range(80)]
     assert node.output("echo served") == "served\n"
-    assert descriptors() <= usual + 1030 and resident_mib(node) < 160
-    wait_until(lambda: descriptors() <= usual)
+    assert node.connections() <= usual + 1030 and resident_mib(node) < 160
+    wait_until(lambda: node.connections() <= usual)
     for client in clients:
         client.close()
 
 
 def test_a_waiting_bsub_that_is_killed_costs_nothing(cluster):
     node = cluster.single()
-    usual = len(os.listdir(f"/proc/{node.process.pid}/fd"))
+    usual = node.connections()
     waiter = node.popen("bsub", "-K", "-H", "true")
     assert "Waiting" in waiter.stderr.readline()
     waiter.kill()
     assert waiter.wait() == -subprocess.signal.SIGKILL
-    wait_until(lambda: len(os.listdir(f"/proc/{node.process.pid}/fd")) <= usual)
+    wait_until(lambda: node.connections() <= usual)
     assert node.statuses(1) == ["PSUSP"]
 
 

@@ -127,12 +127,11 @@ def test_under_fio_it_agrees_with_iostat(tmp_path):
     disks = re.findall(r"^(\S+) +hdd +yes +\d", explained, re.MULTILINE)
     if not disks:
         pytest.skip("the build directory is not on a disk that the kernel accounts for")
-    load = f"--name=load --filename={BIN.parent}/fio.data --size=64m --direct=1 --rw=randread --bs=256k"
+    # A few small reads at a time keep the disk busy, and ask little of a host that others share.
+    load = f"--name=load --filename={BIN.parent}/fio.data --size=64m --direct=1 --rw=randread --bs=4k"
     fio = ["fio", *load.split(), "--output=/dev/null"]
     run(*fio, "--create_only=1")
-    with subprocess.Popen(
-        [*fio, "--ioengine=libaio", "--iodepth=32", "--time_based", "--runtime=60"]
-    ) as busy:
+    with subprocess.Popen([*fio, "--ioengine=libaio", "--iodepth=4", "--time_based", "--runtime=30"]) as busy:
         try:
             with Lim(ELIM, "--config", conf, "--interval", "5") as lim:
                 lim.read()

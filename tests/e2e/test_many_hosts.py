@@ -195,8 +195,7 @@ def test_strangers_learn_nothing_and_use_up_nothing(cluster):
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
     dispatcher = cluster.dispatcher("head")
     host, port = cluster.address.split(":")
-    descriptors = lambda: len(os.listdir(f"/proc/{dispatcher.process.pid}/fd"))  # noqa: E731
-    usual = descriptors()
+    usual = dispatcher.connections()
     with socket.create_connection((host, int(port)), 30) as garbage:
         garbage.sendall(b"GET / HTTP/1.0\r\n\r\n")
         try:
@@ -205,8 +204,8 @@ def test_strangers_learn_nothing_and_use_up_nothing(cluster):
             pass
     silent = [socket.create_connection((host, int(port)), 30) for _ in range(1000)]
     assert cluster.member("n1").start().host_statuses() == {"head": "ok", "n1": "ok"}
-    assert descriptors() <= usual + 130
-    wait_until(lambda: descriptors() <= usual + 1)
+    assert dispatcher.connections() <= usual + 130
+    wait_until(lambda: dispatcher.connections() <= usual + 1)
     for each in silent:
         each.close()
 

@@ -15,9 +15,8 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from cluster import FINISHED, children_of, section, slots
+from cluster import FINISHED, children_of, open_files, section, slots
 from harness import NODEWARD, run, wait_until
 
 MINUTES = float(os.environ.get("NODEWARD_SOAK_MINUTES", "0.2"))
@@ -38,14 +37,6 @@ KINDS = [
     (["-M", "1GB", "-W", 60], [0], "sleep 1.2"),
 ]
 Figures = collections.namedtuple("Figures", "descriptors memory_kb database_kb")
-
-
-def open_files(pid):
-    paths = []
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            paths.append(os.readlink(link))
-    return paths
 
 
 def run_of(shepherd):

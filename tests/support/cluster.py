@@ -1,5 +1,6 @@
 """Real nodewardd daemons with private directories, driven through LSF's command names."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -47,6 +48,14 @@ def of_each_process(name):
             yield int(pid), Path(f"/proc/{pid}/{name}").read_bytes()
         except OSError:
             continue
+
+
+def open_files(pid):
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            paths.append(os.readlink(link))
+    return paths
 
 
 def children_of(parent):
@@ -130,6 +139,10 @@ class Daemon(Commands):
 
     def memory_kb(self):
         return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
+
+    def connections(self):
+        """How many sockets it has. Its other descriptors come and go with samples and name look-ups."""
+        return sum(path.startswith("socket:") for path in open_files(self.process.pid))
 
     def shepherds(self):
         """With their fork server, if it runs. They name this daemon's directory, so they are ours."""
