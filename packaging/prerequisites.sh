@@ -3,14 +3,14 @@
 
 # Each entry is DEBIAN_NAME or DEBIAN_NAME:FEDORA_NAME.
 build_packages=(g++:gcc-c++ cmake ninja-build ccache libfmt-dev:fmt-devel libhwloc-dev:hwloc-devel
-  libc6-dev:glibc-static g++:libstdc++-static nlohmann-json3-dev:json-devel
+  libnuma-dev:numactl-devel libc6-dev:glibc-static g++:libstdc++-static nlohmann-json3-dev:json-devel
   pkgconf:pkgconf-pkg-config libsystemd-dev:systemd-devel libspdlog-dev:spdlog-devel libsqlite3-dev:sqlite-devel
   libssl-dev:openssl-devel libutfcpp-dev:utf8cpp-devel scdoc)
 packaging_tools=(rpm:rpm-build)
 ! command -v dpkg-query >/dev/null || packaging_tools+=(build-essential debhelper)
 unit_packages=(libgtest-dev:gtest-devel libgmock-dev:gmock-devel librapidcheck-dev:rapidcheck-devel
   libbenchmark-dev:google-benchmark-devel)
-test_packages=(python3-pytest python3-pytest-xdist strace fio sysstat util-linux locales:glibc-locale-source
+test_packages=(python3-pytest python3-pytest-xdist strace gdb procps:procps-ng fio sysstat util-linux locales:glibc-locale-source
   hwloc-nox:hwloc openmpi-bin:openmpi qemu-system-x86 busybox-static:busybox iproute2:iproute nftables openssl)
 vm_packages=(python3-pytest python3-pytest-xdist qemu-system-x86 mmdebstrap e2fsprogs kmod lintian
   busybox-static:busybox)

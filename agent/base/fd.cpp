@@ -1,8 +1,10 @@
 #include "agent/base/fd.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 namespace nodeward {
@@ -46,6 +48,20 @@ Result<> write_all(int fd, std::string_view data) {
     data.remove_prefix(static_cast<std::size_t>(count));
   }
   return Ok{};
+}
+
+bool lock_by(int fd, TimePoint deadline) {
+  using namespace std::chrono_literals;
+  // It polls, because only a signal can time out a blocking flock, and the signals may belong to a task.
+  // Hundreds that poll fast would take the CPU from the holder, so the pause grows with the wait.
+  const TimePoint start = Clock::now();
+  for (Duration pause = 50us; ::flock(fd, LOCK_EX | LOCK_NB) != 0;
+       pause = std::min<Duration>(2 * pause, 10ms + (Clock::now() - start) / 32)) {
+    if (errno != EWOULDBLOCK || Clock::now() >= deadline) return false;
+    const timespec interval = to_timespec(pause);
+    ::nanosleep(&interval, nullptr);
+  }
+  return true;
 }
 
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text).within("standard output"); }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "agent/base/clock.hpp"
 #include "agent/base/result.hpp"
 
 namespace nodeward {
@@ -38,6 +39,9 @@ Result<Pipe> make_pipe();
 // Reads to the end of the file. More than `limit_bytes` is an error (EFBIG).
 Result<std::string> read_all(int fd, std::size_t limit_bytes);
 Result<> write_all(int fd, std::string_view data);
+
+// Takes the exclusive flock, unless somebody holds it past `deadline`.
+bool lock_by(int fd, TimePoint deadline);
 
 // Writes a program's result to stdout.
 Result<> print(std::string_view text);

@@ -35,7 +35,6 @@ Result<Answer> topology(const Arguments& /*arguments*/, const Environment& envir
   bind::ask_drivers(machine, {.gpus = true, .nics = true});
   const bind::LivenessProbe witness;
   std::vector<Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max()));
-  std::erase_if(claims, [](const Claim& claim) { return !claim.is_alive(); });
   // Inner launches are drawn over the job that they divide.
   std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.within.size(); });
 

@@ -198,3 +198,24 @@ def test_a_job_with_no_gpu_runs_as_without_the_option(gpu_host):
     assert "LSB_BIND_CPU_LIST" not in task and "this job has none of the machine's 4 GPUs" in task["stderr"]
     task = told(gpu_host, "--near", "gpu", "-R", THREAD, env={"CUDA_VISIBLE_DEVICES": "GPU-9"})
     assert "LSB_BIND_CPU_LIST" in task and "`GPU-9` in CUDA_VISIBLE_DEVICES matches none" in task["stderr"]
+
+
+def test_the_site_or_the_job_names_the_cards_that_count(machine, tmp_path):
+    def cards(**env):
+        return [task["nics"] for task in near(machine, 2, env={"LSF_ENVDIR": tmp_path} | env, kind="nic")]
+
+    write(tmp_path / "nodeward.conf", "MISTYPED=1\nNICS=fab1\n")
+    assert cards() == [["0000:a1:00.0"]] * 2
+    assert cards(NODEWARD_USE_NICS="0000:a0:*") == [["0000:a0:00.0"]] * 2
+
+
+def test_each_partition_of_an_amd_card_is_a_gpu(tmp_path):
+    xml = gpu_machine([[0, 1], [2, 3]], gpus_each=1, vendor="1002")
+    for card in (1, 0):
+        parts = f'name="rsmi{2 * card}" osdev_type="1"/><object type="OSDev" name="rsmi{2 * card + 1}"'
+        xml = xml.replace(f'name="rsmi{card}"', parts)
+    tasks = near(write(tmp_path / "split.xml", xml), 2, env={"ROCR_VISIBLE_DEVICES": "1,2"})
+    assert [(task["gpus"], task["cpus"]) for task in tasks] == [
+        ([gpu_address(0)], [0, 1]),
+        ([gpu_address(1)], [2, 3]),
+    ]

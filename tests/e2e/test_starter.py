@@ -196,3 +196,11 @@ def test_on_our_dispatcher_the_starter_does_nothing(cluster):
         "-q", "q", "-R", WITH_MEMORY, f"cd / && {PROBE} 2>&1", env={"PATH": f"{LSF_BIN}:{PATH}"}
     )
     assert len(masks(said)[0]) == 1 and "recognise" not in said
+
+
+def test_a_job_of_several_tasks_gets_no_thread_count_for_its_ranks_to_inherit(jobs):
+    def threads(request, slots):
+        env = {"NODEWARD_AFFINITY": request, "LSB_MCPU_HOSTS": f"{HOST} {slots}"}
+        return jobs.variables(**env).get("OMP_NUM_THREADS")
+
+    assert threads(THREAD, 2) is None and threads("affinity[thread(2)]", 1) == "2"

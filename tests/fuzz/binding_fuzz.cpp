@@ -6,7 +6,6 @@
 void nodeward::fuzz(const std::string& input) {
   if (auto claim = bind::parse_claim(input)) {
     require(bind::parse_claim(to_text(*claim)) == claim);
-    claim->holders.front().is_alive = true;
     require(union_of(claim->plan).held().includes(claim->held_cpus()));
   }
   for (const auto& task : bind::parse_affinity_file(input, "n1").value_or({})) require(!task.cpus.empty());

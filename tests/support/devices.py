@@ -1,4 +1,4 @@
-"""Made-up machines with GPUs, as hwloc's XML."""
+"""Made-up machines, some with GPUs."""
 
 import os
 import subprocess
@@ -56,8 +56,8 @@ def gpu_machine(sockets: list[list[int]], gpus_each: int = 2, vendor: str = "10d
     )
 
 
-def plant(ledger: Path, xml: str) -> None:
-    """Launches that use this ledger then take the machine to be that one."""
+def plant(ledger: Path, machine: str) -> None:
+    """Launches that use this ledger then take the machine to be that one: XML, or a synthetic description."""
     ledger.parent.mkdir(mode=0o700, exist_ok=True)
     subprocess.run(
         [BIN / "nodeward-bind", "--dry-run"],
@@ -65,7 +65,13 @@ def plant(ledger: Path, xml: str) -> None:
         check=True,
         capture_output=True,
     )
-    (ledger / "machine.xml").write_text(xml)
-    subprocess.run(
-        [BIN / "plant_topology", ledger / f"topology.{os.geteuid()}", ledger / "machine.xml"], check=True
-    )
+    if machine.startswith("<"):
+        (ledger / "machine.xml").write_text(machine)
+        machine = str(ledger / "machine.xml")
+    subprocess.run([BIN / "plant_topology", ledger / f"topology.{os.geteuid()}", machine], check=True)
+
+
+def large_machine(ledger: Path, cores: int) -> tuple[Path, dict[str, str]]:
+    """A wrapper, and the variables with which it binds on a machine of that many cores."""
+    plant(ledger, f"[numa] package:4 core:{cores // 4} pu:1")
+    return BIN / "nodeward-bind-pretend", {"NODEWARD_LEDGER": str(ledger), "PRETEND_CPUS": str(cores)}

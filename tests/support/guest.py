@@ -37,7 +37,7 @@ def kernel():
     return image
 
 
-def boot(work, script, programs, libraries, more_hardware=""):
+def boot(work, script, programs, more_hardware=""):
     """Runs the shell script in the guest, with `programs` on its PATH, and returns what it printed.
 
     `more_hardware` is options for QEMU.
@@ -49,10 +49,7 @@ def boot(work, script, programs, libraries, more_hardware=""):
         (tree / name).mkdir(parents=True)
     for program in [shutil.which("busybox"), *programs]:
         shutil.copy(program, tree / "bin")
-    known = run("ldconfig", "-p").stdout
-    loaded = [re.search(rf"{re.escape(name)} .*x86-64.* => (\S+)", known)[1] for name in libraries]
-    linked = re.findall(r"(/\S+) \(0x", run("ldd", *programs, *loaded, status=None).stdout)
-    for library in {*loaded, *linked}:
+    for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *programs, status=None).stdout)):
         write(tree / library[1:], Path(library).read_bytes(), 0o755)
     write(tree / "init", INIT, 0o755)
     shutil.copy(script, tree / "job.sh")
@@ -66,7 +63,9 @@ def boot(work, script, programs, libraries, more_hardware=""):
         -blockdev null-co,node-name=ssd,size=268435456,latency-ns=10000000,read-zeroes=on
         -device nvme-subsys,id=subsystem -device nvme,serial=ssd,subsys=subsystem -device nvme-ns,drive=ssd"""
     options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
+    # The time limit holds even if pytest itself is killed, and the guest's eight threads yield to the host.
     argv = [
+        *"timeout --signal=KILL 300 nice".split(),
         "qemu-system-x86_64",
         *machine.split(),
         *more_hardware.split(),
@@ -75,7 +74,7 @@ def boot(work, script, programs, libraries, more_hardware=""):
         "-append",
         options,
     ]
-    subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True, timeout=300)
+    subprocess.run(argv, cwd=work, stdin=subprocess.DEVNULL, check=True)
     return (work / "out").read_text()
 
 

@@ -11,6 +11,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 BIN = CHECKOUT / "build" / "bin"
 ELIM = BIN / "elim.disk"
 BIND = BIN / "nodeward-bind"
+TOPOLOGY = BIN / "nodeward-topology"
 NODEWARD = BIN / "nodeward"
 PRETEND = BIN / "libpretend.so"
 NOBODY = 65534

@@ -1,9 +1,8 @@
-// A library for LD_PRELOAD that makes this machine seem worse, or larger. Variables choose how:
+// A library for LD_PRELOAD that makes this machine seem worse. Variables choose how:
 //
-//   PRETEND_FAULT=FILE      FILE holds two ints, shared by all processes: a countdown and an errno. Each call
-//   on PRETEND_FAULT_DIR=DIR   a path that starts with DIR counts down, and the one that reaches zero fails.
-//   PRETEND_SLOW=FILE       name look-ups wait for as long as FILE exists, and make FILE.waiting
-//   PRETEND_CPUS=N          the mask holds N CPUs, and any part of it may be chosen
+//   PRETEND_FAULT=FILE      FILE holds two ints, shared by all processes: a countdown and an errno.
+//   PRETEND_FAULT_DIR=DIR   Each call on a path in DIR counts down, and the one that reaches zero fails.
+//   PRETEND_SLOW=FILE       Name look-ups wait for as long as FILE exists, and make FILE.waiting.
 //
 // The system's headers are left out on purpose: they would redirect or redeclare these names.
 #include <dlfcn.h>
@@ -61,16 +60,6 @@ void wait_while_slow() {
   }
 }
 
-std::array<unsigned char, 1024>& pretended_mask() {
-  static auto mask = [] {
-    std::array<unsigned char, 1024> all{};
-    __builtin_memset(all.data(), 0xff,
-                     static_cast<std::size_t>(call_real("atol", setting("PRETEND_CPUS")) / 8));
-    return all;
-  }();
-  return mask;
-}
-
 }  // namespace
 
 #define WRAP(name, fails, failure)                                    \
@@ -90,18 +79,4 @@ ON_FD(fstat) ON_FD(fstat64) ON_FD(fsync) ON_FD(fdatasync) ON_FD(ftruncate) ON_FD
 ON_FD(fallocate)
 SLOW(getpwuid) SLOW(getpwuid_r) SLOW(getaddrinfo)
     // clang-format on
-
-    extern "C" Word sched_getaffinity(Word pid, std::size_t bytes, void* mask) {
-  if (setting("PRETEND_CPUS") == nullptr) return call_real("sched_getaffinity", pid, bytes, mask);
-  __builtin_memset(mask, 0, bytes);
-  __builtin_memcpy(mask, pretended_mask().data(), bytes < 1024 ? bytes : 1024);
-  return 0;
-}
-
-extern "C" Word sched_setaffinity(Word pid, std::size_t bytes, const void* mask) {
-  if (setting("PRETEND_CPUS") == nullptr) return call_real("sched_setaffinity", pid, bytes, mask);
-  pretended_mask() = {};
-  __builtin_memcpy(pretended_mask().data(), mask, bytes < 1024 ? bytes : 1024);
-  return 0;
-}
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,bugprone-macro-parentheses,cert-*)
+    // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,bugprone-macro-parentheses,cert-*)

@@ -1,7 +1,8 @@
 // A task for tests. It touches 8 MiB and prints its mask, its memory policy and where the pages landed:
 //   cpus=0-1 policy=bind:0 N0=2048
 // `probe hold` then closes every descriptor and sleeps. `probe forbid COMMAND...` runs COMMAND as a container
-// would, with the memory policy calls refused.
+// would, with the memory policy calls refused. `probe old COMMAND...` runs it as on a kernel without
+// pidfd_open.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
@@ -19,12 +20,12 @@
 namespace nodeward {
 namespace {
 
-int run_forbidden(char** command) {
+int run_without(std::array<unsigned, 2> calls, unsigned error, char** command) {
   std::array<sock_filter, 5> steps{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-                                    {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, SYS_set_mempolicy},
-                                    {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, SYS_get_mempolicy},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, calls[0]},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, calls[1]},
                                     {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
-                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM}}};
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | error}}};
   const sock_fprog filter{steps.size(), steps.data()};
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
       ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
@@ -62,7 +63,10 @@ std::string report() {
 
 int main(int argc, char** argv) {
   const std::string_view mode = argc > 1 ? argv[1] : "";
-  if (mode == "forbid" && argc > 2) return nodeward::run_forbidden(argv + 2);
+  if (mode == "forbid" && argc > 2)
+    return nodeward::run_without({SYS_set_mempolicy, SYS_get_mempolicy}, EPERM, argv + 2);
+  if (mode == "old" && argc > 2)
+    return nodeward::run_without({SYS_pidfd_open, SYS_pidfd_open}, ENOSYS, argv + 2);
   if (!nodeward::print(nodeward::report())) return 1;
   if (mode != "hold") return 0;
   for (int fd = 0; fd < 1024; ++fd) ::close(fd);

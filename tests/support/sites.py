@@ -59,6 +59,7 @@ def install(prefix):
         "bin": [BIN / "nodeward", BIN / "nodeward-bind"],
         "libexec/nodeward": [
             BIN / "elim.disk",
+            BIN / "nodeward-topology",
             CHECKOUT / "packaging/starter.sh",
             CHECKOUT / "packaging/esub.nodeward",
         ],

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from guest import assert_lines, boot, steps_of
-from harness import BIND, NODEWARD
+from harness import BIND, NODEWARD, TOPOLOGY
 from tasks import PROBE
 
 pytestmark = pytest.mark.alone
@@ -31,7 +31,7 @@ def hardware():
 @pytest.fixture(scope="module")
 def steps(tmp_path_factory):
     script, work = Path(__file__).with_name("devices.sh"), tmp_path_factory.mktemp("guest")
-    return steps_of(boot(work, script, [BIND, NODEWARD, PROBE], ["libhwloc.so.15"], hardware()))
+    return steps_of(boot(work, script, [BIND, NODEWARD, PROBE, TOPOLOGY], hardware()))
 
 
 @pytest.mark.parametrize(

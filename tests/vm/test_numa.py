@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from guest import assert_lines, boot, steps_of
-from harness import BIND, ELIM, NODEWARD
+from harness import BIND, ELIM, NODEWARD, TOPOLOGY
 from tasks import PROBE
 
 pytestmark = pytest.mark.alone
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.alone
 @pytest.fixture(scope="module")
 def steps(tmp_path_factory):
     script = Path(__file__).with_name("numa.sh")
-    output = boot(tmp_path_factory.mktemp("guest"), script, [BIND, NODEWARD, ELIM, PROBE], ["libhwloc.so.15"])
+    output = boot(tmp_path_factory.mktemp("guest"), script, [BIND, NODEWARD, ELIM, PROBE, TOPOLOGY])
     return steps_of(output)
 
 

@@ -230,7 +230,6 @@ std::optional<std::vector<bind::Claim>> Agent::live_claims() const {
       ledger_.read(bind::LivenessProbe{}, Clock::now() + kTimeForLedger);
   if (!claims) log_rarely(claims.error().message);
   if (!claims) return std::nullopt;
-  std::erase_if(*claims, [](const bind::Claim& claim) { return !claim.is_alive(); });
   return std::move(*claims);
 }
 

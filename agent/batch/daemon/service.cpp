@@ -19,7 +19,6 @@
 #include "agent/batch/daemon/uplink.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/batch/net/key.hpp"
-#include "agent/cores/bind/shared_directory.hpp"
 
 namespace nodeward::daemon {
 namespace {
@@ -46,7 +45,7 @@ Result<Fd> take_directory(const DaemonSettings& settings) {
   if (!lock) return fail_errno("cannot use {}", printable(path));
   if (struct stat status{}; ::stat(path.c_str(), &status) != 0 || status.st_uid != user)
     return Error{formatted("{} belongs to another user", printable(path)), EINVAL};
-  if (!bind::lock_by(lock.get(), Clock::now() + std::chrono::seconds{2}))
+  if (!lock_by(lock.get(), Clock::now() + std::chrono::seconds{2}))
     return fail("another nodewardd is using {}", printable(path));
   return lock;
 }

@@ -132,7 +132,10 @@ Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planne
   const bool has_gpus = !machine.devices_of(planner::Device::Kind::gpu).empty();
   std::vector<const Claim*> live;
   for (const Claim& claim : claims) {
-    if (claim.is_alive()) live.push_back(&claim);
+    // A launch that only asks has not been bound, and may yet withdraw.
+    if (std::ranges::any_of(claim.holders,
+                            [](const Holder& each) { return each.is_alive && !each.is_asking; }))
+      live.push_back(&claim);
   }
   Audit result{.launches = live.size()};
   find_overlaps(live, probe, result);

@@ -5,6 +5,7 @@
 #include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
 #include "agent/lsf/resreq/requirement.hpp"
+#include "agent/lsf/settings/nodeward_conf.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/lsf/syntax/values.hpp"
@@ -132,12 +133,25 @@ int count_tasks(const BindOptions& choices, const LaunchContext& context, const 
   return slots_on_host(context.environment, context.host).value_or(1);
 }
 
-Result<LocalityOptions> read_locality(const BindOptions& choices, const Environment& environment) {
+std::vector<std::string> read_nic_patterns(const LaunchContext& context) {
+  std::vector<std::string> patterns = settings::list_items(context.environment.get("NODEWARD_USE_NICS"));
+  const auto path = patterns.empty() ? syntax::SiteFiles{context.environment}.nodeward_conf() : std::nullopt;
+  if (!path) return patterns;
+  return settings::parse_nodeward_conf(syntax::read_document(*path).value_or({}), {settings::Scope::binding})
+      .value_or({})
+      .nics;
+}
+
+Result<LocalityOptions> read_locality(const BindOptions& choices, const LaunchContext& context) {
+  const Environment& environment = context.environment;
   const std::string near = choices.near.value_or(environment.get("NODEWARD_NEAR"));
   const bool wants_own = near.find("gpu") != std::string::npos &&
                          syntax::parse_yes_or_no(environment.get("NODEWARD_OWN_GPUS")).value_or(false);
-  return LocalityOptions::parse(trim(near), trim(choices.hbm.value_or(environment.get("NODEWARD_HBM"))),
-                                choices.shows_own_gpus || wants_own);
+  LocalityOptions options =
+      NW_TRY(LocalityOptions::parse(trim(near), trim(choices.hbm.value_or(environment.get("NODEWARD_HBM"))),
+                                    choices.shows_own_gpus || wants_own));
+  if (options.near.nics) options.nic_patterns = read_nic_patterns(context);
+  return options;
 }
 
 // With --near or --hbm and no affinity[]. Its count of cores is only the most that a task may get: a
@@ -187,7 +201,7 @@ Result<BindRequest> make_bind_request(const BindOptions& choices, const LaunchCo
   BindRequest bind_request{.holder = choices.job_shell};
   // Odd launcher variables matter only if there is something to bind.
   const Result<> ranked = find_rank(choices, context, bind_request);
-  bind_request.locality_options = NW_TRY(read_locality(choices, context.environment));
+  bind_request.locality_options = NW_TRY(read_locality(choices, context));
   bind_request.placed = NW_TRY(read_placement(choices, context, bind_request));
   bind_request.tasks = count_tasks(choices, context, bind_request);
   if (bind_request.placed) {

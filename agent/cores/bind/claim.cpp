@@ -9,7 +9,8 @@ using planner::Plan;
 
 constexpr std::string_view kMagic = "nodeward-claim";
 constexpr std::string_view kVersion = "1";
-constexpr std::size_t kMaxHolders = std::size_t{4} * kMaxTasks;  // ranks may be restarted
+constexpr std::string_view kNamePrefix = "claim.";
+constexpr std::string_view kClosedKey = "closed ";
 
 std::string field_of(const IdSet& ids) { return ids.empty() ? "-" : ids.ranges(); }
 
@@ -40,16 +41,21 @@ planner::TaskPlan parse_task(Fields& fields) {
   return task;
 }
 
-Holder parse_holder(Fields& fields, std::size_t tasks) {
+// A line that is not well-formed is of a writer that was killed halfway, and is passed over.
+void read_holder(Fields fields, Claim& claim) {
   const std::string_view rank = take_word(fields.rest);
-  const Holder holder{
+  Holder holder{
       parse_integer<std::size_t>(rank),
       {fields.number<pid_t>(), fields.number<std::uint64_t>(), fields.number<std::uint64_t>(),
        fields.number<std::uint64_t>(), fields.number<int>(), fields.number<int>(), fields.number<int>()}};
+  if (!fields.rest.empty()) {
+    holder.identity.serial = fields.number<std::uint64_t>();
+    holder.is_asking = !take_word(fields.rest).starts_with(kGrantedMark);
+  }
   // A pid below 1 would address process groups, and a value of 0 would match any lowered semaphore.
-  fields.ok &= (holder.rank ? *holder.rank < tasks : rank == "all") && holder.identity.pid > 0 &&
-               (holder.identity.semaphore_set < 0 || holder.identity.semaphore_value > 0);
-  return holder;
+  if (fields.ok && (holder.rank ? *holder.rank < claim.plan.size() : rank == "all") &&
+      holder.identity.pid > 0 && (holder.identity.semaphore_set < 0 || holder.identity.semaphore_value > 0))
+    claim.holders.push_back(holder);
 }
 
 bool read_line(std::string_view line, Claim& claim) {
@@ -62,7 +68,7 @@ bool read_line(std::string_view line, Claim& claim) {
   if (key == "within") claim.within.emplace_back(line);
   if (key == "memory") claim.memory_mb_per_task = fields.number<std::uint64_t>();
   if (key == "task") claim.plan.push_back(parse_task(fields));
-  if (key == "holder") claim.holders.push_back(parse_holder(fields, claim.plan.size()));
+  if (key == "holder") read_holder(fields, claim);
   // Other keys are left for later releases to add.
   return fields.ok && claim.plan.size() <= kMaxTasks && claim.holders.size() <= kMaxHolders;
 }
@@ -73,6 +79,7 @@ std::vector<RankStage> stages(const Claim& claim) {
   std::vector<RankStage> by_rank(claim.plan.size());
   RankStage of_all = RankStage::unstarted;
   for (const Holder& holder : claim.holders) {
+    if (holder.is_asking && !holder.is_alive) continue;
     RankStage& stage = holder.rank ? by_rank.at(*holder.rank) : of_all;
     stage = std::max(stage, holder.is_alive ? RankStage::running : RankStage::ended);
   }
@@ -80,31 +87,50 @@ std::vector<RankStage> stages(const Claim& claim) {
   return by_rank;
 }
 
-Plan tasks_where(const Claim& claim, bool (*wanted)(RankStage)) {
-  Plan tasks;
-  const std::vector<RankStage> by_rank = stages(claim);
-  for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
-    if (wanted(by_rank[rank])) tasks.push_back(claim.plan[rank]);
+// For each rank, whether it has had a granted holder.
+std::vector<bool> started_ranks(const Claim& claim) {
+  std::vector<bool> started(claim.plan.size());
+  for (const Holder& holder : claim.holders) {
+    if (holder.is_asking) continue;
+    if (!holder.rank) return std::vector<bool>(claim.plan.size(), true);
+    started.at(*holder.rank) = true;
   }
-  return tasks;
+  return started;
 }
 
 }  // namespace
 
 bool Claim::is_alive() const { return std::ranges::any_of(holders, &Holder::is_alive); }
-bool Claim::has_started(std::size_t rank) const { return stages(*this).at(rank) != RankStage::unstarted; }
-bool Claim::is_running(std::size_t rank) const { return stages(*this).at(rank) == RankStage::running; }
 
-Plan Claim::unstarted_tasks() const {
-  return tasks_where(*this, [](RankStage stage) { return stage == RankStage::unstarted; });
+bool Claim::is_asking() const {
+  return std::ranges::any_of(holders,
+                             [](const Holder& holder) { return holder.is_asking && holder.is_alive; });
+}
+
+bool Claim::was_granted() const { return !std::ranges::all_of(holders, &Holder::is_asking); }
+bool Claim::has_started(std::size_t rank) const { return started_ranks(*this).at(rank); }
+bool Claim::has_unstarted_tasks() const { return contains(started_ranks(*this), false); }
+
+IdSet Claim::cpus_to_check(Rank rank) const {
+  const std::vector<bool> started = started_ranks(*this);
+  IdSet cpus;
+  for (std::size_t task = 0; task < plan.size(); ++task) {
+    if (!started[task] || rank.value_or(task) == task) (cpus |= plan[task].allocated) |= plan[task].reserved;
+  }
+  return cpus;
 }
 
 Plan Claim::held_tasks() const {
-  return is_alive() ? tasks_where(*this, [](RankStage stage) { return stage != RankStage::ended; }) : Plan{};
+  Plan tasks;
+  const std::vector<RankStage> by_rank = is_alive() ? stages(*this) : std::vector<RankStage>{};
+  for (std::size_t rank = 0; rank < by_rank.size(); ++rank) {
+    if (by_rank[rank] != RankStage::ended) tasks.push_back(plan[rank]);
+  }
+  return tasks;
 }
 
 IdSet Claim::held_cpus() const {
-  // This runs for every claim while the ledger is locked, and most have one task.
+  // This runs for every claim, and most have one task.
   if (plan.size() == 1) return is_alive() ? plan.front().held() : IdSet{};
   return union_of(held_tasks()).held();
 }
@@ -124,20 +150,28 @@ std::string to_text(const Claim& claim) {
 
 std::string to_text(const Holder& holder) {
   const ProcessIdentity& who = holder.identity;
-  return formatted("holder {} {} {} {} {} {} {} {}\n", holder.rank ? std::to_string(*holder.rank) : "all",
-                   who.pid, who.start_ticks, who.pid_namespace, who.ipc_namespace, who.semaphore_set,
-                   who.semaphore, who.semaphore_value);
+  return formatted("holder {} {} {} {} {} {} {} {} {} {}\n",
+                   holder.rank ? std::to_string(*holder.rank) : "all", who.pid, who.start_ticks,
+                   who.pid_namespace, who.ipc_namespace, who.semaphore_set, who.semaphore,
+                   who.semaphore_value, who.serial, holder.is_asking ? kAskingMark : kGrantedMark);
 }
 
+std::string closing_line(std::size_t size) { return formatted("\n{}{}\n", kClosedKey, size); }
+
 std::optional<Claim> parse_claim(std::string_view text) {
+  const char* const start = text.data();
   if (take_until(text, ' ') != kMagic || take_until(text, '\n') != kVersion) return std::nullopt;
   // A line without its newline is still being appended.
   text = text.substr(0, text.rfind('\n') + 1);
   Claim claim;
   while (!text.empty()) {
-    if (!read_line(take_until(text, '\n'), claim)) return std::nullopt;
+    const std::string_view line = take_until(text, '\n');
+    const bool is_closed =
+        line.starts_with(kClosedKey) &&
+        parse_integer<std::ptrdiff_t>(line.substr(kClosedKey.size())) == line.data() - start - 1;
+    if (is_closed || !read_line(line, claim)) return std::nullopt;
   }
-  if (claim.plan.empty() || claim.holders.empty()) return std::nullopt;
+  if (claim.plan.empty()) return std::nullopt;
   return claim;
 }
 
@@ -147,39 +181,18 @@ bool is_other_version(std::string_view text) {
   return is_digits(version) && version != kVersion;
 }
 
-// Release 0.1.0 reads only entries whose names are made of letters, digits and `_`.
-std::string summary_for_name(const Claim& claim) {
-  constexpr std::size_t kLongestSummary = 200;
-  const auto in_name = [](const IdSet& ids) {
-    return replace_all(replace_all(ids.ranges(), "-", "t"), ",", "c");
-  };
-  if (!claim.within.empty() || (claim.memory_mb_per_task > 0 && claim.plan.size() > 1)) return "";
-  const planner::TaskPlan all = union_of(claim.plan);
-  const std::string summary = formatted("_{}_{}_{}_{}", in_name(all.held()), in_name(all.nodes),
-                                        claim.memory_mb_per_task, hash_of_launch(claim.launch));
-  return summary.size() <= kLongestSummary ? summary : "";
+std::string claim_name(std::uint64_t random, std::string_view launch) {
+  const bool can_be_named = !launch.empty() && std::ranges::all_of(launch, is_name_char);
+  return formatted("{}{:016x}{}{}", kNamePrefix, random, can_be_named ? "_" : "", can_be_named ? launch : "");
 }
 
-std::optional<IdSet> parse_ids_in_name(std::string_view text) {
-  std::string list{text};
-  std::ranges::replace(list, 't', '-');
-  std::ranges::replace(list, 'c', ',');
-  Result<IdSet> ids = IdSet::parse(list);
-  return ids ? std::optional{std::move(*ids)} : std::nullopt;
+bool is_claim_name(std::string_view name) {
+  return name.starts_with(kNamePrefix) && std::ranges::all_of(name.substr(kNamePrefix.size()), is_name_char);
 }
 
-std::optional<ClaimSummary> summary_in_name(std::string_view name) {
+bool names_launch(std::string_view name, std::string_view launch) {
   take_until(name, '_');
-  auto cpus = parse_ids_in_name(take_until(name, '_'));
-  const std::string_view nodes = take_until(name, '_');
-  const auto memory_mb = parse_integer<std::uint64_t>(take_until(name, '_'));
-  const auto launch_hash = parse_integer<std::uint32_t>(name);
-  if (!cpus || !memory_mb || !launch_hash) return std::nullopt;
-  return ClaimSummary{std::move(*cpus), nodes, *memory_mb, *launch_hash};
-}
-
-std::uint32_t hash_of_launch(std::string_view launch) {
-  return static_cast<std::uint32_t>(std::hash<std::string_view>{}(launch));
+  return name == launch;
 }
 
 }  // namespace nodeward::bind

@@ -1,4 +1,5 @@
-// From hwloc's view of a machine to ours.
+// Machines, as hwloc sees them. Only the program nodeward-topology links to hwloc, and these run it. Few
+// launches need hwloc, and loading it would slow them all.
 #pragma once
 
 #include <string>

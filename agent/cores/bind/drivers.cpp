@@ -30,26 +30,49 @@ void ask_nvidia(Device& gpu, const std::string& root) {
   gpu.is_down = value_after(text, "GPU Excluded:") == "Yes";
 }
 
-// AMD's runtime counts the GPUs in the order of these nodes.
-void ask_amd(planner::Devices& devices, const std::string& root) {
-  int index = 0;
+bool is_amd_gpu(const Device& device) {
+  return device.kind == Device::Kind::gpu && device.vendor == collectors::kAmd;
+}
+
+// AMD's runtime counts the GPUs in the order of these nodes. A card that is split into partitions has a node
+// for each, and each is a GPU to the runtime. The split can change at any time, so it is never taken from the
+// cache.
+void ask_amd(const planner::Machine& machine, planner::Devices& devices, const std::string& root) {
+  planner::Devices told;
   for (int node = 0;; ++node) {
     const std::string directory = formatted("{}/sys/devices/virtual/kfd/kfd/topology/nodes/{}", root, node);
-    if (!exists(directory)) return;
-    const std::string text = read_file(directory + "/properties").value_or("");
+    if (!exists(directory)) break;
+    // The node of a GPU that a device cgroup forbids cannot be read.
+    const std::string text = read_attribute(directory + "/properties");
     const auto number = [&](std::string_view key) {
       return parse_integer<std::uint64_t>(value_after(text, key)).value_or(0);
     };
+    if (number("simd_count ") == 0) continue;
     const std::uint64_t location = number("location_id ");
-    const auto gpu = std::ranges::find(devices,
-                                       formatted("{:04x}:{:02x}:{:02x}.{:x}", number("domain "),
-                                                 location >> 8U, (location >> 3U) & 31U, location & 7U),
-                                       &Device::address);
-    if (number("simd_count ") == 0 || gpu == devices.end()) continue;
-    gpu->index = index++;
-    gpu->minor = static_cast<int>(number("drm_render_minor "));
-    if (number("unique_id ") != 0) gpu->uuid = formatted("GPU-{:016x}", number("unique_id "));
+    const std::string slot =
+        formatted("{:04x}:{:02x}:{:02x}.", number("domain "), location >> 8U, (location >> 3U) & 31U);
+    const std::string address = formatted("{}{:x}", slot, location & 7U);
+    auto card = std::ranges::find(devices, address, &Device::address);
+    // The driver puts a partition's number where the PCI function belongs.
+    if (card == devices.end() || !is_amd_gpu(*card))
+      card = std::ranges::find_if(
+          devices, [&](const Device& each) { return is_amd_gpu(each) && each.address.starts_with(slot); });
+    Device& gpu = told.emplace_back(
+        card != devices.end()
+            ? *card
+            : Device{.address = address, .vendor = collectors::kAmd, .cpus = machine.cpu_ids()});
+    gpu.index = static_cast<int>(told.size()) - 1;
+    gpu.minor = static_cast<int>(number("drm_render_minor "));
+    gpu.uuid = number("unique_id ") != 0 ? formatted("GPU-{:016x}", number("unique_id ")) : "";
   }
+  if (told.empty()) return;
+  for (Device& device : devices) {
+    if (std::ranges::find(told, device.address, &Device::address) != told.end()) continue;
+    if (is_amd_gpu(device)) device.index = device.minor = -1;
+    told.push_back(std::move(device));
+  }
+  devices = std::move(told);
+  sort_by_address(devices);
 }
 
 void ask_about_port(Device& nic, const std::string& root) {
@@ -73,15 +96,14 @@ void ask_about_port(Device& nic, const std::string& root) {
 
 void ask_drivers(planner::Machine& machine, DeviceKinds kinds, const std::string& root) {
   if (!machine.devices) return;
-  bool lacks_amd_order = false;
   for (Device& device : *machine.devices) {
     if (device.kind == Device::Kind::nic && kinds.nics) ask_about_port(device, root);
     if (device.kind != Device::Kind::gpu || !kinds.gpus) continue;
     if (device.vendor == collectors::kNvidia && (device.uuid.empty() || device.minor < 0))
       ask_nvidia(device, root);
-    lacks_amd_order |= device.vendor == collectors::kAmd && device.index < 0;
   }
-  if (lacks_amd_order) ask_amd(*machine.devices, root);
+  if (kinds.gpus && std::ranges::any_of(*machine.devices, is_amd_gpu))
+    ask_amd(machine, *machine.devices, root);
 }
 
 std::string device_file_of(const Device& gpu) {

@@ -11,7 +11,7 @@ struct DeviceKinds {
 };
 
 // Reads the state of each port, and whatever is still unknown of a GPU: its driver may have been loaded after
-// the machine was cached. `root` is for tests.
+// the machine was cached. It gives each partition of an AMD card an entry of its own. `root` is for tests.
 void ask_drivers(planner::Machine& machine, DeviceKinds kinds, const std::string& root = "");
 
 // The path of a GPU's device file. Empty if unknown.

@@ -34,12 +34,13 @@ Result<Scene> this_node(const BindOptions& choices, LaunchContext context) {
   LocalNode node{NW_TRY(ledger.machine()), NW_TRY(cpu_mask_of(0))};
   ask_drivers(node.machine, {.gpus = true, .nics = true});
   context.mask = node.mask;
-  context.outer_claim = outer_claim_by_variable(context.environment, ledger, probe, node.mask);
+  LedgerView view{ledger, probe};
+  NW_TRY(view.refresh());
+  context.outer_claim = outer_claim_by_variable(context.environment, view, node.mask);
   BindRequest bind_request = NW_TRY(make_bind_request(choices, context));
-  const std::vector<Claim> claims = NW_TRY(ledger.read(probe, Clock::now() + std::chrono::seconds{2}));
   node.outer_claim =
-      context.outer_claim ? context.outer_claim : outer_claim_by_ancestry(claims, probe, node.mask);
-  planner::HostState state = host_state(node, claims, bind_request);
+      context.outer_claim ? context.outer_claim : outer_claim_by_ancestry(view, probe, node.mask);
+  planner::HostState state = NW_TRY(host_state(node, view, bind_request));
   return Scene{std::move(node.machine), std::move(state), std::move(bind_request)};
 }
 

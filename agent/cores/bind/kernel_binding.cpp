@@ -1,14 +1,16 @@
 #include "agent/cores/bind/kernel_binding.hpp"
 
-#include <linux/mempolicy.h>
-#include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <numa.h>
+#include <numaif.h>
 
 #include <array>
 #include <limits>
 
 #include "agent/cores/bind/processes.hpp"
+
+// libnuma would print its own warnings into the job's output, for example in a container without /sys. They
+// concern its tables of the machine, which we do not use.
+extern "C" void numa_warn(int /*number*/, char* /*format*/, ...) {}  // NOLINT(cert-dcl50-cpp)
 
 namespace nodeward::bind {
 namespace {
@@ -20,26 +22,23 @@ constexpr int kPreferredMany = 5;  // MPOL_PREFERRED_MANY, from Linux 5.15; olde
 
 using Mask = std::array<IdSet::Word, kMaxIds / kWordBits>;
 
-// The C library has no functions for these two calls. libnuma has, but it scans /sys at every start of a
-// program.
-bool get_policy(int* mode, Mask& nodes, unsigned long flags) {
-  return ::syscall(SYS_get_mempolicy, mode, nodes.data(), static_cast<unsigned long>(kMaxIds), nullptr,
-                   flags) == 0;
+// libnuma's numa_set_membind() and its like return nothing, and only print when they fail. Its functions in
+// numaif.h give the cause.
+bool get_policy(int* mode, Mask& nodes, unsigned flags) {
+  return ::get_mempolicy(mode, nodes.data(), kMaxIds, nullptr, flags) == 0;
 }
 
 int set_policy(int mode, const IdSet& nodes) {
   // The kernel reads one bit fewer than it is told.
-  return ::syscall(SYS_set_mempolicy, mode, nodes.words().data(), nodes.words().size() * kWordBits + 1) == 0
-             ? 0
-             : errno;
+  return ::set_mempolicy(mode, nodes.words().data(), nodes.words().size() * kWordBits + 1) == 0 ? 0 : errno;
 }
 
 }  // namespace
 
 Result<IdSet> cpu_mask_of(pid_t thread) {
   Mask mask{};
-  if (::sched_getaffinity(thread, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0)
-    return fail_errno("cannot read the CPU mask");
+  bitmask cpus{kMaxIds, mask.data()};
+  if (::numa_sched_getaffinity(thread, &cpus) < 0) return fail_errno("cannot read the CPU mask");
   return IdSet::from_words(mask);
 }
 
@@ -52,10 +51,9 @@ std::optional<IdSet> allowed_nodes() {
 }
 
 Result<> bind_cpus(const IdSet& cpus, pid_t thread) {
-  if (::sched_setaffinity(thread, cpus.words().size_bytes(),
-                          reinterpret_cast<const cpu_set_t*>(cpus.words().data())) != 0) {
-    return fail_errno("cannot bind to CPUs {}", cpus.ranges());
-  }
+  std::vector<IdSet::Word> words{cpus.words().begin(), cpus.words().end()};
+  bitmask mask{words.size() * kWordBits, words.data()};
+  if (::numa_sched_setaffinity(thread, &mask) < 0) return fail_errno("cannot bind to CPUs {}", cpus.ranges());
   const IdSet granted = NW_TRY(cpu_mask_of(thread));
   if (granted != cpus)
     return fail("asked for CPUs {}, but the kernel granted {}", cpus.ranges(), granted.ranges());

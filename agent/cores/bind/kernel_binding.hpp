@@ -1,4 +1,4 @@
-// The kernel's side of a binding: masks and memory policies.
+// The kernel's side of a binding: masks and memory policies, through libnuma.
 #pragma once
 
 #include <sys/types.h>

@@ -53,7 +53,9 @@ class Launch {
     pins_threads_ |= choices.pins_threads;
     node_.mask = NW_TRY(cpu_mask_of(0));
     if (environment_.find(kClaimVariable) && open_ledger() && ledger_) {
-      node_.outer_claim = outer_claim_by_variable(environment_, *ledger_, LivenessProbe{}, node_.mask);
+      const LivenessProbe probe;
+      LedgerView view{*ledger_, probe};
+      node_.outer_claim = outer_claim_by_variable(environment_, view, node_.mask);
     }
     auto bind_request = make_bind_request(
         choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.outer_claim, warn_});
@@ -74,7 +76,7 @@ class Launch {
   Result<ClaimedCores> try_to_claim() {
     NW_TRY(open_ledger());
     if (node_.machine.cpus.empty()) {
-      node_.machine = NW_TRY(ledger_->machine());
+      node_.machine = NW_TRY(ledger_->machine(bind_request_.launch));
       const Result<> found = find_locality(bind_request_, node_.machine, true, environment_,
                                            [&](std::string_view text) { warn_once(std::string{text}); });
       is_locality_refused_ = !found;
@@ -116,10 +118,15 @@ class Launch {
   int become_spawned_task(std::size_t rank) {
     bind_request_.rank = rank;
     // The task holds its own part, so that the part stays claimed even if the spawning wrapper is killed.
-    if (ledger_ && cores_ && !cores_->claim.empty()) {
-      if (const Result<> joined = ledger_->join(cores_->claim, {rank, LivenessProbe{}.identify_self()});
-          !joined)
-        warn_once(joined.error().message);
+    const bool has_claim = ledger_ && cores_ && !cores_->claim.empty();
+    if (const Result<> held = has_claim ? hold_part(*ledger_, node_, bind_request_, cores_->claim) : Ok{};
+        !held && !bind_request_.placed) {
+      if (on_full_ != OnFull::unbound) {
+        warn_(held.error().message);
+        return kWrapperFailed;
+      }
+      run_unbound(held.error());
+      cores_.reset();
     }
     environment_.set("NODEWARD_RANK", std::to_string(rank));
     environment_.set("NODEWARD_TASKS", std::to_string(bind_request_.tasks));
@@ -173,11 +180,8 @@ class Launch {
 
   void export_threads(const planner::TaskPlan& task, bool is_several_tasks) {
     const bool by_thread = bind_request_.unit() == resreq::Level::thread;
-    // Each process pins its first thread to the first place, so several tasks would crowd onto one core.
-    const OpenMpPlaces places =
-        is_several_tasks ? OpenMpPlaces::one_for_all : OpenMpPlaces::one_for_each_thread;
     export_openmp(environment_, node_.machine, task, by_thread ? resreq::Level::thread : resreq::Level::core,
-                  pins_threads_ ? places : OpenMpPlaces::none);
+                  {.is_several_tasks = is_several_tasks, .pins_threads = pins_threads_});
   }
 
   // For a warning that every rank on the host would give.

@@ -1,24 +1,43 @@
 // The core ledger: a directory with one file for each launch. A unit has at most one holder, and a claim
-// ends when its holders do. There is no daemon: each launch reads the entries, locks the directory, plans
-// round them and adds its own.
+// ends when its holders do. There is no daemon and no lock; claim_cores.hpp says how launches agree.
 //
-// The ledger is cooperative. Any user can write to it, so nothing in it is trusted: an entry can keep cores
-// from others, but cannot crash a launch, make it write elsewhere, or delay it past the deadline.
+// The ledger is cooperative. Any user can write to it, so nothing in it is trusted. This file finds the
+// ledger and writes to it, and ledger_view.hpp reads it.
 #pragma once
 
-#include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
-#include "agent/base/fd.hpp"
 #include "agent/cores/bind/claim.hpp"
+#include "agent/cores/bind/shared_directory.hpp"
 
 namespace nodeward::bind {
 
 inline constexpr std::string_view kNodeLedger = "/run/nodeward/ledger";
+
+// The caller's own line in a claim, while it still asks. Each answer overwrites one byte, so it needs no
+// space and cannot be left half written.
+class HolderLine {
+ public:
+  // `file` is open for writing, and the line ends at `end`.
+  HolderLine(Fd file, std::size_t end, const Holder& holder);
+
+  // Appends the holder to a claim of the caller's own.
+  static Result<HolderLine> append(const SharedDirectory& directory, const std::string& claim,
+                                   const Holder& holder);
+
+  // Whether nothing was appended between the file's having this size and this line.
+  [[nodiscard]] bool follows(std::size_t size) const { return start_ == size + 1; }
+  [[nodiscard]] Result<> grant() const;
+  void withdraw() const;
+
+ private:
+  Fd file_;
+  std::size_t start_;
+  std::size_t end_;
+};
 
 class Ledger {
  public:
@@ -26,43 +45,25 @@ class Ledger {
   static Result<Ledger> open(const Environment& environment);
   // The same, but it makes nothing.
   static std::optional<Ledger> find_existing(const Environment& environment);
+  static Result<Ledger> at(const std::string& path);
 
-  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const std::string& path() const { return directories_.front().path(); }
   [[nodiscard]] const std::string& boot_id() const { return boot_id_; }
-  [[nodiscard]] Result<planner::Machine> machine() const;
+  // The ledger's own directory. One user can fill that, so a shared ledger has a spare one too.
+  [[nodiscard]] const std::vector<SharedDirectory>& directories() const { return directories_; }
+  // `launch`: see this_machine().
+  [[nodiscard]] Result<planner::Machine> machine(std::string_view launch = "") const;
 
-  // The lock lasts as long as the descriptor returned. Running out of time is EAGAIN, here and below.
-  [[nodiscard]] Result<Fd> lock(TimePoint start) const;
-
-  // The live claims, and ended ones that a late rank may yet join.
+  // The live claims, oldest first. Running out of time is EAGAIN.
   [[nodiscard]] Result<std::vector<Claim>> read(const LivenessProbe& probe, TimePoint deadline) const;
-  // One claim, if it is alive.
-  [[nodiscard]] std::optional<Claim> find(const std::string& name, const LivenessProbe& probe) const;
 
-  // Returns the new entry's name.
-  [[nodiscard]] Result<std::string> add(const Claim& claim) const;
-  [[nodiscard]] Result<> join(const std::string& name, const Holder& holder) const;
-
-  // The parts of read(), for LedgerView.
-  struct Entry {
-    std::optional<Claim> claim;
-    bool is_obsolete = false;
-    std::optional<off_t> size;  // a claim changes only by growing
-  };
-  using HasTime = std::function<bool()>;
-  [[nodiscard]] Result<> for_each_name(const HasTime& has_time,
-                                       const std::function<void(std::string_view)>& visit) const;
-  [[nodiscard]] Entry read_entry(const std::string& name, const LivenessProbe& probe,
-                                 const HasTime& has_time) const;
-  [[nodiscard]] std::optional<off_t> size_of(const std::string& name) const;
-  // Only for the lock's holder. Anyone else could remove an entry that is being written.
-  void remove(const std::string& name) const;
+  // Writes a new claim that has one holder.
+  [[nodiscard]] Result<HolderLine> add(const Claim& claim) const;
 
  private:
-  Ledger(Fd directory, std::string path);
+  Ledger(const std::string& path, const struct stat& status);
 
-  Fd directory_;
-  std::string path_;
+  std::vector<SharedDirectory> directories_;
   std::string boot_id_;
 };
 

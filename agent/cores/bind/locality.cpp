@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "agent/base/text.hpp"
+#include "agent/cores/bind/job_nics.hpp"
 #include "agent/cores/bind/task_environment.hpp"
 
 namespace nodeward::bind {
@@ -53,11 +54,13 @@ Result<Locality> Locality::find(const LocalityOptions& options, Machine& machine
   Locality locality;
   locality.options_ = options;
   if (!options.wants_devices()) return locality;
-  if (is_this_machine) ask_drivers(machine, options.near);
+  if (is_this_machine) ask_drivers(machine, {.gpus = true, .nics = options.near.nics});
   std::vector<std::string> troubles;
+  const Devices all = machine.devices_of(Device::Kind::gpu);
+  const JobGpus job =
+      find_job_gpus(all, is_this_machine ? access_to(all) : std::vector<Access>{}, environment);
   if (options.near.gpus) {
-    const Devices all = machine.devices_of(Device::Kind::gpu);
-    locality.job_ = find_job_gpus(all, is_this_machine ? access_to(all) : std::vector<Access>{}, environment);
+    locality.job_ = job;
     troubles = locality.job_.doubts;
     if (locality.job_.gpus.empty())
       troubles.push_back(
@@ -65,7 +68,13 @@ Result<Locality> Locality::find(const LocalityOptions& options, Machine& machine
                       : formatted("this job has none of the machine's {}", counted(all.size(), "GPU")));
   }
   if (options.near.nics) {
-    locality.nics_ = usable_nics(machine);
+    locality.nics_ = named_nics(machine, options.nic_patterns);
+    if (locality.nics_.empty() && !options.nic_patterns.empty())
+      troubles.push_back(
+          formatted("no network card that is up matches {}", quote(join(options.nic_patterns, " "))));
+    if (locality.nics_.empty()) locality.nics_ = usable_nics(machine);
+    // The ranks take these in blocks, as they do the GPUs. With --near gpu, each is given the nearest anyway.
+    if (!options.near.gpus) locality.nics_ = nics_of(machine, job.gpus, std::move(locality.nics_));
     if (locality.nics_.empty()) troubles.emplace_back("this machine has no network card that is up");
   }
   for (const std::string& trouble : troubles) {
@@ -196,17 +205,6 @@ void Locality::tell(Environment& environment, const Machine& machine, const Plan
   export_devices(environment,
                  {list_of(task.gpus, &Device::address), join(indices, ","), list_of(task.gpus, &Device::uuid),
                   list_of(task.nics, &Device::address), list_of(task.nics, &Device::name)});
-}
-
-Devices usable_nics(const Machine& machine) {
-  Devices nics = machine.devices_of(Device::Kind::nic);
-  std::erase_if(nics, [](const Device& nic) { return nic.is_down; });
-  // One without a name has no driver, and counts only if none has.
-  const auto worth = [](const Device& nic) { return std::pair{!nic.name.empty(), nic.fabric}; };
-  if (nics.empty()) return nics;
-  const auto best = worth(std::ranges::max(nics, {}, worth));
-  std::erase_if(nics, [&](const Device& nic) { return worth(nic) != best; });
-  return nics;
 }
 
 std::string device_name(const Device& device) { return device.name.empty() ? device.address : device.name; }

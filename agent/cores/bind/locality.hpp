@@ -15,6 +15,7 @@ struct LocalityOptions {
   bool is_strict = false;
   bool shows_own_gpus = false;
   std::optional<planner::FastMemory> fast_memory;
+  std::vector<std::string> nic_patterns;  // the cards that count; empty: we choose
 
   [[nodiscard]] bool wants_devices() const { return near.gpus || near.nics; }
   // `near` is such as "gpu,nic:strict", and `hbm` is "prefer" or "only". Either may be empty.
@@ -67,9 +68,6 @@ class Locality {
   planner::Devices nics_;
   bool are_cores_fixed_ = false;
 };
-
-// Of the network cards that are up, those of the fastest kind.
-planner::Devices usable_nics(const planner::Machine& machine);
 
 // A network card's name, or else its PCI address.
 std::string device_name(const planner::Device& device);

@@ -1,46 +1,54 @@
 #include "agent/cores/bind/outer_claim.hpp"
 
-#include <unistd.h>
-
 #include "agent/base/text.hpp"
 
 namespace nodeward::bind {
 namespace {
 
-std::optional<OuterClaim> outer_claim_in(const Claim& claim, Rank rank, const IdSet& mask) {
-  if (claim.owner != ::geteuid() || rank >= claim.plan.size()) return std::nullopt;
-  OuterClaim outer_claim{claim.within, claim.part(rank), rank.has_value()};
+bool covers(const Claim& claim, Rank rank, const IdSet& mask) {
+  return rank ? *rank < claim.plan.size() && claim.plan[*rank].cpus.includes(mask)
+              : union_of(claim.plan).cpus.includes(mask);
+}
+
+OuterClaim outer_claim_in(const Claim& claim, Rank rank) {
+  OuterClaim outer_claim{claim.within, claim.part(rank), rank.has_value(), claim.owner};
   outer_claim.chain.push_back(claim.name);
-  return outer_claim.part.cpus.includes(mask) ? std::optional{std::move(outer_claim)} : std::nullopt;
+  return outer_claim;
 }
 
 }  // namespace
 
-std::optional<OuterClaim> outer_claim_by_variable(const Environment& environment, const Ledger& ledger,
-                                                  const LivenessProbe& probe, const IdSet& mask) {
+std::optional<OuterClaim> outer_claim_by_variable(const Environment& environment, LedgerView& view,
+                                                  const IdSet& mask) {
   std::string_view value = environment.find(kClaimVariable).value_or("");
-  const auto claim = ledger.find(std::string{take_word(value)}, probe);
-  if (!claim) return std::nullopt;
+  LedgerView::Entry* const entry = view.find_own(take_word(value));
   const Rank rank = parse_integer<std::size_t>(take_word(value));
-  const bool has_ended = rank && *rank < claim->plan.size() && !claim->is_running(*rank);
-  return has_ended ? std::nullopt : outer_claim_in(*claim, rank, mask);
+  if (entry == nullptr || !covers(entry->claim, rank, mask) ||
+      !(rank ? view.is_running(*entry, *rank) : view.is_alive(*entry)))
+    return std::nullopt;
+  return outer_claim_in(entry->claim, rank);
 }
 
-std::optional<OuterClaim> outer_claim_by_ancestry(const std::vector<Claim>& claims,
-                                                  const LivenessProbe& probe, const IdSet& mask) {
+std::optional<OuterClaim> outer_claim_by_ancestry(LedgerView& view, const LivenessProbe& probe,
+                                                  const IdSet& mask) {
   std::optional<OuterClaim> innermost;
-  std::vector<pid_t> lineage;  // read only if some claim covers the mask, which is rare
-  const uid_t user = ::geteuid();
-  for (const Claim& claim : claims) {
+  std::vector<ProcessStat> lineage;  // read only if some claim covers the mask, which is rare
+  for (const LedgerView::Entry* const entry : view.entries()) {
+    const Claim& claim = entry->claim;
+    if (claim.owner != probe.user() || (innermost && innermost->chain.size() > claim.within.size() + 1))
+      continue;
     for (const Holder& holder : claim.holders) {
-      auto outer_claim =
-          holder.is_alive && claim.owner == user ? outer_claim_in(claim, holder.rank, mask) : std::nullopt;
-      if (!outer_claim || (innermost && innermost->chain.size() > outer_claim->chain.size())) continue;
+      if (holder.is_asking || !covers(claim, holder.rank, mask)) continue;
       if (lineage.empty()) {
-        lineage.push_back(::getpid());
-        for (const ProcessStat& process : ancestors()) lineage.push_back(process.pid);
+        if (!probe.is_alive(holder.identity, claim.owner)) continue;
+        lineage = ancestors();
+        lineage.push_back(process_stat("self").value_or(ProcessStat{}));
       }
-      if (contains(lineage, probe.locate(holder.identity))) innermost = std::move(outer_claim);
+      const auto is_holder = [&](const ProcessStat& process) {
+        return process.start_ticks == holder.identity.start_ticks &&
+               probe.locate(holder.identity) == process.pid;
+      };
+      if (std::ranges::any_of(lineage, is_holder)) innermost = outer_claim_in(claim, holder.rank);
     }
   }
   return innermost;

@@ -77,24 +77,23 @@ void mark_as_bound(Environment& environment, pid_t shell) {
 }
 
 void export_openmp(Environment& environment, const planner::Machine& machine, const planner::TaskPlan& task,
-                   resreq::Level unit, OpenMpPlaces wanted) {
-  std::vector<std::string> places;
-  for (const std::vector<std::size_t>& members : machine.members(unit)) {
-    IdSet cpus;
-    for (const std::size_t cpu : members) {
-      if (task.allocated.has(machine.cpus[cpu].id)) cpus.add(machine.cpus[cpu].id);
-    }
-    if (!cpus.empty()) places.push_back(formatted("{{{}}}", cpus.list()));
+                   resreq::Level unit, OpenMpUse use) {
+  std::map<std::size_t, IdSet> units;
+  for (std::size_t cpu = 0; cpu < machine.cpus.size(); ++cpu) {
+    if (task.allocated.has(machine.cpus[cpu].id)) units[machine.owner(cpu, unit)].add(machine.cpus[cpu].id);
   }
-  const std::size_t threads = places.size();
-  if (threads == 0) return;
-  if (wanted == OpenMpPlaces::one_for_all) places = {formatted("{{{}}}", task.allocated.list())};
-  if (wanted == OpenMpPlaces::none) places.clear();
+  if (units.empty()) return;
+  const std::string threads = use.is_several_tasks ? "" : std::to_string(units.size());
+  // Each process pins its first thread to the first place, so several tasks would crowd onto one core.
+  if (use.is_several_tasks) units = {{0, task.allocated}};
+  if (!use.pins_threads) units.clear();
+  std::vector<std::string> places;
+  for (const auto& [owner, cpus] : units) places.push_back(formatted("{{{}}}", cpus.list()));
 
   withdraw_openmp(environment);
   std::vector<std::string> marks;
   for (const auto& [name, value] :
-       {std::pair{"OMP_NUM_THREADS", std::to_string(threads)}, {"OMP_PLACES", join(places, ",")}}) {
+       {std::pair{"OMP_NUM_THREADS", threads}, {"OMP_PLACES", join(places, ",")}}) {
     if (value.empty() || environment.find(name)) continue;
     environment.set(name, value);
     marks.push_back(mark(name, value));

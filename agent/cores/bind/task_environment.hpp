@@ -43,13 +43,19 @@ void withdraw_submitters_binding(Environment& environment);
 // Tells starter.sh, in the process `shell`, that the job is bound already.
 void mark_as_bound(Environment& environment, pid_t shell);
 
-// OMP_PLACES makes OpenMP's library pin a program's first thread to the first place as soon as it is loaded.
-// Every process that the program then starts inherits that one place, so places are set only on request.
-enum class OpenMpPlaces { none, one_for_each_thread, one_for_all };
+struct OpenMpUse {
+  // The process may be an MPI launcher, whose ranks inherit its variables. No thread count suits both those
+  // and one threaded program, so none is set, and OpenMP counts the CPUs in each process's mask.
+  bool is_several_tasks = false;
+  // OMP_PLACES makes OpenMP's library pin a program's first thread to the first place as soon as it is
+  // loaded. Every process that the program then starts inherits that one place, so places are set only on
+  // request.
+  bool pins_threads = false;
+};
 
 // One OpenMP thread for each allocated `unit` (a core or a thread). A value that the user set is kept; one
 // that an outer wrapper set for a larger claim is not.
 void export_openmp(Environment& environment, const planner::Machine& machine, const planner::TaskPlan& task,
-                   resreq::Level unit, OpenMpPlaces wanted);
+                   resreq::Level unit, OpenMpUse use);
 
 }  // namespace nodeward::bind

@@ -4,6 +4,12 @@
 
 namespace nodeward::planner {
 
+void sort_by_address(Devices& devices) {
+  std::ranges::stable_sort(devices, {}, [](const Device& each) {
+    return std::pair{each.address.size(), each.address};
+  });
+}
+
 IdSet Machine::cpu_ids() const {
   IdSet ids;
   for (const Cpu& cpu : cpus) ids.add(cpu.id);

@@ -41,7 +41,7 @@ struct MemoryNode {
   bool operator==(const MemoryNode&) const = default;
 };
 
-// A GPU or a network card: one PCI function.
+// A GPU or a network card: one PCI function, or one partition of it.
 struct Device {
   enum class Kind { gpu, nic, last = nic };
   // Of a network card, the slowest first.
@@ -63,6 +63,9 @@ struct Device {
 };
 
 using Devices = std::vector<Device>;
+
+// Into PCI order. The partitions of a card keep theirs.
+void sort_by_address(Devices& devices);
 
 struct Machine {
   std::vector<Cpu> cpus;  // neighbours in the topology are neighbours here

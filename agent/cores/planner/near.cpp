@@ -114,6 +114,8 @@ std::vector<IdSet> zones_of(const Machine& machine, std::optional<Level> level) 
   return zones;
 }
 
+}  // namespace
+
 std::ptrdiff_t shared_bridges(const Device& device, const Devices& partners) {
   std::ptrdiff_t most = 0;
   for (const Device& partner : partners)
@@ -121,8 +123,6 @@ std::ptrdiff_t shared_bridges(const Device& device, const Devices& partners) {
         std::max(most, std::ranges::mismatch(device.bridges, partner.bridges).in1 - device.bridges.begin());
   return most;
 }
-
-}  // namespace
 
 DeviceChoice in_blocks(std::size_t ranks, std::size_t devices) {
   DeviceChoice choice(ranks);

@@ -19,6 +19,9 @@ DeviceChoice in_blocks(std::size_t ranks, std::size_t devices);
 // For each rank, the CPUs beside its devices.
 std::vector<IdSet> cpus_beside(const Devices& devices, const DeviceChoice& choice);
 
+// The most PCI bridges that are above both the device and one of `partners`.
+std::ptrdiff_t shared_bridges(const Device& device, const Devices& partners);
+
 // For tasks whose cores are fixed. Ranks that have the same nearest devices take them in blocks. Of devices
 // that are equally near, a rank prefers those on the PCI switch of its `partners`, if that list is given.
 DeviceChoice nearest_devices(const Machine& machine, const Plan& plan, const Devices& devices,

@@ -12,14 +12,6 @@ namespace {
 constexpr std::string_view kFormatVersion = "1";
 constexpr std::size_t kMaxFaultsShown = 10;
 
-// Separated by blanks or commas.
-std::vector<std::string_view> list_items(std::string_view value) {
-  std::vector<std::string_view> items;
-  for (const std::string_view group : split(value, ','))
-    std::ranges::copy(words(group), std::back_inserter(items));
-  return items;
-}
-
 Result<> set_version(NodewardConf& /*config*/, std::string_view value) {
   if (value == kFormatVersion) return Ok{};
   return fail("this release reads version {}, not {}", kFormatVersion, quote(value));
@@ -31,18 +23,18 @@ Result<> set_seconds(NodewardConf& config, std::string_view value) {
   return Ok{};
 }
 
-Result<> set_indices(NodewardConf& config, std::string_view value) {
-  const std::vector<std::string_view> names = list_items(value);
-  config.indices.assign(names.begin(), names.end());
+template <auto Member>
+Result<> set_list(NodewardConf& config, std::string_view value) {
+  config.*Member = list_items(value);
   return Ok{};
 }
 
 Result<> set_scratch(NodewardConf& config, std::string_view value) {
-  const std::vector<std::string_view> paths = list_items(value);
-  for (const std::string_view path : paths) {
+  const std::vector<std::string> paths = list_items(value);
+  for (const std::string& path : paths) {
     if (!path.starts_with('/')) return fail("{} is not an absolute path", quote(path));
   }
-  if (!paths.empty()) config.collecting.scratch_directories.assign(paths.begin(), paths.end());
+  if (!paths.empty()) config.collecting.scratch_directories = paths;
   return Ok{};
 }
 
@@ -104,7 +96,8 @@ struct Key {
 constexpr auto kKeys = std::to_array<Key>({
     {"CONF_VERSION", set_version},
     {"INTERVAL", set_seconds<&NodewardConf::interval>},
-    {"INDICES", set_indices},
+    {"INDICES", set_list<&NodewardConf::indices>},
+    {"NICS", set_list<&NodewardConf::nics>},
     {"SCRATCH_DIR", set_scratch},
     {"SILENCE_LIMIT", set_seconds<&NodewardConf::silence_limit>},
     {"HEALTH_CLEAR_TIME", set_clear_time},
@@ -133,6 +126,7 @@ Result<> check_indices(const NodewardConf& config, std::span<const std::string_v
 Result<> read_setting(const syntax::Line& line, const ReadingContext& context, NodewardConf& config) {
   const bool is_for_rollouts = is_maintenance_key(line.text);
   if (context.scope == Scope::maintenance && !is_for_rollouts) return Ok{};
+  if (context.scope == Scope::binding && !lower(line.text).starts_with("nics")) return Ok{};
   const auto [key, value] = NW_TRY(syntax::parse_assignment(line));
   if (context.scope == Scope::node && lower(key).starts_with("maintain_")) return Ok{};
   std::vector<std::string_view> known;
@@ -140,7 +134,7 @@ Result<> read_setting(const syntax::Line& line, const ReadingContext& context, N
     if (is_maintenance_key(name) == is_for_rollouts) known.push_back(name);
     if (!equal_ignoring_case(key, name)) continue;
     Result<> outcome = set(config, trim(value));
-    if (outcome && set == set_indices) outcome = check_indices(config, context.vocabulary.index_names);
+    if (outcome && name == "INDICES") outcome = check_indices(config, context.vocabulary.index_names);
     if (outcome && !is_for_rollouts) outcome = syntax::check_typing(value);
     return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);
   }
@@ -236,7 +230,7 @@ Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const
       faults.push_back(outcome.error().message);
   }
   for (const syntax::Section& section : document.sections) {
-    if (context.scope == Scope::maintenance) break;
+    if (context.scope == Scope::maintenance || context.scope == Scope::binding) break;
     for (const Error& fault : read_section(section, context, config)) faults.push_back(fault.message);
   }
   if (faults.empty()) return config;
@@ -245,6 +239,14 @@ Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const
     faults.push_back(formatted("and {} more", all - kMaxFaultsShown));
   }
   return Error{join(faults, "\n")};
+}
+
+std::vector<std::string> list_items(std::string_view value) {
+  std::vector<std::string> items;
+  for (const std::string_view group : split(value, ',')) {
+    for (const std::string_view item : words(group)) items.emplace_back(item);
+  }
+  return items;
 }
 
 Result<Duration> parse_seconds(std::string_view text) {

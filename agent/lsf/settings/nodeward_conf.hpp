@@ -38,13 +38,14 @@ struct NodewardConf {
   std::optional<Duration> interval;
   std::optional<Duration> silence_limit;  // for the sibling ELIMs
   std::vector<std::string> indices;
+  std::vector<std::string> nics;  // patterns for the cards that `--near nic` may choose
   CollectorSettings collecting;
   AgentSettings agent;
   MaintenanceSettings maintenance;
 };
 
 // A mistake in a rollout's key must not stop the ELIM or the daemon, nor the other way round.
-enum class Scope { node, maintenance, all };
+enum class Scope { node, binding, maintenance, all };
 
 // What only the libraries above this one know.
 struct Vocabulary {
@@ -65,6 +66,8 @@ bool is_maintenance_key(std::string_view key);
 // Lets a variable that is named like a MAINTAIN_ key override that key.
 Result<> override_maintenance_keys(NodewardConf& config, const Environment& environment);
 
+// Separated by blanks or commas.
+std::vector<std::string> list_items(std::string_view value);
 Result<Duration> parse_seconds(std::string_view text);
 
 }  // namespace nodeward::settings

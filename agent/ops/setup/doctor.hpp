@@ -64,6 +64,7 @@ Result<Diagnoses> examine_cluster(const std::optional<std::string>& scheduler_na
 void examine_lsf(const CheckedNode& node, const SiteHints& hints, Diagnoses& diagnoses);
 void examine_running_elim(const Installation& site, const std::string& path, const Examination& report);
 void examine_disks(const CheckedNode& node, Diagnoses& diagnoses);
+void examine_ledger(const CheckedNode& node, const Examination& report);
 void examine_node(const CheckedNode& node, Diagnoses& diagnoses);
 
 }  // namespace nodeward::setup

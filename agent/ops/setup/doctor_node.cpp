@@ -1,13 +1,9 @@
-// Whether this node can bind, claim, confine and reach its dispatcher.
-#include <sys/stat.h>
-#include <unistd.h>
-
+// Whether this node can bind, confine and reach its dispatcher.
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/net/client.hpp"
 #include "agent/cores/bind/discovery.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
-#include "agent/cores/bind/ledger.hpp"
 #include "agent/ops/setup/doctor.hpp"
 
 namespace nodeward::setup {
@@ -18,7 +14,9 @@ constexpr std::chrono::seconds kDoctorsPatience{10};
 void examine_memory_policy(const Examination& report) {
   const Result<planner::Machine> machine = bind::discover_this_machine();
   if (!machine)
-    return report.fault(machine.error().message, "install hwloc 2: hwloc-libs on RHEL, libhwloc15 on Debian");
+    return report.fault(
+        machine.error().message,
+        "install nodeward-bind's package, and hwloc 2: hwloc-libs on RHEL, libhwloc15 on Debian");
   // The policy is this process's own, and allows every node that it may use anyway.
   const IdSet nodes = bind::allowed_nodes().value_or(machine->node_ids());
   if (const Result<> bound = bind::bind_memory(resreq::MemoryPolicy::localonly, nodes); !bound) {
@@ -30,42 +28,6 @@ void examine_memory_policy(const Examination& report) {
   }
   report.otherwise_ok(formatted("memory policies work; {}, {}", counted(machine->nodes.size(), "NUMA node"),
                                 counted(machine->cpus.size(), "CPU")));
-}
-
-void examine_ledger(const CheckedNode& node, const Examination& report) {
-  const std::string chosen = node.environment.get("NODEWARD_LEDGER");
-  const std::string path = chosen.empty() ? node.root + std::string{bind::kNodeLedger} : chosen;
-  const std::string shown = printable(shell_word(path));
-  const std::string above = directory_name(path);
-  struct stat status {};
-  if (chosen.empty() && ::stat(above.c_str(), &status) == 0 &&
-      (status.st_mode & (S_IXOTH | S_IWOTH)) != S_IXOTH) {
-    return report.fault(
-        formatted("{} has mode {:04o}, so users {} the ledger", printable(above), status.st_mode & 07777U,
-                  (status.st_mode & S_IWOTH) != 0 ? "can replace" : "cannot reach"),
-        "chmod 755 " + printable(shell_word(above)));
-  }
-  if (::stat(path.c_str(), &status) != 0) {
-    if (!chosen.empty() && errno == ENOENT)
-      return report.otherwise_ok(shown + " will be made by the first launch");
-    return report.doubt(formatted("{}, so each user keeps claims apart and may take another's cores",
-                                  fail_errno("{}", shown).message),
-                        "systemd-tmpfiles --create nodeward.conf, or install -d -m 1777 " + shown);
-  }
-  const unsigned mode = status.st_mode & 07777U;
-  if (!S_ISDIR(status.st_mode))
-    return report.fault(shown + " is not a directory", "remove it; then install -d -m 1777 " + shown);
-  if ((mode & S_IWOTH) != 0 && (mode & S_ISVTX) == 0) {
-    report.fault(formatted("{} has mode {:04o}, so users can delete each other's claims", shown, mode),
-                 "chmod 1777 " + shown);
-  } else if (chosen.empty() ? (mode & 0777U) != 0777U : ::access(path.c_str(), R_OK | W_OK | X_OK) != 0) {
-    report.fault(formatted("{} has mode {:04o}, so users cannot claim cores in it", shown, mode),
-                 "chmod 1777 " + shown);
-  }
-  if (chosen.empty() && status.st_uid != 0)
-    report.fault(formatted("{} belongs to uid {}, who can delete any claim", shown, status.st_uid),
-                 "chown root " + shown);
-  report.otherwise_ok(shown);
 }
 
 void examine_cgroups(const CheckedNode& node, const Examination& report) {

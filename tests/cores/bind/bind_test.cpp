@@ -1,3 +1,4 @@
+#include "agent/base/text.hpp"
 #include "agent/cores/bind/audit.hpp"
 #include "agent/cores/bind/claim.hpp"
 #include "agent/cores/bind/discovery.hpp"
@@ -51,29 +52,41 @@ constexpr std::string_view kClaimOfVersion1 =
 
 Claim sample_claim() { return parse_claim(kClaimOfVersion1).value_or(Claim{}); }
 
-TEST(Claim, Version1ReadsAndWritesUnchanged) {
+TEST(Claim, Version1ReadsWhole) {
   const Claim claim = sample_claim();
-  EXPECT_EQ(to_text(claim), kClaimOfVersion1);
+  EXPECT_EQ(parse_claim(to_text(claim)), claim);
+  EXPECT_EQ(formatted("{} {} {} {} {} {}", claim.boot_id, claim.launch, claim.command, claim.mask.ranges(),
+                      claim.memory_mb_per_task, join(claim.within, ",")),
+            "b 12ab a.out 0-7 512 claim.9");
   EXPECT_EQ(claim.plan.at(0), (planner::TaskPlan{{0}, {0, 1, 2, 3}, {0, 1}, {0}, MemoryPolicy::localonly}));
-  EXPECT_EQ(claim.holders.at(0).identity, (ProcessIdentity{70, 900, 41, 42, 3, 17, 5000}));
+  EXPECT_EQ(claim.holders.at(0), (Holder{0, {70, 900, 41, 42, 3, 17, 5000}}));
 }
 
 TEST(Claim, HoldsRunningAndUnstartedRanksWhileAnyRuns) {
   Claim claim = sample_claim();
-  EXPECT_EQ(claim.held_cpus().ranges(), "");
-  claim.holders.at(1).is_alive = true;
-  EXPECT_EQ(claim.held_cpus().ranges(), "4,6");
-  claim.holders.at(0).is_alive = true;
   EXPECT_EQ(claim.held_cpus().ranges(), "0-1,4,6");
+  claim.holders.at(0).is_alive = false;
+  EXPECT_EQ(claim.held_cpus().ranges(), "4,6");
+  claim.holders.at(0).is_asking = true;  // it died before it had its part
+  EXPECT_EQ(claim.held_cpus().ranges(), "0-1,4,6");
+  claim.holders.at(1).is_alive = false;
+  EXPECT_EQ(claim.held_cpus().ranges(), "");
 }
 
-TEST(Claim, PassesOverAHalfWrittenLineAndRefusesABadOne) {
+TEST(Claim, PassesOverABadHolderAndRefusesABadPlan) {
   const std::string text{kClaimOfVersion1};
-  EXPECT_EQ(parse_claim(text + "later 1\nholder 2 7"), sample_claim());
-  for (const char* line : {"holder 3 70 1 1 1 -1 0 0\n", "holder 2 -1 1 1 1 -1 0 0\n",
-                           "holder 2 70 1 1 1 3 0 0\n", "task 9999 1 - - none\n"}) {
-    EXPECT_EQ(parse_claim(text + line), std::nullopt) << line;
+  for (const char* line : {"later 1\nholder 2 7", "holder 3 70 1 1 1 -1 0 0\n", "holder 2 -1 1 1 1 -1 0 0\n",
+                           "holder 2 70 1 1 1 3 0 0\n", "#older 2 70 1 1 1 -1 0 0 0 ?\n"}) {
+    EXPECT_EQ(parse_claim(text + line), sample_claim()) << line;
   }
+  EXPECT_EQ(parse_claim(text + "task 9999 1 - - none\n"), std::nullopt);
+}
+
+TEST(Claim, IsClosedOnlyIfNobodyHasJoinedFirst) {
+  const std::string text{kClaimOfVersion1};
+  const std::string late_rank = "\n" + to_text(Holder{2, {72}, true});
+  EXPECT_EQ(parse_claim(text + closing_line(text.size()) + late_rank), std::nullopt);
+  EXPECT_TRUE(parse_claim(text + late_rank + closing_line(text.size())).value_or(Claim{}).is_asking());
 }
 
 TEST(ProcessStat, SurvivesAnyNameAndKnowsAZombieFromALeaderlessProcess) {
@@ -132,16 +145,15 @@ TEST(OpenMp, ReplacesAnOuterWrappersValuesButNotTheUsers) {
   const planner::Machine machine = must(load_machine("core:4 pu:2"));
   Environment environment;
   export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core,
-                OpenMpPlaces::one_for_each_thread);
+                {.pins_threads = true});
   EXPECT_EQ(environment.get("OMP_NUM_THREADS") + " " + environment.get("OMP_PLACES"), "2 {0,1},{2,3}");
   environment.set("OMP_NUM_THREADS", "7");
-  export_openmp(environment, machine, {.allocated = {2, 3}}, resreq::Level::thread,
-                OpenMpPlaces::one_for_each_thread);
+  export_openmp(environment, machine, {.allocated = {2, 3}}, resreq::Level::thread, {.pins_threads = true});
   EXPECT_EQ(environment.get("OMP_NUM_THREADS") + " " + environment.get("OMP_PLACES"), "7 {2},{3}");
   export_openmp(environment, machine, {.allocated = {0, 1, 2, 3}}, resreq::Level::core,
-                OpenMpPlaces::one_for_all);
+                {.is_several_tasks = true, .pins_threads = true});
   EXPECT_EQ(environment.get("OMP_PLACES"), "{0,1,2,3}");
-  export_openmp(environment, machine, {.allocated = {0, 1}}, resreq::Level::core, OpenMpPlaces::none);
+  export_openmp(environment, machine, {.allocated = {0, 1}}, resreq::Level::core, {});
   EXPECT_EQ(environment.find("OMP_PLACES"), std::nullopt);
 }
 

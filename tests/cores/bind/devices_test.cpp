@@ -1,5 +1,6 @@
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/discovery.hpp"
+#include "agent/cores/bind/job_nics.hpp"
 #include "agent/cores/bind/locality.hpp"
 #include "agent/cores/planner/machine_text.hpp"
 #include "collectors/pci.hpp"
@@ -91,12 +92,84 @@ TEST(Drivers, TellNumbersAndPortsAndTheCacheKeepsThem) {
   ask_drivers(machine, {true, true}, tree.root());
   EXPECT_EQ(devices[0].uuid + device_file_of(devices[0]), "GPU-12-34/dev/nvidia2");
   EXPECT_TRUE(devices[1].is_down && devices[1].uuid.empty());
-  EXPECT_EQ(devices[2].uuid + device_file_of(devices[2]), "GPU-00000000000000ff/dev/dri/renderD129");
+  EXPECT_EQ(devices[3].uuid + device_file_of(devices[3]), "GPU-00000000000000ff/dev/dri/renderD129");
   EXPECT_THAT(usable_nics(machine), IsEmpty());
   tree.write("sys/bus/pci/devices/0000:08:00.0/infiniband/mlx5_2/ports/1/state", "4: ACTIVE\n");
   ask_drivers(machine, {.nics = true}, tree.root());
   EXPECT_EQ(usable_nics(machine).at(0).name, "mlx5_2");
   EXPECT_EQ(planner::decode_machine(planner::encode_machine(machine, ""), ""), machine);
+}
+
+TEST(Drivers, GiveEachPartitionOfAnAmdCardItsOwnIndex) {
+  planner::Machine machine = must(load_machine("core:2 pu:1"));
+  machine.devices = {{.address = "0000:0c:00.0", .vendor = kAmd, .cpus = {0}},
+                     {.address = "0000:22:00.0", .vendor = kAmd, .cpus = {1}}};
+  const auto gpus_with = [&](const std::vector<int>& locations) {
+    const TempTree tree;
+    for (std::size_t node = 0; node < locations.size(); ++node)
+      tree.write(
+          formatted("sys/devices/virtual/kfd/kfd/topology/nodes/{}/properties", node),
+          formatted("simd_count 152\nlocation_id {}\ndrm_render_minor {}\n", locations[node], 128 + node));
+    ask_drivers(machine, {.gpus = true}, tree.root());
+    return found(machine.devices_of(Device::Kind::gpu), {});
+  };
+  // Some drivers put the partition's number into the location, and others do not.
+  const std::string split = "0000:22:00.0=0 0000:22:00.0=1 0000:0c:00.0=2 0000:0c:00.0=3";
+  EXPECT_EQ(gpus_with({0x2200, 0x2201, 0x0c00, 0x0c01}), split);
+  EXPECT_EQ(gpus_with({0x2200, 0x2200, 0x0c00, 0x0c00}), split);
+  EXPECT_EQ(gpus_with({0x2200, 0x0c00}), "0000:22:00.0=0 0000:0c:00.0=1");
+}
+
+// Two sockets with two GPUs each, a RoCE card for each GPU, and one InfiniBand card.
+planner::Machine roce_machine(bool has_switches) {
+  planner::Machine machine = must(load_machine("pack:2 [numa] core:2 pu:1"));
+  planner::Devices& devices = machine.devices.emplace(planner::Devices{{.kind = Device::Kind::nic,
+                                                                        .address = "0",
+                                                                        .cpus = {0, 1},
+                                                                        .name = "ib",
+                                                                        .fabric = Device::Fabric::cluster}});
+  for (const int at : {0, 1, 2, 3}) {
+    Device device{
+        .address = formatted("g{}", at), .vendor = kNvidia, .cpus = at < 2 ? IdSet{0, 1} : IdSet{2, 3}};
+    if (has_switches) device.bridges = {at / 2, 10 + at};
+    devices.push_back(device);
+    device.kind = Device::Kind::nic;
+    device.fabric = Device::Fabric::fast_ethernet;
+    device.address = device.name = formatted("roce{}", at);
+    devices.push_back(device);
+  }
+  return machine;
+}
+
+// The cards of the ranks, and a ? for each warning.
+std::string cards(planner::Machine machine, std::string_view near, int ranks,
+                  std::vector<std::string> variables = {}, std::vector<std::string> patterns = {}) {
+  LocalityOptions options = must(LocalityOptions::parse(near, "", false));
+  options.nic_patterns = std::move(patterns);
+  std::vector<std::string> names;
+  const Locality locality = must(Locality::find(options, machine, false, Environment{std::move(variables)},
+                                                [&](std::string_view) { names.emplace_back("?"); }));
+  const planner::Plan plan = must(locality.plan(machine, {{}, ranks}, idle_state(machine), false));
+  for (const TaskDevices& task : locality.devices_for(machine, plan)) names.push_back(task.nics.at(0).name);
+  return join(names, " ");
+}
+
+TEST(JobNics, AreThoseBesideTheGpusEvenIfAnotherIsFaster) {
+  for (const bool has_switches : {true, false}) {
+    EXPECT_EQ(cards(roce_machine(has_switches), "nic", 4), "roce0 roce1 roce2 roce3");
+    EXPECT_EQ(cards(roce_machine(has_switches), "gpu,nic", 4), "roce0 roce1 roce2 roce3");
+    EXPECT_EQ(cards(roce_machine(has_switches), "nic", 2, {"CUDA_VISIBLE_DEVICES=3,1"}), "roce3 roce1");
+  }
+  planner::Machine one_card_for_management = roce_machine(false);
+  planner::Devices& devices = one_card_for_management.devices.value();
+  std::erase_if(devices, [](const Device& each) { return each.name > "roce0"; });
+  EXPECT_EQ(cards(one_card_for_management, "nic", 2), "ib ib");
+}
+
+TEST(JobNics, AreThoseThatTheSiteNames) {
+  EXPECT_EQ(cards(roce_machine(true), "nic", 2, {}, {"i*"}), "ib ib");
+  EXPECT_EQ(cards(roce_machine(true), "nic", 2, {}, {"roce[12]"}), "roce1 roce2");
+  EXPECT_EQ(cards(roce_machine(true), "nic", 2, {}, {"mlx*"}), "? roce0 roce2");
 }
 
 RC_GTEST_PROP(Blocks, LeaveNoRankAndNoDeviceOut, ()) {

@@ -1,11 +1,11 @@
-#include "agent/cores/bind/device_discovery.hpp"
+#include "agent/cores/topology/device_discovery.hpp"
 
 #include <array>
 
 #include "agent/base/text.hpp"
 #include "collectors/pci.hpp"
 
-namespace nodeward::bind {
+namespace nodeward::topology {
 namespace {
 
 using planner::Device;
@@ -61,54 +61,68 @@ void read_nic_child(hwloc_obj_t child, std::string_view name, Device& nic) {
   nic.is_down = !states[0].empty() && !contains(states, "4");  // 4 is ACTIVE
 }
 
-void read_notes(hwloc_obj_t function, Device& device) {
-  if (info_of(function, "NodewardDown").empty()) return;
-  device.is_down = info_of(function, "NodewardDown") == "1";
-  device.uuid = info_of(function, "NodewardUUID");
-  device.index = parse_integer<int>(info_of(function, "NodewardIndex")).value_or(-1);
-  device.minor = parse_integer<int>(info_of(function, "NodewardMinor")).value_or(-1);
+// The driver's library has a name for each partition of an AMD card.
+planner::Devices with_children(hwloc_obj_t function, const Device& bare) {
+  planner::Devices parts{bare};
+  bool has_amd_name = false;
+  for (hwloc_obj_t child = function->io_first_child; child != nullptr; child = child->next_sibling) {
+    if (child->type != HWLOC_OBJ_OS_DEVICE || child->name == nullptr) continue;
+    if (is_numbered(child->name, "rsmi") && std::exchange(has_amd_name, true)) parts.push_back(parts.back());
+    (bare.kind == Device::Kind::nic ? read_nic_child : read_gpu_child)(child, child->name, parts.back());
+  }
+  return parts;
+}
+
+// The notes of each partition begin with NodewardDown.
+planner::Devices with_notes(hwloc_obj_t function, const planner::Devices& parts) {
+  planner::Devices noted;
+  for (const hwloc_info_s& info : std::span{function->infos, function->infos_count}) {
+    const std::string_view name = info.name;
+    const std::string value = if_plain(info.value);
+    if (name == "NodewardDown") noted.emplace_back(parts.front()).is_down = value == "1";
+    if (noted.empty()) continue;
+    if (name == "NodewardUUID") noted.back().uuid = value;
+    if (name == "NodewardIndex") noted.back().index = parse_integer<int>(value).value_or(-1);
+    if (name == "NodewardMinor") noted.back().minor = parse_integer<int>(value).value_or(-1);
+  }
+  return noted.empty() ? parts : noted;
 }
 
 }  // namespace
 
-planner::Devices devices_in(const Hwloc& hwloc, hwloc_topology_t topology, const IdSet& all_cpus) {
+planner::Devices devices_in(hwloc_topology_t topology, const IdSet& all_cpus) {
   planner::Devices devices;
-  for (hwloc_obj_t function : hwloc.objects(topology, HWLOC_OBJ_PCI_DEVICE)) {
+  for (hwloc_obj_t function : objects_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
     const auto& pci = function->attr->pcidev;
     const collectors::PciIds ids{pci.class_id, pci.vendor_id, pci.device_id};
     const std::optional<Device::Fabric> fabric = fabric_of(ids);
     if (!fabric && !is_gpu(ids)) continue;
-    Device& device = devices.emplace_back(Device{.kind = fabric ? Device::Kind::nic : Device::Kind::gpu,
-                                                 .address = address_of(function),
-                                                 .vendor = ids.vendor,
-                                                 .model = ids.device,
-                                                 .fabric = fabric.value_or(Device::Fabric::ethernet)});
+    Device device{.kind = fabric ? Device::Kind::nic : Device::Kind::gpu,
+                  .address = address_of(function),
+                  .vendor = ids.vendor,
+                  .model = ids.device,
+                  .fabric = fabric.value_or(Device::Fabric::ethernet)};
     hwloc_obj_t above = function->parent;
     for (; above->cpuset == nullptr; above = above->parent)
       device.bridges.insert(device.bridges.begin(), static_cast<int>(above->logical_index));
-    device.cpus = hwloc.ids_in(above->cpuset) & all_cpus;
+    device.cpus = ids_in(above->cpuset) & all_cpus;
     if (device.cpus.empty()) device.cpus = all_cpus;
-    for (hwloc_obj_t child = function->io_first_child; child != nullptr; child = child->next_sibling) {
-      if (child->type == HWLOC_OBJ_OS_DEVICE && child->name != nullptr)
-        (fabric ? read_nic_child : read_gpu_child)(child, child->name, device);
-    }
-    read_notes(function, device);
+    std::ranges::move(with_notes(function, with_children(function, device)), std::back_inserter(devices));
   }
-  std::ranges::sort(devices, {}, [](const Device& each) {
-    return std::pair{each.address.size(), each.address};
-  });
+  sort_by_address(devices);
   return devices;
 }
 
-void note_in_topology(const Hwloc& hwloc, hwloc_topology_t topology, const planner::Devices& devices) {
-  for (hwloc_obj_t function : hwloc.objects(topology, HWLOC_OBJ_PCI_DEVICE)) {
-    const auto device = std::ranges::find(devices, address_of(function), &Device::address);
-    if (device == devices.end()) continue;
-    hwloc.obj_add_info(function, "NodewardDown", device->is_down ? "1" : "0");
-    hwloc.obj_add_info(function, "NodewardUUID", device->uuid.c_str());
-    hwloc.obj_add_info(function, "NodewardIndex", std::to_string(device->index).c_str());
-    hwloc.obj_add_info(function, "NodewardMinor", std::to_string(device->minor).c_str());
+void note_in_topology(hwloc_topology_t topology, const planner::Devices& devices) {
+  for (hwloc_obj_t function : objects_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    for (const Device& device : devices) {
+      if (device.address != address_of(function)) continue;
+      ::hwloc_obj_add_info(function, "NodewardDown", device.is_down ? "1" : "0");
+      ::hwloc_obj_add_info(function, "NodewardUUID", device.uuid.c_str());
+      ::hwloc_obj_add_info(function, "NodewardIndex", std::to_string(device.index).c_str());
+      ::hwloc_obj_add_info(function, "NodewardMinor", std::to_string(device.minor).c_str());
+    }
   }
 }
 
-}  // namespace nodeward::bind
+}  // namespace nodeward::topology
