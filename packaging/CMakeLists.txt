@@ -7,6 +7,7 @@ set(NODEWARD_UNIT_DIR lib/systemd/system CACHE STRING "Where systemd's system un
 # The prefix may be chosen as late as `cmake --install --prefix`, so whatever depends on it is done then.
 foreach(component nodeward-elim nodeward-bind nodeward-cli nodeward)
   install(SCRIPT at_install.cmake COMPONENT ${component})
+  install(FILES NOTICE DESTINATION share/doc/${component} COMPONENT ${component})
 endforeach()
 
 # A text file whose paths below /usr/local are to name the real prefix.
@@ -60,6 +61,7 @@ install_setting(nodeward-elim nodeward.conf nodeward/nodeward.conf)
 install_man_pages(nodeward-elim elim.disk.8 nodeward.conf.5 nodeward.7)
 
 install_program(nodeward-bind nodeward-bind bin)
+install(TARGETS nodeward-topology DESTINATION ${helpers} COMPONENT nodeward-bind)
 install_relocated(nodeward-bind starter.sh ${helpers})
 install(FILES ${units}/nodeward.tmpfiles DESTINATION lib/tmpfiles.d RENAME nodeward.conf COMPONENT nodeward-bind)
 install_man_pages(nodeward-bind nodeward-bind.1)
@@ -73,7 +75,8 @@ install_link(nodeward-cli ../nodeward-maintain.service
   ${NODEWARD_UNIT_DIR}/multi-user.target.wants/nodeward-maintain.service)
 install_setting(nodeward-cli nodeward.default default/nodeward)
 install_man_pages(nodeward-cli nodeward.1)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/nodeward COMPONENT nodeward-cli)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION share/doc/nodeward
+  COMPONENT nodeward-cli)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/nodeward COMPONENT nodeward-cli
   PATTERN man EXCLUDE)
 

@@ -22,7 +22,7 @@ make_source() {
   local tree=$work/$name maintainer
   mkdir "$tree"
   tar -c --exclude=__pycache__ --mode=go-w,a+rX .ci .clang-format .clang-tidy .gitignore CMakeLists.txt \
-    CMakePresets.json LICENSE README.md dev agent collectors docs elim packaging systemd tests |
+    CMakePresets.json CHANGELOG.md LICENSE README.md dev agent collectors docs elim packaging systemd tests |
     tar -x --no-same-owner -C "$tree"
   sed -i "s/^\(Version: *\).*/\1$version/" "$tree/packaging/nodeward.spec"
   maintainer=$(sed -n 's/^Maintainer: //p' packaging/debian/control)

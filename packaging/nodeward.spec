@@ -7,7 +7,8 @@ Name:           nodeward
 Version:        0
 Release:        1%{?dist}
 Summary:        Node agent and small job dispatcher with LSF's commands
-License:        MIT
+# glibc, and libnuma where there is a libnuma.a, are linked in: see NOTICE.
+License:        MIT AND LGPL-2.1-only AND LGPL-2.1-or-later
 Source0:        nodeward-%{version}.tar.gz
 
 %if 0%{?rhel} == 8
@@ -16,8 +17,8 @@ BuildRequires:  gcc-toolset-12-gcc-c++
 BuildRequires:  gcc-c++ libstdc++-static
 %endif
 BuildRequires:  cmake >= 3.20
-BuildRequires:  fmt-devel glibc-static hwloc-devel json-devel ninja-build openssl-devel utf8cpp-devel
-BuildRequires:  pkgconf-pkg-config scdoc spdlog-devel sqlite-devel systemd-devel
+BuildRequires:  fmt-devel glibc-static hwloc-devel json-devel ninja-build numactl-devel openssl-devel
+BuildRequires:  utf8cpp-devel pkgconf-pkg-config scdoc spdlog-devel sqlite-devel systemd-devel
 Requires:       nodeward-bind = %{version}-%{release}
 Requires:       nodeward-cli = %{version}-%{release}
 Requires:       nodeward-elim = %{version}-%{release}
@@ -41,13 +42,11 @@ that jobs can avoid them. It is one static file, and needs no daemon.
 
 %package bind
 Summary:        CPU and NUMA binding from LSF's affinity strings
-# It is loaded with dlopen, so rpm cannot see it.
-Requires:       hwloc-libs >= 2
 
 %description bind
-nodeward-bind puts each task on its own cores and NUMA memory, and keeps
-launches off each other's cores. It works under LSF, Slurm and MPI launchers,
-and needs no daemon and no root.
+nodeward-bind puts each task on its own cores and NUMA memory, through
+libnuma, and keeps launches off each other's cores. It works under LSF, Slurm
+and MPI launchers, and needs no daemon and no root.
 
 %package cli
 Summary:        Set-up, checks and maintenance for LSF and Slurm nodes
@@ -76,7 +75,7 @@ for package in nodeward-elim nodeward-bind nodeward-cli nodeward; do
   DESTDIR=%{buildroot} %{__cmake} --install build --prefix /usr --component $package --strip
   awk '{
     print (/^\/etc\// ? "%%config(noreplace) " : "") $0 (/\/man\/man[0-9]\// ? "*" : "")
-    while (sub(/\/[^\/]*$/, "") && /\/nodeward(\/|$)/) if (!seen[$0]++) print "%%dir " $0
+    while (sub(/\/[^\/]*$/, "") && /\/nodeward(-[a-z]+)?(\/|$)/) if (!seen[$0]++) print "%%dir " $0
   }' build/install_manifest_$package.txt >$package.files
 done
 

@@ -12,7 +12,7 @@ nodeward-bind - run a task on its own cores and NUMA memory
 
 # DESCRIPTION
 
-*nodeward-bind* claims cores by an LSF affinity string, binds itself to them, and becomes _COMMAND_. It needs no
+*nodeward-bind* claims cores by an LSF affinity string, binds itself to them through libnuma, and becomes _COMMAND_. It needs no
 daemon and no root. The manual's binding.md shows how to use it under LSF and MPI, and requirements.md has the
 syntax of the string.
 
@@ -31,7 +31,7 @@ syntax of the string.
 	Start all _N_ tasks, forward signals, wait for all, and return the first failure.
 
 *--on-full* *fail*|*wait*|*unbound*
-	What to do when the cores are taken or the ledger stays locked. *fail* is the default. *wait* tries again
+	What to do when the cores are taken. *fail* is the default. *wait* tries again
 	until the tasks fit, in no order of arrival; a request that could never fit fails at once. *unbound* warns and
 	runs the command unbound, whatever the cause, except for a malformed *-R*.
 
@@ -93,6 +93,9 @@ The command's; 125 if the wrapper fails, 126 if the command cannot run, 127 if i
 *CUDA_VISIBLE_DEVICES*, *ROCR_VISIBLE_DEVICES*, *HIP_VISIBLE_DEVICES*, *ZE_AFFINITY_MASK*
 	The job's GPUs, for *--near gpu*.
 
+*NODEWARD_USE_NICS*
+	Patterns for the cards that *--near nic* may choose. The default is NICS in *nodeward.conf*(5).
+
 *NODEWARD_LEDGER*
 	Another directory for the ledger.
 
@@ -108,7 +111,7 @@ The task gets these:
 	Its nodes and its policy, if it has a memory policy.
 
 *OMP_NUM_THREADS*
-	Unless it is set already.
+	Unless it is set already, or several tasks are bound as one process.
 
 *NODEWARD_GPUS*, *NODEWARD_GPU_INDICES*, *NODEWARD_GPU_UUIDS*, *NODEWARD_NICS*, *NODEWARD_NIC_NAMES*
 	With *--near*: its devices. The first and the fourth hold PCI addresses.
@@ -123,6 +126,12 @@ The task gets these:
 
 /run/nodeward/ledger
 	The ledger. Without it, /tmp/nodeward-ledger._UID_ keeps one user's launches apart.
+
+/dev/shm/nodeward.\*
+	Claims for which the ledger had no space.
+
+/usr/local/libexec/nodeward/nodeward-topology
+	Asks hwloc about the machine, at a user's first launch after boot.
 
 /usr/local/libexec/nodeward/starter.sh
 	The job starter for IBM LSF, volclava and OpenLava. It binds a job on its first host.

@@ -16,7 +16,7 @@ been run on volclava and Slurm, and never under IBM LSF itself.
 	*elim.disk*(8), which reports disk load. It depends on nothing.
 
 *nodeward-bind*
-	*nodeward-bind*(1), which binds tasks from affinity strings. It needs only libc and hwloc.
+	*nodeward-bind*(1), which binds tasks from affinity strings. It uses libnuma and hwloc.
 
 *nodeward-cli*
 	*nodeward*(1), for set-up, checks and maintenance, and the manual. It brings the two above, and is all that

@@ -26,6 +26,9 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 *SCRATCH_DIR*
 	Where scratchfree is measured; of several, the first that exists. The default is /scratch.
 
+*NICS*
+	Patterns for the names or PCI addresses of the network cards that *nodeward-bind --near nic* may choose.
+
 *SILENCE_LIMIT*
 	Seconds without a line after which another ELIM's values are withdrawn. By default they stay.
 

@@ -9,7 +9,7 @@ from harness import BIN, CHECKOUT, run, wait_until
 from sandbox import Sandbox, Unavailable
 from sites import Site
 
-PAGES = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md")]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *CHECKOUT.glob("docs/**/*.md")]
 
 # What is installed or edited from here on lands in the sandbox's memory.
 SCRATCH_MACHINE = """set -e
@@ -98,6 +98,6 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         # Only these are installed.
-        assert target.resolve().relative_to(CHECKOUT).parts[0] in ("README.md", "docs")
+        assert target.resolve().relative_to(CHECKOUT).parts[0] in ("README.md", "CHANGELOG.md", "docs")
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

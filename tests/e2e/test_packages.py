@@ -70,6 +70,7 @@ def test_both_kinds_have_the_same_files_and_needs(tmp_path, name):
     rows = ask_rpm(tmp_path, rpm(name), "--qf", r"[%{FILEMODES:perms} %{FILENAMES}\n]")
     assert common(in_deb) == common(row.split()[1] for row in rows if row[0] != "d")
 
+    assert "libnuma" in (tmp_path / f"deb/usr/share/doc/{name}/NOTICE").read_text()
     depends = run("dpkg-deb", "--field", deb(name), "Depends").stdout.strip()
     needs = {each.split()[0] for each in depends.split(",") if each}
     assert {each for each in needs if each.startswith("nodeward")} == NEEDS[name]
@@ -82,7 +83,7 @@ def test_an_rpms_settings_and_needs(tmp_path, name):
     assert [row for row in rows if row[0] == "c"] == [f"cn {path}" for path in SETTINGS.get(name, [])]
     needs = {row.split()[0] for row in ask_rpm(tmp_path, rpm(name), "--requires")}
     assert {each for each in needs if each.startswith("nodeward")} == NEEDS[name]
-    assert ("hwloc-libs" in needs) == (name == "nodeward-bind")
+    assert any(each.startswith("libhwloc.so.15") for each in needs) == (name == "nodeward-bind")
     assert name != "nodeward-elim" or all(each.startswith(("rpmlib(", "config(")) for each in needs)
 
 
