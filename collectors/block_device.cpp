@@ -83,10 +83,12 @@ Classification recognise(const std::string& root, const std::string& directory, 
     if (!members_of(root, name).empty()) return {stacked, "repeats its members' I/O"};
     return {not_a_disk, "virtual: no hardware behind it"};
   }
-  if (read_attribute(directory + "/removable") == "1") return {removable, "removable medium"};
+  // Some RAID controllers call their fixed volumes removable, and so does a SATA port that allows hot
+  // plugging. Sticks and card readers are on USB, so the flag only tells that a drive may be empty.
+  const std::string size = read_attribute(directory + "/size");
+  if (read_attribute(directory + "/removable") == "1" && size.empty()) return {removable, "removable medium"};
   // A dead drive's size drops to 0 too, but it is no empty slot.
-  if (read_attribute(directory + "/size") == "0" &&
-      !is_out_of_service(read_attribute(directory + "/device/state")))
+  if (size == "0" && !is_out_of_service(read_attribute(directory + "/device/state")))
     return {removable, "empty: size 0", true};
   return {local, "local disk"};
 }

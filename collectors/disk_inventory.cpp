@@ -39,9 +39,9 @@ class Inventory {
   }
 
   // False if the rule matched nothing.
-  bool apply(const settings::DiskRule& rule) {
+  bool apply(const settings::DiskRule& rule, MountWatch& mounts) {
     std::string source = rule.where;
-    const Indexes matched = match(rule, source);
+    const Indexes matched = match(rule, mounts, source);
     const auto is_out_of_reach = [&](std::size_t index) {
       return devices_[index].kind == DeviceKind::stacked && !devices_[index].counted;
     };
@@ -98,10 +98,10 @@ class Inventory {
   }
 
   // Adds to `source` whatever a reader needs to see why the rule matched.
-  [[nodiscard]] Indexes match(const settings::DiskRule& rule, std::string& source) const {
+  [[nodiscard]] Indexes match(const settings::DiskRule& rule, MountWatch& mounts, std::string& source) const {
     const std::string& pattern = rule.devices;
     if (pattern.starts_with("/dev/")) return named_in_dev(pattern);
-    if (pattern.starts_with('/')) return below_mount_point(rule, source);
+    if (pattern.starts_with('/')) return below_mount_point(rule, mounts, source);
     if (!pattern.starts_with("id:")) {
       return whole_devices([&](const Device& device) { return matches_glob(pattern, device.name); });
     }
@@ -145,9 +145,11 @@ class Inventory {
     return named(names);
   }
 
-  [[nodiscard]] Indexes below_mount_point(const settings::DiskRule& rule, std::string& source) const {
-    const auto mount = mount_holding(sample_.root, read_mounts(sample_.root), rule.devices);
-    if (!mount) return {};
+  [[nodiscard]] Indexes below_mount_point(const settings::DiskRule& rule, MountWatch& mounts,
+                                          std::string& source) const {
+    mounts.refresh(sample_.root);
+    const Mount* const mount = mount_holding(sample_.root, mounts.table(), rule.devices);
+    if (mount == nullptr) return {};
     if (mount->point != resolve_path("/", rule.devices))
       source += formatted(" ({} is on {})", rule.devices, mount->point);
     Indexes disks = disks_holding(*mount);
@@ -180,12 +182,14 @@ class Inventory {
 
 }  // namespace
 
-std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample) {
+std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample,
+                                        MountWatch& mounts) {
   Inventory inventory{devices, sample};
   inventory.classify();
   std::vector<std::string> unmatched;
   for (const settings::DiskRule& rule : sample.settings.disk_rules) {
-    if (!inventory.apply(rule)) unmatched.push_back(formatted("{} ({})", rule.where, quote(rule.devices)));
+    if (!inventory.apply(rule, mounts))
+      unmatched.push_back(formatted("{} ({})", rule.where, quote(rule.devices)));
   }
   inventory.mark_repeats();
   return unmatched;

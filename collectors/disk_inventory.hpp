@@ -9,7 +9,7 @@
 #include "collectors/block_device.hpp"
 #include "collectors/collector.hpp"
 #include "collectors/diskstats.hpp"
-#include "collectors/mounts.hpp"
+#include "collectors/mount_watch.hpp"
 
 namespace nodeward::collectors {
 
@@ -38,7 +38,8 @@ struct Device {
 
 // Inspects the devices that need it, and applies the site's rules; the last rule for a device wins. Returns
 // the FILE:LINE of each rule that matched nothing.
-std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample);
+std::vector<std::string> take_inventory(std::vector<Device>& devices, const Sample& sample,
+                                        MountWatch& mounts);
 
 // The disks below a file system, through partitions and stacked devices.
 std::vector<std::size_t> disks_holding(std::vector<Device> devices, const Mount& mount, const Sample& sample);

@@ -140,7 +140,7 @@ void DiskLoad::update_inventory(const Sample& sample) {
   for (const Device& device : devices_) {
     if (is_counted_hard_disk(device)) hard_disks.emplace_back(&device, device.kind);
   }
-  unmatched_rules_ = take_inventory(devices_, sample);
+  unmatched_rules_ = take_inventory(devices_, sample, mounts_);
   // A disk that fails may keep its line and only shrink to size 0.
   for (const auto& [device, kind] : hard_disks) lost_rotational_ |= device->kind != kind && !device->counted;
   counted_.clear();

@@ -54,6 +54,7 @@ class DiskLoad : public Collector {
 
   KernelFile diskstats_;
   KernelFile event_count_;
+  MountWatch mounts_;
   std::array<KernelFile, 32> state_files_;  // further disks share the last, so descriptors cannot run out
   std::optional<std::string> root_;
   std::optional<std::string> events_seen_;  // empty: this root does not tell

@@ -9,6 +9,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/meminfo.hpp"
 
 namespace nodeward::collectors {
 namespace {
@@ -98,12 +99,12 @@ void HostLoad::read_paging(const Sample& sample) {
 void HostLoad::read_space(const Sample& sample) {
   const std::string text = read_file(sample.root + "/proc/meminfo").value_or("");
   const auto set_mb = [&](Figures& figures, std::string_view name, std::string_view key) {
-    if (const auto kb = number_after(text, key)) figures[name] = *kb / 1024;
+    if (const auto mb = meminfo_mb(text, key)) figures[name] = *mb;
   };
-  set_mb(indices_, "mem", "MemAvailable:");
-  set_mb(indices_, "swp", "SwapFree:");
-  set_mb(sizes_, "maxmem", "MemTotal:");
-  set_mb(sizes_, "maxswp", "SwapTotal:");
+  set_mb(indices_, "mem", "MemAvailable");
+  set_mb(indices_, "swp", "SwapFree");
+  set_mb(sizes_, "maxmem", "MemTotal");
+  set_mb(sizes_, "maxswp", "SwapTotal");
   if (struct statvfs space{}; ::statvfs((sample.root + "/tmp").c_str(), &space) == 0) {
     const double block_mb = static_cast<double>(space.f_frsize) / kBytesPerMb;
     indices_["tmp"] = static_cast<double>(space.f_bavail) * block_mb;

@@ -4,30 +4,22 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/meminfo.hpp"
 
 namespace nodeward::collectors {
 namespace {
 
 constexpr std::string_view kNodes = "/sys/devices/system/node";
 
-// Lines read "Node 0 MemFree:  53030372 kB".
-std::optional<double> find_mb(std::string_view meminfo, std::string_view key) {
-  const std::size_t at = meminfo.find(key);
-  if (at == std::string_view::npos) return std::nullopt;
-  meminfo.remove_prefix(at + key.size());
-  const auto kb = parse_integer<std::uint64_t>(take_word(meminfo));
-  return kb ? std::optional{static_cast<double>(*kb) / 1024} : std::nullopt;
-}
-
 }  // namespace
 
 std::optional<NodeMemory> read_node_memory(const std::string& root, int node) {
   const std::string meminfo = read_attribute(formatted("{}{}/node{}/meminfo", root, kNodes, node));
-  const auto free_mb = find_mb(meminfo, " MemFree:");
+  const auto free_mb = meminfo_mb(meminfo, "MemFree");
   if (!free_mb) return std::nullopt;
   NodeMemory memory{.free_mb = *free_mb};
-  for (const std::string_view key : {" Active(file):", " Inactive(file):", " SReclaimable:"}) {
-    memory.reclaimable_mb += find_mb(meminfo, key).value_or(0);
+  for (const std::string_view key : {"Active(file)", "Inactive(file)", "SReclaimable"}) {
+    memory.reclaimable_mb += meminfo_mb(meminfo, key).value_or(0);
   }
   return memory;
 }

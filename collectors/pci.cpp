@@ -11,8 +11,7 @@ constexpr unsigned kThreeDClass = 0x0302;
 constexpr unsigned kOtherDisplayClass = 0x0380;
 constexpr unsigned kAcceleratorClass = 0x1200;
 
-unsigned read_hexadecimal(const std::string& path) {
-  const std::string text = read_attribute(path);
+unsigned parse_hexadecimal(const std::string& text) {
   unsigned value = 0;
   if (text.starts_with("0x")) std::from_chars(text.data() + 2, text.data() + text.size(), value, 16);
   return value;
@@ -33,10 +32,11 @@ bool is_gpu(const PciIds& ids) {
   return ids.vendor == kIntel && ids.device_class == kOtherDisplayClass;
 }
 
-bool is_gpu_at(const std::string& directory) {
-  const unsigned device_class = read_hexadecimal(directory + "/class") >> 8U;
-  return may_be_gpu(device_class) && is_gpu({device_class, read_hexadecimal(directory + "/vendor"),
-                                             read_hexadecimal(directory + "/device")});
+bool is_gpu_at(const std::string& directory,
+               const std::function<std::string(const std::string& path)>& read) {
+  const auto number = [&](const char* file) { return parse_hexadecimal(read(directory + file)); };
+  const unsigned device_class = number("/class") >> 8U;
+  return may_be_gpu(device_class) && is_gpu({device_class, number("/vendor"), number("/device")});
 }
 
 }  // namespace nodeward::collectors

@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "agent/base/files.hpp"
+
 namespace nodeward::collectors {
 
 struct PciIds {
@@ -18,6 +20,7 @@ inline constexpr unsigned kIntel = 0x8086;
 // Neither the class nor the vendor tells by itself: a BMC has a display, and an NVSwitch is NVIDIA's.
 bool is_gpu(const PciIds& ids);
 // For a directory in /sys/bus/pci/devices.
-bool is_gpu_at(const std::string& directory);
+bool is_gpu_at(const std::string& directory,
+               const std::function<std::string(const std::string& path)>& read = read_attribute);
 
 }  // namespace nodeward::collectors

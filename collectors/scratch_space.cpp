@@ -1,111 +1,73 @@
 #include "collectors/scratch_space.hpp"
 
-#include <poll.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
-
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "collectors/mounts.hpp"
+#include "collectors/ext4_state.hpp"
+#include "collectors/free_space.hpp"
 
 namespace nodeward::collectors {
 namespace {
 
-constexpr Duration kPatience = std::chrono::milliseconds{200};
+// The probe's answer is one of these words or a number of MB, and then any problem.
+constexpr std::string_view kAbsent = "absent";
+constexpr std::string_view kUnknown = "unknown";
 
-// Crosses a pipe as it lies in memory.
-struct ProbeAnswer {
-  enum class Kind { space, read_only, not_mounted, error };
-
-  Kind kind = Kind::error;
-  int error = ENOENT;
-  double free_mb = 0;
-};
-
-ProbeAnswer examine_directory(const std::string& root, const std::vector<Mount>& mounts,
-                              const std::string& directory) {
-  // The empty mount point would show the free space of the file system above it.
-  if (missing_mount_point(root, mounts, directory)) return {ProbeAnswer::Kind::not_mounted};
-  const std::string path = root + directory;
-  // An XFS that has shut itself down fails stat(), but not statvfs().
-  struct stat status {};
-  struct statvfs space {};
-  if (::stat(path.c_str(), &status) != 0 || ::statvfs(path.c_str(), &space) != 0) return {.error = errno};
-  if ((space.f_flag & ST_RDONLY) != 0 ||
-      mount_holding(root, mounts, directory).value_or(Mount{}).is_read_only())
-    return {ProbeAnswer::Kind::read_only};
-  const bool has_no_inodes = space.f_files > 0 && space.f_favail == 0;
-  const double bytes = static_cast<double>(space.f_bavail) * static_cast<double>(space.f_frsize);
-  return {.kind = ProbeAnswer::Kind::space, .free_mb = has_no_inodes ? 0 : bytes / kBytesPerMb};
-}
-
-[[noreturn]] void run_probe(const Sample& sample, int answer_fd) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // A probe that hangs must not keep the LIM's pipe open after we have gone.
-  ::close(STDOUT_FILENO);
-  ::close(STDERR_FILENO);
-  const std::vector<Mount> mounts = read_mounts(sample.root);
-  ProbeAnswer answer;
-  for (const std::string& directory : sample.settings.scratch_directories) {
-    answer = examine_directory(sample.root, mounts, directory);
-    if (answer.kind != ProbeAnswer::Kind::error || answer.error != ENOENT) break;
+std::string examine_scratch(const std::string& root, const MountTable& mounts,
+                            const std::vector<std::string>& directories) {
+  const MountTable fstab = parse_fstab(read_file(root + "/etc/fstab").value_or(""));
+  for (const std::string& directory : directories) {
+    // The empty mount point would show the free space of the file system above it.
+    if (missing_mount(root, mounts, fstab, directory) != nullptr)
+      return formatted("{}  is not mounted, though /etc/fstab has its file system", kUnknown);
+    const Result<FreeSpace> space = measure_free_space(root + directory);
+    if (!space && space.error().code == ENOENT) continue;
+    if (!space) return formatted("{} : {}", kUnknown, space.error().message);
+    const Mount* const mount = mount_holding(root, mounts, directory);
+    const bool is_closed_to_us = space->is_read_only || (mount != nullptr && mount->is_read_only());
+    if (mount != nullptr && root.empty() && mount->is_ext4() &&
+        has_ext4_stopped(directory, device_below(root, *mount), read_attribute))
+      return "0  is read-only";
+    if (mounts.is_read_only_view() ? mount != nullptr && mount->is_file_system_read_only : is_closed_to_us)
+      return "0  is read-only";
+    return formatted("{}", space->has_no_inodes() ? 0 : space->mb);
   }
-  ::_exit(::write(answer_fd, &answer, sizeof answer) == sizeof answer ? 0 : 1);
-}
-
-std::string subject(const Sample& sample) {
-  return "scratchfree: " + printable(join(sample.settings.scratch_directories, " or "));
+  return formatted("{} : {}", kAbsent, std::strerror(ENOENT));
 }
 
 }  // namespace
 
-ScratchSpace::~ScratchSpace() {
-  if (answer_) ::kill(probe_, SIGKILL);
+void ScratchSpace::plan(const Sample& sample) {
+  const std::vector<std::string>& directories = sample.settings.scratch_directories;
+  std::string key = "scratchfree " + sample.root;
+  for (const std::string& directory : directories) {
+    // A process that is stuck on a mount says nothing about a new mount in its place.
+    const Mount* const mount = mounts_.table().holding(directory);
+    key += formatted(" {} {}", directory, mount != nullptr ? mount->id : "");
+  }
+  prober_.set_probes({{key, [this, root = sample.root, directories] {
+                         return examine_scratch(root, mounts_.table(), directories);
+                       }}});
 }
 
 void ScratchSpace::collect(const Sample& sample) {
+  const std::string subject = "scratchfree: " + printable(join(sample.settings.scratch_directories, " or "));
+  if (!prober_.is_passing() && mounts_.refresh(sample.root)) plan(sample);
   // A mount that is slow but alive is reported one sample late.
-  const std::optional<Reading> late = finish_probe(Duration::zero(), sample);
-  std::optional<Reading> prompt;
-  if (!answer_) {
-    start_probe(sample);
-    prompt = finish_probe(kPatience, sample);
-  }
-  reading_ = prompt.value_or(late.value_or(Reading::of(std::nullopt)));
-  if (!prompt && !late) sample.warn(subject(sample) + " does not answer");
-}
+  const bool was_stuck = prober_.outcome(0).stuck_since.has_value();
+  prober_.follow({});
+  const bool has_late_answer = was_stuck && !prober_.outcome(0).stuck_since;
+  if (!prober_.is_passing()) prober_.start_pass(Clock::now());
+  prober_.follow(2 * kLongestWait);
 
-void ScratchSpace::start_probe(const Sample& sample) {
-  auto pipe = make_pipe();
-  probe_ = pipe ? ::fork() : -1;
-  if (probe_ == 0) run_probe(sample, pipe->write_end.get());
-  if (probe_ > 0) answer_ = std::move(pipe->read_end);
-}
-
-std::optional<Reading> ScratchSpace::finish_probe(Duration patience, const Sample& sample) {
-  pollfd ready{answer_.get(), POLLIN, 0};
-  const timespec timeout = to_timespec(patience);
-  if (!answer_ || ::ppoll(&ready, 1, &timeout, nullptr) != 1) return std::nullopt;
-  ProbeAnswer answer;
-  const bool answered = ::read(answer_.get(), &answer, sizeof answer) == sizeof answer;
-  answer_ = Fd{};
-  ::waitpid(probe_, nullptr, 0);
-  if (!answered) return std::nullopt;
-  if (answer.kind == ProbeAnswer::Kind::space) return Reading::of(answer.free_mb);
-  if (answer.kind == ProbeAnswer::Kind::read_only) {
-    sample.warn(subject(sample) + " is read-only");
-    return Reading::of(0);
+  const Prober::Outcome& outcome = prober_.outcome(0);
+  if (!outcome.answer || !outcome.failure.empty() || (outcome.stuck_since && !has_late_answer)) {
+    reading_ = Reading::of(std::nullopt);
+    return sample.warn(subject + (outcome.failure.empty() ? " does not answer" : ": " + outcome.failure));
   }
-  if (answer.kind == ProbeAnswer::Kind::not_mounted) {
-    sample.warn(subject(sample) + " is not mounted, though /etc/fstab has its file system");
-    return Reading::of(std::nullopt);
-  }
-  sample.warn(formatted("{}: {}", subject(sample), std::strerror(answer.error)));
-  return Reading{answer.error != ENOENT, std::nullopt};
+  std::string_view problem = *outcome.answer;
+  const std::string_view figure = take_until(problem, ' ');
+  reading_ = figure == kAbsent ? Reading::absent() : Reading::of(parse_number(figure));
+  if (!problem.empty()) sample.warn(subject + std::string{problem});
 }
 
 }  // namespace nodeward::collectors

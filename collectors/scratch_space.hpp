@@ -1,32 +1,25 @@
-// Free space in the scratch directory.
-//
-// statvfs() on a hung mount never returns and may not be killable, so a child process makes the call. A
-// sample waits for it only briefly, and no second child starts until the first has ended.
+// Free space in the scratch directory. A sample waits only briefly for the answer, because the mount may
+// hang.
 #pragma once
 
-#include <sys/types.h>
-
-#include <optional>
-
-#include "agent/base/fd.hpp"
 #include "collectors/collector.hpp"
+#include "collectors/mount_watch.hpp"
+#include "collectors/prober.hpp"
 
 namespace nodeward::collectors {
 
 class ScratchSpace : public Collector {
  public:
-  ScratchSpace() = default;
-  ~ScratchSpace() override;
-
   void collect(const Sample& sample) override;
   [[nodiscard]] Reading free_mb() const { return reading_; }
 
  private:
-  void start_probe(const Sample& sample);
-  std::optional<Reading> finish_probe(Duration patience, const Sample& sample);
+  static constexpr Duration kLongestWait = std::chrono::milliseconds{200};
 
-  pid_t probe_ = -1;
-  Fd answer_;
+  void plan(const Sample& sample);
+
+  MountWatch mounts_;
+  Prober prober_{kLongestWait, Prober::Child::exits};
   Reading reading_;
 };
 

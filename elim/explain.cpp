@@ -81,7 +81,7 @@ std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std:
                     std::span<const health::Finding> faults, Duration elapsed) {
   TextTable settings{"ll"};
   settings.add({"host:", plan.host});
-  settings.add({"settings:", plan.config_path.value_or("the defaults")});
+  settings.add({"settings:", plan.config.paths.empty() ? "the defaults" : join(plan.config.paths, ", ")});
   settings.add({"interval:", formatted("{:g} s ({})", to_seconds(plan.interval), plan.interval_source)});
   settings.add({"measured:", elapsed > Duration::zero() ? formatted("over {:.2f} s", to_seconds(elapsed))
                                                         : "nothing: the clock did not advance"});

@@ -26,8 +26,9 @@ Reading from(const Sources& sources) {
 Reading count_faults(const Sources& sources) {
   if (sources.health == nullptr) return Reading::absent();
   const std::size_t count = sources.health->faults().size();
-  return Reading::of(count == 0 && sources.health->is_blind() ? std::nullopt
-                                                              : std::optional{static_cast<double>(count)});
+  return Reading::of(count == 0 && !sources.health->unknowns().empty()
+                         ? std::nullopt
+                         : std::optional{static_cast<double>(count)});
 }
 
 Reading read_version(const Sources& /*sources*/) { return Reading::of(version_number(version())); }

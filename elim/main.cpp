@@ -19,7 +19,7 @@ constexpr int kBadInput = 2;
 constexpr auto kOptions = std::to_array<Option>({
     {"interval", 0, "SECONDS", "fixed time between lines (default: nodeward.conf, else lsf.shared, else 60)"},
     {"count", 0, "N", "stop after N lines"},
-    {"config", 0, "FILE", "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"},
+    {"config", 0, "FILE", "settings (default: nodeward.conf in /etc/nodeward and in $LSF_ENVDIR)"},
     {"root", 0, "DIR", "read DIR/proc and DIR/sys"},
     {"explain", 0, "", "measure once, then show each device: its class, whether it counts, and why"},
     {"replay", 0, "", "print a line for each consecutive pair of captured roots"},
@@ -70,12 +70,13 @@ Result<int> run(const std::vector<std::string>& argv, const Warn& warn) {
     made = make_run_plan({}, environment, warn);
   }
   const RunPlan plan = NW_TRY(std::move(made));
-  if (arguments.has("explain") || arguments.has("replay")) {
-    const Duration interval =
-        arguments.has("interval") ? plan.interval : Cadence::first_interval(plan.interval);
-    return inspect(plan, arguments.has("explain"), interval, warn);
-  }
-  return serve(plan, siblings_to_run(argv.front(), environment), environment, warn);
+  const Duration interval =
+      arguments.has("interval") ? plan.interval : Cadence::first_interval(plan.interval);
+  const int status = NW_TRY(arguments.has("explain") || arguments.has("replay")
+                                ? inspect(plan, arguments.has("explain"), interval, warn)
+                                : serve(plan, siblings_to_run(argv.front(), environment), environment, warn));
+  const bool tells_of_mistakes = plan.lim.kind == Lim::Kind::none && !plan.config.mistakes.empty();
+  return status == 0 && tells_of_mistakes ? kBadInput : status;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 namespace nodeward::elim {
 namespace {
 
+constexpr Duration kTimeBetweenCloseLooks = std::chrono::seconds{2};
 constexpr double kSharpRisePoints = 30;
 // A steady load is believed after three looks. A burst that fills only part of the first or the last is not
 // steady.
@@ -46,6 +47,13 @@ void RecentLoad::look(const std::string& root, TimePoint now) {
     value ? values.push_back(*value) : values.clear();
     if (std::ssize(values) > kLooksIfUneven) values.pop_front();
   }
+}
+
+Duration RecentLoad::time_to_next_look(const Index& busy_index, double busy_before) const {
+  const std::deque<double>& values = looks_.at(&busy_index);
+  // The first look of a rise may have seen only a part of it.
+  const bool may_rise = !values.empty() && values.back() - busy_before >= kSharpRisePoints / 2;
+  return may_rise ? kTimeBetweenCloseLooks : health::Watch::kUsualPeriod;
 }
 
 std::optional<double> RecentLoad::after_rise(const Index& index, double busy_before) const {

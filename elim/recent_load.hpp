@@ -14,14 +14,14 @@ std::size_t looks_of_rise(const std::deque<double>& busy_percents, double before
 
 class RecentLoad {
  public:
-  static constexpr Duration kPeriod = std::chrono::seconds{2};
-
   explicit RecentLoad(const settings::CollectorSettings& settings);
 
   // The index of busy % for the disks that `index` covers. Null if it covers none.
   static const Index* busy_index_for(const Index& index);
 
   void look(const std::string& root, TimePoint now);
+  // Waking up costs more than the look. So the looks come close together only once one has seen a rise.
+  [[nodiscard]] Duration time_to_next_look(const Index& busy_index, double busy_before) const;
   // The recent mean of a disk index, if the busy % of its disks has risen above `busy_before`.
   [[nodiscard]] std::optional<double> after_rise(const Index& index, double busy_before) const;
 

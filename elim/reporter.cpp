@@ -53,8 +53,17 @@ void Reporter::prefer_recent_figure(ReportEntry& entry) const {
 
 void Reporter::look(const std::string& root, TimePoint now) {
   if (recent_ && now >= next_look_at_disks_) {
-    next_look_at_disks_ = now + RecentLoad::kPeriod;
     recent_->look(root, now);
+    // In step with the health checks, so that one wake-up serves both.
+    const bool has_pass_soon = health_ && health_->deadline() > now + health::Watch::kUsualPeriod / 4;
+    next_look_at_disks_ =
+        std::min(now + health::Watch::kUsualPeriod, has_pass_soon ? health_->deadline() : TimePoint::max());
+    for (const ReportEntry& entry : entries_) {
+      if (entry.busy_percent)
+        next_look_at_disks_ = std::min(
+            next_look_at_disks_,
+            now + recent_->time_to_next_look(*RecentLoad::busy_index_for(*entry.index), *entry.busy_percent));
+    }
   }
   if (health_ && (pace_ == Pace::replay || now >= health_->deadline()))
     health_->advance(root, now, pace_ == Pace::replay ? kWaitForChecksInReplay : kWaitForChecks);

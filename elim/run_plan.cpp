@@ -30,11 +30,6 @@ Result<> choose_roots(const Arguments& arguments, RunPlan& plan) {
   return Ok{};
 }
 
-Result<settings::NodewardConf> load_config(const std::string& path, std::string_view host) {
-  return settings::parse_nodeward_conf(NW_TRY(syntax::read_document(path)),
-                                       {settings::Scope::node, std::string{host}, vocabulary()});
-}
-
 void choose_indices(RunPlan& plan) {
   for (const Index& index : all_indices()) {
     const bool asked = plan.lim.asked ? contains(*plan.lim.asked, index.name) : index.by_default;
@@ -81,17 +76,9 @@ Result<RunPlan> make_run_plan(const Arguments& arguments, const Environment& env
   const syntax::SiteFiles files{environment};
   plan.lim = Lim::detect(environment);
   plan.site = settings::SiteResources::read(files);
-  if (const auto path = arguments.has("config") ? arguments.last("config") : files.nodeward_conf()) {
-    auto config = load_config(*path, plan.host);
-    if (config) {
-      plan.config = std::move(*config);
-      plan.config_path = path;
-    } else if (plan.lim.kind == Lim::Kind::none) {
-      return config.error();
-    } else {
-      warn(config.error().message + "\ngoing on with the default settings");
-    }
-  }
+  plan.config = NW_TRY(settings::read_nodeward_conf(arguments.last("config"), files,
+                                                    {settings::Scope::node, plan.host, vocabulary()}));
+  for (const std::string& mistake : plan.config.mistakes) warn(mistake);
   plan.config.collecting.administrators = plan.site.administrators;
   choose_indices(plan);
   choose_interval(interval, plan);

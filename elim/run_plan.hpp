@@ -16,7 +16,6 @@ struct RunPlan {
   Lim lim;
   settings::SiteResources site;
   settings::NodewardConf config;
-  std::optional<std::string> config_path;  // empty: the defaults are in force
   std::string host;
   std::string root;                 // empty for this machine
   std::vector<std::string> replay;  // captured roots
@@ -30,7 +29,7 @@ struct RunPlan {
   [[nodiscard]] bool serves_nothing_asked() const;
 };
 
-// Under a LIM, a bad nodeward.conf is a warning and the defaults apply.
+// `warn` is told of each mistake in nodeward.conf.
 Result<RunPlan> make_run_plan(const Arguments& arguments, const Environment& environment, const Warn& warn);
 
 }  // namespace nodeward::elim

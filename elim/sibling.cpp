@@ -20,6 +20,9 @@ using namespace std::chrono_literals;
 constexpr Duration kFirstBackOff = 1s;
 constexpr Duration kLongestBackOff = 90s;  // a LIM's own pace; a run this long counts as healthy
 constexpr Duration kExitAfterClosing = 200ms;
+constexpr Duration kShortestPause = 50ms;  // lines that come closer together are one report
+constexpr Duration kShortestSilence = 15s;
+constexpr int kPausesMissed = 3;
 constexpr Duration kFloodWindow = 1s;
 constexpr std::size_t kMaxBytesPerWindow = std::size_t{64} * 1024;
 constexpr std::size_t kMaxNames = 1024;
@@ -36,7 +39,8 @@ bool Sibling::advance(TimePoint now) {
   if (descriptor(now) >= 0) read_output(now);
   if (pid_ >= 0 && (now >= give_up_at_ || !is_running())) on_ended(now);
   if (now >= silent_at_) {
-    warn("silent for longer than SILENCE_LIMIT; its values are withdrawn");
+    warn(formatted("silent for longer than {}; its values are withdrawn",
+                   rules_.silence_limit ? "SILENCE_LIMIT" : "three of its usual pauses"));
     withdraw_values();
   }
   return std::exchange(changed_, false);
@@ -60,6 +64,7 @@ bool Sibling::is_running() const {
 
 Result<> Sibling::start(TimePoint now) {
   started_ = now;
+  longest_pause_ = {};
   if (::geteuid() == 0) NW_TRY(check_only_administrators_can_change(path_, rules_.site.administrators));
   Pipe pipe = NW_TRY(make_pipe());
   ChildSpec spec{.argv = {path_},
@@ -108,7 +113,6 @@ void Sibling::read_output(TimePoint now) {
 }
 
 void Sibling::take_report(const std::vector<Pair>& pairs, TimePoint now) {
-  if (rules_.silence_limit) silent_at_ = now + *rules_.silence_limit;
   for (const auto& [name, text] : pairs) {
     const bool valid =
         describe_resource(rules_.site, name).is_text ? is_valid_text(text) : is_valid_number(text);
@@ -118,8 +122,14 @@ void Sibling::take_report(const std::vector<Pair>& pairs, TimePoint now) {
       continue;
     }
     const ReportedValue value{valid ? std::optional{text} : std::nullopt, now};
-    changed_ |= std::exchange(values_[name], value).text != value.text;
+    const ReportedValue before = std::exchange(values_[name], value);
+    changed_ |= before.text != value.text;
+    if (before.reported >= started_) longest_pause_ = std::max(longest_pause_, now - before.reported);
   }
+  // One that has reported only once may have nothing more to say, and a LIM would keep its values.
+  if (rules_.silence_limit || longest_pause_ >= kShortestPause)
+    silent_at_ =
+        now + rules_.silence_limit.value_or(std::max(kShortestSilence, kPausesMissed * longest_pause_));
 }
 
 void Sibling::on_ended(TimePoint now) {

@@ -72,6 +72,7 @@ class Sibling {
   TimePoint muted_until_;
   TimePoint window_start_;
   std::size_t window_bytes_ = 0;
+  Duration longest_pause_{};  // between two reports of one name, in this run
   TimePoint silent_at_ = TimePoint::max();
   TimePoint give_up_at_ = TimePoint::max();  // set once it has closed its output
 };

@@ -11,9 +11,9 @@ packaging_tools=(rpm:rpm-build)
 unit_packages=(libgtest-dev:gtest-devel libgmock-dev:gmock-devel librapidcheck-dev:rapidcheck-devel
   libbenchmark-dev:google-benchmark-devel)
 test_packages=(python3-pytest python3-pytest-xdist strace gdb procps:procps-ng fio sysstat util-linux locales:glibc-locale-source
-  hwloc-nox:hwloc openmpi-bin:openmpi qemu-system-x86 busybox-static:busybox iproute2:iproute nftables openssl)
+  hwloc-nox:hwloc openmpi-bin:openmpi qemu-system-x86 busybox-static:busybox iproute2:iproute nftables openssl kmod)
 vm_packages=(python3-pytest python3-pytest-xdist qemu-system-x86 mmdebstrap e2fsprogs kmod lintian
-  busybox-static:busybox)
+  busybox-static:busybox xfsprogs dmsetup:device-mapper)
 slurm_services=(slurmctld:slurm-slurmctld slurmd:slurm-slurmd munge)
 slurm_packages=(slurm-client:slurm iproute2:iproute)
 mpi_packages=(libopenmpi-dev:openmpi-devel mpich libmpich-dev:mpich-devel)

@@ -15,6 +15,9 @@ add_executable(probe support/probe.cpp)
 target_link_libraries(probe PRIVATE nodeward_base)
 target_link_options(probe PRIVATE -static-libstdc++ -static-libgcc)
 
+add_executable(hung_fuse support/hung_fuse.cpp)
+target_link_libraries(hung_fuse PRIVATE nodeward_base)
+
 add_executable(plant_topology support/plant_topology.cpp)
 target_link_libraries(plant_topology PRIVATE nodeward_bind)
 add_executable(launch_storm support/launch_storm.cpp)

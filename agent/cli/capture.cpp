@@ -30,19 +30,30 @@ struct CapturePlan {
   int count;
 };
 
+// As one nodeward.conf, which includes the files if there are two.
+Result<> copy_settings(const std::vector<std::string>& paths, const std::string& directory) {
+  std::string includes;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    const std::string name = paths.size() == 1 ? "nodeward.conf" : formatted("nodeward.{}.conf", i + 1);
+    NW_TRY(write_file(formatted("{}/{}", directory, name), NW_TRY(read_file(paths[i])), 0644));
+    includes += formatted("#INCLUDE \"{}\"\n", name);
+  }
+  if (paths.size() > 1) NW_TRY(write_file(directory + "/nodeward.conf", includes, 0644));
+  return Ok{};
+}
+
 Result<std::string> write_capture(const CapturePlan& plan, const Environment& environment) {
   // The capture holds serial numbers, which on the machine itself only root may read.
   NW_TRY(make_directory(plan.directory, 0700));
   std::string replay = "elim.disk --explain";
-  settings::CollectorSettings settings;
-  if (const auto path = syntax::SiteFiles{environment}.nodeward_conf()) {
-    NW_TRY(write_file(plan.directory + "/nodeward.conf", NW_TRY(read_file(*path)), 0644));
-    replay += " --config nodeward.conf";
-    const auto config = settings::parse_nodeward_conf(
-        syntax::read_document(*path).value_or({}),
-        {settings::Scope::node, elim::host_name_below(plan.from), elim::vocabulary()});
-    if (config) settings = config->collecting;
-  }
+  const std::vector<std::string> paths = syntax::SiteFiles{environment}.nodeward_confs();
+  NW_TRY(copy_settings(paths, plan.directory));
+  if (!paths.empty()) replay += " --config nodeward.conf";
+  const settings::CollectorSettings settings =
+      settings::parse_nodeward_conf(
+          syntax::read_documents(paths),
+          {settings::Scope::node, elim::host_name_below(plan.from), elim::vocabulary()})
+          .collecting;
   replay += " --replay";
   const TimePoint start = Clock::now();
   for (int number = 1; number <= plan.count; ++number) {

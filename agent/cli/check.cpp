@@ -19,9 +19,8 @@ constexpr auto kCheckOptions = std::to_array<Option>(
 Result<> check_own_file(const std::string& path) {
   if (!exists(path)) return Ok{};
   const syntax::Document document = NW_TRY(syntax::read_document(path));
-  NW_TRY(
-      settings::parse_nodeward_conf(document, {settings::Scope::all, this_host_name(), elim::vocabulary()}));
-  return Ok{};
+  return settings::parse_nodeward_conf(document, {settings::Scope::all, this_host_name(), elim::vocabulary()})
+      .check_no_mistakes();
 }
 
 Result<config::Cluster> check_directory(const std::string& directory) {

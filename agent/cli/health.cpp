@@ -26,6 +26,7 @@ constexpr auto kHealthOptions = std::to_array<Option>({
 constexpr auto kSlurmUpdateOptions = std::to_array<Option>({
     {"node", 0, "NAME", "Slurm's name for this node (default: $SLURMD_NODENAME, else the short host name)"},
     {"interval", 0, "SECONDS", "how long to measure the disks (default 5)"},
+    {"weights", 0, "", "also raise the node's weight with its disk load"},
     {"no-load", 0, "", "tell only of health, and take back any weight and feature of ours"},
     {"dry-run", 0, "", "print the scontrol commands, and do not run them"},
     kSettingsOption,
@@ -50,29 +51,37 @@ Result<Answer> report_health(const Arguments& arguments, const Environment& envi
   ThisNode node = NW_TRY(read_this_node(arguments, environment));
   // The suggestion is to replace the rows that there are.
   if (arguments.has("suggest")) node.settings.health_rows.clear();
-  const Result<health::Examination> found = health::examine_once(node.root, node.settings);
-  if (!found) return answer_no(found.error());
+  const health::Examination found = health::examine_once(node.root, node.settings);
   if (arguments.has("suggest")) {
-    for (const health::Finding& fault : found->faults) warn_user("this is not a good node: " + fault.text());
+    for (const health::Finding& fault : found.faults) warn_user("this is not a good node: " + fault.text());
     return Answer{health::suggested_table(node.host, node.root, node.settings)};
   }
-  Answer answer{.status = found->faults.empty() ? kYes : kNo};
+  const bool is_sound = found.faults.empty() && found.unknowns.empty();
+  Answer answer{.status = is_sound ? kYes : kNo};
   if (arguments.has("json")) {
-    answer.text = JsonObject{}
-                      .add("host", json_string(node.host, true))
-                      .add("faults", std::to_string(found->faults.size()))
-                      .add("findings", findings_as_json(found->faults))
-                      .add("doubts", findings_as_json(found->doubts))
-                      .text() +
-                  "\n";
+    std::vector<std::string> mistakes;
+    for (const std::string& mistake : node.mistakes) mistakes.push_back(json_string(mistake));
+    answer.text =
+        JsonObject{}
+            .add("host", json_string(node.host, true))
+            .add("faults", is_sound || !found.faults.empty() ? std::to_string(found.faults.size()) : "null")
+            .add("findings", findings_as_json(found.faults))
+            .add("unknowns", findings_as_json(found.unknowns))
+            .add("doubts", findings_as_json(found.doubts))
+            .add("mistakes", json_array(mistakes))
+            .text() +
+        "\n";
     return answer;
   }
-  for (const health::Finding& doubt : found->doubts)
+  for (const health::Finding& doubt : found.doubts)
     answer.text += formatted("doubt  {}; that may have passed\n", doubt.text());
-  for (const health::Finding& fault : found->faults) answer.text += formatted("fault  {}\n", fault.text());
-  if (found->faults.empty())
-    answer.text += formatted("{} is sound, by the built-in checks and {}\n", printable(node.host),
-                             counted(node.settings.health_rows.size(), "rule"));
+  for (const health::Finding& unknown : found.unknowns)
+    answer.text += formatted("unknown  {}\n", unknown.text());
+  for (const health::Finding& fault : found.faults) answer.text += formatted("fault  {}\n", fault.text());
+  if (is_sound)
+    answer.text += formatted("{} is sound, by the built-in checks and {}{}\n", printable(node.host),
+                             counted(node.settings.health_rows.size(), "rule"),
+                             node.mistakes.empty() ? "" : "; the lines with mistakes were left out");
   return answer;
 }
 
@@ -88,6 +97,8 @@ collectors::Reading measure_busy_percent(const ThisNode& node, Duration interval
 
 Result<Answer> update_slurm(const Arguments& arguments, const Environment& environment) {
   namespace slurm = backends::slurm;
+  if (arguments.has("weights") && arguments.has("no-load"))
+    return fail("--weights does not go with --no-load");
   const Duration interval =
       NW_TRY(settings::parse_seconds(arguments.last("interval").value_or("5")).within("--interval"));
   const std::string told = arguments.last("node").value_or(environment.get("SLURMD_NODENAME"));
@@ -106,13 +117,19 @@ Result<Answer> update_slurm(const Arguments& arguments, const Environment& envir
     return print(join(argv, " ") + "\n");
   };
   const auto tell_all = [&]() -> Result<> {
-    const std::vector<health::Finding> faults = NW_TRY(health::examine_once(node.root, node.settings)).faults;
-    NW_TRY(update([&](const slurm::NodeRecord& record) {
-      return health_update(record, faults, std::time(nullptr), node.settings.health_clear_time);
-    }));
+    const health::Examination found =
+        health::examine_once(node.root, node.settings, arguments.has("dry-run") ? "" : name);
+    for (const health::Finding& unknown : found.unknowns) warn_user(unknown.text());
+    // A drain is lifted only for a node that is known to be sound.
+    if (!found.faults.empty() || found.unknowns.empty()) {
+      NW_TRY(update([&](const slurm::NodeRecord& record) {
+        return health_update(record, found.faults, std::time(nullptr), node.settings.health_clear_time);
+      }));
+    }
     const collectors::Reading busy =
         arguments.has("no-load") ? collectors::Reading::absent() : measure_busy_percent(node, interval);
-    return update([&](const slurm::NodeRecord& record) { return load_update(record, busy); });
+    return update(
+        [&](const slurm::NodeRecord& record) { return load_update(record, busy, arguments.has("weights")); });
   };
   const Result<> done = tell_all();
   return done ? Answer{} : answer_no(done.error());
@@ -127,21 +144,22 @@ constexpr Verb kHealth{
                                 "Reports what is surely wrong on this node, and what differs from the Health "
                                 "table in nodeward.conf.",
                 .options = kHealthOptions,
-                .closing = "Exit status: 0 for a sound node, 1 for a sick one, 2 for bad usage or settings."},
+                .closing = "Exit status: 0 for a sound node; 1 for a sick one, or if something could not be "
+                           "checked;\n2 for bad usage. A mistake in the settings is a warning."},
     .run = report_health,
     .status_on_error = kBadInput};
 
 constexpr Verb kSlurmUpdate{
-    .summary = "drain this Slurm node if it is sick, and weight it by its disk load",
-    .command = {.name = "nodeward slurm-update",
-                .introduction =
-                    "Usage: nodeward slurm-update [OPTION]...\n"
-                    "Drains the node while it has faults, and publishes diskut as a weight and the feature "
-                    "diskidle.\n"
-                    "It prints each change. For HealthCheckProgram, name libexec/nodeward/slurm-update.",
-                .options = kSlurmUpdateOptions,
-                .closing = "Exit status: 0 if Slurm is up to date, even for a sick node; 1 if not; 2 for bad "
-                           "usage or settings."},
+    .summary = "drain this Slurm node if it is sick, and publish its disk load",
+    .command =
+        {.name = "nodeward slurm-update",
+         .introduction = "Usage: nodeward slurm-update [OPTION]...\n"
+                         "Drains the node while it has faults, and gives it the feature diskidle while its "
+                         "disks are idle.\n"
+                         "It prints each change. For HealthCheckProgram, name libexec/nodeward/slurm-update.",
+         .options = kSlurmUpdateOptions,
+         .closing =
+             "Exit status: 0 if Slurm is up to date, even for a sick node; 1 if not; 2 for bad usage."},
     .run = update_slurm,
     .status_on_error = kBadInput};
 

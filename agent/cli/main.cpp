@@ -1,4 +1,5 @@
 #include <array>
+#include <csignal>
 
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
@@ -87,4 +88,7 @@ int run_any(const std::vector<std::string>& argv) {
 }  // namespace
 }  // namespace nodeward::cli
 
-int main(int argc, char** argv) { return nodeward::cli::run_any({argv, argv + argc}); }
+int main(int argc, char** argv) {
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // ignored, it would take the children's statuses away
+  return nodeward::cli::run_any({argv, argv + argc});
+}

@@ -20,6 +20,7 @@
 #include "agent/ops/maintenance/host_step.hpp"
 #include "agent/ops/maintenance/record.hpp"
 #include "agent/ops/maintenance/script_warnings.hpp"
+#include "elim/indices.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -240,8 +241,12 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   RolloutPlan& plan = rollout.plan;
   plan.settings = site.settings;
   if (const Result<> vacant = check_no_other_rollout(site.store); !vacant) return answer_no(vacant.error());
-  if (const Result<> alone = syntax::SiteFiles{environment}.check_no_settings_are_hidden(); !alone)
-    warn_user(alone.error().message);
+  // LocalSetup has refused any mistake in a MAINTAIN_ key. One of these may be such a key, misspelt.
+  const syntax::Document document = syntax::read_documents(syntax::SiteFiles{environment}.nodeward_confs());
+  for (const std::string& mistake :
+       settings::parse_nodeward_conf(document, {settings::Scope::node, this_host_name(), elim::vocabulary()})
+           .mistakes)
+    warn_user(mistake);
 
   backends::Access access = plan.access();
   access.warn = warn_user;

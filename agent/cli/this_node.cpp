@@ -2,6 +2,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/cli/verb.hpp"
 #include "elim/indices.hpp"
 #include "elim/lim.hpp"
 
@@ -10,17 +11,16 @@ namespace nodeward::cli {
 Result<ThisNode> read_this_node(const Arguments& arguments, const Environment& environment,
                                 const std::string& name) {
   ThisNode node{arguments.last("root").value_or("")};
-  if (arguments.has("root") && !exists(node.root + "/."))
-    return fail_errno("--root {}", printable(node.root));
+  if (arguments.has("root") && !exists(node.root + "/proc/."))
+    return fail_errno("--root must have a directory proc: {}/proc", printable(node.root));
   while (node.root.ends_with('/')) node.root.pop_back();
   node.host = name.empty() ? elim::host_name_below(node.root) : name;
   const syntax::SiteFiles files{environment};
-  if (const auto path = arguments.has("config") ? arguments.last("config") : files.nodeward_conf()) {
-    node.settings =
-        NW_TRY(settings::parse_nodeward_conf(NW_TRY(syntax::read_document(*path)),
-                                             {settings::Scope::node, node.host, elim::vocabulary()}))
-            .collecting;
-  }
+  settings::NodewardConf config = NW_TRY(settings::read_nodeward_conf(
+      arguments.last("config"), files, {settings::Scope::node, node.host, elim::vocabulary()}));
+  for (const std::string& mistake : config.mistakes) warn_user(mistake);
+  node.mistakes = std::move(config.mistakes);
+  node.settings = std::move(config.collecting);
   node.settings.administrators = settings::SiteResources::read(files).administrators;
   return node;
 }

@@ -7,12 +7,13 @@
 namespace nodeward::cli {
 
 inline constexpr Option kSettingsOption{
-    "config", 0, "FILE", "settings (default: nodeward.conf in $LSF_ENVDIR, else in /etc/nodeward)"};
+    "config", 0, "FILE", "settings (default: nodeward.conf in /etc/nodeward and in $LSF_ENVDIR)"};
 
 struct ThisNode {
   std::string root;
   std::string host;
   settings::CollectorSettings settings;
+  std::vector<std::string> mistakes;  // in the settings; the user has been warned of them
 };
 
 // `name` replaces the host's own.

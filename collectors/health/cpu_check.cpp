@@ -1,24 +1,32 @@
 // CPUs that are missing or offline.
-#include "agent/base/files.hpp"
 #include "agent/base/id_set.hpp"
-#include "agent/base/text.hpp"
 #include "collectors/health/check.hpp"
 
 namespace nodeward::health {
 namespace {
 
-std::size_t count_cpus(const std::string& root) {
-  return IdSet::parse(read_attribute(root + "/sys/devices/system/cpu/online")).value_or({}).ids().size();
+std::size_t count_cpus(Inspection& node) {
+  return IdSet::parse(node.read("/sys/devices/system/cpu/online")).value_or({}).ids().size();
 }
 
-void check_cpus(const Inspection& node) {
-  for (const Rule& rule : node.rules) node.expect_count(rule, count_cpus(node.root));
+void check_cpus(Inspection& node, const Rules& rules) {
+  for (const Rule& rule : rules) {
+    const std::size_t count = count_cpus(node);
+    count > 0 ? node.expect_count("", rule.count, count) : node.unknown("", "/sys lists no CPUs");
+  }
 }
 
-Suggestions suggest_cpus(const Inspection& node) { return suggest_count(count_cpus(node.root)); }
+Suggestions suggest_cpus(Inspection& node) {
+  const std::size_t count = count_cpus(node);
+  return count == 0 ? Suggestions{} : Suggestions{{"", std::to_string(count)}};
+}
 
 }  // namespace
 
-constexpr Check kCpuCheck{"cpus", Check::Item::none, "count", check_cpus, suggest_cpus};
+constexpr Check kCpuCheck{.name = "cpus",
+                          .item = Check::Item::none,
+                          .expectations = "count",
+                          .run = check_cpus,
+                          .suggest = suggest_cpus};
 
 }  // namespace nodeward::health

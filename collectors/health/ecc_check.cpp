@@ -1,17 +1,16 @@
 // Memory errors that ECC could not correct. The kernel counts them until the next boot.
-#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "collectors/health/check.hpp"
 
 namespace nodeward::health {
 namespace {
 
-void check_ecc(const Inspection& node) {
-  const double tolerated = node.rules.empty() ? 0 : node.rules.back().count.value_or(0);
-  const std::string controllers = node.root + "/sys/devices/system/edac/mc";
-  for (const std::string& name : list_directory(controllers)) {
+void check_ecc(Inspection& node, const Rules& rules) {
+  const double tolerated = rules.empty() ? 0 : rules.back().count.value_or(0);
+  const std::string controllers = "/sys/devices/system/edac/mc";
+  for (const std::string& name : node.list_devices(controllers)) {
     if (!is_numbered(name, "mc")) continue;
-    const std::string errors = read_attribute(formatted("{}/{}/ue_count", controllers, name));
+    const std::string errors = node.read(formatted("{}/{}/ue_count", controllers, name));
     if (parse_number(errors) > tolerated)
       node.fault(
           name,

@@ -24,15 +24,22 @@ struct Subject {
 
 // All its texts are printable.
 struct Finding {
+  enum class Kind {
+    fault,
+    sign,     // it may pass by itself
+    unknown,  // the check could not look, and `found` says why
+  };
+
   Subject subject;
   std::string expected;
   std::string found;
-  bool may_pass = false;
-  std::string progress;  // of a sign that may pass: when this changes, its time starts again
+  Kind kind = Kind::fault;
+  std::string progress;  // of a sign: when this changes, its time starts again
   TimePoint first_seen;
   TimePoint last_seen;
 
   [[nodiscard]] std::string text() const {
+    if (kind == Kind::unknown) return subject.text() + ": not checked: " + found;
     return subject.text() + ": expected " + expected + ", found " + found;
   }
 };

@@ -1,64 +1,104 @@
 // InfiniBand ports that are down or slow. Unused ports are normally down, so only a rule makes that a fault.
-#include "agent/base/files.hpp"
-#include "agent/base/text.hpp"
-#include "collectors/health/check.hpp"
+#include "collectors/health/expectations.hpp"
+#include "collectors/health/links.hpp"
+#include "collectors/health/pcie_link.hpp"
 
 namespace nodeward::health {
 namespace {
 
+constexpr const char* kAdapters = "/sys/class/infiniband/";
+
 struct Port {
-  std::string name;   // mlx5_0/1
-  std::string state;  // ACTIVE
-  double gbps = 0;
+  std::string adapter;
+  std::string number;
+  bool is_ethernet = false;
+
+  [[nodiscard]] std::string name() const { return formatted("{}/{}", adapter, number); }
+  [[nodiscard]] std::string file(std::string_view file) const {
+    return formatted("{}{}/ports/{}/{}", kAdapters, adapter, number, file);
+  }
 };
 
-// With no port in the pattern, all of an adapter's ports match.
-std::vector<Port> read_ports(const std::string& root, const std::string& pattern) {
-  const std::string adapters = root + "/sys/class/infiniband";
-  std::vector<Port> ports;
-  for (const std::string& adapter : list_directory(adapters)) {
-    for (const std::string& number : list_directory(formatted("{}/{}/ports", adapters, adapter))) {
-      const std::string name = formatted("{}/{}", adapter, number);
-      if (!pattern.empty() && !matches_glob(pattern, name) && !matches_glob(pattern, adapter)) continue;
-      const std::string directory = formatted("{}/{}/ports/{}", adapters, adapter, number);
-      const std::string state = read_attribute(directory + "/state");  // "4: ACTIVE"
-      const std::string rate = read_attribute(directory + "/rate");    // "100 Gb/sec (4X EDR)"
-      ports.push_back({name, state.substr(state.rfind(' ') + 1),
-                       parse_number(rate.substr(0, rate.find(' '))).value_or(0)});
+std::vector<Port> find_ports(Inspection& node) {
+  return node.until_devices_change("ports", [&] {
+    std::vector<Port> ports;
+    for (const std::string& adapter : node.list(kAdapters)) {
+      for (const std::string& number : node.list(kAdapters + adapter + "/ports")) {
+        Port& port = ports.emplace_back(Port{adapter, number});
+        port.is_ethernet = node.read_once(port.file("link_layer")) == "Ethernet";
+      }
     }
-  }
+    return ports;
+  });
+}
+
+// With no port in the pattern, all of an adapter's ports match. An Ethernet port never stands in for an
+// InfiniBand port: it counts only if the row asks for Ethernet, or if its pattern matches nothing else.
+std::vector<Port> ports_of(Inspection& node, const Rule& rule) {
+  std::vector<Port> ports = find_ports(node);
+  std::erase_if(ports, [&](const Port& port) {
+    return !rule.item.empty() && !matches_glob(rule.item, port.name()) &&
+           !matches_glob(rule.item, port.adapter);
+  });
+  const bool means_ethernet =
+      rule.wants_ethernet || (!rule.item.empty() && std::ranges::all_of(ports, &Port::is_ethernet));
+  std::erase_if(ports, [&](const Port& port) { return port.is_ethernet != means_ethernet; });
   return ports;
 }
 
-void check_infiniband(const Inspection& node) {
-  for (const Rule& rule : node.rules) {
-    std::vector<std::string> found;
-    double sound = 0;
-    for (const Port& port : read_ports(node.root, rule.item)) {
-      sound += port.state == "ACTIVE" && port.gbps >= rule.gbps ? 1 : 0;
-      found.push_back(port.state == "ACTIVE" ? formatted("{} at {:g} Gbps", port.name, port.gbps)
-                                             : formatted("{} {}", port.name, port.state));
-    }
-    if (sound >= rule.count.value_or(1)) continue;
-    node.fault(rule.item,
-               counted(static_cast<std::size_t>(rule.count.value_or(1)), "active port") +
-                   (rule.gbps ? formatted(" at {:g} Gbps", *rule.gbps) : ""),
-               found.empty() ? "no such port" : join(found, " and "));
+Link read_port(Inspection& node, const Port& port, bool with_lanes) {
+  const std::string state = node.read(port.file("state"));  // "4: ACTIVE"
+  if (!state.ends_with(" ACTIVE") && state != "ACTIVE")
+    return {port.name(), state.empty() ? "with no state" : state.substr(state.rfind(' ') + 1)};
+  const std::string rate = node.read(port.file("rate"));  // "100 Gb/sec (4X EDR)"
+  return {port.name(), "", parse_number(rate.substr(0, rate.find(' '))),
+          with_lanes ? link_lanes(node, kAdapters + port.adapter + "/device") : std::nullopt};
+}
+
+void check_infiniband(Inspection& node, const Rules& rules) {
+  for (const Rule& rule : rules) {
+    std::vector<Link> links;
+    for (const Port& port : ports_of(node, rule))
+      links.push_back(read_port(node, port, rule.lanes.has_value()));
+    judge_links(node, rule, links, "port");
   }
 }
 
-Suggestions suggest_infiniband(const Inspection& node) {
+Result<> understand_infiniband(Rule& rule) {
+  constexpr double kMostPortsOfAnAdapter = 4;
+  constexpr double kMostPorts = 24;  // the slowest rate in use is 25
+  rule.item = replace_all(replace_all(rule.item, kAdapters, ""), "/ports/", "/");
+  rule.item = replace_all(rule.item, ":", "/");  // as UCX and NCCL write a port
+  if (rule.ignores) return Ok{};
+  if (is_numbered(rule.item, "ib"))
+    return fail("{} is a network interface; use the check `interface`, or an adapter such as mlx5_0",
+                quote(rule.item));
+  if (rule.item.ends_with("/0"))
+    return fail("ports are numbered from 1, so there is no {}", quote(rule.item));
+  NW_TRY(check_link_count(rule, !rule.names_one()          ? kMostPorts
+                                : contains(rule.item, '/') ? 1
+                                                           : kMostPortsOfAnAdapter));
+  return check_device_pattern({.item = rule.item}, "port");
+}
+
+Suggestions suggest_infiniband(Inspection& node) {
   Suggestions rows;
-  for (const Port& port : read_ports(node.root, "")) {
-    if (port.state == "ACTIVE")
-      rows.emplace_back(port.name, port.gbps > 0 ? formatted("{:g}Gbps", port.gbps) : "1");
+  for (const Port& port : find_ports(node)) {
+    const Link link = read_port(node, port, true);
+    if (link.bad_state.empty())
+      rows.push_back({link.name, (link.gbps > 0 ? formatted("{:g}Gbps", link.gbps.value_or(0)) : "1") +
+                                     (link.lanes ? formatted(" x{:g}", *link.lanes) : "")});
   }
   return rows;
 }
 
 }  // namespace
 
-constexpr Check kInfinibandCheck{"infiniband", Check::Item::pattern, "count rate", check_infiniband,
-                                 suggest_infiniband};
+constexpr Check kInfinibandCheck{.name = "infiniband",
+                                 .item = Check::Item::pattern,
+                                 .expectations = "count rate lanes layer up",
+                                 .run = check_infiniband,
+                                 .understand = understand_infiniband,
+                                 .suggest = suggest_infiniband};
 
 }  // namespace nodeward::health

@@ -1,164 +1,202 @@
-// File systems that are missing, read-only, full or hung.
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
-#include <climits>
+// File systems that are dead, read-only, missing or full.
+//
+// With no row, only this node's own disks are looked at. What hosts share would close them all at once, and
+// what a user can mount would let that user close the host.
+#include <set>
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "collectors/collector.hpp"
-#include "collectors/health/check.hpp"
-#include "collectors/mounts.hpp"
+#include "collectors/health/backing.hpp"
+#include "collectors/health/file_system.hpp"
+#include "collectors/health/space.hpp"
 
 namespace nodeward::health {
 namespace {
 
+using collectors::is_at_or_below;
 using collectors::Mount;
-using Mounts = std::vector<Mount>;
+using collectors::MountTable;
 
-constexpr std::string_view kDiskTypes = "ext2 ext3 ext4 xfs btrfs";
-constexpr std::string_view kOtherDataTypes =
-    "zfs nfs nfs4 lustre gpfs beegfs ceph cifs panfs wekafs fuse.glusterfs";
-constexpr const char* kWritable = "it writable";
+constexpr std::string_view kSharedTypes =
+    "nfs nfs4 lustre gpfs beegfs ceph cifs panfs wekafs fuse.glusterfs gfs2 ocfs2";
+constexpr const char* kReadOnly = "it read-only";
 
-// The last one hides the others.
-const Mount* mount_at(const Mounts& mounts, const std::string& point) {
-  const auto found =
-      std::find_if(mounts.rbegin(), mounts.rend(), [&](const Mount& each) { return each.point == point; });
-  return found == mounts.rend() || found->type == "autofs" ? nullptr : &*found;
+MountTable read_fstab(Inspection& node) { return collectors::parse_fstab(node.read_once("/etc/fstab")); }
+
+// udisks and its like give a user's stick or image these options.
+bool is_own_disk(Inspection& node, const Mount& mount) {
+  if (!mount.is_on_disks()) return false;
+  const Backing backing = backing_of(node.root(), mount);
+  const bool may_be_a_users = backing == Backing::movable || is_at_or_below(mount.point, "/media") ||
+                              is_at_or_below(mount.point, "/run/media");
+  return backing != Backing::remote &&
+         !(may_be_a_users && mount.has_option("nosuid") && mount.has_option("nodev"));
+}
+
+// The first mount of the whole of each file system. The others are bind mounts, with options of their own.
+std::vector<const Mount*> main_mounts(const MountTable& mounts) {
+  std::map<std::pair<collectors::DeviceNumber, std::string>, const Mount*> chosen;
+  for (const Mount& mount : mounts.all()) {
+    if (!mount.is_on_disks()) continue;
+    const Mount*& main = chosen[{mount.number, mount.id.empty() ? mount.source : ""}];
+    if (main == nullptr || mount.directory.size() < main->directory.size()) main = &mount;
+  }
+  std::vector<const Mount*> mains;
+  for (const auto& [key, mount] : chosen) mains.push_back(mount);
+  return mains;
 }
 
 // The kernel has made it read-only though nobody asked, or /etc/fstab wants it writable. A diskless node
 // may keep a read-only root with an ordinary /etc/fstab.
-bool has_lost_writes(const Mount& mount, const Mounts& mounts, const Mounts& fstab) {
-  if (!mount.is_file_system_read_only || !contains(words(kDiskTypes), mount.type)) return false;
-  const Mount* const wanted = mount_at(fstab, mount.point);
-  if (wanted != nullptr && mount.point != "/") return !wanted->is_read_only();
-  return std::ranges::none_of(
-      mounts, [&](const Mount& each) { return each.number == mount.number && each.is_mounted_read_only; });
+bool has_lost_writes(Inspection& node, const Mount& main) {
+  if (!main.is_file_system_read_only) return false;
+  const MountTable fstab = read_fstab(node);
+  const Mount* const wanted = fstab.at(main.point);
+  return !(wanted != nullptr && main.point != "/" ? *wanted : main).is_mounted_read_only();
 }
 
-// Returns errno, or 0 if the file system takes writes. No file can have so long a name, so nothing is
-// removed and no disk is used. But the call first asks for write access, and waits for a frozen file system.
-int try_write_access(const std::string& directory, const Mount& mount, const std::string& root) {
-  if (::rmdir(formatted("{}/{}", directory, std::string(NAME_MAX + 1, 'x')).c_str()) != 0 && errno == EROFS)
-    return EROFS;
-  if (mount.type != "ext4") return 0;
-  // After an error, ext4 on some kernels still says rw. Only a write tells.
-  for (const std::string& device : collectors::source_devices(root, mount)) {
-    if (parse_number(read_attribute(formatted("{}/sys/fs/ext4/{}/errors_count", root, device))) > 0 &&
-        !Fd{::open(directory.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600)} &&
-        (errno == EROFS || errno == EIO))
-      return errno;
+void check_own_disk(Inspection& node, const Mount& main, bool is_hidden) {
+  if (main.is_file_system_read_only) {
+    if (has_lost_writes(node, main) && !report_lost_device(node, main.point, main))
+      node.fault(main.point, kWritable, kReadOnly);
+  } else if (is_hidden) {
+    report_lost_device(node, main.point, main);
+  } else if (const auto space = examine_file_system(node, main.point, main); space && space->is_read_only) {
+    // An administrator may have remounted it since the pass began. The next pass then judges that.
+    const Mount* const now = node.mounts().at(main.point);
+    if (now != nullptr && now->options == main.options) node.fault(main.point, kWritable, kReadOnly);
   }
-  return 0;
 }
 
-void check_space(const Inspection& node, const Rule& rule, const struct statvfs& space) {
-  const double free_mb =
-      static_cast<double>(space.f_bavail) * static_cast<double>(space.f_frsize) / collectors::kBytesPerMb;
-  const double free_percent = 100 * static_cast<double>(space.f_bavail) / static_cast<double>(space.f_blocks);
-  if (space.f_files > 0 && space.f_favail == 0) return node.fault(rule.item, "free inodes", "it full");
-  if (space.f_blocks > 0 && free_mb < 1 && free_percent < 1)
-    return node.fault(rule.item, "free space", "it full");
-  if (free_mb < rule.size_mb)
-    return node.fault(rule.item, formatted("{:.0f} MB free", rule.size_mb.value_or(0)),
-                      formatted("{:.0f} MB", free_mb));
-  if (free_percent < rule.percent)
-    node.fault(rule.item, formatted("{:g}% free", rule.percent.value_or(0)),
-               formatted("{:.1f}%", free_percent));
+void check_directory(Inspection& node, const Rule& rule, const Mount& mount, bool is_scratch) {
+  const bool needs_writes = !rule.allows_read_only;
+  if (needs_writes && is_read_only_for_jobs(node, mount)) return node.fault(rule.item, kWritable, kReadOnly);
+  const auto space = examine_file_system(node, rule.item, mount);
+  if (!space || !needs_writes) return;
+  if (space->is_read_only) return node.fault(rule.item, kWritable, kReadOnly);
+  if (rule.asks_for_space() || (is_scratch && mount.needs_no_server()))
+    check_space(node, rule, *space, mount.needs_no_server());
 }
 
-void probe(const Inspection& node, const Rule& rule, const Mount& mount) {
-  if (mount.is_read_only() && !rule.allows_read_only) return node.fault(rule.item, kWritable, "it read-only");
-  const std::string directory = node.root + rule.item;
-  // An XFS that has shut itself down fails stat(), but not statvfs().
-  struct stat status {};
-  struct statvfs space {};
-  if (::stat(directory.c_str(), &status) != 0 || ::statvfs(directory.c_str(), &space) != 0) {
-    // A captured root lacks the directory, and we may not be allowed to look.
-    if (errno != ENOENT && errno != EACCES) node.fault(rule.item, "it to work", std::strerror(errno));
-    return;
-  }
-  if (rule.allows_read_only) return;
-  if (const int error = node.root.empty() ? try_write_access(directory, mount, node.root) : 0; error != 0)
-    return node.fault(rule.item, kWritable, error == EROFS ? "it read-only" : std::strerror(error));
-  // A full server would otherwise close every host at once, and no job could clean it up.
-  if (rule.size_mb || rule.percent || mount.source.starts_with("/dev/") || mount.type == "tmpfs" ||
-      mount.type == "zfs")
-    check_space(node, rule, space);
-}
-
-void check_expected_mount(const Inspection& node, const Rule& rule) {
-  if (!node.begin(rule.item)) return;
+void check_expected_mount(Inspection& node, const Rule& rule, bool is_scratch) {
   // Looking inside it first lets an automounter do its work.
-  static_cast<void>(exists(node.root + rule.item + "/."));
-  const std::string point = node.root.empty() ? real_path(rule.item).value_or(rule.item) : rule.item;
-  const Mounts mounts = collectors::read_mounts(node.root);
-  const Mount* const mount = mount_at(mounts, point);
-  mount != nullptr ? probe(node, rule, *mount) : node.fault(rule.item, "a mounted file system", "none");
+  static_cast<void>(exists(node.root() + rule.item + "/."));
+  const auto point = node.root().empty() ? real_path(rule.item) : rule.item;
+  if (!point && errno == EACCES) return node.unknown(rule.item, std::strerror(EACCES));
+  const Mount* const mount = node.mounts().at(point.value_or(rule.item));
+  if (mount == nullptr || mount->type == "autofs")
+    return node.missing(rule.item, "a mounted file system", "none");
+  check_directory(node, rule, Mount{*mount}, is_scratch);
+}
+
+// Whether the node should have mounted this line of /etc/fstab by itself, with no server's help.
+bool is_own_duty(Inspection& node, const Mount& line) {
+  if (line.has_option("noauto") || line.has_option("_netdev")) return false;
+  if (!line.has_option("bind") && !line.has_option("rbind"))
+    return line.needs_no_server() || line.type == "auto";
+  const MountTable fstab = read_fstab(node);
+  const Mount* const source = fstab.holding(line.source);
+  return source == nullptr || source->needs_no_server();
 }
 
 // The first of SCRATCH_DIR that exists.
-void check_scratch(const Inspection& node, const Mounts& mounts, const Mounts& fstab) {
-  const bool is_named =
-      node.settings.scratch_directories != settings::CollectorSettings{}.scratch_directories;
-  for (const std::string& written : node.settings.scratch_directories) {
+void check_scratch(Inspection& node, const Rules& rules) {
+  const std::vector<std::string>& directories = node.settings().scratch_directories;
+  const bool is_named = directories != settings::CollectorSettings{}.scratch_directories;
+  const MountTable& mounts = node.mounts();
+  const MountTable fstab = read_fstab(node);
+  for (const std::string& written : directories) {
     const std::string path = resolve_path("/", written);
-    if (std::ranges::count(node.rules, path, &Rule::item) > 0 || !node.begin(path)) return;
-    if (const auto point = missing_mount_point(node.root, mounts, path))
-      return node.fault(path, formatted("{} mounted, as in /etc/fstab", *point), "it not mounted");
-    const std::optional<Mount> mount = mount_holding(node.root, mounts, path);
-    if (!mount) continue;
-    const Mount* const wanted = mount_at(fstab, mount->point);
-    if (is_named || mount->point != "/")
-      probe(node, {.item = path, .allows_read_only = wanted != nullptr && wanted->is_read_only()}, *mount);
-    return;
+    if (std::ranges::count(rules, path, &Rule::item) > 0) return;
+    if (const Mount* const line = missing_mount(node.root(), mounts, fstab, path)) {
+      if (is_own_duty(node, *line))
+        node.fault(path, formatted("{} mounted, as in /etc/fstab", line->point), "it not mounted");
+      return;
+    }
+    const Mount* const mount = mount_holding(node.root(), mounts, path);
+    if (mount == nullptr) continue;
+    if (!mount->needs_no_server() || (!is_named && mount->point == "/")) return;
+    if (node.until_devices_change("scratch on " + mount->id + mount->source,
+                                  [&] { return mount->is_on_disks() && !is_own_disk(node, *mount); }))
+      return;
+    const Mount* const wanted = fstab.at(mount->point);
+    return check_directory(node,
+                           {.item = path, .allows_read_only = wanted != nullptr && wanted->is_read_only()},
+                           Mount{*mount}, true);
   }
 }
 
-void check_mounts(const Inspection& node) {
-  const Mounts mounts = collectors::read_mounts(node.root);
-  const Mounts fstab = collectors::read_fstab(node.root);
-  std::vector<collectors::DeviceNumber> reported;
-  for (const Mount& mount : mounts) {
-    if (!has_lost_writes(mount, mounts, fstab) || contains(reported, mount.number)) continue;
-    reported.push_back(mount.number);
-    if (std::ranges::count(node.rules, mount.point, &Rule::item) == 0)
-      node.fault(mount.point, kWritable, "it read-only");
+std::vector<Step> plan_mounts(Inspection& node, const Rules& rules) {
+  const MountTable& mounts = node.mount_table();
+  std::set<std::string> named;
+  for (const Rule& rule : rules) named.insert(rule.item);
+  std::vector<Step> steps;
+  for (const Mount* const main : main_mounts(mounts)) {
+    if (named.contains(main->point) || !is_own_disk(node, *main)) continue;
+    const bool is_hidden =
+        mounts.at(main->point)->number != main->number || mounts.at(main->point)->type != main->type;
+    Step step = step_on_path(node, main->point, [mount = *main, is_hidden](Inspection& seen) {
+      check_own_disk(seen, mount, is_hidden);
+    });
+    step.mount_id = main->id;
+    // With no device to watch, as under ZFS, a hang cannot be told from heavy load.
+    step.is_fault_to_hang =
+        mounts.is_reached_without_server(main->point) && (main->number.major != 0 || !step.device.empty());
+    steps.push_back(std::move(step));
   }
-  check_scratch(node, mounts, fstab);
-  for (const Rule& rule : node.rules) check_expected_mount(node, rule);
+  // If its file system hangs, the step above tells.
+  std::set<std::string> scratch;
+  for (const std::string& directory : node.settings().scratch_directories)
+    scratch.insert(resolve_path("/", directory));
+  steps.push_back(step_on_path(node, resolve_path("/", node.settings().scratch_directories.front()),
+                               [rules](Inspection& seen) { check_scratch(seen, rules); }));
+  steps.back().is_fault_to_hang = false;
+  steps.back().mount_id += " scratch";
+  for (const Rule& rule : rules) {
+    steps.push_back(
+        step_on_path(node, rule.item, [rule, is_scratch = scratch.contains(rule.item)](Inspection& seen) {
+          check_expected_mount(seen, rule, is_scratch);
+        }));
+  }
+  return steps;
+}
+
+std::string suggested_expectation(Inspection& node, const Mount& mount) {
+  if (is_read_only_for_jobs(node, mount)) return "ro";
+  if (!mount.is_on_disks() || !contains(node.settings().scratch_directories, mount.point)) return "rw";
+  const auto space = collectors::measure_free_space(node.root() + mount.point);
+  return space && space->total_inodes > 0 && space->inodes > space->total_inodes / 10 ? "rw inodes=1%" : "rw";
 }
 
 // Where the node has an /etc/fstab, a mount that is not in it may be there only for now.
-Suggestions suggest_mounts(const Inspection& node) {
-  const Mounts mounts = collectors::read_mounts(node.root);
-  const Mounts fstab = collectors::read_fstab(node.root);
-  const auto is_below = [](const std::string& path, std::string_view top) {
-    return (path + "/").starts_with(formatted("{}/", top));
-  };
+Suggestions suggest_mounts(Inspection& node) {
+  const MountTable& mounts = node.mounts();
+  const MountTable fstab = read_fstab(node);
   Suggestions rows;
-  for (const Mount& mount : mounts) {
-    const bool is_system = std::ranges::any_of(words("/boot /dev /etc /media /run /snap /var/lib"),
-                                               [&](auto top) { return is_below(mount.point, top); });
-    const bool is_automatic = std::ranges::any_of(mounts, [&](const Mount& each) {
-      return each.type == "autofs" && each.point != mount.point && is_below(mount.point, each.point);
-    });
-    const bool holds_data =
-        contains(words(kDiskTypes), mount.type) || contains(words(kOtherDataTypes), mount.type);
-    const bool is_lasting = fstab.empty() || mount_at(fstab, mount.point) != nullptr || mount.type == "zfs" ||
-                            mount.type == "gpfs" || contains(node.settings.scratch_directories, mount.point);
-    if (holds_data && is_lasting && !is_system && !is_automatic && mount_at(mounts, mount.point) == &mount)
-      rows.emplace_back(mount.point, mount.is_read_only() ? "ro" : "rw");
+  for (const Mount& mount : mounts.all()) {
+    const bool is_system =
+        mount.point == "/" || std::ranges::any_of(words("/boot /dev /etc /media /run /snap /var/lib"),
+                                                  [&](auto top) { return is_at_or_below(mount.point, top); });
+    if (is_system || mounts.at(mount.point) != &mount) continue;
+    const Mount* const above = mounts.holding(directory_name(mount.point));
+    const bool is_automatic = above != nullptr && above->type == "autofs";
+    const bool holds_data = mount.is_on_disks() || contains(words(kSharedTypes), mount.type);
+    const bool is_lasting = fstab.all().empty() || fstab.at(mount.point) != nullptr || mount.type == "zfs" ||
+                            mount.type == "gpfs" ||
+                            contains(node.settings().scratch_directories, mount.point);
+    if (holds_data && is_lasting && !is_automatic)
+      rows.push_back({mount.point, suggested_expectation(node, mount),
+                      !mount.is_on_disks() || backing_of(node.root(), mount) == Backing::remote});
   }
   return rows;
 }
 
 }  // namespace
 
-constexpr Check kMountCheck{"mount", Check::Item::path, "access size percent", check_mounts, suggest_mounts};
+constexpr Check kMountCheck{.name = "mount",
+                            .item = Check::Item::path,
+                            .expectations = "access size space",
+                            .plan = plan_mounts,
+                            .suggest = suggest_mounts};
 
 }  // namespace nodeward::health

@@ -1,5 +1,6 @@
 // A site's own program, such as NHC. Exit status 0 means that the node is sound.
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,11 +27,35 @@ bool read_some_output(Fd& pipe, int wait_ms, std::string& output) {
   return count > 0;
 }
 
+// While it lives, a request to exit waits until the program and its children have been killed.
+class DelayedExit {
+ public:
+  DelayedExit() {
+    ::sigemptyset(&signals_);
+    for (const int signal : kSignals) ::sigaddset(&signals_, signal);
+    ::sigprocmask(SIG_BLOCK, &signals_, nullptr);
+  }
+  DelayedExit(const DelayedExit&) = delete;
+  DelayedExit& operator=(const DelayedExit&) = delete;
+  ~DelayedExit() { ::sigprocmask(SIG_UNBLOCK, &signals_, nullptr); }
+
+  static bool is_requested() {
+    sigset_t pending;
+    ::sigpending(&pending);
+    return std::ranges::any_of(kSignals, [&](int signal) { return ::sigismember(&pending, signal) == 1; });
+  }
+
+ private:
+  static constexpr std::array kSignals{SIGTERM, SIGINT, SIGHUP};
+
+  sigset_t signals_{};
+};
+
 // Returns what went wrong, or nothing.
 Result<std::string> run_program(const Inspection& node, const Rule& rule) {
   const std::vector<std::string_view> argv = words(rule.item);
   if (::geteuid() == 0)
-    NW_TRY(check_only_administrators_can_change(std::string{argv.front()}, node.settings.administrators));
+    NW_TRY(check_only_administrators_can_change(std::string{argv.front()}, node.settings().administrators));
   // A LIM gives its ELIM the highest priority.
   if (::getpriority(PRIO_PROCESS, 0) < 0) ::setpriority(PRIO_PROCESS, 0, 0);
   Pipe pipe = NW_TRY(make_pipe());
@@ -43,6 +68,8 @@ Result<std::string> run_program(const Inspection& node, const Rule& rule) {
       .signal_at_parents_death = SIGKILL,
       .resets_signal_handling = true};
   ::sigemptyset(&spec.blocked_signals.emplace());
+  const DelayedExit delayed;
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const pid_t pid = NW_TRY(start_child(spec));
   pipe.write_end = Fd{};
 
@@ -50,11 +77,11 @@ Result<std::string> run_program(const Inspection& node, const Rule& rule) {
   siginfo_t end{};
   const TimePoint limit = Clock::now() + rule.time_limit();
   while (::waitid(P_PID, static_cast<id_t>(pid), &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0 &&
-         Clock::now() < limit)
+         Clock::now() < limit && !DelayedExit::is_requested())
     read_some_output(pipe.read_end, 20, output);
   ::kill(-pid, SIGKILL);
-  // If it cannot be killed, we hang with it, and so no second copy is started.
-  ::waitpid(pid, nullptr, 0);
+  // If it or a child of it cannot be killed, we hang too, and so no second copy is started.
+  while (::waitpid(-pid, nullptr, 0) > 0) continue;
   if (end.si_pid == 0) return formatted("it still running after {:g} s", to_seconds(rule.time_limit()));
   if (end.si_code == CLD_EXITED && end.si_status == 0) return std::string{};
   read_some_output(pipe.read_end, 0, output);
@@ -63,13 +90,12 @@ Result<std::string> run_program(const Inspection& node, const Rule& rule) {
                    lines.empty() ? "" : ": ", lines.substr(lines.rfind('\n') + 1));
 }
 
-void check_programs(const Inspection& node) {
-  for (const Rule& rule : node.rules) {
-    if (!node.begin(rule.item)) continue;
+// A program that cannot be run is a mistake in the settings, which all hosts share.
+void check_programs(Inspection& node, const Rules& rules) {
+  for (const Rule& rule : rules) {
     const Result<std::string> failure = run_program(node, rule);
-    if (!failure || !failure->empty())
-      node.fault(rule.item, "exit status 0",
-                 failure ? *failure : "that it cannot be run: " + failure.error().message);
+    if (!failure) node.unknown(rule.item, "it cannot be run: " + failure.error().message);
+    if (failure && !failure->empty()) node.fault(rule.item, "exit status 0", *failure);
   }
 }
 

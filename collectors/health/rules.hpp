@@ -9,11 +9,7 @@ namespace nodeward::health {
 Result<> check_row(const settings::HealthRow& row);
 
 // Of several rows for one item, the last counts.
-std::vector<Rule> rules_for(const Check& check, const settings::CollectorSettings& settings);
-
-// What a check is given, without `begin` and `report`.
-Inspection inspection_for(const Check& check, const std::string& root,
-                          const settings::CollectorSettings& settings);
+Rules rules_for(const Check& check, const settings::CollectorSettings& settings);
 
 // A Health table that expects of `host` what the node has now.
 std::string suggested_table(const std::string& host, const std::string& root,

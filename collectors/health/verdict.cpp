@@ -16,7 +16,8 @@ std::vector<std::string> Verdict::update(const std::vector<Finding>& seen, TimeP
       if (is_same) sign.finding.first_seen = std::min(finding.first_seen, earlier->second.finding.first_seen);
       sign.has_progressed = earlier->second.has_progressed || !is_same;
     }
-    const bool counts = !finding.may_pass || finding.last_seen - sign.finding.first_seen >= kPatience;
+    const bool counts =
+        finding.kind == Finding::Kind::fault || finding.last_seen - sign.finding.first_seen >= kPatience;
     signs.emplace(finding.subject, std::move(sign));
     if (!counts || !confirmed.insert(finding.subject).second) continue;
     if (faults_.insert_or_assign(finding.subject, Fault{finding}).second)

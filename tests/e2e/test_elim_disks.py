@@ -57,6 +57,8 @@ def test_busy(tmp_path, before, after, busy):
         ("sdb", {"bus": "pci0/host7/target7:0:0"}, "SRP"),
         ("sdb", {"bus": "pci0/usb2/2-1/host6"}, "USB"),
         ("sdb", {"files": {"removable": 1}}, "removable"),
+        ("sdb", {"files": {"removable": 1, "size": 0}}, "removable"),
+        ("sdb", {"files": {"removable": 1, "size": 1 << 32}}, "hdd"),  # a RAID controller's volume
         ("sdb", {"files": {"size": 0}}, "empty"),
         ("nvme1n1", {"files": {"device/transport": "tcp"}}, "over fabrics"),
         ("nvme1n1", {"files": {"device/nvme4/transport": "rdma"}}, "over fabrics"),

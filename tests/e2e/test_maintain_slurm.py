@@ -5,17 +5,10 @@ import json
 import pytest
 from harness import BIND, NODEWARD, wait_until, write
 from rollouts import Maintainer, entered
-from slurm import Slurm
+from slurm import RESTART_SLURMD, Slurm
 from tasks import CPUS, PROBE, masks
 
 pytestmark = pytest.mark.peers
-
-# With -b, slurmd's first report falls in the very second of its boot, and rounding can then make Slurm take
-# the next for another reboot. So, as after a real boot, the controller hears of the node 2 s later.
-RESTART_SLURMD = """pid=$(cat /run/slurm/$NODEWARD_HOST.pid); kill $pid
-while kill -0 $pid 2>/dev/null; do sleep 0.1; done
-head=$(cat /run/slurmctld.pid); kill -STOP $head; slurmd -b -N $NODEWARD_HOST; sleep 2; kill -CONT $head
-"""
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ namespace {
 
 // A load of 95% from `start` for `length` seconds. Returns the time of the first look that shows a rise.
 std::optional<double> noticed_at(double start, double length) {
-  const double period = to_seconds(RecentLoad::kPeriod);
+  const double period = to_seconds(std::chrono::seconds{2});
   std::deque<double> looks;
   for (int number = 1; number < 30; ++number) {
     const double end = number * period;

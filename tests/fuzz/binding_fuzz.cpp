@@ -9,5 +9,6 @@ void nodeward::fuzz(const std::string& input) {
     require(union_of(claim->plan).held().includes(claim->held_cpus()));
   }
   for (const auto& task : bind::parse_affinity_file(input, "n1").value_or({})) require(!task.cpus.empty());
-  if (const auto process = bind::parse_process_stat(input)) require(process->name.size() < input.size());
+  if (const auto process = collectors::parse_process_stat(input))
+    require(process->name.size() < input.size());
 }

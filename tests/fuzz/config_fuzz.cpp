@@ -32,7 +32,7 @@ void nodeward::fuzz(const std::string& input) {
   edit(text, *document);
   const auto own = settings::parse_nodeward_conf(
       *document, {settings::Scope::all, "node07.example.org", elim::vocabulary()});
-  require(own || own.error().message.starts_with("/nonexistent/conf:"));
+  require(own.mistakes.empty() || own.mistakes.front().starts_with("/nonexistent/conf:"));
 
   // Each reader passes over the sections of the others. The two Host sections differ, so they take turns.
   config::Documents files{.lsf_shared = *document, .lsb_params = *document, .lsb_queues = *document};

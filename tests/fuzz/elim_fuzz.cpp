@@ -23,5 +23,11 @@ void nodeward::fuzz(const std::string& input) {
     const double busy = figures_of(*change, std::chrono::seconds{1}).busy_percent;
     require(busy >= 0 && busy <= 100);
   }
-  for (const collectors::Mount& mount : collectors::parse_mounts(input)) require(!mount.point.empty());
+  for (const collectors::MountTable& table :
+       {collectors::parse_mounts(input), collectors::parse_fstab(input)}) {
+    for (const collectors::Mount& mount : table.all()) {
+      require(table.holding(mount.point) != nullptr);
+      require(table.at(mount.point)->needs_no_server() || !table.is_reached_without_server(mount.point));
+    }
+  }
 }

@@ -1,5 +1,6 @@
 """A QEMU guest with no disk image or network: two sockets, each a NUMA node of two cores with two threads."""
 
+import lzma
 import os
 import re
 import shutil
@@ -13,31 +14,46 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "node
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev; mount -t proc proc /proc; mount -t sysfs sys /sys
+for module in /modules/*; do insmod "$module"; done 2>/dev/null
 stty -F /dev/ttyS1 -opost
 PATH=/bin sh /job.sh >/dev/ttyS1 2>&1
 poweroff -f
 """
 
 
-def kernel():
-    """$NODEWARD_KERNEL, else Debian's cloud kernel: fetched once and unpacked, never installed."""
-    image = Path(os.environ.get("NODEWARD_KERNEL") or CACHE / "vmlinuz")
-    if image.exists():
-        return image
+def kernel(series):
+    """A directory with Debian's cloud kernel, such as 6.1: fetched once and unpacked, never installed.
+
+    NODEWARD_KERNEL may name another directory that has boot/vmlinuz* and lib/modules.
+    """
+    home = Path(os.environ.get("NODEWARD_KERNEL") or CACHE / f"linux-{series}")
+    if home.exists():
+        return home
     CACHE.mkdir(parents=True, exist_ok=True)
-    script = f"""set -e; work=$(mktemp -d); trap 'rm -r "$work"' EXIT; cd "$work"
-        apt-get download $(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {{print $2}}')
-        dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards './boot/vmlinuz*'
-        mv boot/vmlinuz* '{image}.new'; mv '{image}.new' '{image}'"""
+    script = f"""set -e; work=$(mktemp -d -p '{CACHE}'); trap 'rm -r "$work"' EXIT; cd "$work"
+        names=$(apt-cache search --names-only '^linux-image-{series}[.][0-9].*-cloud-amd64$')
+        apt-get download "$(echo "$names" | cut -d' ' -f1 | sort -V | tail -1)"
+        dpkg-deb -x ./*.deb new; [ -d new/lib ] || ln -s usr/lib new/lib
+        depmod -b new "$(ls new/lib/modules)"; mv -T new '{home}' || [ -d '{home}' ]"""
     fetched = subprocess.run(["sh", "-c", script], capture_output=True, text=True)
     if fetched.returncode != 0:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             f"no kernel for the guest; run apt-get update, or set NODEWARD_KERNEL: {fetched.stderr}"
         )
-    return image
+    return home
 
 
-def boot(work, script, programs, more_hardware=""):
+def copy_modules(home, names, tree):
+    """Numbered in the order in which they must be loaded."""
+    version = next((home / "lib/modules").iterdir()).name
+    shown = run("modprobe", "-d", home, "-S", version, "--show-depends", "-a", *names).stdout
+    for number, path in enumerate(dict.fromkeys(re.findall(r"insmod (\S+)", shown))):
+        opener = lzma.open if path.endswith(".xz") else open
+        with opener(path, "rb") as module:
+            write(tree / f"modules/{number:03}.ko", module.read())
+
+
+def boot(work, script, programs, more_hardware="", series="6.1", modules=()):
     """Runs the shell script in the guest, with `programs` on its PATH, and returns what it printed.
 
     `more_hardware` is options for QEMU.
@@ -51,6 +67,8 @@ def boot(work, script, programs, more_hardware=""):
         shutil.copy(program, tree / "bin")
     for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *programs, status=None).stdout)):
         write(tree / library[1:], Path(library).read_bytes(), 0o755)
+    if modules:
+        copy_modules(kernel(series), modules, tree)
     write(tree / "init", INIT, 0o755)
     shutil.copy(script, tree / "job.sh")
     run("sh", "-c", "find . | bin/busybox cpio -o -H newc >../initrd", cwd=tree)
@@ -70,7 +88,7 @@ def boot(work, script, programs, more_hardware=""):
         *machine.split(),
         *more_hardware.split(),
         "-kernel",
-        kernel(),
+        next(kernel(series).glob("boot/vmlinuz*")),
         "-append",
         options,
     ]

@@ -11,7 +11,7 @@
 #include "agent/base/fd.hpp"
 #include "agent/base/id_set.hpp"
 #include "agent/base/text.hpp"
-#include "agent/cores/bind/processes.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward {
 namespace {
@@ -102,7 +102,7 @@ class Storm {
   }
 
   Result<> note_task(Launch& launch) {
-    const IdSet cpus = NW_TRY(IdSet::parse(bind::environment_of(launch.pid).get("LSB_BIND_CPU_LIST")));
+    const IdSet cpus = NW_TRY(IdSet::parse(collectors::environment_of(launch.pid).get("LSB_BIND_CPU_LIST")));
     if (cpus.empty()) return fail("a task is not bound");
     for (const Launch& other : all_) {
       if (other.cpus.overlaps(cpus)) return fail("two tasks hold CPUs {}", (other.cpus & cpus).ranges());

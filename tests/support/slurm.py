@@ -1,5 +1,6 @@
 """A real Slurm cluster in a sandbox. `with Slurm() as rig: rig.run("srun", "true")`."""
 
+import os
 import shutil
 import time
 
@@ -25,18 +26,29 @@ RebootProgram=/bin/true
 """
 SWITCHES = ["cu1 Nodes=n[1-2]", "cu2 Nodes=n[3-5]", "cu3 Nodes=n[6-9]", "top Switches=cu[1-3]"]
 
+# With -b, slurmd's first report falls in the very second of its boot, and rounding can then make Slurm take
+# the next for another reboot. So, as after a real boot, the controller hears of the node 2 s later.
+RESTART_SLURMD = """pid=$(cat /run/slurm/$NODEWARD_HOST.pid); kill $pid
+while kill -0 $pid 2>/dev/null; do sleep 0.1; done
+head=$(cat /run/slurmctld.pid); kill -STOP $head; slurmd -b -N $NODEWARD_HOST; sleep 2; kill -CONT $head
+"""
+
 
 class Slurm(Sandbox):
     """Nodes n1, n2... of 2 slots each, in partition p. Nine of them sit below the switches cu1 to cu3.
 
     All share this machine's CPUs and one host name; a job finds its node in SLURMD_NODENAME.
+    NODEWARD_SLURM may name the prefix of another release of Slurm.
     """
 
-    def __init__(self, nodes: int = 9, conf: str = "") -> None:
+    def __init__(self, nodes: int = 9, conf: str = "", files: dict[str, str] | None = None) -> None:
         super().__init__()
         self.nodes = [f"n{number}" for number in range(1, nodes + 1)]
         self.conf = conf
+        self.files = files or {}
         self.env["SLURM_CONF"] = f"{HOME}/slurm.conf"
+        if prefix := os.environ.get("NODEWARD_SLURM"):
+            self.env["PATH"] = f"{prefix}/sbin:{prefix}/bin:{self.env['PATH']}"
 
     def set_up(self) -> None:
         for program in ("munged", "slurmctld", "slurmd", "srun"):
@@ -51,6 +63,12 @@ class Slurm(Sandbox):
             lines.append("TopologyPlugin=topology/tree")
             self.path(f"{HOME}/topology.conf").write_text("".join(f"SwitchName={row}\n" for row in SWITCHES))
         self.path(f"{HOME}/slurm.conf").write_text("\n".join(lines) + "\n")
+
+        self.path(f"{HOME}/cgroup.conf").write_text(
+            "CgroupPlugin=disabled\n" * ("NODEWARD_SLURM" in os.environ)
+        )
+        for name, text in self.files.items():
+            self.path(f"{HOME}/{name}").write_text(text)
 
         self.run("mungekey", "-c", "-k", "munge.key", cwd=HOME)
         self.run("munged", *(f"--{kind}-file={HOME}/munge.{kind}" for kind in ("key", "log", "seed")))

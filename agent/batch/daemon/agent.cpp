@@ -198,9 +198,9 @@ void Agent::on_welcome(protocol::Welcome welcome) {
 }
 
 void Agent::restart_sampler() {
-  Result<settings::NodewardConf> config = settings_.read_nodeward_conf();
-  if (config) config_ = std::move(*config);
-  if (!config) log_error(config.error().message + "\ngoing on with the old settings");
+  config_ = settings_.read_nodeward_conf();
+  for (const std::string& mistake : config_.mistakes) log_error(mistake);
+  for (const std::string& mistake : settings_.mistakes) log_error(mistake);
   const syntax::SiteFiles files{settings_.environment};
   const settings::SiteResources site =
       settings_.conf_directory.empty() ? settings::SiteResources{} : settings::SiteResources::read(files);

@@ -109,7 +109,9 @@ std::string DispatcherService::state() const {
 Result<protocol::Outcomes> DispatcherService::reconfigure(const protocol::Reconfigure& request) {
   protocol::Outcomes warnings;
   const Warn collect = [&](std::string_view warning) { warnings.lines.emplace_back(true, warning); };
-  NW_TRY(settings_.read_nodeward_conf());
+  const settings::NodewardConf own = settings_.read_nodeward_conf();
+  if (request.only_checks) NW_TRY(own.check_no_mistakes());
+  for (const std::string& mistake : own.mistakes) collect(mistake);
   config::Cluster cluster = NW_TRY(read_cluster(settings_, collect));
   if (request.only_checks) return warnings;
   for (const auto& [is_fine, warning] : warnings.lines) log_warning(warning);

@@ -21,6 +21,11 @@ std::string absolute(const std::string& path) {
   return absolute_path(path);
 }
 
+settings::NodewardConf parse_settings(const std::vector<std::string>& paths, const std::string& host) {
+  return settings::parse_nodeward_conf(syntax::read_documents(paths),
+                                       {settings::Scope::node, host, elim::vocabulary()});
+}
+
 Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
   Environment& environment = settings.environment;
   const std::string chosen = absolute(arguments.last("dir").value_or(""));
@@ -40,11 +45,9 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
       !conf.empty() && !written.empty())
     conf = written;
   if (!exists(conf) && arguments.has("conf")) return fail_errno("--conf {}", printable(conf));
+  settings.finds_settings_by.set("LSF_ENVDIR", conf);
   if (!exists(conf)) conf = settings.is_shared && exists(kSystemConfiguration) ? kSystemConfiguration : "";
   if (!conf.empty()) environment.set("LSF_ENVDIR", conf);
-  if (!conf.empty()) settings.nodeward_conf = conf + "/nodeward.conf";
-  if (settings.is_shared && !exists(settings.nodeward_conf))
-    settings.nodeward_conf = formatted("{}/nodeward.conf", kSystemConfiguration);
 
   settings.job_variables = {
       {std::string{net::kDirectoryVariable}, settings.is_shared ? "" : settings.directory},
@@ -61,21 +64,27 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
 
 Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
   settings::AgentSettings& links = settings.links;
-  const settings::NodewardConf config = NW_TRY(settings.read_nodeward_conf());
-  // The site's file configures the site's service. It does not apply to an instance that a user starts with
+  // The site's files configure the site's service. They do not apply to an instance that a user starts with
   // the site's LSF_ENVDIR.
-  if (settings.is_shared || arguments.has("conf")) links = config.agent;
+  if (settings.is_shared) {
+    links = settings.read_nodeward_conf().agent;
+  } else if (arguments.has("conf")) {
+    links = parse_settings({settings.conf_directory + "/nodeward.conf"}, settings.host).agent;
+  }
   const bool is_named = !links.dispatcher.empty() && links.dispatcher != "Y";
-  const bool dispatches =
-      is_named ? syntax::same_host(links.dispatcher, settings.host) : links.dispatcher == "Y";
+  bool dispatches = is_named ? syntax::same_host(links.dispatcher, settings.host) : links.dispatcher == "Y";
   if (is_named) (dispatches ? links.join : links.listen).clear();
   if (arguments.has("join") || arguments.has("listen")) {
     links.join = arguments.last("join").value_or("");
     links.listen = arguments.last("listen").value_or("");
   } else if (dispatches && !links.join.empty()) {
-    return fail(
-        "{}: DISPATCHER=Y and JOIN exclude each other; in a file that all nodes share, write DISPATCHER=HOST",
-        settings.nodeward_conf);
+    const Error clash = fail(
+        "nodeward.conf: DISPATCHER=Y and JOIN exclude each other; in a file that all nodes share, write "
+        "DISPATCHER=HOST");
+    if (!settings.is_shared) return clash;
+    settings.mistakes.push_back(clash.message + ". Until then this node runs no jobs");
+    dispatches = false;
+    links.join = links.listen = "";
   }
   if (!links.join.empty() && !links.listen.empty()) return fail("a node either listens or joins, not both");
   links.key_file = absolute(arguments.last("key").value_or(links.key_file));
@@ -86,17 +95,15 @@ Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
   using enum DaemonSettings::Role;
   const bool is_dispatcher = dispatches || !settings.is_shared || arguments.has("listen");
   settings.role = !links.join.empty() ? member : is_dispatcher ? dispatcher : monitor;
-  if (settings.role == monitor && !links.listen.empty())
-    return fail("{}: LISTEN needs DISPATCHER=Y", settings.nodeward_conf);
+  if (settings.role == monitor && !std::exchange(links.listen, "").empty())
+    settings.mistakes.emplace_back("nodeward.conf: LISTEN has no effect without DISPATCHER=Y");
   return Ok{};
 }
 
 }  // namespace
 
-Result<settings::NodewardConf> DaemonSettings::read_nodeward_conf() const {
-  if (!exists(nodeward_conf)) return settings::NodewardConf{};
-  return settings::parse_nodeward_conf(NW_TRY(syntax::read_document(nodeward_conf)),
-                                       {settings::Scope::node, host, elim::vocabulary()});
+settings::NodewardConf DaemonSettings::read_nodeward_conf() const {
+  return parse_settings(syntax::SiteFiles{finds_settings_by}.nodeward_confs(), host);
 }
 
 bool is_host_name(std::string_view name) {

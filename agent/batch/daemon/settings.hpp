@@ -17,16 +17,17 @@ struct DaemonSettings {
   std::string host;
   std::string directory;
   std::string socket;
-  std::string conf_directory;     // empty: none
-  std::string nodeward_conf;      // need not exist
-  settings::AgentSettings links;  // with the options applied
+  std::string conf_directory;         // empty: none
+  Environment finds_settings_by;      // the variables by which nodeward.conf is looked for
+  settings::AgentSettings links;      // with the options applied
+  std::vector<std::string> mistakes;  // keys that contradict each other
   // For ELIMs and the ledger: ours, with LSF_ENVDIR and NODEWARD_LEDGER as they should be.
   Environment environment;
   std::vector<std::pair<std::string, std::string>> job_variables;
   std::vector<std::pair<std::string, std::string>> job_defaults;  // for a job that lacks them
 
-  // Reads the file again.
-  [[nodiscard]] Result<settings::NodewardConf> read_nodeward_conf() const;
+  // Reads the files again.
+  [[nodiscard]] settings::NodewardConf read_nodeward_conf() const;
 };
 
 Result<DaemonSettings> make_settings(const Arguments& arguments, Environment environment);

@@ -45,7 +45,7 @@ bool JobProcesses::follow() {
   return false;
 }
 
-void JobProcesses::add(const bind::ProcessStat& process) {
+void JobProcesses::add(const collectors::ProcessStat& process) {
   if (known_.try_emplace(process.pid, Known{process, cpu_nanoseconds_of(process.pid)}).second)
     is_settled_ = false;
 }
@@ -53,7 +53,7 @@ void JobProcesses::add(const bind::ProcessStat& process) {
 // A process's CPU time is read before its children are looked for. So any later fork shows as a change.
 void JobProcesses::look() {
   for (const auto& [pid, known] : std::exchange(known_, {})) {
-    const auto process = bind::process_stat(std::to_string(pid));
+    const auto process = collectors::process_stat(std::to_string(pid));
     if (process && process->start_ticks == known.stat.start_ticks) add(*process);
   }
   constexpr int kMaxRounds = 3;
@@ -72,7 +72,7 @@ void JobProcesses::add_listed_children() {
       for (const std::string_view child : words(children)) {
         const auto process = known_.contains(parse_integer<pid_t>(child).value_or(0))
                                  ? std::nullopt
-                                 : bind::process_stat(child);
+                                 : collectors::process_stat(child);
         if (!process) continue;
         add(*process);
         parents.push_back(process->pid);
@@ -84,14 +84,15 @@ void JobProcesses::add_listed_children() {
 void JobProcesses::add_from_new_pids() {
   constexpr pid_t kWidestWindow = 30'000;
   const pid_t last = last_pid_given();
-  std::vector<bind::ProcessStat> candidates;
+  std::vector<collectors::ProcessStat> candidates;
   if (last == 0 || last < window_start_ || last - window_start_ > kWidestWindow ||
       Clock::now() > window_moved_ + std::chrono::seconds{10}) {
-    candidates = bind::visible_processes();
+    candidates = collectors::visible_processes();
   } else {
     for (pid_t pid = window_start_ + 1; pid <= last; ++pid) {
       if (seen_in_window_.contains(pid) || !cpu_nanoseconds_of(pid)) continue;
-      if (auto process = bind::process_stat(std::to_string(pid))) candidates.push_back(std::move(*process));
+      if (auto process = collectors::process_stat(std::to_string(pid)))
+        candidates.push_back(std::move(*process));
       seen_in_window_.insert(pid);
     }
   }
@@ -107,9 +108,9 @@ void JobProcesses::move_window(pid_t last_pid) {
   std::erase_if(seen_in_window_, [&](pid_t pid) { return pid <= window_start_ || pid > last_pid; });
 }
 
-void JobProcesses::add_descendants_among(const std::vector<bind::ProcessStat>& candidates) {
-  std::multimap<pid_t, const bind::ProcessStat*> by_parent;
-  for (const bind::ProcessStat& process : candidates) by_parent.emplace(process.parent, &process);
+void JobProcesses::add_descendants_among(const std::vector<collectors::ProcessStat>& candidates) {
+  std::multimap<pid_t, const collectors::ProcessStat*> by_parent;
+  for (const collectors::ProcessStat& process : candidates) by_parent.emplace(process.parent, &process);
   std::vector<pid_t> parents{::getpid()};
   for (const auto& [pid, known] : known_) parents.push_back(pid);
   for (std::size_t at = 0; at < parents.size(); ++at) {
@@ -136,7 +137,7 @@ void JobProcesses::signal(int signal) {
 void JobProcesses::kill_the_rest() {
   look();
   // Neither way of looking is proof against every race, and a child that was missed would hold the slots.
-  if (known_.empty()) add_descendants_among(bind::visible_processes());
+  if (known_.empty()) add_descendants_among(collectors::visible_processes());
   signal(SIGKILL);
 }
 
@@ -144,7 +145,7 @@ bool JobProcesses::some_process_handles(int signal) {
   look();
   for (const auto& [pid, known] : known_) {
     for (const char* key : {"SigCgt", "SigBlk"}) {
-      const std::string mask = bind::status_field(std::to_string(pid), key);
+      const std::string mask = collectors::status_field(std::to_string(pid), key);
       if ((std::strtoull(mask.c_str(), nullptr, 16) >> (signal - 1) & 1U) != 0) return true;
     }
   }
@@ -155,7 +156,7 @@ double JobProcesses::memory_mb(bool is_exact) const {
   std::uint64_t kb = 0;
   for (const auto& each : known_) {
     const auto field = [&](const char* file, const char* key) {
-      return bind::status_number(each.first, key, file);
+      return collectors::status_number(each.first, key, file);
     };
     std::optional<std::uint64_t> its = is_exact ? field("smaps_rollup", "Pss_Anon") : std::nullopt;
     if (!its && is_exact) its = field("smaps_rollup", "Pss");  // before Linux 5.3
@@ -166,7 +167,7 @@ double JobProcesses::memory_mb(bool is_exact) const {
 
 double JobProcesses::swap_mb() const {
   std::uint64_t kb = 0;
-  for (const auto& each : known_) kb += bind::status_number(each.first, "VmSwap", "status").value_or(0);
+  for (const auto& each : known_) kb += collectors::status_number(each.first, "VmSwap", "status").value_or(0);
   return static_cast<double>(kb) / 1024;
 }
 

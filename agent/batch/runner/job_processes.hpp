@@ -8,7 +8,7 @@
 #include <set>
 
 #include "agent/base/clock.hpp"
-#include "agent/cores/bind/processes.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward::runner {
 
@@ -34,15 +34,15 @@ class JobProcesses {
 
  private:
   struct Known {
-    bind::ProcessStat stat;
+    collectors::ProcessStat stat;
     std::optional<std::int64_t> cpu_nanoseconds;
   };
 
   void look();
-  void add(const bind::ProcessStat& process);
+  void add(const collectors::ProcessStat& process);
   void add_listed_children();
   void add_from_new_pids();
-  void add_descendants_among(const std::vector<bind::ProcessStat>& candidates);
+  void add_descendants_among(const std::vector<collectors::ProcessStat>& candidates);
   void move_window(pid_t last_pid);
 
   std::map<pid_t, Known> known_;

@@ -119,7 +119,7 @@ class Shepherd {
   void record_first_process(pid_t pid) {
     progress_.usage.pid = pid;
     progress_.job_start_ticks =
-        bind::process_stat(std::to_string(pid)).value_or(bind::ProcessStat{}).start_ticks;
+        collectors::process_stat(std::to_string(pid)).value_or(collectors::ProcessStat{}).start_ticks;
     static_cast<void>(spool_.write(key_, progress_));
   }
 

@@ -58,11 +58,11 @@ std::map<pid_t, AuditedTask> find_tasks(const std::vector<const Claim*>& claims,
   return tasks;
 }
 
-std::string name_of(const ProcessStat& process) {
+std::string name_of(const collectors::ProcessStat& process) {
   return formatted("{} (pid {}){}", printable(process.name), process.pid, JobNames{}.phrase_for(process.pid));
 }
 
-void check_threads(const ProcessStat& process, const IdSet& planned, Audit& result) {
+void check_threads(const collectors::ProcessStat& process, const IdSet& planned, Audit& result) {
   std::size_t strays = 0;
   IdSet outside;
   for (const std::string& thread : list_directory(formatted("/proc/{}/task", process.pid))) {
@@ -78,7 +78,7 @@ void check_threads(const ProcessStat& process, const IdSet& planned, Audit& resu
                                        counted(strays, "thread"), outside.ranges(), planned.ranges())});
 }
 
-void check_pages(const ProcessStat& process, const planner::TaskPlan& plan, Audit& result) {
+void check_pages(const collectors::ProcessStat& process, const planner::TaskPlan& plan, Audit& result) {
   const auto maps = read_file(formatted("/proc/{}/numa_maps", process.pid), 256 * kMiB);
   if (!maps) {
     if (maps.error().code != ESRCH && exists(formatted("/proc/{}", process.pid)))
@@ -105,9 +105,9 @@ void check_pages(const ProcessStat& process, const planner::TaskPlan& plan, Audi
 
 // A program may open every GPU that it can see. So it is far only if it is beside none of those that it has
 // open.
-void check_gpus(const ProcessStat& process, const IdSet& cpus, const planner::Machine& machine,
+void check_gpus(const collectors::ProcessStat& process, const IdSet& cpus, const planner::Machine& machine,
                 Audit& result) {
-  const std::vector<std::string> paths = paths_in_use(process.pid);
+  const std::vector<std::string> paths = collectors::paths_in_use(process.pid);
   if (paths.empty() && exists(formatted("/proc/{}", process.pid)))
     result.unchecked.push_back(formatted("the open files of {} cannot be read", name_of(process)));
   std::vector<std::string> addresses;
@@ -141,10 +141,10 @@ Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planne
   find_overlaps(live, probe, result);
   const std::map<pid_t, AuditedTask> tasks = find_tasks(live, probe, result);
 
-  const std::vector<ProcessStat> processes = visible_processes();
+  const std::vector<collectors::ProcessStat> processes = collectors::visible_processes();
   std::map<pid_t, pid_t> parents;
-  for (const ProcessStat& process : processes) parents[process.pid] = process.parent;
-  for (const ProcessStat& process : processes) {
+  for (const collectors::ProcessStat& process : processes) parents[process.pid] = process.parent;
+  for (const collectors::ProcessStat& process : processes) {
     // A wrapper claims first and binds a moment later, and under --spawn it stays unbound.
     if (process.has_ended || process.name == "nodeward-bind") continue;
     pid_t holder = process.pid;

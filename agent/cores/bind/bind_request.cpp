@@ -135,11 +135,9 @@ int count_tasks(const BindOptions& choices, const LaunchContext& context, const 
 
 std::vector<std::string> read_nic_patterns(const LaunchContext& context) {
   std::vector<std::string> patterns = settings::list_items(context.environment.get("NODEWARD_USE_NICS"));
-  const auto path = patterns.empty() ? syntax::SiteFiles{context.environment}.nodeward_conf() : std::nullopt;
-  if (!path) return patterns;
-  return settings::parse_nodeward_conf(syntax::read_document(*path).value_or({}), {settings::Scope::binding})
-      .value_or({})
-      .nics;
+  if (!patterns.empty()) return patterns;
+  const std::vector<std::string> paths = syntax::SiteFiles{context.environment}.nodeward_confs();
+  return settings::parse_nodeward_conf(syntax::read_documents(paths), {settings::Scope::binding}).nics;
 }
 
 Result<LocalityOptions> read_locality(const BindOptions& choices, const LaunchContext& context) {

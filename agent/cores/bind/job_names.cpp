@@ -54,7 +54,7 @@ std::string job_in_variables(const Environment& environment) {
   return id.empty() ? with_index(environment.get("SLURM_JOB_ID"), "") : id;
 }
 
-ProcessJob JobNames::find(const ProcessStat& process, int depth) {
+ProcessJob JobNames::find(const collectors::ProcessStat& process, int depth) {
   if (process.is_kernel_thread || depth > kMaxDepth) return {};
   Known& known = known_[process.pid];
   if (known.start_ticks != process.start_ticks) known = {.start_ticks = process.start_ticks};
@@ -66,11 +66,11 @@ ProcessJob JobNames::find(const ProcessStat& process, int depth) {
   return known.job;
 }
 
-ProcessJob JobNames::look_up(const ProcessStat& process, int depth) {
+ProcessJob JobNames::look_up(const collectors::ProcessStat& process, int depth) {
   const auto job_of = [&](pid_t pid) {
     const auto known = known_.find(pid);
     if (known != known_.end() && known->second.round == round_) return known->second.job;
-    const auto other = pid > 0 ? process_stat(std::to_string(pid)) : std::nullopt;
+    const auto other = pid > 0 ? collectors::process_stat(std::to_string(pid)) : std::nullopt;
     return other ? find(*other, depth + 1) : ProcessJob{};
   };
   ProcessJob job = job_in_cgroups(read_attribute(formatted("/proc/{}/cgroup", process.pid)));
@@ -80,14 +80,15 @@ ProcessJob JobNames::look_up(const ProcessStat& process, int depth) {
   for (const pid_t relative : {process.parent, process.group, process.session}) {
     if (inherited.empty()) inherited = job_of(relative).id;
   }
-  if (inherited.empty()) inherited = job_in_variables(environment_of(process.pid));
+  if (inherited.empty()) inherited = job_in_variables(collectors::environment_of(process.pid));
   // A cgroup's name may lack the index of an array's element.
   if (job.id.empty() || inherited.starts_with(job.id + "[")) job.id = inherited;
   return job;
 }
 
 std::string JobNames::phrase_for(pid_t pid) {
-  const std::string id = of(process_stat(std::to_string(pid)).value_or(ProcessStat{})).id;
+  const std::string id =
+      of(collectors::process_stat(std::to_string(pid)).value_or(collectors::ProcessStat{})).id;
   return id.empty() ? "" : " in job " + id;
 }
 

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "agent/cores/bind/processes.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward::bind {
 
@@ -21,7 +21,7 @@ std::string job_in_variables(const Environment& environment);
 // It reads a process's files once, and keeps the answer.
 class JobNames {
  public:
-  ProcessJob of(const ProcessStat& process) { return find(process, 0); }
+  ProcessJob of(const collectors::ProcessStat& process) { return find(process, 0); }
   // " in job 812", or nothing.
   std::string phrase_for(pid_t pid);
   // Forgets the processes that were not asked about since the last call.
@@ -35,8 +35,8 @@ class JobNames {
     int looks = 0;
   };
 
-  ProcessJob find(const ProcessStat& process, int depth);
-  ProcessJob look_up(const ProcessStat& process, int depth);
+  ProcessJob find(const collectors::ProcessStat& process, int depth);
+  ProcessJob look_up(const collectors::ProcessStat& process, int depth);
 
   std::unordered_map<pid_t, Known> known_;
   int round_ = 1;

@@ -6,7 +6,7 @@
 #include <array>
 #include <limits>
 
-#include "agent/cores/bind/processes.hpp"
+#include "collectors/processes.hpp"
 
 // libnuma would print its own warnings into the job's output, for example in a container without /sys. They
 // concern its tables of the machine, which we do not use.
@@ -46,7 +46,7 @@ std::optional<IdSet> allowed_nodes() {
   Mask mask{};
   if (get_policy(nullptr, mask, MPOL_F_MEMS_ALLOWED)) return IdSet::from_words(mask);
   // A container's seccomp filter may refuse the call.
-  const IdSet nodes = IdSet::parse(status_field("self", "Mems_allowed_list")).value_or({});
+  const IdSet nodes = IdSet::parse(collectors::status_field("self", "Mems_allowed_list")).value_or({});
   return nodes.empty() ? std::nullopt : std::optional{nodes};
 }
 

@@ -5,8 +5,8 @@
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/claim.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
-#include "agent/cores/bind/processes.hpp"
 #include "agent/cores/bind/task_environment.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward::bind {
 namespace {
@@ -157,8 +157,9 @@ void restore_variables_of_this_host(Environment& environment,
 
 std::vector<Ancestor> ancestors_of_this_process() {
   std::vector<Ancestor> line;
-  for (const ProcessStat& process : ancestors())
-    line.push_back({formatted("{}@{}", process.pid, process.start_ticks), environment_of(process.pid)});
+  for (const collectors::ProcessStat& process : collectors::ancestors())
+    line.push_back(
+        {formatted("{}@{}", process.pid, process.start_ticks), collectors::environment_of(process.pid)});
   return line;
 }
 

@@ -77,7 +77,7 @@ void keep_semaphore_raised_for(const ProcessIdentity& holder) {
 }
 
 LivenessProbe::LivenessProbe() : user_(::geteuid()) {
-  const auto stat = process_stat("self");
+  const auto stat = collectors::process_stat("self");
   self_ = {.pid = ::getpid(),
            .start_ticks = stat ? stat->start_ticks : 0,
            .pid_namespace = namespace_of("/proc/self/ns/pid"),
@@ -107,7 +107,7 @@ ProcessIdentity LivenessProbe::with_semaphore(ProcessIdentity identity) const {
 }
 
 Result<ProcessIdentity> LivenessProbe::identify(pid_t pid) const {
-  const auto stat = proc_is_ours_ ? process_stat(std::to_string(pid)) : std::nullopt;
+  const auto stat = proc_is_ours_ ? collectors::process_stat(std::to_string(pid)) : std::nullopt;
   if (!stat) return fail("/proc does not show process {}", pid);
   ProcessIdentity identity = self_;
   identity.pid = pid;
@@ -134,34 +134,35 @@ bool LivenessProbe::is_alive(const ProcessIdentity& holder, uid_t owner) const {
   // The semaphore also drops when the task enters an IPC namespace, so /proc decides wherever it shows the
   // task.
   if (const std::optional<pid_t> pid = locate(holder))
-    return owner == 0 || status_number(*pid, "Uid").value_or(owner) == owner;
-  if (is_neighbour && proc_is_ours_ && process_stat(std::to_string(holder.pid))) return false;
+    return owner == 0 || collectors::status_number(*pid, "Uid").value_or(owner) == owner;
+  if (is_neighbour && proc_is_ours_ && collectors::process_stat(std::to_string(holder.pid))) return false;
   // Seeing process 1 means that hidepid hides nothing from us.
-  const bool sees_all = proc_is_ours_ && self_.pid_namespace == kHostPidNamespace && process_stat("1");
+  const bool sees_all =
+      proc_is_ours_ && self_.pid_namespace == kHostPidNamespace && collectors::process_stat("1");
   return !sees_all && raised.value_or(true);
 }
 
 LivenessProbe::Activity LivenessProbe::activity_of(const ProcessIdentity& holder) const {
   const std::optional<pid_t> pid = locate(holder);
-  const std::string state = pid ? lower(status_field(std::to_string(*pid), "State")) : "";
+  const std::string state = pid ? lower(collectors::status_field(std::to_string(*pid), "State")) : "";
   return state.starts_with('r')   ? Activity::runnable
          : state.starts_with('t') ? Activity::stopped
                                   : Activity::unknown;
 }
 
 std::optional<pid_t> LivenessProbe::locate(const ProcessIdentity& holder) const {
-  const auto is_it = [&](const ProcessStat& process) {
+  const auto is_it = [&](const collectors::ProcessStat& process) {
     return process.start_ticks == holder.start_ticks && !process.has_ended;
   };
   if (holder.pid_namespace == self_.pid_namespace && proc_is_ours_) {
-    const auto process = process_stat(std::to_string(holder.pid));
+    const auto process = collectors::process_stat(std::to_string(holder.pid));
     return process && is_it(*process) ? std::optional{holder.pid} : std::nullopt;
   }
-  if (!processes_) processes_ = visible_processes();
-  for (const ProcessStat& process : *processes_) {
+  if (!processes_) processes_ = collectors::visible_processes();
+  for (const collectors::ProcessStat& process : *processes_) {
     if (!is_it(process)) continue;
     // NSpid lists its number in each namespace down to its own.
-    const std::string numbers = status_field(std::to_string(process.pid), "NSpid");
+    const std::string numbers = collectors::status_field(std::to_string(process.pid), "NSpid");
     if (!numbers.empty() && words(numbers).back() == std::to_string(holder.pid)) return process.pid;
   }
   return std::nullopt;

@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "agent/base/result.hpp"
-#include "agent/cores/bind/processes.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward::bind {
 
@@ -60,7 +60,7 @@ class LivenessProbe {
   uid_t user_;
   ProcessIdentity self_;
   bool proc_is_ours_ = false;  // /proc may have been mounted for another PID namespace
-  mutable std::optional<std::vector<ProcessStat>> processes_;
+  mutable std::optional<std::vector<collectors::ProcessStat>> processes_;
 };
 
 // Leaves a process behind that holds the caller's semaphore until `holder` ends. Without one it does nothing.

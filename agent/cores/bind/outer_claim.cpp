@@ -32,7 +32,7 @@ std::optional<OuterClaim> outer_claim_by_variable(const Environment& environment
 std::optional<OuterClaim> outer_claim_by_ancestry(LedgerView& view, const LivenessProbe& probe,
                                                   const IdSet& mask) {
   std::optional<OuterClaim> innermost;
-  std::vector<ProcessStat> lineage;  // read only if some claim covers the mask, which is rare
+  std::vector<collectors::ProcessStat> lineage;  // read only if some claim covers the mask, which is rare
   for (const LedgerView::Entry* const entry : view.entries()) {
     const Claim& claim = entry->claim;
     if (claim.owner != probe.user() || (innermost && innermost->chain.size() > claim.within.size() + 1))
@@ -41,10 +41,10 @@ std::optional<OuterClaim> outer_claim_by_ancestry(LedgerView& view, const Livene
       if (holder.is_asking || !covers(claim, holder.rank, mask)) continue;
       if (lineage.empty()) {
         if (!probe.is_alive(holder.identity, claim.owner)) continue;
-        lineage = ancestors();
-        lineage.push_back(process_stat("self").value_or(ProcessStat{}));
+        lineage = collectors::ancestors();
+        lineage.push_back(collectors::process_stat("self").value_or(collectors::ProcessStat{}));
       }
-      const auto is_holder = [&](const ProcessStat& process) {
+      const auto is_holder = [&](const collectors::ProcessStat& process) {
         return process.start_ticks == holder.identity.start_ticks &&
                probe.locate(holder.identity) == process.pid;
       };

@@ -24,7 +24,7 @@ std::optional<ProcessCounts> read_counts(pid_t pid) {
 }
 
 // The real one. The owner of the directory in /proc is root for a process that has changed its user.
-uid_t read_user(pid_t pid) { return static_cast<uid_t>(bind::status_number(pid, "Uid").value_or(0)); }
+uid_t read_user(pid_t pid) { return static_cast<uid_t>(collectors::status_number(pid, "Uid").value_or(0)); }
 
 }  // namespace
 
@@ -39,7 +39,7 @@ void Census::look(const std::vector<Birth>& births) {
   parents_.clear();
   for (const auto& [pid, parent] : births) parents_[pid] = parent;
   jobs_.start_round();
-  for (bind::ProcessStat& stat : bind::visible_processes()) {
+  for (collectors::ProcessStat& stat : collectors::visible_processes()) {
     Process process{.job = jobs_.of(stat)};
     if (!stat.is_kernel_thread) process.total = read_counts(stat.pid);
     if (const auto old = earlier_.find(stat.pid);

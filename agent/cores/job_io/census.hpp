@@ -18,7 +18,7 @@ struct ProcessCounts {
 };
 
 struct Process {
-  bind::ProcessStat stat;
+  collectors::ProcessStat stat;
   bind::ProcessJob job;
   uid_t user = 0;
   std::optional<ProcessCounts> total;  // empty: we may not read it

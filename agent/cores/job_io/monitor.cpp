@@ -2,6 +2,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/meminfo.hpp"
 
 namespace nodeward::job_io {
 namespace {
@@ -37,13 +38,9 @@ void put_largest_first(std::vector<JobShare>& jobs) {
 }
 
 double dirty_bytes_of_node() {
-  double kb = 0;
   const std::string text = read_file("/proc/meminfo").value_or("");
-  for (std::string_view line : split(text, '\n')) {
-    if (contains(words("Dirty: Writeback:"), take_word(line)))
-      kb += parse_number(take_word(line)).value_or(0);
-  }
-  return 1024 * kb;
+  return collectors::kBytesPerMb * (collectors::meminfo_mb(text, "Dirty").value_or(0) +
+                                    collectors::meminfo_mb(text, "Writeback").value_or(0));
 }
 
 }  // namespace
@@ -66,7 +63,7 @@ Monitor::Monitor(settings::CollectorSettings settings, Result<std::unique_ptr<Tr
 // Of the pages that are dirty already, a job can own no more than it has ever written.
 void Monitor::note_first_dirty_pages() {
   const double dirty_bytes = dirty_bytes_of_node();
-  mounts_ = collectors::read_mounts("");
+  mounts_.refresh("");
   for (const auto& [pid, process] : census_.living()) {
     if (process.job.id.empty() || process.recent.written_bytes <= 0) continue;
     users_[process.job.id] = process.user;
@@ -92,7 +89,7 @@ std::vector<DiskShares> Monitor::refresh() {
   collectors_.collect("", now);
   read_cgroups();
   census_.look(births);
-  mounts_ = collectors::read_mounts("");
+  mounts_.refresh("");
   disks_of_mounts_.clear();
   disks_of_processes_.clear();
   for (const auto& [pid, process] : census_.living()) {
@@ -130,8 +127,9 @@ Party Monitor::party_of(pid_t pid) const {
 
 const Disks& Monitor::disks_used_by(const Process& process) {
   const auto [known, is_new] = disks_of_processes_.try_emplace(process.stat.pid);
-  for (const std::string& path : is_new ? bind::paths_in_use(process.stat.pid) : std::vector<std::string>{}) {
-    const collectors::Mount* const holder = deepest_mount(mounts_, path);
+  for (const std::string& path :
+       is_new ? collectors::paths_in_use(process.stat.pid) : std::vector<std::string>{}) {
+    const collectors::Mount* const holder = mounts_.table().holding(path);
     const collectors::Mount mount = path.starts_with("/dev/") || holder == nullptr
                                         ? collectors::Mount{.point = path, .source = path}
                                         : *holder;

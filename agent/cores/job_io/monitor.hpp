@@ -50,7 +50,7 @@ class Monitor {
   std::map<std::string, JobCounts> cgroups_;  // by job
 
   // These last for one refresh.
-  std::vector<collectors::Mount> mounts_;
+  collectors::MountWatch mounts_;
   std::map<std::string, Disks> disks_of_mounts_;
   std::map<pid_t, Disks> disks_of_processes_;
 };

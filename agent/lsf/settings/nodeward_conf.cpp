@@ -10,7 +10,7 @@ namespace nodeward::settings {
 namespace {
 
 constexpr std::string_view kFormatVersion = "1";
-constexpr std::size_t kMaxFaultsShown = 10;
+constexpr std::size_t kMaxMistakesShown = 10;
 
 Result<> set_version(NodewardConf& /*config*/, std::string_view value) {
   if (value == kFormatVersion) return Ok{};
@@ -26,6 +26,12 @@ Result<> set_seconds(NodewardConf& config, std::string_view value) {
 template <auto Member>
 Result<> set_list(NodewardConf& config, std::string_view value) {
   config.*Member = list_items(value);
+  return Ok{};
+}
+
+Result<> set_silence_limit(NodewardConf& config, std::string_view value) {
+  if (!equal_ignoring_case(value, "never")) return set_seconds<&NodewardConf::silence_limit>(config, value);
+  config.silence_limit = std::chrono::years{100};
   return Ok{};
 }
 
@@ -99,7 +105,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"INDICES", set_list<&NodewardConf::indices>},
     {"NICS", set_list<&NodewardConf::nics>},
     {"SCRATCH_DIR", set_scratch},
-    {"SILENCE_LIMIT", set_seconds<&NodewardConf::silence_limit>},
+    {"SILENCE_LIMIT", set_silence_limit},
     {"HEALTH_CLEAR_TIME", set_clear_time},
     {"DISPATCHER", set_dispatcher},
     {"JOIN", set_address<&AgentSettings::join>},
@@ -133,10 +139,11 @@ Result<> read_setting(const syntax::Line& line, const ReadingContext& context, N
   for (const auto& [name, set] : kKeys) {
     if (is_maintenance_key(name) == is_for_rollouts) known.push_back(name);
     if (!equal_ignoring_case(key, name)) continue;
-    Result<> outcome = set(config, trim(value));
-    if (outcome && name == "INDICES") outcome = check_indices(config, context.vocabulary.index_names);
+    NodewardConf trial;
+    Result<> outcome = set(trial, trim(value));
+    if (outcome) outcome = check_indices(trial, context.vocabulary.index_names);
     if (outcome && !is_for_rollouts) outcome = syntax::check_typing(value);
-    return outcome ? outcome : line.fault("{}: {}", name, outcome.error().message);
+    return outcome ? set(config, trim(value)) : line.fault("{}: {}", name, outcome.error().message);
   }
   return line.fault("unknown key {}{}", quote(key), suggest(key, known));
 }
@@ -168,8 +175,10 @@ Result<> read_disk_row(const syntax::Row& row, const ReadingContext& context, No
       return fail("{} is no device name, id: or path; separate several with blanks, in parentheses",
                   quote(pattern));
     }
+  }
+  for (const std::string_view pattern : words(applies ? std::string_view{devices} : "")) {
     rule.devices = pattern;
-    if (applies) config.collecting.disk_rules.push_back(rule);
+    config.collecting.disk_rules.push_back(rule);
   }
   return Ok{};
 }
@@ -207,6 +216,23 @@ std::vector<Error> read_section(const syntax::Section& section, const ReadingCon
   return table.faults;
 }
 
+// A section whose End is missing swallows the KEY=value lines after it. This gives them back.
+syntax::Document with_settings_freed(syntax::Document document) {
+  for (syntax::Section& section : document.sections) {
+    if (section.end) continue;
+    // In the order of the files, so that the later of two values still wins.
+    auto place =
+        std::ranges::find_if(document.loose_lines.rbegin(), document.loose_lines.rend(),
+                             [&](const syntax::Line& line) { return line.path == section.begin.path; })
+            .base();
+    const auto is_row = [](const syntax::Line& line) { return !syntax::parse_assignment(line); };
+    const auto swallowed = std::stable_partition(section.lines.begin(), section.lines.end(), is_row);
+    document.loose_lines.insert(place, swallowed, section.lines.end());
+    section.lines.erase(swallowed, section.lines.end());
+  }
+  return document;
+}
+
 }  // namespace
 
 bool is_maintenance_key(std::string_view key) { return lower(key).starts_with("maintain"); }
@@ -221,24 +247,37 @@ Result<> override_maintenance_keys(NodewardConf& config, const Environment& envi
   return Ok{};
 }
 
-Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const ReadingContext& context) {
+Result<> NodewardConf::check_no_mistakes() const {
+  return mistakes.empty() ? Result<>{Ok{}} : Error{join(mistakes, "\n")};
+}
+
+NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context) {
+  const syntax::Document document = with_settings_freed(as_written);
   NodewardConf config;
-  std::vector<std::string> faults;
-  for (const Error& fault : document.faults) faults.push_back(fault.message);
+  std::vector<std::string>& mistakes = config.mistakes;
+  for (const Error& fault : document.faults) mistakes.push_back(fault.message);
   for (const syntax::Line& line : document.loose_lines) {
     if (const Result<> outcome = read_setting(line, context, config); !outcome)
-      faults.push_back(outcome.error().message);
+      mistakes.push_back(outcome.error().message);
   }
   for (const syntax::Section& section : document.sections) {
     if (context.scope == Scope::maintenance || context.scope == Scope::binding) break;
-    for (const Error& fault : read_section(section, context, config)) faults.push_back(fault.message);
+    for (const Error& fault : read_section(section, context, config)) mistakes.push_back(fault.message);
   }
-  if (faults.empty()) return config;
-  if (const std::size_t all = faults.size(); all > kMaxFaultsShown) {
-    faults.resize(kMaxFaultsShown);
-    faults.push_back(formatted("and {} more", all - kMaxFaultsShown));
+  if (const std::size_t all = mistakes.size(); all > kMaxMistakesShown) {
+    mistakes.resize(kMaxMistakesShown);
+    mistakes.push_back(formatted("and {} more", all - kMaxMistakesShown));
   }
-  return Error{join(faults, "\n")};
+  return config;
+}
+
+Result<NodewardConf> read_nodeward_conf(const std::optional<std::string>& named,
+                                        const syntax::SiteFiles& files, const ReadingContext& context) {
+  const std::vector<std::string> paths = named ? std::vector{*named} : files.nodeward_confs();
+  NodewardConf config = parse_nodeward_conf(
+      named ? NW_TRY(syntax::read_document(*named)) : syntax::read_documents(paths), context);
+  config.paths = paths;
+  return config;
 }
 
 std::vector<std::string> list_items(std::string_view value) {

@@ -9,7 +9,7 @@
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
 #include "agent/lsf/settings/collector_settings.hpp"
-#include "agent/lsf/syntax/document.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
 
 namespace nodeward::settings {
 
@@ -42,6 +42,12 @@ struct NodewardConf {
   CollectorSettings collecting;
   AgentSettings agent;
   MaintenanceSettings maintenance;
+  std::vector<std::string> paths;  // of the files, where read_nodeward_conf() has read them
+  // "FILE:LINE: cause" for each line in the scope that was left out, whichever host it concerns.
+  std::vector<std::string> mistakes;
+
+  // For a caller that must not go on after a mistake. The error has one a line.
+  [[nodiscard]] Result<> check_no_mistakes() const;
 };
 
 // A mistake in a rollout's key must not stop the ELIM or the daemon, nor the other way round.
@@ -59,8 +65,12 @@ struct ReadingContext {
   Vocabulary vocabulary;
 };
 
-// The error lists every fault in the scope, one a line, whichever host it concerns.
-Result<NodewardConf> parse_nodeward_conf(const syntax::Document& document, const ReadingContext& context);
+// A mistake costs only its own line.
+NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context);
+
+// The file that the user has named, which must be readable, or else those of the site.
+Result<NodewardConf> read_nodeward_conf(const std::optional<std::string>& named,
+                                        const syntax::SiteFiles& files, const ReadingContext& context);
 
 bool is_maintenance_key(std::string_view key);
 // Lets a variable that is named like a MAINTAIN_ key override that key.

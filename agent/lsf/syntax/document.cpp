@@ -192,6 +192,18 @@ Result<Document> read_document(const std::string& path) {
   return parse_document(NW_TRY(read_file(path, kLargestFileBytes)), path);
 }
 
+Document read_documents(const std::vector<std::string>& paths) {
+  Document all;
+  for (const std::string& path : paths) {
+    Result<Document> one = read_document(path);
+    if (!one) one = Document{.faults = {one.error()}};
+    std::ranges::move(one->loose_lines, std::back_inserter(all.loose_lines));
+    std::ranges::move(one->sections, std::back_inserter(all.sections));
+    std::ranges::move(one->faults, std::back_inserter(all.faults));
+  }
+  return all;
+}
+
 Result<Document> parse_document(std::string_view bytes, const std::string& path) {
   Reader reader;
   NW_TRY(reader.read(bytes, path));

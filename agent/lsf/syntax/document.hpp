@@ -56,6 +56,8 @@ struct Document {
 
 // Fails only if the file cannot be read as text.
 Result<Document> read_document(const std::string& path);
+// The files' lines, one after another. A file that cannot be read is a fault of the whole.
+Document read_documents(const std::vector<std::string>& paths);
 // `path` is for messages, and for finding included files.
 Result<Document> parse_document(std::string_view bytes, const std::string& path);
 

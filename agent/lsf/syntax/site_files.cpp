@@ -7,6 +7,7 @@ namespace nodeward::syntax {
 namespace {
 
 constexpr const char* kOwnDirectory = "/etc/nodeward";
+constexpr const char* kServiceEnvironment = "/etc/default/nodeward";
 
 std::optional<std::string> first_existing(const std::vector<std::string>& directories,
                                           std::string_view name) {
@@ -54,22 +55,20 @@ std::string SiteFiles::parameter(std::string_view name) const {
   return find_value(lsf_conf_, name).value_or("");
 }
 
-std::optional<std::string> SiteFiles::nodeward_conf() const {
-  return first_existing({env_directory_, kOwnDirectory}, "nodeward.conf");
-}
-
-Result<> SiteFiles::check_no_settings_are_hidden() const {
-  const std::string used = nodeward_conf().value_or("");
-  const std::string other = formatted("{}/nodeward.conf", kOwnDirectory);
-  const Document document = read_document(other).value_or({});
-  std::vector<std::string> names;
-  for (const Line& line : document.loose_lines)
-    names.emplace_back(trim(line.text.substr(0, line.text.find('='))));
-  for (const Section& section : document.sections) names.push_back("the section " + section.name);
-  std::erase(names, "CONF_VERSION");  // all that the packaged file has
-  if (names.empty() || real_path(used) == real_path(other)) return Ok{};
-  return fail("{} hides {}, whose settings have no effect: {}", printable(used), other,
-              printable(join(names, ", ")));
+std::vector<std::string> SiteFiles::nodeward_confs() const {
+  std::vector<std::string> shared{env_directory_};
+  if (environment_.get("LSF_ENVDIR").empty() && !env_directory_wins_) {
+    // A service, or a shell without LSF's profile, must find the file that the LIM's ELIM finds.
+    const Document defaults = read_document(kServiceEnvironment).value_or({});
+    shared.insert(shared.begin(), find_value(defaults.loose_lines, "LSF_ENVDIR").value_or(""));
+    if (const auto real = real_path(lsf_conf_path_.value_or(""))) shared.push_back(directory_name(*real));
+  }
+  std::vector<std::string> paths;
+  for (const auto& path :
+       {first_existing({kOwnDirectory}, "nodeward.conf"), first_existing(shared, "nodeward.conf")}) {
+    if (path && (paths.empty() || real_path(*path) != real_path(paths.front()))) paths.push_back(*path);
+  }
+  return paths;
 }
 
 std::optional<std::string> SiteFiles::lsf_shared() const {

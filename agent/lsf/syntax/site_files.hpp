@@ -26,9 +26,8 @@ class SiteFiles {
 
   [[nodiscard]] const std::string& env_directory() const { return env_directory_; }
   [[nodiscard]] const std::optional<std::string>& lsf_conf() const { return lsf_conf_path_; }
-  [[nodiscard]] std::optional<std::string> nodeward_conf() const;
-  // Only one nodeward.conf is read. Fails if the other one has settings too.
-  [[nodiscard]] Result<> check_no_settings_are_hidden() const;
+  // Each nodeward.conf that exists: this host's own, and then LSF's, which wins a clash.
+  [[nodiscard]] std::vector<std::string> nodeward_confs() const;
   [[nodiscard]] std::optional<std::string> lsf_shared() const;
   // lsf.cluster.NAME, for a cluster that `lsf_shared` declares.
   [[nodiscard]] std::optional<std::string> cluster_file(const Document& lsf_shared) const;

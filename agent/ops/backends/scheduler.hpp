@@ -93,6 +93,12 @@ class Scheduler {
   virtual Result<> close(const Target& target, const std::string& reason) = 0;
   virtual Result<> open(const Target& target) = 0;
 
+  // Keeps the scheduler from switching off the hosts that the last survey showed closed with `tag`. Returns
+  // how soon it must be called again.
+  virtual Duration keep_awake(const std::string& /*tag*/, std::span<const std::string> /*hosts*/) {
+    return Duration::max();
+  }
+
   // Sends a file to the host, and returns its path there. Only where Terms::delivers_files.
   virtual Result<std::string> deliver(const Target& target, const std::string& path);
   // Runs a shell program on a closed host. A scheduler that cannot fetch its output has it written to

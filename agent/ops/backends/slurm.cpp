@@ -101,20 +101,39 @@ class Slurm final : public Scheduler {
   Result<> withdraw(const std::string& job) override { return runner_.order({"scancel", job}); }
 
   Result<> close(const Target& target, const std::string& reason) override {
-    return runner_.order(
-        {"scontrol", "update", "nodename=" + target.host, "state=drain",
-         formatted("reason={}: {}{}", target.tag, reason,
-                   was_sick(target.host) ? formatted(" ({}was sick)", slurm::kHealthMark) : "")});
+    return drain(target.host,
+                 formatted("{}: {}{}", target.tag, reason,
+                           was_sick(target.host) ? formatted(" ({}was sick)", slurm::kHealthMark) : ""));
   }
 
   Result<> open(const Target& target) override {
     NW_TRY(check_registered(target.host));
     // The health check gets its drain back, and lifts it when the node is sound.
     if (was_sick(target.host)) {
-      return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=drain",
-                            formatted("reason={}serviced, and not yet checked", slurm::kHealthMark)});
+      const std::string reason = formatted("{}serviced, and not yet checked", slurm::kHealthMark);
+      // Slurm takes the reboot for a crash, and unless ReturnToService is 2 it sets the node down.
+      return find(target.host)->state.has("down") ? drain_afresh(target, reason) : drain(target.host, reason);
     }
     return runner_.order({"scontrol", "update", "nodename=" + target.host, "state=resume"});
+  }
+
+  // Power saving switches off a node that has had no job for SuspendTime, even if it is drained.
+  Duration keep_awake(const std::string& tag, std::span<const std::string> hosts) override {
+    if (!suspend_time_) suspend_time_ = slurm::read_suspend_time(runner_);
+    if (!suspend_time_ || !*suspend_time_) return Duration::max();
+    const Duration period = **suspend_time_ / 3;
+    std::erase_if(kept_awake_, [&](const auto& entry) { return !contains(hosts, entry.first); });
+    for (const std::string& host : hosts) {
+      const slurm::Node* const node = find(host);
+      if (node == nullptr || node->reason.find(tag) == std::string::npos || !node->state.has("idle down"))
+        continue;
+      if (node->state.has("powered_down powering_down powering_up")) continue;
+      if (kept_awake_.contains(host) && Clock::now() - kept_awake_[host] < period) continue;
+      const Result<> kept = drain_afresh({host, tag}, node->reason);
+      if (kept) kept_awake_[host] = Clock::now();
+      if (!kept) warn_(formatted("{} may be switched off: {}", host, kept.error().message));
+    }
+    return period;
   }
 
   Result<std::unique_ptr<RemoteStep>> send(const Target& target, const std::string& program,
@@ -128,10 +147,33 @@ class Slurm final : public Scheduler {
   }
 
  private:
-  [[nodiscard]] bool was_sick(const std::string& host) const {
+  [[nodiscard]] const slurm::Node* find(const std::string& host) const {
     const auto node = std::ranges::find(nodes_, host, &slurm::Node::name);
-    return node != nodes_.end() && node->is_closed &&
-           node->reason.find(slurm::kHealthMark) != std::string::npos;
+    return node == nodes_.end() ? nullptr : &*node;
+  }
+
+  [[nodiscard]] bool was_sick(const std::string& host) const {
+    const slurm::Node* const node = find(host);
+    return node != nullptr && node->is_closed && node->reason.find(slurm::kHealthMark) != std::string::npos;
+  }
+
+  Result<> drain(const std::string& host, const std::string& reason) const {
+    return runner_.order({"scontrol", "update", "nodename=" + host, "state=drain", "reason=" + reason});
+  }
+
+  // Clears DOWN, and starts the node's idle time again. Slurm does neither without lifting the drain, so a
+  // reservation keeps jobs off for that moment, even if we die in it.
+  Result<> drain_afresh(const Target& target, const std::string& reason) const {
+    const std::string name = formatted("reservationname={}-{}", target.tag, target.host);
+    static_cast<void>(runner_.order({"scontrol", "delete", name}));
+    NW_TRY(runner_.order({"scontrol", "create", name, "nodes=" + target.host, "users=root", "starttime=now",
+                          "duration=10", "flags=maint,ignore_jobs,overlap"}));
+    const slurm::NodeRecord node = NW_TRY(slurm::read_node(runner_, target.host));
+    if (node.reason.find(target.tag) != std::string::npos && !node.needs_its_drain) {
+      NW_TRY(runner_.order({"scontrol", "update", "nodename=" + target.host, "state=idle"}));
+      NW_TRY(drain(target.host, reason));
+    }
+    return runner_.order({"scontrol", "delete", name});
   }
 
   [[nodiscard]] Argv shell_on(const std::string& host) const {
@@ -168,8 +210,8 @@ class Slurm final : public Scheduler {
 
   // A pending job in a higher tier keeps the node from the lower ones, and may preempt their jobs.
   Result<std::string> partition_for(const std::string& host, const std::string& queue) const {
-    const auto node = std::ranges::find(nodes_, host, &slurm::Node::name);
-    if (node == nodes_.end()) return fail("Slurm has no node {}", quote(host));
+    const slurm::Node* const node = find(host);
+    if (node == nullptr) return fail("Slurm has no node {}", quote(host));
     const auto& [lowest_tier, lowest] = node->partitions.front();
     if (queue.empty()) return lowest;
     const auto chosen = std::ranges::find(node->partitions, queue, &std::pair<int, std::string>::second);
@@ -183,6 +225,8 @@ class Slurm final : public Scheduler {
   Argv remote_command_;
   Warn warn_;
   std::vector<slurm::Node> nodes_;  // as last seen
+  Result<std::optional<Duration>> suspend_time_ = Error{"not asked yet"};
+  std::map<std::string, TimePoint> kept_awake_;
 };
 
 }  // namespace

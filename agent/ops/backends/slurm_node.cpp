@@ -3,6 +3,7 @@
 #include <array>
 
 #include "agent/base/text.hpp"
+#include "agent/ops/backends/slurm_output.hpp"
 
 namespace nodeward::backends::slurm {
 namespace {
@@ -45,28 +46,26 @@ bool is_our_feature(const std::string& name) {
          (name.starts_with(kNotePrefix) && name.find("_plus_") != std::string::npos);
 }
 
+// `scontrol show node` would download every node of the cluster.
 Result<NodeRecord> read_node(const ProgramRunner& runner, const std::string& name) {
-  const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "node", name}));
-  NodeRecord node{.weight = -1};
-  std::size_t records = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    std::string_view value = trim(line);
-    const std::string_view key = take_until(value, '=');
-    records += key == "NodeName" ? 1U : 0U;
-    if (key == "AvailableFeatures") node.available_features = feature_list(value);
-    if (key == "ActiveFeatures") node.active_features = feature_list(value);
-    if (key == "Reason" && node.reason.empty()) node.reason = value.substr(0, value.rfind(" ["));
-    if (key != "State" || node.weight >= 0) continue;
-    const std::string_view state = take_word(value);
-    const auto has = [&](std::string_view flag) { return state.find(flag) != std::string_view::npos; };
-    node.is_drained = has("DRAIN");
-    node.is_out = node.is_drained || has("DOWN") || has("FAIL");
-    for (std::string_view word : words(value)) {
-      if (take_until(word, '=') == "Weight") node.weight = parse_integer<std::int64_t>(word).value_or(-1);
-    }
-  }
-  if (records != 1 || node.weight < 0)
-    return fail("scontrol show node {}: cannot understand {}", printable(name), quote(text));
+  const std::string text = NW_TRY(runner.output_of(
+      {"sinfo", "--all", "--Node", "--noheader", "--nodes=" + name,
+       "--Format=NodeList:0|,StateComplete:0|,Weight:0|,Features:0|,features_act:0|,Reason:0"}));
+  if (trim(text).empty()) return fail("Slurm has no node {} in any partition", quote(name));
+  // A node has a line for each of its partitions.
+  std::string_view line = std::string_view{text}.substr(0, text.find('\n'));
+  const auto next = [&] { return trim(take_until(line, '|')); };
+  const std::string_view listed = next();
+  const NodeState state{next()};
+  const auto weight = parse_integer<std::int64_t>(next());
+  if (listed != name || !weight) return fail("sinfo: cannot understand {}", quote(text));
+  NodeRecord node{.is_drained = state.has("drain"),
+                  .is_out = state.has("drain down fail"),
+                  .weight = *weight,
+                  .available_features = feature_list(next()),
+                  .active_features = feature_list(next()),
+                  .needs_its_drain = state.has("reboot_requested reboot_issued power_down powering_down")};
+  node.reason = trim(line);
   return node;
 }
 
@@ -78,42 +77,57 @@ Argv health_update(const NodeRecord& node, std::span<const health::Finding> faul
   if (!faults.empty()) {
     // What was found may change at each run, so the reason is written again only if the subject does.
     const std::string count = faults.size() > 1 ? formatted("{} faults, the first: ", faults.size()) : "";
-    const std::string subject =
-        replace_all(count + faults.front().subject.text(), "\"", "'").substr(0, kLongestReason / 2);
+    const std::string subject = replace_all(count + faults.front().subject.text() + ": expected", "\"", "'")
+                                    .substr(0, kLongestReason / 2);
     return told.starts_with(subject)
                ? Argv{}
                : drain_because(printable((count + faults.front().text()).substr(0, kLongestReason)));
   }
-  if (!told.starts_with(kSoundSince)) return drain_because(formatted("{}{}", kSoundSince, utc_text(now)));
+  // Slurm adds its own words after a reboot. A time that has not come was written by a clock that was fast.
+  const std::string since{
+      told.starts_with(kSoundSince) ? told.substr(kSoundSince.size(), utc_text(now).size()) : ""};
+  if (since.empty() || since > utc_text(now))
+    return drain_because(formatted("{}{}", kSoundSince, utc_text(now)));
   const std::time_t limit = now - std::chrono::floor<std::chrono::seconds>(clear_time).count();
   // Unlike `resume`, this leaves a node that Slurm has set down meanwhile as it is.
-  return told.substr(kSoundSince.size()) <= utc_text(limit) ? Argv{"state=undrain"} : Argv{};
+  return since <= utc_text(limit) && !node.needs_its_drain ? Argv{"state=undrain"} : Argv{};
 }
 
-Argv load_update(const NodeRecord& node, const collectors::Reading& busy_percent) {
-  int old_step = 0;
+Argv load_update(const NodeRecord& node, const collectors::Reading& busy_percent, bool sets_weight) {
+  int added = 0;
   for (int step = 1; step <= kLastStep; ++step) {
-    if (contains(node.available_features, note_of(node.weight - step, step))) old_step = step;
+    const std::string note = note_of(node.weight - step, step);
+    if (contains(node.available_features, note) || contains(node.active_features, note)) added = step;
   }
   // A disk whose load is unknown must not attract jobs.
   const double percent = busy_percent.value.value_or(100);
-  const bool stays = percent >= kStepPercent * old_step - kSlackPercent &&
-                     percent < kStepPercent * (old_step + 1) + kSlackPercent;
-  const int step = !busy_percent.present ? 0
-                   : stays               ? old_step
-                                         : std::min(kLastStep, static_cast<int>(percent / kStepPercent));
-  const std::int64_t own_weight = node.weight - old_step;
+  const bool stays =
+      percent >= kStepPercent * added - kSlackPercent && percent < kStepPercent * (added + 1) + kSlackPercent;
+  const int step = !busy_percent.present || !sets_weight ? 0
+                   : stays                               ? added
+                           : std::min(kLastStep, static_cast<int>(percent / kStepPercent));
+  const bool was_idle = contains(node.available_features, kIdleDiskFeature);
+  const bool is_idle =
+      busy_percent.present &&
+      (sets_weight ? step < kFirstBusyStep
+                   : percent < kStepPercent * kFirstBusyStep + (was_idle ? kSlackPercent : -kSlackPercent));
+  const std::int64_t own_weight = node.weight - added;
 
   Argv update;
-  if (step != old_step) update.push_back(formatted("weight={}", own_weight + step));
+  if (step != added) update.push_back(formatted("weight={}", own_weight + step));
+  std::vector<std::string> ours;
+  if (is_idle) ours.emplace_back(kIdleDiskFeature);
+  if (step > 0) ours.push_back(note_of(own_weight, step));
   std::array lists{node.available_features, node.active_features};
   for (std::vector<std::string>& features : lists) {
     std::erase_if(features, is_our_feature);
-    if (busy_percent.present && step < kFirstBusyStep) features.emplace_back(kIdleDiskFeature);
-    if (step > 0) features.push_back(note_of(own_weight, step));
+    features.insert(features.end(), ours.begin(), ours.end());
   }
-  if (!std::ranges::is_permutation(lists[0], node.available_features) ||
-      !std::ranges::is_permutation(lists[1], node.active_features)) {
+  // With node_features/helpers, Slurm never drops an active feature that the plugin does not manage. So one
+  // that is only active is no reason for an update.
+  const bool are_active = std::ranges::all_of(
+      ours, [&](const std::string& name) { return contains(node.active_features, name); });
+  if (!std::ranges::is_permutation(lists[0], node.available_features) || !are_active) {
     update.push_back("availablefeatures=" + join(lists[0], ","));
     update.push_back("activefeatures=" + join(lists[1], ","));
   }

@@ -20,6 +20,7 @@ struct NodeRecord {
   std::int64_t weight = 1;
   std::vector<std::string> available_features;
   std::vector<std::string> active_features;
+  bool needs_its_drain = false;  // for a reboot or a power-down that the administrator has ordered
 };
 
 bool is_our_feature(const std::string& name);
@@ -29,6 +30,6 @@ Result<NodeRecord> read_node(const ProgramRunner& runner, const std::string& nam
 // These return the words for `scontrol update`, or none if nothing must change. Pure.
 Argv health_update(const NodeRecord& node, std::span<const health::Finding> faults, std::time_t now,
                    Duration clear_time);
-Argv load_update(const NodeRecord& node, const collectors::Reading& busy_percent);
+Argv load_update(const NodeRecord& node, const collectors::Reading& busy_percent, bool sets_weight);
 
 }  // namespace nodeward::backends::slurm

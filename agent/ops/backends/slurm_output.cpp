@@ -1,7 +1,5 @@
 #include "agent/ops/backends/slurm_output.hpp"
 
-#include <array>
-
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/ops/backends/host_list.hpp"
@@ -9,15 +7,12 @@
 namespace nodeward::backends::slurm {
 namespace {
 
-constexpr auto kOpenStates =
-    std::to_array<std::string_view>({"idle", "mixed", "allocated", "completing", "planned"});
-constexpr auto kClosedStates =
-    std::to_array<std::string_view>({"drained", "draining", "down", "fail", "failing"});
-constexpr auto kSetAsideStates =
-    std::to_array<std::string_view>({"maint", "reserved", "perfctrs", "blocked"});
-constexpr auto kAbsentStates = std::to_array<std::string_view>(
-    {"unknown", "future", "inval", "reboot", "reboot_issued", "reboot_requested", "power_down", "power_up",
-     "powered_down", "powering_down", "powering_up"});
+// A node with any other word in its state is never taken for open, whatever a later Slurm adds.
+constexpr std::string_view kOpenWords =
+    "idle mixed allocated completing planned cloud dynamic_norm dynamic_future dynamic";
+constexpr std::string_view kAbsentWords =
+    "not_responding no_respond unknown future invalid_reg reboot_issued powered_down powering_down "
+    "powering_up";
 
 Error unreadable(std::string_view command, std::string_view line) {
   return fail("{}: cannot understand {}", command, quote(line));
@@ -28,20 +23,17 @@ Result<Node> parse_node(std::string_view line) {
   std::string_view rest = line;
   const auto next = [&] { return take_until(rest, '|'); };
   Node node{.name = std::string{next()}};
-  const std::string_view marked = next();
-  const std::string_view state = marked.substr(0, marked.find_first_of("*~#!%$@^-+"));
-  node.is_closed = contains(kClosedStates, state);
-  node.responds = !contains(marked, '*') && !contains(kAbsentStates, state);
-  node.takes_jobs = node.responds && contains(kOpenStates, state);
-  const bool is_known = node.is_closed || contains(kOpenStates, state) || contains(kSetAsideStates, state) ||
-                        contains(kAbsentStates, state);
+  node.state = NodeState{next()};
+  node.is_closed = node.state.has("drain down fail");
+  node.responds = !node.state.has(kAbsentWords);
+  node.takes_jobs = node.state.has_only(kOpenWords);
 
   const std::vector<std::string_view> cpus = split(next(), '/');
   node.load = parse_number(next());
   node.free_mb = parse_number(next());
   node.memory_mb = parse_number(next());
   const auto tier = parse_integer<int>(next());
-  if (!is_known || !tier || cpus.size() != 4 || !parse_integer<int>(cpus[0]) || !parse_integer<int>(cpus[3]))
+  if (!tier || cpus.size() != 4 || !parse_integer<int>(cpus[0]) || !parse_integer<int>(cpus[3]))
     return unreadable("sinfo", line);
   node.allocated_cpus = *parse_integer<int>(cpus[0]);
   node.cpus = *parse_integer<int>(cpus[3]);
@@ -60,11 +52,33 @@ std::string_view value_among(const std::vector<std::string_view>& assignments, s
   return "";
 }
 
+std::optional<std::string> parameter_in(std::string_view config, std::string_view name) {
+  for (std::string_view line : split(config, '\n')) {
+    if (trim(take_until(line, '=')) == name) return std::string{trim(line)};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
+NodeState::NodeState(std::string_view text) {
+  for (const std::string_view word : split(text, '+')) words_.push_back(lower(trim(word)));
+}
+
+bool NodeState::has(std::string_view any) const {
+  return std::ranges::any_of(words(any), [&](std::string_view word) { return contains(words_, word); });
+}
+
+bool NodeState::has_only(std::string_view these) const {
+  return !words_.empty() &&
+         std::ranges::all_of(words_, [&](const std::string& word) { return contains(words(these), word); });
+}
+
 Result<std::vector<Node>> list_nodes(const ProgramRunner& runner) {
-  const std::string text = NW_TRY(
-      runner.output_of({"sinfo", "--all", "--Node", "--noheader", "--format=%N|%T|%C|%O|%e|%m|%p|%R|%b|%E"}));
+  const std::string text = NW_TRY(runner.output_of(
+      {"sinfo", "--all", "--Node", "--noheader",
+       "--Format=NodeList:0|,StateComplete:0|,CPUsState:0|,CPUsLoad:0|,FreeMem:0|,Memory:0|,PriorityTier:0|,"
+       "PartitionName:0|,features_act:0|,Reason:0"}));
   std::vector<Node> nodes;
   std::map<std::string, std::size_t> turns;
   // A node has a line for each of its partitions.
@@ -132,11 +146,28 @@ Result<std::optional<std::time_t>> read_boot_time(ProgramRunner runner, const st
   return parse_integer<std::time_t>(value_among(words(text), "BootTime"));
 }
 
+Result<std::optional<Duration>> read_suspend_time(const ProgramRunner& runner) {
+  const std::string config = NW_TRY(runner.output_of({"scontrol", "show", "config"}));
+  std::optional<Duration> shortest;
+  if (parameter_in(config, "SuspendProgram").value_or("(null)") == "(null)" ||
+      contains(split(lower(parameter_in(config, "SuspendExcStates").value_or("")), ','), "drain"))
+    return shortest;
+  const auto consider = [&](std::string_view value) {
+    const int seconds = parse_integer<int>(take_word(value)).value_or(0);
+    if (seconds > 0)
+      shortest = std::min<Duration>(shortest.value_or(Duration::max()), std::chrono::seconds{seconds});
+  };
+  consider(parameter_in(config, "SuspendTime").value_or(""));
+  const std::string partitions =
+      NW_TRY(runner.output_of({"scontrol", "--all", "--oneliner", "show", "partition"}));
+  for (const std::string_view line : split(partitions, '\n'))
+    consider(value_among(words(line), "SuspendTime"));
+  return shortest;
+}
+
 Result<std::string> read_parameter(const ProgramRunner& runner, std::string_view name) {
-  const std::string text = NW_TRY(runner.output_of({"scontrol", "show", "config"}));
-  for (std::string_view line : split(text, '\n')) {
-    if (trim(take_until(line, '=')) == name) return std::string{trim(line)};
-  }
+  if (auto value = parameter_in(NW_TRY(runner.output_of({"scontrol", "show", "config"})), name))
+    return *value;
   return fail("scontrol show config: no {}", name);
 }
 

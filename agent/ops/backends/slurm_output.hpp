@@ -11,8 +11,22 @@
 
 namespace nodeward::backends::slurm {
 
+// sinfo's StateComplete: a base state and flags, such as idle+drain+power_down.
+class NodeState {
+ public:
+  NodeState() = default;
+  explicit NodeState(std::string_view text);
+  // `any` is words, separated by blanks.
+  [[nodiscard]] bool has(std::string_view any) const;
+  [[nodiscard]] bool has_only(std::string_view these) const;
+
+ private:
+  std::vector<std::string> words_;
+};
+
 struct Node {
   std::string name;
+  NodeState state;
   bool responds = true;
   bool is_closed = false;  // drained, down or failed
   bool takes_jobs = false;
@@ -49,6 +63,9 @@ Result<std::vector<Switch>> list_switches(const ProgramRunner& runner, const War
 
 // When the node last booted, as far as Slurm has been told.
 Result<std::optional<std::time_t>> read_boot_time(ProgramRunner runner, const std::string& node);
+
+// The shortest time after which power saving switches off a drained node. Empty if it never does.
+Result<std::optional<Duration>> read_suspend_time(const ProgramRunner& runner);
 
 // A value in `scontrol show config`.
 Result<std::string> read_parameter(const ProgramRunner& runner, std::string_view name);

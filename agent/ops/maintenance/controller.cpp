@@ -28,6 +28,12 @@ std::string own_program() {
   return path;
 }
 
+std::unique_ptr<backends::Scheduler> make_scheduler(const RolloutPlan& plan, const Warn& log) {
+  backends::Access access = plan.access();
+  access.warn = log;
+  return backends::make_scheduler(plan.scheduler, access);
+}
+
 class Controller {
  public:
   Controller(const RolloutStore& store, const RolloutPlan& plan, const Warn& log)
@@ -36,7 +42,7 @@ class Controller {
         id_(plan.id),
         tag_(plan.tag()),
         longest_pause_(from_seconds(plan.settings.poll_seconds)),
-        scheduler_(backends::make_scheduler(plan.scheduler, plan.access())),
+        scheduler_(make_scheduler(plan, log)),
         staleness_(scheduler_->staleness()),
         machine_(longest_pause_) {}
 
@@ -60,11 +66,12 @@ class Controller {
         return *std::move(lock);
       lock.reset();
 
+      const Duration awake_for = survey ? keep_awake(rollout) : Duration::max();
       for (const Action& action : actions) take(action, rollout);
       if (!actions.empty()) last_action_ = Clock::now();
       // Quick while things move, and light on the scheduler while they do not, or if it is slow to answer.
       std::this_thread::sleep_for(
-          std::min<Duration>(kShortestPause + std::max(quiet / 4, 2 * cost), longest_pause_));
+          std::min<Duration>({kShortestPause + std::max(quiet / 4, 2 * cost), longest_pause_, awake_for}));
     }
   }
 
@@ -98,6 +105,14 @@ class Controller {
       awaited_.erase(position);
     }
     return actions;
+  }
+
+  Duration keep_awake(const Rollout& rollout) {
+    std::vector<std::string> hosts;
+    for (const HostProgress& host : rollout.hosts) {
+      if (is_out(host.step)) hosts.push_back(host.host);
+    }
+    return scheduler_->keep_awake(tag_, hosts);
   }
 
   void collect_replies() {

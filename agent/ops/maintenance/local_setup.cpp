@@ -86,14 +86,12 @@ Result<LocalSetup> LocalSetup::read(const Environment& environment) {
   const syntax::SiteFiles files{environment};
   LocalSetup site;
   site.administrators_ = settings::SiteResources::read(files).administrators;
-  settings::NodewardConf config;
-  if (const auto path = files.nodeward_conf()) {
-    const syntax::Document document = NW_TRY(syntax::read_document(*path));
-    // Any fault of the file's syntax stops a rollout, because a lost line could have replaced `reboot`.
-    config = NW_TRY(settings::parse_nodeward_conf(document, {settings::Scope::maintenance}));
-    for (const syntax::Line& line : document.loose_lines) {
-      if (settings::is_maintenance_key(line.text)) NW_TRY(site.trust(absolute_path(line.path)));
-    }
+  const syntax::Document document = syntax::read_documents(files.nodeward_confs());
+  settings::NodewardConf config = settings::parse_nodeward_conf(document, {settings::Scope::maintenance});
+  // Any fault of the file's syntax stops a rollout, because a lost line could have replaced `reboot`.
+  NW_TRY(config.check_no_mistakes());
+  for (const syntax::Line& line : document.loose_lines) {
+    if (settings::is_maintenance_key(line.text)) NW_TRY(site.trust(absolute_path(line.path)));
   }
   NW_TRY(settings::override_maintenance_keys(config, environment));
   const settings::MaintenanceSettings& given = config.maintenance;

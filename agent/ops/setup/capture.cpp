@@ -21,13 +21,17 @@ constexpr auto kProcFiles = std::to_array<std::string_view>(
 
 // A directory's pattern, and the files in it whose content matters.
 constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"/sys/class/infiniband/*/ports/*", "state rate counters/port_*_data counters_ext/port_*_data_64"},
+    {"/sys/class/infiniband/*/ports/*",
+     "state rate link_layer counters/port_*_data counters_ext/port_*_data_64"},
     {"/sys/devices/system/node/node*", "meminfo cpulist"},
     {"/sys/kernel", "uevent_seqnum"},
     {"/sys/fs/cgroup", "cgroup.controllers"},
-    {"/sys/block/*", "queue/rotational queue/iostats removable size diskseq wwid serial dm/uuid md/degraded"},
+    {"/sys/block/*",
+     "queue/rotational queue/iostats removable size diskseq wwid serial dm/uuid dm/name md/degraded "
+     "md/array_state"},
+    {"/sys/class/net/*", "operstate carrier speed"},
     {"/sys/devices/system", "cpu/online edac/mc/mc*/ue_count"},
-    {"/sys/bus/pci/devices/*", "class vendor device"},
+    {"/sys/bus/pci/devices/*", "class vendor device current_link_width"},
     {"/sys/block/*/device", "vendor model state wwid serial transport nvme*/transport"},
 });
 
@@ -35,7 +39,8 @@ constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::stri
 constexpr auto kShapes = std::to_array<std::string_view>(
     {"/sys/block/*", "/sys/block/*/device", "/sys/block/*/slaves/*", "/sys/class/srp_host/*",
      "/sys/class/net/*/device", "/sys/class/infiniband/*/ports/*", "/sys/fs/btrfs/*/devices/*",
-     "/dev/disk/by-id/*", "/dev/mapper/*"});
+     "/sys/bus/pci/devices/*/driver", "/sys/class/infiniband/*/device", "/sys/dev/block/*",
+     "/sys/class/block/*", "/sys/class/block/*/partition", "/dev/disk/by-id/*", "/dev/mapper/*"});
 
 class Mirror {
  public:

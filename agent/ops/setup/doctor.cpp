@@ -10,6 +10,31 @@
 namespace nodeward::setup {
 namespace {
 
+void examine_settings(const CheckedNode& node, const std::vector<std::string>& paths,
+                      const Examination& report) {
+  for (const std::string& mistake : node.config.mistakes)
+    report.fault(mistake, "correct it; until then it has no effect, and the other lines are in force");
+  // The service starts with no variable of LSF's.
+  const Environment bare;
+  const std::vector<std::string> seen = syntax::SiteFiles{bare}.nodeward_confs();
+  if (node.root.empty() && !node.config.agent.metrics_file.empty() &&
+      (seen.empty() || real_path(seen.back()) != real_path(paths.back()))) {
+    report.doubt(
+        formatted("nodewardd cannot find {}, so its metrics may differ from what LSF sees", paths.back()),
+        formatted("set LSF_ENVDIR={} in /etc/default/nodeward", directory_name(paths.back())));
+  }
+  report.otherwise_ok(paths.empty() ? "no nodeward.conf, so the defaults" : join(paths, ", "));
+}
+
+void examine_health(const CheckedNode& node, const Examination& report) {
+  const health::Examination found = health::examine_once(node.root, node.config.collecting);
+  for (const health::Finding& fault : found.faults)
+    report.fault(fault.text(), "repair it, or add a row that says `ignore` under Begin Health");
+  for (const health::Finding& unknown : found.unknowns)
+    report.doubt(unknown.text(), "remove the cause, or run this as root");
+  report.otherwise_ok("every check passes");
+}
+
 // Says nothing where this user has no rollout under way.
 void examine_rollout(const Environment& environment, const SiteHints& hints, const Examination& report) {
   Environment variables = environment;
@@ -35,28 +60,17 @@ void examine_rollout(const Environment& environment, const SiteHints& hints, con
 Diagnoses examine(const SiteHints& hints, const Environment& environment, const std::string& root) {
   const Environment variables = site_environment(hints, environment);
   const syntax::SiteFiles files{variables};
-  const auto path = files.nodeward_conf();
-  CheckedNode node{environment, root, path.value_or("/etc/nodeward/nodeward.conf")};
+  const std::vector<std::string> paths = files.nodeward_confs();
+  CheckedNode node{
+      environment, root, paths.empty() ? "/etc/nodeward/nodeward.conf" : paths.back(),
+      settings::parse_nodeward_conf(syntax::read_documents(paths),
+                                    {settings::Scope::all, elim::host_name_below(root), elim::vocabulary()})};
+  node.config.collecting.administrators = settings::SiteResources::read(files).administrators;
   Diagnoses diagnoses;
-  const Examination settings{diagnoses, "settings"};
-  if (path) {
-    const auto document = syntax::read_document(*path);
-    auto config =
-        document ? settings::parse_nodeward_conf(
-                       *document, {settings::Scope::all, elim::host_name_below(root), elim::vocabulary()})
-                 : document.error();
-    if (config) node.config = std::move(*config);
-    for (const std::string_view line : split(config ? std::string_view{} : config.error().message, '\n'))
-      settings.fault(
-          std::string{line},
-          "correct it; until then, the program that reads this key uses its defaults or does not start");
-  }
-  if (const Result<> alone = files.check_no_settings_are_hidden(); !alone)
-    settings.doubt(alone.error().message,
-                   "put all the settings in one of the two files, and remove the other");
-  settings.otherwise_ok(path ? printable(*path) : "no nodeward.conf, so the defaults");
+  examine_settings(node, paths, {diagnoses, "settings"});
   examine_lsf(node, hints, diagnoses);
   examine_disks(node, diagnoses);
+  examine_health(node, {diagnoses, "health"});
   examine_node(node, diagnoses);
   examine_rollout(environment, hints, {diagnoses, "rollout"});
   return diagnoses;

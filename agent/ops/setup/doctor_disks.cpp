@@ -35,8 +35,9 @@ std::vector<collectors::Device> classed_by_rules_alone(std::vector<collectors::D
   for (collectors::Device& device : devices) {
     if (device.inspected) device.inspected->rotational.reset();
   }
-  take_inventory(devices,
-                 {node.root, std::nullopt, node.config.collecting, [](std::string_view /*said*/) {}});
+  collectors::MountWatch mounts;
+  take_inventory(devices, {node.root, std::nullopt, node.config.collecting, [](std::string_view /*said*/) {}},
+                 mounts);
   return devices;
 }
 

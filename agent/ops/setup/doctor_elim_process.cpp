@@ -4,14 +4,14 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/cores/bind/processes.hpp"
 #include "agent/lsf/syntax/host_pattern.hpp"
 #include "agent/ops/setup/doctor.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward::setup {
 namespace {
 
-using bind::ProcessStat;
+using collectors::ProcessStat;
 
 // A sound process may be seen waiting for a disk, but not at each of these looks.
 constexpr int kLooks = 10;
@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds kTimeBetweenLooks{100};
 
 // Only a process's owner may read its `exe`, so this goes by the command line too. A script is its second
 // word.
-bool runs_program(const ProcessStat& process, const std::string& path) {
+bool runs_program(const collectors::ProcessStat& process, const std::string& path) {
   if (process.has_ended || process.name != base_name(path)) return false;
   const std::string command_line = read_file(formatted("/proc/{}/cmdline", process.pid)).value_or("");
   std::vector<std::string_view> names = split(command_line, '\0');
@@ -33,19 +33,21 @@ bool runs_program(const ProcessStat& process, const std::string& path) {
 }
 
 // Leaves out the helpers that such a process has forked.
-std::vector<ProcessStat> find_running(const std::vector<ProcessStat>& all, const std::string& path) {
-  std::vector<ProcessStat> found;
+std::vector<collectors::ProcessStat> find_running(const std::vector<collectors::ProcessStat>& all,
+                                                  const std::string& path) {
+  std::vector<collectors::ProcessStat> found;
   std::vector<pid_t> pids;
-  for (const ProcessStat& process : all) {
+  for (const collectors::ProcessStat& process : all) {
     if (runs_program(process, path)) pids.push_back(found.emplace_back(process).pid);
   }
-  std::erase_if(found, [&](const ProcessStat& process) { return contains(pids, process.parent); });
+  std::erase_if(found,
+                [&](const collectors::ProcessStat& process) { return contains(pids, process.parent); });
   return found;
 }
 
 // Empty while it can work.
 std::string_view why_frozen_now(pid_t pid) {
-  const std::string state = bind::status_field(std::to_string(pid), "State");
+  const std::string state = collectors::status_field(std::to_string(pid), "State");
   const std::string waits_in = read_attribute(formatted("/proc/{}/wchan", pid));
   if (state.starts_with('T')) return "is stopped";
   if (state.starts_with('t')) return "is held by a debugger";
@@ -74,9 +76,9 @@ bool is_listed_server(const Installation& site) {
 
 void examine_running_elim(const Installation& site, const std::string& path, const Examination& report) {
   const std::string restart = "restart the LIM on this host";
-  const std::vector<ProcessStat> all = bind::visible_processes();
-  const std::vector<ProcessStat> elims = find_running(all, path);
-  for (const ProcessStat& elim : elims) {
+  const std::vector<collectors::ProcessStat> all = collectors::visible_processes();
+  const std::vector<collectors::ProcessStat> elims = find_running(all, path);
+  for (const collectors::ProcessStat& elim : elims) {
     if (const std::string_view why = why_frozen(elim.pid); !why.empty()) {
       report.fault(formatted("the ELIM (pid {}) {}, so LSF keeps its old figures", elim.pid, why),
                    formatted("kill -CONT {}, or {}", elim.pid, restart));
@@ -89,7 +91,7 @@ void examine_running_elim(const Installation& site, const std::string& path, con
   if (!elims.empty()) return;
   const bool has_lim = !find_running(all, *site.server_directory + "/lim").empty();
   if (!has_lim && !is_listed_server(site)) return;  // a submission host needs neither
-  if (!bind::process_stat("1"))
+  if (!collectors::process_stat("1"))
     return report.doubt("/proc hides other users' processes, so the ELIM may not be running",
                         "run this as root");
   report.fault(formatted("no ELIM is running, so LSF does not know this host's disk load{}",

@@ -11,7 +11,8 @@ using testing::IsEmpty;
 TimePoint at(int second) { return TimePoint{std::chrono::seconds{second}}; }
 
 Finding stuck(int second, std::string completed) {
-  return {{"disk", "sda"}, "progress", "none", true, std::move(completed), at(second), at(second)};
+  return {{"disk", "sda"},      "progress", "none",    Finding::Kind::sign,
+          std::move(completed), at(second), at(second)};
 }
 
 TEST(Verdict, AFaultCountsAtOnceAndClearsOnlyAfterStayingAway) {

@@ -91,9 +91,9 @@ TEST(Claim, IsClosedOnlyIfNobodyHasJoinedFirst) {
 
 TEST(ProcessStat, SurvivesAnyNameAndKnowsAZombieFromALeaderlessProcess) {
   const auto stat = [](char state, int threads) {
-    return parse_process_stat(
+    return collectors::parse_process_stat(
                formatted("7 (a) Z (b) {} 3 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 {} 0 555 0", state, threads))
-        .value_or(ProcessStat{});
+        .value_or(collectors::ProcessStat{});
   };
   EXPECT_EQ(stat('S', 1).name, "a) Z (b");
   EXPECT_EQ(stat('S', 1).start_ticks, 555);

@@ -1,5 +1,6 @@
 #include "agent/ops/backends/slurm_node.hpp"
 
+#include "agent/ops/backends/slurm_output.hpp"
 #include "tests/support/support.hpp"
 
 namespace nodeward::backends::slurm {
@@ -8,6 +9,8 @@ namespace {
 using collectors::Reading;
 using testing::ElementsAre;
 using testing::IsEmpty;
+
+Argv load_update(const NodeRecord& node, const Reading& busy) { return slurm::load_update(node, busy, true); }
 
 NodeRecord weighted(std::int64_t weight, const std::vector<std::string>& features) {
   return {.weight = weight, .available_features = features, .active_features = features};
@@ -26,6 +29,23 @@ TEST(SlurmNode, LoadIsAddedToTheSitesWeight) {
   EXPECT_EQ(load_update(busy, Reading::of(std::nullopt)).front(), "weight=13");
   // An administrator has changed the weight since.
   EXPECT_EQ(load_update(weighted(50, {"nodeward_10_plus_2"}), Reading::of(60)).front(), "weight=52");
+}
+
+TEST(SlurmNode, ByDefaultOnlyTheFeatureFollowsTheLoad) {
+  const auto update = [](const NodeRecord& node, double busy) {
+    return slurm::load_update(node, Reading::of(busy), false);
+  };
+  EXPECT_THAT(update(weighted(10, {"diskidle"}), 53), IsEmpty());
+  EXPECT_THAT(update(weighted(10, {}), 47), IsEmpty());
+  EXPECT_THAT(update(weighted(10, {"diskidle"}), 56), ElementsAre("availablefeatures=", "activefeatures="));
+  EXPECT_THAT(update(weighted(13, {"nodeward_10_plus_3"}), 99),
+              ElementsAre("weight=10", "availablefeatures=", "activefeatures="));
+}
+
+TEST(SlurmNode, AStateIsWordsAndAnUnknownOneIsNeverOpen) {
+  EXPECT_FALSE(NodeState{"MIXED+POWER_DOWN"}.has("down drain"));
+  EXPECT_TRUE(NodeState{"idle+drain"}.has("down drain"));
+  EXPECT_FALSE(NodeState{"idle+new_in_2030"}.has_only("idle mixed"));
 }
 
 TEST(SlurmNode, OnlyOurOwnDrainIsLiftedAndOnlyAfterAWhile) {

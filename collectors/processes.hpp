@@ -11,7 +11,7 @@
 
 #include "agent/base/environment.hpp"
 
-namespace nodeward::bind {
+namespace nodeward::collectors {
 
 struct ProcessStat {
   pid_t pid = 0;
@@ -32,6 +32,9 @@ std::vector<ProcessStat> visible_processes();
 // The caller's parent, its parent, and so on, as far as can be seen.
 std::vector<ProcessStat> ancestors();
 
+// The value of one line in a text such as /proc/PID/status. Empty if there is none.
+std::string_view field_of(std::string_view status, std::string_view key);
+
 // One line's value from /proc/PID/status, or a file like it. Empty if unknown.
 std::string status_field(std::string_view pid, std::string_view key, std::string_view file = "status");
 
@@ -45,4 +48,4 @@ Environment environment_of(pid_t pid);
 // hang.
 std::vector<std::string> paths_in_use(pid_t pid);
 
-}  // namespace nodeward::bind
+}  // namespace nodeward::collectors

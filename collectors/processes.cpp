@@ -1,9 +1,9 @@
-#include "agent/cores/bind/processes.hpp"
+#include "collectors/processes.hpp"
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
-namespace nodeward::bind {
+namespace nodeward::collectors {
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   // The name may hold anything, parentheses and blanks too, so the fields start after the last ")".
@@ -55,12 +55,16 @@ std::vector<ProcessStat> ancestors() {
   return line;
 }
 
-std::string status_field(std::string_view pid, std::string_view key, std::string_view file) {
-  const std::string status = read_file(formatted("/proc/{}/{}", pid, file)).value_or("");
-  for (std::string_view line : split(status, '\n')) {
-    if (take_until(line, ':') == key) return std::string{trim(line)};
+std::string_view field_of(std::string_view status, std::string_view key) {
+  while (!status.empty()) {
+    std::string_view line = take_until(status, '\n');
+    if (take_until(line, ':') == key) return trim(line);
   }
-  return {};
+  return "";
+}
+
+std::string status_field(std::string_view pid, std::string_view key, std::string_view file) {
+  return std::string{field_of(read_file(formatted("/proc/{}/{}", pid, file)).value_or(""), key)};
 }
 
 std::optional<std::uint64_t> status_number(pid_t pid, std::string_view key, std::string_view file) {
@@ -90,4 +94,4 @@ std::vector<std::string> paths_in_use(pid_t pid) {
   return paths;
 }
 
-}  // namespace nodeward::bind
+}  // namespace nodeward::collectors
