@@ -25,7 +25,7 @@ std::string examine_scratch(const std::string& root, const MountTable& mounts,
     const Mount* const mount = mount_holding(root, mounts, directory);
     const bool is_closed_to_us = space->is_read_only || (mount != nullptr && mount->is_read_only());
     if (mount != nullptr && root.empty() && mount->is_ext4() &&
-        has_ext4_stopped(directory, device_below(root, *mount), read_attribute))
+        has_ext4_stopped(*mount, directory, device_below(root, *mount), read_attribute).value_or(false))
       return "0  is read-only";
     if (mounts.is_read_only_view() ? mount != nullptr && mount->is_file_system_read_only : is_closed_to_us)
       return "0  is read-only";

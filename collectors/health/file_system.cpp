@@ -30,17 +30,47 @@ void wait_while_frozen(const std::string& directory) {
       ::open(formatted("{}/{}", directory, std::string(NAME_MAX + 1, 'x')).c_str(), O_WRONLY | O_CLOEXEC)};
 }
 
-// ext4 can be set to go on after errors, and its count of them lasts until the next fsck. So once there has
-// been one, the device itself is asked. Only root may do that.
+// XFS does not shut down for reads that fail, and ext4 can be set to go on after errors. So the device itself
+// is asked, which only root may do. That is done only if it has been in use, so a disk that sleeps is not
+// woken.
 bool fails_reads(Inspection& node, const std::string& device) {
-  if (parse_number(node.read(formatted("/sys/fs/ext4/{}/errors_count", device))).value_or(0) == 0)
+  constexpr Duration kTimeBetweenReads = std::chrono::seconds{10};
+  struct LastRead {
+    std::optional<TimePoint> time;
+    std::uint64_t requests = 0;
+    bool has_failed = false;
+  };
+  auto& last = node.memory<LastRead>("read of " + device);
+  const auto requests = [&] { return completed_requests(node.read(counters_path(device))); };
+  if (last.time && !last.has_failed &&
+      (Clock::now() - *last.time < kTimeBetweenReads || requests() == last.requests))
     return false;
   alignas(4096) std::array<char, 4096> block;
   const Fd disk{::open(("/dev/" + device).c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC)};
-  return disk && ::read(disk.get(), block.data(), block.size()) < 0 && errno == EIO;
+  const auto fails = [&] {
+    return ::pread(disk.get(), block.data(), block.size(), 0) < 0 &&
+           contains(std::array{EIO, ENODATA, EREMOTEIO, ENOLINK, ETIMEDOUT}, errno);
+  };
+  const bool has_failed = disk && fails() && fails();
+  last = {Clock::now(), requests(), has_failed};
+  return has_failed;
 }
 
 }  // namespace
+
+std::string counters_path(const std::string& device) {
+  return formatted("/sys/class/block/{}/stat", replace_all(device, "/", "!"));
+}
+
+std::uint64_t completed_requests(const std::string& counters) {
+  // The file is a line of /proc/diskstats without its first three columns.
+  const std::string text = "0 0 - " + counters;
+  const collectors::DiskCounters parsed =
+      collectors::parse_disk_line(text).value_or(collectors::DiskLine{}).counters;
+  std::uint64_t completed = 0;
+  for (const auto& requests : parsed.requests) completed += requests.completed;
+  return completed;
+}
 
 Step step_on_path(Inspection& node, const std::string& path, std::function<void(Inspection&)> run) {
   const Mount* const mount = node.mount_table().holding(path);
@@ -86,14 +116,16 @@ std::optional<collectors::FreeSpace> examine_file_system(Inspection& node, const
   space->is_read_only &= node.root().empty() && is_the_mount && !mount.is_read_only();
   if (!node.root().empty() || !is_the_mount || !mount.is_on_disks() || mount.is_file_system_read_only)
     return *space;
+  const std::string device = device_of(node, mount);
   if (mount.is_ext4()) {
-    const std::string device = device_of(node, mount);
-    space->is_read_only |=
-        collectors::has_ext4_stopped(item, device, [&](const std::string& path) { return node.read(path); });
-    if (!space->is_read_only && fails_reads(node, device)) {
-      node.fault(item, kWorking, formatted("its device {} failing", mount.source));
-      return std::nullopt;
-    }
+    const Result<bool> has_stopped = collectors::has_ext4_stopped(
+        mount, item, device, [&](const std::string& path) { return node.read(path); });
+    if (!has_stopped) node.unknown(item, has_stopped.error().message);
+    space->is_read_only |= has_stopped && *has_stopped;
+  }
+  if (!space->is_read_only && mount.number.major != 0 && !device.empty() && fails_reads(node, device)) {
+    node.fault(item, kWorking, formatted("its device {} failing", mount.source));
+    return std::nullopt;
   }
   wait_while_frozen(item);
   return *space;

@@ -1,4 +1,4 @@
-// Whether a file system is alive. Nothing is written, and a sound one needs no disk to answer.
+// Whether a file system is alive. No data is written.
 #pragma once
 
 #include "collectors/free_space.hpp"
@@ -7,6 +7,10 @@
 namespace nodeward::health {
 
 inline constexpr const char* kWritable = "it writable";
+
+// A block device's file of counters, and a number from it that changes whenever a request ends.
+std::string counters_path(const std::string& device);
+std::uint64_t completed_requests(const std::string& counters);
 
 // A step that touches `path`.
 Step step_on_path(Inspection& node, const std::string& path, std::function<void(Inspection&)> run);

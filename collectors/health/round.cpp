@@ -1,8 +1,8 @@
 #include "collectors/health/round.hpp"
 
 #include "agent/base/files.hpp"
-#include "collectors/diskstats.hpp"
 #include "collectors/health/answer.hpp"
+#include "collectors/health/file_system.hpp"
 #include "collectors/health/rules.hpp"
 
 namespace nodeward::health {
@@ -15,18 +15,6 @@ constexpr Duration kSlowPass = 500ms;
 constexpr Duration kTimeToKillProgram = 1s;
 constexpr Duration kLookAtRunningPass = 100ms;
 constexpr Duration kLookAtHungStep = 500ms;
-
-// It changes whenever the device completes a request.
-std::string progress_of(const std::string& root, const std::string& device) {
-  const std::string counters =
-      read_attribute(formatted("{}/sys/class/block/{}/stat", root, replace_all(device, "/", "!")));
-  const std::string text = "0 0 - " + counters;
-  std::uint64_t completed = 0;
-  if (const auto line = collectors::parse_disk_line(text)) {
-    for (const auto& requests : line->counters.requests) completed += requests.completed;
-  }
-  return std::to_string(completed);
-}
 
 }  // namespace
 
@@ -165,7 +153,8 @@ std::optional<Finding> Round::judge_hang(const PlannedStep& planned, Duration st
     return stuck_for >= kPatience && !is_judged ? std::optional{finding} : std::nullopt;
   }
   if (!step.device.empty()) {
-    finding.progress = progress_of(planner_->root(), step.device);
+    finding.progress =
+        std::to_string(completed_requests(read_attribute(planner_->root() + counters_path(step.device))));
     finding.first_seen = now;
   }
   return finding;

@@ -60,7 +60,7 @@ asks for nothing that this ELIM, or another that it runs, can report.
 /usr/local/libexec/nodeward/elim.disk
 	The program. After an upgrade, *nodeward setup lsf* renews the copy in $LSF_SERVERDIR.
 
-$LSF_ENVDIR/nodeward.conf, else /etc/nodeward/nodeward.conf
+/etc/nodeward/nodeward.conf and $LSF_ENVDIR/nodeward.conf
 	Optional settings.
 
 # EXAMPLES

@@ -58,11 +58,13 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	Ask the scheduler for the hosts that are sick, report nothing, have gone stale or run another release.
 
 *health* [*--json*] [*--config* _FILE_] [*--root* _DIR_] [*--suggest*]
-	Check this node's disks, file systems, links, memory, CPUs and GPUs, and exit with 1 if it is sick. *--suggest*
+	Check this node's disks, file systems, links, memory, CPUs and GPUs. Exit with 1 if it is sick, or if
+	something could not be checked. *--suggest*
 	prints a table for *nodeward.conf*(5) that expects what the node has now.
 
-*slurm-update* [*--node* _NAME_] [*--interval* _SECONDS_] [*--no-load*] [*--dry-run*] [*--config* _FILE_] [*--root* _DIR_]
-	Drain this Slurm node while it is sick, and publish its disk load as a weight and the feature diskidle. For
+*slurm-update* [*--node* _NAME_] [*--interval* _SECONDS_] [*--weights*|*--no-load*] [*--dry-run*] [*--config* _FILE_] [*--root* _DIR_]
+	Drain this Slurm node while it is sick, and publish its disk load as the feature diskidle and, with
+	*--weights*, as a weight. For
 	HealthCheckProgram, name /usr/local/libexec/nodeward/slurm-update, which reads /etc/default/nodeward.
 
 *elim-check* [*--seconds* _N_] [*--stderr*] [*--conf* _DIR_] _PROGRAM_ [_ARGUMENT_]...

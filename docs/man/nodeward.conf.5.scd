@@ -30,7 +30,8 @@ between Begin and End. Keys ignore letter case. An unknown key is a fault.
 	Patterns for the names or PCI addresses of the network cards that *nodeward-bind --near nic* may choose.
 
 *SILENCE_LIMIT*
-	Seconds without a line after which another ELIM's values are withdrawn. By default they stay.
+	Seconds without a line after which another ELIM's values are withdrawn, or *never*. By default it is
+	three times that ELIM's longest pause, and one that has reported only once keeps its values.
 
 *HEALTH_CLEAR_TIME*
 	Seconds for which a fault must stay away before it clears (60).
@@ -104,7 +105,8 @@ empty ITEM. *nodeward health --suggest* prints such a table. With the EXPECT *ig
 not to be checked.
 
 *disk*, *cpus*, *gpus*
-	EXPECT is the least count. For *disk*, ITEM may be a pattern of names.
+	EXPECT is the least count. For *disk*, ITEM may be a pattern of names. For *gpus*, EXPECT may have a PCIe
+	width such as x16.
 
 *memory*
 	EXPECT is the least size, such as 250GB.
@@ -116,10 +118,22 @@ not to be checked.
 	Takes only *ignore*.
 
 *mount*
-	ITEM is a mount point. EXPECT may have rw or ro, and free space such as 10GB or 5%.
+	ITEM is a mount point. EXPECT may have rw or ro, free space such as 10GB or 5%, and free inodes such as
+	inodes=1000 or inodes=5%.
 
 *infiniband*
-	ITEM is a pattern such as mlx5_0/1. EXPECT has a count of active ports, a rate such as 100Gbps, or both.
+	ITEM is a pattern such as mlx5_0/1. EXPECT may have a count of active ports, a rate such as 100Gbps, a PCIe
+	width such as x16, and *ethernet* for RoCE ports.
+
+*interface*
+	ITEM is a network interface, or a pattern. EXPECT may have *up*, a count, and a rate such as 25Gbps.
+
+*process*
+	ITEM is a name, as *ps -e* shows it. EXPECT may have user=_NAME_ and a count.
+
+*file*
+	ITEM is a path. EXPECT may have a kind (file, dir, link, socket, fifo, char or block), permissions such as
+	1777, and user=_NAME_.
 
 *program*
 	ITEM is an absolute path and its arguments. EXPECT may have every=_SECONDS_ (60) and limit=_SECONDS_ (30).
@@ -127,13 +141,14 @@ not to be checked.
 # ENVIRONMENT
 
 *LSF_ENVDIR*
-	The first place to look for the file.
+	The directory of the second file. If it is not set, /etc/default/nodeward may set it.
 
 A variable named like one of the *MAINTAIN* keys overrides it.
 
 # FILES
 
-$LSF_ENVDIR/nodeward.conf, else /etc/nodeward/nodeward.conf. Only one is read.
+/etc/nodeward/nodeward.conf and $LSF_ENVDIR/nodeward.conf. Both are read, and the second wins a clash. A
+mistake costs only its own line.
 
 # EXAMPLES
 

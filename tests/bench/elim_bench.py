@@ -5,22 +5,15 @@ import re
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from report import BIN, Report
+from watcher import ELIM, ENV, Watcher, cpu_ns
 
-ENV = {"PATH": "/usr/bin:/bin", "LSF_ENVDIR": "/nonexistent", "LANG": "C.UTF-8"}
-ELIM = str(BIN / "elim.disk")
 SAR_LOOP = (
     "for i in $(seq {}); do v=$(sar -d 1 1 | grep Average | grep -v DEV | awk '{{print $10}}'); echo $v; done"
 )
 SAMPLES = 20
-PASSES_IN_62_SECONDS = 16
-
-
-def cpu_ns(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
 
 
 def status(pid: int, key: str) -> int:
@@ -84,27 +77,14 @@ def compare_cpu(report: Report) -> float:
 
 
 def watch_under_a_lim(report: Report, pipeline_us: float) -> None:
-    """Two ELIMs run for a minute, one with the health checks. Their start and their children are counted."""
-    with tempfile.NamedTemporaryFile("w") as conf:
-        rows = subprocess.check_output([BIN / "nodeward", "health", "--suggest"], env=ENV, text=True)
-        conf.write(rows + "Begin Health\nCHECK ITEM EXPECT\ngpus - 0\ninfiniband - 0\nEnd Health\n")
-        conf.flush()
-        elims = [
-            subprocess.Popen(
-                [ELIM, "--config", conf.name], stdout=subprocess.DEVNULL, env=ENV | {"LSF_RESOURCES": names}
-            )
-            for names in ("diskut ssdut", "diskut ssdut faults")
-        ]
-        time.sleep(62)
-        for elim in elims:
-            elim.terminate()
-        usages = [os.wait4(elim.pid, 0)[2] for elim in elims]
-    plain, with_health = ((usage.ru_utime + usage.ru_stime) * 1e6 for usage in usages)
-    report.figure("CPU of a minute under a LIM", plain, "us")
-    report.at_most("that minute / one pass of the sar pipeline", plain / pipeline_us, "x", 1)
-    report.at_most(
-        "CPU of one pass of all health checks", (with_health - plain) / 1000 / PASSES_IN_62_SECONDS, "ms", 2
-    )
+    """ELIMs run for a minute, with the indices that `setup` declares. Their children are counted."""
+    names = ("diskut ssdut", "diskut ssdut faults")
+    plain, with_health = (Watcher(ELIM, resources=each) for each in names)
+    for what, elim, limit in (("", plain, 0.4), (" with `faults`", with_health, 1)):
+        with elim:
+            cost = elim.cpu_us_over(60)
+        report.figure(f"CPU of a minute under a LIM{what}", cost, "us")
+        report.at_most("that minute / one pass of the sar pipeline", cost / pipeline_us, "x", limit)
 
 
 def count_events(report: Report) -> None:

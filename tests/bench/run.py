@@ -6,6 +6,7 @@ import bind_bench
 import dispatch_bench
 import elim_bench
 import growth_bench
+import health_bench
 import place_bench
 import stream_bench
 import top_bench
@@ -13,6 +14,7 @@ from report import Report
 
 BENCHMARKS = {
     "elim": elim_bench.run,
+    "health": health_bench.run,
     "bind": bind_bench.run,
     "top": top_bench.run,
     "dispatch": dispatch_bench.run,

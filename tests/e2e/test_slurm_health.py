@@ -113,6 +113,7 @@ def test_the_administrators_orders_stand(small, tmp_path):
     assert {"drain", "reboot_requested"} <= set(node.show("StateComplete").split("+"))
 
     node.order("state=resume")
+    wait_until(lambda: node.show("StateComplete") == "mixed", 120)
     node.order("state=power_down")
     node.root.set_state("offline")
     node.update("--no-load")
@@ -166,7 +167,8 @@ def test_power_saving_leaves_a_node_on_during_its_script(small, tmp_path):
     small.run("srun", "-w", "n1", "true")
     # The other node shows that power saving is at work.
     body = """start=$(date +%s)
-        until [ $(($(date +%s) - start)) -gt 22 ] && sinfo -Nhn n2 -O StateComplete:0 | grep -q power; do sleep 1; done
+        other_is_off() { sinfo -Nhn n2 -O StateComplete:0 | grep -q power; }
+        until [ $(($(date +%s) - start)) -gt 22 ] && other_is_off; do sleep 1; done
         sinfo -Nhn n1 -O StateComplete:0 >$W/state"""
     admin.start("n1", "--wait", body=body)
     assert "power" not in (tmp_path / "state").read_text() and admin.hosts() == {"n1": "done"}

@@ -15,9 +15,11 @@ await() {
 reports() { [ "$(tail -1 /tmp/lines | sed 's/.* faults //')" = "$1" ]; }
 stuck() { grep -l '(nodeward-probe) D' /proc/[0-9]*/stat 2>/dev/null | wc -l; }
 
-for name in xfs-fails ext4-fails ext4-goes-on; do map $name "$(whole "$(disk $name)" linear)"; done
+for name in xfs-fails xfs-shut ext4-fails ext4-goes-on; do map $name "$(whole "$(disk $name)" linear)"; done
 use xfs xfs-fails /dev/mapper/xfs-fails
+use xfs xfs-shut /dev/mapper/xfs-shut
 use ext4 ext4-fails /dev/mapper/ext4-fails errors=remount-ro
+use ext4 ext4-corrupt "/dev/$(disk ext4-corrupt)" errors=remount-ro
 use ext4 ext4-goes-on /dev/mapper/ext4-goes-on errors=continue
 for type in xfs ext4; do
   use $type $type-removed "/dev/$(disk $type-removed)"
@@ -60,6 +62,10 @@ grep fault /tmp/log
 kill $writers
 
 echo @dead
+# XFS shuts itself down when it cannot write its log.
+touch /xfs-shut/cached
+start_failing xfs-shut "$(disk xfs-shut)"
+sync -f /xfs-shut 2>/dev/null
 for name in xfs-fails ext4-fails ext4-goes-on; do
   start_failing $name "$(disk $name)"
   # What a job would do.
@@ -68,10 +74,11 @@ for name in xfs-fails ext4-fails ext4-goes-on; do
   sync -f /$name 2>/dev/null
   touch /$name/again 2>/dev/null
 done
+echo test >"/sys/fs/ext4/$(disk ext4-corrupt)/trigger_fs_error"
 for name in xfs-removed ext4-removed volume stripe1; do remove "$(disk $name)"; done
 start_failing leg "$(disk mirror1)"
-dd if=/dev/zero of=/dev/mapper/mirror bs=4k count=1 oflag=direct 2>/dev/null
-await reports 8
+dd if=/dev/zero of=/dev/mapper/mirror bs=4k count=1 oflag=direct 2>/dev/null & # with no superblock to mark, it never ends
+await reports 10
 nodeward health
 tail -1 /tmp/lines | sed 's/.* faults/faults/'
 
@@ -86,12 +93,12 @@ nodeward health --config /tmp/rows | grep hung
 before=$(stuck)
 nodeward health --config /tmp/rows | grep -c hung
 [ "$(stuck)" = "$before" ] && echo no more are stuck
-await reports 9
+await reports 11
 grep -c 'fault.*scratch' /tmp/log
 
 echo @released
 kill $server
 fsfreeze --unfreeze /ext4-busy
-await reports 8
+await reports 10
 tail -1 /tmp/log
 echo @end

@@ -9,7 +9,8 @@ from harness import BIN, ELIM, NODEWARD, run
 
 pytestmark = pytest.mark.vm
 
-DISKS = "xfs-fails xfs-removed xfs-busy ext4-fails ext4-goes-on ext4-removed ext4-busy volume"
+DISKS = "xfs-fails xfs-shut xfs-removed xfs-busy "
+DISKS += "ext4-corrupt ext4-fails ext4-goes-on ext4-removed ext4-busy volume"
 MEMBERS = "stripe0 stripe1 mirror0 mirror1"
 MODULES = "crc32c_generic xfs fuse dm-flakey dm-raid raid0 raid1"
 GONE = "expected it to work, found its device .* gone"
@@ -41,13 +42,15 @@ def test_dying_disks(tmp_path, series):
         [
             "fault  array md0: expected all its members, found it broken",
             "fault  array mirror: expected all its members, found it degraded, with 1 missing",
+            "fault  mount /ext4-corrupt: expected it writable, found it read-only",
             "fault  mount /ext4-fails: expected it writable, found it read-only",
-            "fault  mount /ext4-goes-on: expected it to work, found its device .* failing",
+            "fault  mount /ext4-goes-on: .* found (its device .* failing|it read-only)",
             f"fault  mount /ext4-removed: {GONE}",
             f"fault  mount /volume: {GONE}",
-            "fault  mount /xfs-fails: expected it to work, found Input/output error",
+            "fault  mount /xfs-fails: expected it to work, found its device .* failing",
             f"fault  mount /xfs-removed: {GONE}",
-            "faults 8",
+            "fault  mount /xfs-shut: expected it to work, found Input/output error",
+            "faults 10",
         ],
     )
     hung = [

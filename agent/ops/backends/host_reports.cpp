@@ -54,9 +54,11 @@ Result<ClusterReport> slurm_reports(const ProgramRunner& runner) {
   ClusterReport cluster;
   for (const slurm::Node& node : NW_TRY(slurm::list_nodes(runner))) {
     const bool is_sick = node.is_closed && node.reason.starts_with(slurm::kHealthMark);
+    // A node whose jobs keep its disk busy has no feature of ours.
     cluster.hosts.push_back({.name = node.name,
                              .is_up = node.responds,
-                             .reports = is_sick || std::ranges::any_of(node.features, slurm::is_our_feature),
+                             .reports = is_sick || node.allocated_cpus > 0 ||
+                                        std::ranges::any_of(node.features, slurm::is_our_feature),
                              .sickness = is_sick ? node.reason.substr(slurm::kHealthMark.size()) : ""});
   }
   return cluster;
