@@ -131,6 +131,8 @@ void Round::gather(TimePoint now) {
       if (!is_ignored(finding.subject)) findings_.push_back(std::move(finding));
     }
   }
+  if (!settings_.unreadable.empty())
+    findings_.push_back({{"settings"}, "", settings_.unreadable, Finding::Kind::unknown});
   if (const auto& failure = planner_->mount_watch().failure(); failure && !is_ignored({"mount"}))
     findings_.push_back({{"mount"}, "", failure->message, Finding::Kind::unknown});
 }

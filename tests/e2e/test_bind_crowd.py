@@ -75,9 +75,9 @@ def test_a_preempted_launch_of_64_ranks_stops_no_other(tmp_path):
 def test_the_last_rank_makes_as_many_system_calls_as_the_second(tmp_path, task):
     wrapper, env = large_machine(tmp_path / "ledger", 384)
     rank = f"{wrapper} -R 'affinity[core]' -n 384 --rank $k"
-    script = f"""for k in $(seq 0 383); do
+    script = f"""exec 3<>bound; for k in $(seq 0 383); do
         case $k in 1|383) tracer="strace -o trace.$k" ;; *) tracer= ;; esac
-        $tracer {rank} sh -c 'echo >bound; exec {task}' & read _ <bound
+        $tracer {rank} sh -c 'echo >bound; exec {task}' & read _ <&3
         {"wait" if task == "true" else ""}
         done; : >ready; wait"""
     os.mkfifo(tmp_path / "bound")

@@ -60,7 +60,7 @@ def test_a_sound_node(node):
     if node.findings("binding"):
         pytest.skip("this kernel or container refuses memory policies")
     lines = node.run("doctor", "--root", node.root.path).stdout.splitlines()
-    subjects = "settings lsf elim indices disks binding ledger cgroups dispatcher"
+    subjects = "settings lsf elim indices disks health binding ledger cgroups dispatcher"
     assert [line.split()[:2] for line in lines] == [["ok", subject] for subject in subjects.split()]
     assert node.run("doctor", "-q", "--root", node.root.path).stdout == ""
 
@@ -161,9 +161,9 @@ def test_an_elim_that_is_not_running_or_is_stopped(node):
         node.mend("elim", node.finding("elim", "fault", f"(pid {lim.process.pid}) is stopped").split(",")[0])
 
 
-def test_a_hidden_nodeward_conf(node, tmp_path):
+def test_a_file_that_the_service_cannot_find(node, tmp_path):
     node.configure("INTERVAL=30\n")
-    hidden = write(tmp_path / "etc/nodeward/nodeward.conf", "CONF_VERSION=1\n")
+    own = write(tmp_path / "etc/nodeward/nodeward.conf", "CONF_VERSION=1\n")
     with_etc = [
         *unshare("--mount"),
         "sh",
@@ -172,12 +172,11 @@ def test_a_hidden_nodeward_conf(node, tmp_path):
         "sh",
         NODEWARD,
     ]
-    assert "hides" not in run(*with_etc, "doctor", env=node.env, status=None).stdout
-    write(hidden, "MAINTAIN_REBOOT_COMMAND=kexec -e\n")
-    saying = "hides /etc/nodeward/nodeward.conf, whose settings have no effect: MAINTAIN_REBOOT_COMMAND"
-    assert saying in run(*with_etc, "doctor", env=node.env, status=None).stdout
-    start = ["maintain", "start", "--hosts", "all", "--script", hidden, "--dry-run"]
-    assert saying in run(*with_etc, *start, env=node.env | {"NODEWARD_DIR": tmp_path}, status=1).stderr
+    assert "cannot find" not in run(*with_etc, "doctor", env=node.env, status=None).stdout
+    write(own, "METRICS_FILE=/run/metrics\n")
+    assert "nodewardd cannot find" in run(*with_etc, "doctor", env=node.env, status=None).stdout
+    write(tmp_path / "etc/default/nodeward", f"LSF_ENVDIR={node.env['LSF_ENVDIR']}\n")
+    assert "cannot find" not in run(*with_etc, "doctor", env=node.env, status=None).stdout
 
 
 def test_a_starter_or_esub_that_this_host_lacks(node):

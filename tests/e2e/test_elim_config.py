@@ -109,9 +109,9 @@ def test_explain_names_the_rule_and_one_that_matches_nothing(node):
         ("A\0B", "NUL bytes"),
     ],
 )
-def test_a_bad_file_stops_a_person_but_not_a_lim(node, text, message):
+def test_a_mistake_is_named_and_stops_nothing(node, text, message):
     by_hand = node.run(conf=text, status=2)
-    assert message in by_hand.stderr and "nodeward.conf" in by_hand.stderr and by_hand.stdout == ""
+    assert message in by_hand.stderr and "nodeward.conf" in by_hand.stderr
     under_lim = node.run(conf=text, env=open_lim_env("diskut"))
     assert message in under_lim.stderr and under_lim.stdout == "1 diskut 50.0\n"
 

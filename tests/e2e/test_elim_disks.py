@@ -58,7 +58,6 @@ def test_busy(tmp_path, before, after, busy):
         ("sdb", {"bus": "pci0/usb2/2-1/host6"}, "USB"),
         ("sdb", {"files": {"removable": 1}}, "removable"),
         ("sdb", {"files": {"removable": 1, "size": 0}}, "removable"),
-        ("sdb", {"files": {"removable": 1, "size": 1 << 32}}, "hdd"),  # a RAID controller's volume
         ("sdb", {"files": {"size": 0}}, "empty"),
         ("nvme1n1", {"files": {"device/transport": "tcp"}}, "over fabrics"),
         ("nvme1n1", {"files": {"device/nvme4/transport": "rdma"}}, "over fabrics"),
@@ -72,6 +71,11 @@ def test_what_is_no_local_disk(tmp_path, name, options, why):
     assert node.lines() == ["1 diskut 10.0"]
     (row,) = [line for line in node.lines("--explain") if line.startswith(name + " ")]
     assert row.split()[2] == "no" and why in row
+
+
+def test_a_raid_volume_that_calls_itself_removable(tmp_path):
+    node = busy_disks(tmp_path, sda=90).disk("sda", files={"removable": 1, "size": 1 << 32})
+    assert node.lines() == ["1 diskut 90.0"]
 
 
 def test_a_slash_in_the_name(tmp_path):

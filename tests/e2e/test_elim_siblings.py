@@ -143,6 +143,14 @@ def test_silence_withdraws_each_kind_of_resource_in_its_own_way(server):
         lim.read_until(one=UNKNOWN, lic=0, textual="-")
 
 
+def test_one_that_stops_is_withdrawn_and_one_that_reports_once_is_not(server):
+    server.sibling("a", "for n in 1 2 3; do echo 1 often $n; sleep 1; done; sleep 100")
+    server.sibling("b", "echo 1 once 7; sleep 100")
+    with server.start() as lim:
+        lim.read_until(often=3, once=7)
+        lim.read_until(often=UNKNOWN, once=7)
+
+
 def test_siblings_get_a_whole_list_and_end_with_it(server):
     server.sibling("a", "trap '' TERM; sleep 100 & echo $$ $! \"$LSF_RESOURCES\" >seen; wait")
     with server.start(**open_lim_env(" one") | {"LS_ELIM_RESOURCES": f"{BUILT_IN} two one"}):

@@ -330,6 +330,7 @@ def test_what_could_not_be_looked_at_is_not_sound(node, tmp_path):
         ("process sshd user=no-such-user", "no user is called"),
     ]:
         assert re.match(f"unknown .*{cause}", report(node, table(f"all {row}"), status=1))
+    assert re.match("unknown  settings.*NUL bytes", report(node, table("all cpus - 128") + "\0", status=1))
     (state := node.path / "sys/block/sdb/device/state").unlink()
     state.mkdir()
     assert "unknown  disk: not checked" in report(node, table("all disk - 3"), status=1)

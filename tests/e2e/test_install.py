@@ -143,7 +143,7 @@ def test_every_verb_and_option_is_completed(tmp_path, program):
         ("nodeward maintain start --reboot --max", "--max-parallel --max-failures"),
         ("nodeward bsub -o", "-o -oo"),
         (f"{BIN}/elim.disk --r", "--root --replay"),
-        ("nodeward-bind -R x nodeward-b", "nodeward-bind"),
+        ("nodeward-bind -R x nodeward-t", "nodeward-topology"),
         ("nodeward-bind -R nodeward-b", ""),  # a value, for which bash offers files
         ("nodeward keygen key ", ""),
     ],

@@ -31,6 +31,7 @@ struct CollectorSettings {
   std::vector<DiskRule> disk_rules;  // this host's, in file order
   std::vector<std::string> scratch_directories{"/scratch"};
   std::vector<HealthRow> health_rows;  // this host's, in file order
+  std::string unreadable;              // why a whole file is lost, with any rows that it has
   Duration health_clear_time = std::chrono::seconds{60};
   std::vector<uid_t> administrators;  // from LSF's files: who besides root may own a program that root runs
 };

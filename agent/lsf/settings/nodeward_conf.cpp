@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/host_set.hpp"
@@ -255,7 +256,10 @@ NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const Readi
   const syntax::Document document = with_settings_freed(as_written);
   NodewardConf config;
   std::vector<std::string>& mistakes = config.mistakes;
-  for (const Error& fault : document.faults) mistakes.push_back(fault.message);
+  for (const Error& fault : document.faults) {
+    mistakes.push_back(fault.message);
+    if (fault.code == syntax::kUnreadable) config.collecting.unreadable = fault.message;
+  }
   for (const syntax::Line& line : document.loose_lines) {
     if (const Result<> outcome = read_setting(line, context, config); !outcome)
       mistakes.push_back(outcome.error().message);
@@ -274,8 +278,8 @@ NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const Readi
 Result<NodewardConf> read_nodeward_conf(const std::optional<std::string>& named,
                                         const syntax::SiteFiles& files, const ReadingContext& context) {
   const std::vector<std::string> paths = named ? std::vector{*named} : files.nodeward_confs();
-  NodewardConf config = parse_nodeward_conf(
-      named ? NW_TRY(syntax::read_document(*named)) : syntax::read_documents(paths), context);
+  if (named && !exists(*named)) return fail_errno("{}", printable(*named));
+  NodewardConf config = parse_nodeward_conf(syntax::read_documents(paths), context);
   config.paths = paths;
   return config;
 }

@@ -68,7 +68,7 @@ struct ReadingContext {
 // A mistake costs only its own line.
 NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context);
 
-// The file that the user has named, which must be readable, or else those of the site.
+// The file that the user has named, which must exist, or else those of the site.
 Result<NodewardConf> read_nodeward_conf(const std::optional<std::string>& named,
                                         const syntax::SiteFiles& files, const ReadingContext& context);
 

@@ -196,7 +196,7 @@ Document read_documents(const std::vector<std::string>& paths) {
   Document all;
   for (const std::string& path : paths) {
     Result<Document> one = read_document(path);
-    if (!one) one = Document{.faults = {one.error()}};
+    if (!one) one = Document{.faults = {{one.error().message, kUnreadable}}};
     std::ranges::move(one->loose_lines, std::back_inserter(all.loose_lines));
     std::ranges::move(one->sections, std::back_inserter(all.sections));
     std::ranges::move(one->faults, std::back_inserter(all.faults));

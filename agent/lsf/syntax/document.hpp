@@ -43,6 +43,9 @@ struct Section {
 // The code of the fault for an End with no Begin, or with the wrong name. LSF tolerates those.
 inline constexpr int kWrongEnd = EBADMSG;
 
+// The code of the fault for a whole file that could not be read.
+inline constexpr int kUnreadable = ENODATA;
+
 struct Document {
   std::vector<Line> loose_lines;  // those outside any section
   std::vector<Section> sections;
