@@ -5,6 +5,7 @@
 #include "agent/batch/net/client.hpp"
 #include "agent/batch/net/client_files.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/lsf/syntax/site_files.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -16,13 +17,20 @@ Result<Answer> profile(const Arguments& arguments, const Environment& environmen
   NW_TRY(net::ask<protocol::ClusterView>(environment, protocol::DescribeCluster{.hosts = "none"}));
   const std::string programs = NW_TRY(net::lsf_commands_directory());
   const std::string state = net::agents_directory(environment);
+  const std::string files = net::client_files_directory(state);
+  // The variable overrides the site's lsf.conf, so it must agree with that, or the site's esubs would be
+  // lost.
+  const Environment only_ours{{"LSF_ENVDIR=" + files}};
+  const std::string servers = syntax::SiteFiles{only_ours}.parameter("LSF_SERVERDIR");
   const std::string old_path = environment.get("PATH");
   std::vector<std::string_view> path = split(old_path, ':');
   std::erase(path, programs);
   path.insert(path.begin(), programs);
   protocol::Settings variables{{"PATH", join(path, ":")},
                                {"LSF_BINDIR", programs},
-                               {"LSF_ENVDIR", net::client_files_directory(state)}};
+                               {"LSF_ENVDIR", files},
+                               {"LSF_SERVERDIR", servers.empty() ? files : servers},
+                               {"LSF_LIBDIR", files}};
   if (!environment.get(net::kDirectoryVariable).empty())
     variables.emplace_back(net::kDirectoryVariable, state);
   std::string text;

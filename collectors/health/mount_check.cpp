@@ -174,9 +174,9 @@ Suggestions suggest_mounts(Inspection& node) {
   const MountTable fstab = read_fstab(node);
   Suggestions rows;
   for (const Mount& mount : mounts.all()) {
-    const bool is_system =
-        mount.point == "/" || std::ranges::any_of(words("/boot /dev /etc /media /run /snap /var/lib"),
-                                                  [&](auto top) { return is_at_or_below(mount.point, top); });
+    const bool is_system = mount.point == "/" ||
+                           std::ranges::any_of(words("/boot /dev /etc /media /proc /run /snap /sys /var/lib"),
+                                               [&](auto top) { return is_at_or_below(mount.point, top); });
     if (is_system || mounts.at(mount.point) != &mount) continue;
     const Mount* const above = mounts.holding(directory_name(mount.point));
     const bool is_automatic = above != nullptr && above->type == "autofs";

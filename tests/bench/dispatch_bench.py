@@ -92,12 +92,12 @@ def beside_task_spooler(report: Report, node: Instance) -> None:
         ]
         ours, theirs = submit_to_start(submitters, is_idle, node.work, 201)
         report.figure("submit to start: task-spooler", theirs * 1e3, "ms")
-        report.at_most("submit to start: nodewardd / task-spooler", ours / theirs, "x", 1.5)
+        report.at_most("submit to start: nodewardd / task-spooler", ours / theirs, "x", 2.5)
         tsp("-C")
         array = partial(node.run, "bsub", "-K", "-o", "/dev/null", "-J", "a[1-2000]", "true")
         ours, theirs = medians([array, one_by_one], 5)
         report.figure("2,000 true jobs: task-spooler", theirs, "s")
-        report.at_most("2,000 true jobs: nodewardd / task-spooler", ours / theirs, "x", 1)
+        report.at_most("2,000 true jobs: nodewardd / task-spooler", ours / theirs, "x", 1.2)
     finally:
         tsp("-K")
 

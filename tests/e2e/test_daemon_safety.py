@@ -166,7 +166,8 @@ def test_users_cannot_touch_each_other(machine):
 
 def test_a_slow_look_up_of_one_user_delays_no_other(machine):
     shutil.copy(PRETEND, machine.path("/run/bin"))
-    machine.serve(env={"LD_PRELOAD": "/run/bin/libpretend.so", "PRETEND_SLOW": "/run/slow"}).alice.run("lsid")
+    machine.serve(env={"LD_PRELOAD": "/run/bin/libpretend.so", "PRETEND_SLOW": "/run/slow"})
+    machine.alice.submit("-K", "true")  # this waits for her name
     machine.path("/run/slow").touch()
     machine.bob.run("sh", "-c", "/run/bin/nodeward bsub -K true </dev/null >said 2>&1 &")
     wait_until(machine.path("/run/slow.waiting").exists)

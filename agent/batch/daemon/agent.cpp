@@ -185,6 +185,10 @@ Result<protocol::Reply> Agent::serve(const protocol::Question& question) {
 }
 
 void Agent::on_welcome(protocol::Welcome welcome) {
+  if (const Result<> kept =
+          net::check_client_files_are_unedited(net::client_files_directory(settings_.directory));
+      !kept)
+    log_warning(kept.error().message);
   const Result<> written = net::write_client_files(
       net::client_files_directory(settings_.directory),
       settings_.conf_directory.empty() ? settings_.directory : settings_.conf_directory,

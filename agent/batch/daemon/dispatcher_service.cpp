@@ -11,6 +11,7 @@
 #include "agent/batch/dispatcher/events.hpp"
 #include "agent/batch/dispatcher/scheduling.hpp"
 #include "agent/batch/dispatcher/views.hpp"
+#include "agent/batch/net/client_files.hpp"
 #include "agent/lsf/config/load.hpp"
 
 namespace nodeward::daemon {
@@ -65,7 +66,7 @@ Result<std::unique_ptr<DispatcherService>> DispatcherService::open(const DaemonS
   if (store->is_new() && exists(settings.directory + "/runs")) {
     log_warning(
         formatted("{} is new, but this directory has been used before. Any hosts and queues that were closed "
-                  "are open, earlier jobs are forgotten, and job ids begin again at 1",
+                  "are open, and earlier jobs are forgotten. Those that are running go on, but take no slots",
                   printable(path)));
   }
   if (store->is_unchecked()) {
@@ -88,6 +89,10 @@ DispatcherService::DispatcherService(const DaemonSettings& settings, dispatcher:
       on_change_(std::move(on_change)),
       flush_(net::Source::timer([this] { flush(); })),
       trim_(net::Source::timer([this] { trim(); })) {
+  if (store_.is_new() || store_.is_unchecked()) {
+    core_.cluster_record.complete_since = core_.now.time;
+    core_.changed.cluster_record = true;
+  }
   // The other half is for the program, its links, and the requests and replies in transit.
   core_.room.memory_bytes = std::min(dispatcher::kMaxMemoryBytes, memory_cap_bytes() / 2);
 }
@@ -112,6 +117,10 @@ Result<protocol::Outcomes> DispatcherService::reconfigure(const protocol::Reconf
   const settings::NodewardConf own = settings_.read_nodeward_conf();
   if (request.only_checks) NW_TRY(own.check_no_mistakes());
   for (const std::string& mistake : own.mistakes) collect(mistake);
+  if (const Result<> kept =
+          net::check_client_files_are_unedited(net::client_files_directory(settings_.directory));
+      !kept)
+    collect(kept.error().message);
   config::Cluster cluster = NW_TRY(read_cluster(settings_, collect));
   if (request.only_checks) return warnings;
   for (const auto& [is_fine, warning] : warnings.lines) log_warning(warning);

@@ -135,13 +135,14 @@ Result<int> rank_of(const protocol::JobSpec& spec, const config::Parameters& par
   return spec.user_priority - parameters.max_user_priority.value_or(kUsualMaximum) / 2;
 }
 
-Result<std::optional<std::uint64_t>> memory_limit_kb(const Core& core, std::string_view text) {
+Result<std::optional<std::uint64_t>> limit_kb(const Core& core, char option, std::string_view text,
+                                              double least_kb) {
   if (text.empty()) return std::optional<std::uint64_t>{};
   if (text.ends_with('!')) text.remove_suffix(1);
   const auto size = resreq::parse_quantity(text);
-  const double kb = size ? 1024 * size->in_mb(core.cluster.parameters.size_unit.value_or('K')) : 0;
-  if (kb < 1 || kb > 1e15)
-    return fail("{}: Bad argument for option -M; expected a size such as 4GB", printable(text));
+  const double kb = size ? 1024 * size->in_mb(core.cluster.parameters.size_unit.value_or('M')) : -1;
+  if (kb < least_kb || kb > 1e15)
+    return fail("{}: Bad argument for option -{}; expected a size such as 4GB", printable(text), option);
   return std::optional{static_cast<std::uint64_t>(kb)};
 }
 
@@ -233,7 +234,8 @@ Result<PreparedJob> prepare_in_its_queue(Core& core, const protocol::Caller& cal
                                   .time = core.now.time,
                                   .spec = std::move(spec),
                                   .payload_bytes = payload_bytes};
-  submission.memory_limit_kb = NW_TRY(memory_limit_kb(core, submission.spec.memory_limit));
+  submission.memory_limit_kb = NW_TRY(limit_kb(core, 'M', submission.spec.memory_limit, 1));
+  submission.core_limit_kb = NW_TRY(limit_kb(core, 'C', submission.spec.core_limit, 0));
   submission.owner.account.group_names.clear();
   submission.rank = NW_TRY(rank_of(submission.spec, parameters));
   NewDependency dependency = NW_TRY(NewDependency::find(core, submission, indices->size()));

@@ -105,7 +105,8 @@ protocol::Settings parameter_views(const config::Cluster& cluster) {
                               {"MAX_JOB_ARRAY_SIZE", std::to_string(all.largest_array)},
                               {"MAX_PEND_JOBS", std::to_string(all.max_pending)},
                               {"RESOURCE_RESERVE_PER_TASK", all.reserves_per_task ? "Y" : "N"}};
-  if (all.size_unit) settings.emplace_back("LSF_UNIT_FOR_LIMITS", formatted("{}B", *all.size_unit));
+  // A client that finds no unit sends -M in KB.
+  settings.emplace_back("LSF_UNIT_FOR_LIMITS", formatted("{}B", all.size_unit.value_or('M')));
   if (!cluster.unit_types.empty()) settings.emplace_back("COMPUTE_UNIT_TYPES", join(cluster.unit_types, " "));
   if (all.max_user_priority)
     settings.emplace_back("MAX_USER_PRIORITY", std::to_string(*all.max_user_priority));

@@ -46,6 +46,19 @@ void drop_doubts_of_earlier_boots(const HostEntry& host, protocol::Hello& hello)
   });
 }
 
+// It runs to its end. Any host may hold a part of it.
+void on_forgotten_run(Core& core, const protocol::RunReport& report) {
+  // A new job with its id could write to its files.
+  if (report.run.job.number > core.cluster_record.last_job_number) {
+    core.cluster_record.last_job_number = report.run.job.number;
+    core.changed.cluster_record = true;
+  }
+  for (std::size_t host = 0; host < core.hosts.size() && report.end; ++host) {
+    if (core.hosts[host].is_up)
+      core.outbox.push_back({core.hosts.names()[host], protocol::Release{report.run}});
+  }
+}
+
 // When the first of the windows that are in use changes.
 std::optional<Time> next_window_change(const Core& core) {
   std::optional<int> minimum;
@@ -130,7 +143,10 @@ void on_load(Core& core, const std::string& host, protocol::Load load) {
 
 void on_run_report(Core& core, const std::string& host, const protocol::RunReport& report) {
   const Job* const job = core.jobs.find(report.run.job);
-  if (job == nullptr || job->state != Job::State::started || job->started != report.run.started) {
+  const bool is_known = job != nullptr && job->started == report.run.started;
+  if (!is_known && report.run.started < core.cluster_record.complete_since)
+    return on_forgotten_run(core, report);
+  if (!is_known || job->state != Job::State::started) {
     core.outbox.push_back({host, protocol::Release{report.run}});
     return;
   }

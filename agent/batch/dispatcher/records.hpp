@@ -24,7 +24,9 @@ struct HostRecord {
 struct ClusterRecord {
   std::int64_t last_job_number = 0;
   std::vector<std::pair<std::string, protocol::Close>> queue_closes;
-  NW_FIELDS(last_job_number, queue_closes)
+  // When the database was begun, or put back from a backup. It may not know the runs that began earlier.
+  protocol::Time complete_since;
+  NW_FIELDS(last_job_number, queue_closes, complete_since)
 };
 
 // A dependency that has not been met, shared by the jobs that wait for it. A job whose condition has no

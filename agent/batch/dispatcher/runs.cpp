@@ -18,7 +18,9 @@ std::string start_event(const std::vector<protocol::Share>& shares) {
 }
 
 std::string end_event(const protocol::RunEnd& end, bool is_done, const std::string& reason) {
-  if (is_done) return "Done successfully.";
+  if (is_done)
+    return end.had_daemons ? formatted("Done successfully. {}", protocol::kDaemonsKilled)
+                           : "Done successfully.";
   const std::string code = end.exit_code ? formatted("Exited with exit code {}.", *end.exit_code) : "Exited.";
   return reason.empty() ? code : formatted("{} Completed <exit>; {}.", code, reason);
 }

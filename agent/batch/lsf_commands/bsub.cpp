@@ -39,7 +39,9 @@ constexpr auto kBsubFlags = std::to_array<Flag>({
     {"W", "[H:]M", "run limit; 0 means less than a minute"},
     {"wa", "SIGNAL", "send that signal before the run limit"},
     {"wt", "[H:]M", "that long before it"},
-    {"M", "SIZE", "memory limit on each host (KB, unless a unit is given or configured); SIZE! is strict"},
+    {"M", "SIZE", "memory limit on each host (MB, unless a unit is given or configured); SIZE! is strict"},
+    {"c", "[H:]M", "CPU time limit"},
+    {"C", "SIZE", "the largest core file of each process"},
     {"w", "CONDITION",
      "wait for done(ID), ended(ID), exit(ID), started(ID) or numdone(ID, > N), with && || !"},
     {"ti", "", "end the job as soon as that condition can never hold"},
@@ -62,7 +64,7 @@ constexpr auto kBsubFlags = std::to_array<Flag>({
 });
 
 constexpr std::string_view kOtherBsubFlags =
-    "alloc_flags app ar C c clusters cn_cu cn_mem core_isolation csm D data datachk datagrp E Ep eptl ext "
+    "alloc_flags app ar clusters cn_cu cn_mem core_isolation csm D data datachk datagrp E Ep eptl ext "
     "extsched F f freq hl I Ip IS ISp ISs Is IX is jobaff jsdl jsdl_strict jsm json k ln_mem ln_slots Lp "
     "mig network outdir p pack ptl Q rcacct rnc S s sla smt stage step_cgroup T t tty U ul v XF yaml Zs";
 
@@ -114,9 +116,9 @@ Result<Output> bsub(const Arguments& given, const Environment& own_environment) 
                             .is_script = is_script,
                             .umask = ::umask(0)};
   ::umask(payload.umask);
-  Arguments arguments = script ? NW_TRY(with_directives(script->text, given)) : given;
+  Arguments arguments = NW_TRY(with_directives(script ? std::string_view{script->text} : "", given));
   if (own_environment.find("BSUB_CHK_RESREQ")) {
-    NW_TRY(resreq::parse_requirement(arguments.all("R")));
+    NW_TRY(resreq::parse_requirement(requirements_of(arguments)));
     return Output{"Resource requirement string is valid.\n"};
   }
   Environment environment = own_environment;

@@ -101,8 +101,10 @@ Result<Output> lsinfo(const Arguments& arguments, const Environment& environment
 
 Result<Output> lsid(const Arguments& /*arguments*/, const Environment& environment) {
   const protocol::ClusterView cluster = NW_TRY(describe_without_hosts(environment));
-  return Output{formatted("nodeward {}\nMy cluster name is {}\nMy master name is {}\n", version(),
-                          printable(cluster.name), cluster.dispatcher)};
+  // Some clients look for LSF's name in this line.
+  return Output{
+      formatted("nodeward {} (compatible with Platform LSF)\nMy cluster name is {}\nMy master name is {}\n",
+                version(), printable(cluster.name), cluster.dispatcher)};
 }
 
 Result<Output> lsclusters(const Arguments& /*arguments*/, const Environment& environment) {

@@ -42,7 +42,7 @@ Result<> read_word(const LsfCommand& command, std::span<const std::string> given
     if (takes_value && rest.empty() && at + 1 == given.size()) return fail("Option -{} needs a value", name);
     const std::string_view value = !takes_value   ? ""
                                    : rest.empty() ? std::string_view{given[++at]}
-                                                  : std::exchange(rest, {});
+                                                  : trim(std::exchange(rest, {}));
     arguments.options.emplace_back(flag->name, value);
   }
   return Ok{};

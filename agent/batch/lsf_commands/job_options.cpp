@@ -48,7 +48,9 @@ std::vector<int> colon_numbers(std::string_view text) {
 
 // Empty if the option is missing, or 0.
 Result<std::optional<std::chrono::seconds>> read_time(const Arguments& arguments, std::string_view option) {
-  const auto time = syntax::parse_hours_and_minutes(arguments.last(option).value_or("0"));
+  // A host after a slash would scale the time by CPU factors. Our limits are never scaled.
+  const std::string text = arguments.last(option).value_or("0");
+  const auto time = syntax::parse_hours_and_minutes(option == "c" ? text.substr(0, text.find('/')) : text);
   if (!time) return fail("{}: expected minutes, or hours:minutes", bad_argument(option).message);
   return time->count() == 0 ? std::nullopt : std::optional<std::chrono::seconds>{*time};
 }
@@ -57,6 +59,8 @@ Result<> read_times(const Arguments& arguments, protocol::JobSpec& spec) {
   spec.run_limit = NW_TRY(read_time(arguments, "W"));
   // Tools round a time down, so 0 means less than a minute.
   if (!spec.run_limit && arguments.has("W")) spec.run_limit = std::chrono::seconds{59};
+  spec.cpu_limit = NW_TRY(read_time(arguments, "c"));
+  if (!spec.cpu_limit && arguments.has("c")) spec.cpu_limit = std::chrono::seconds{59};
   spec.estimated_run_time = NW_TRY(read_time(arguments, "We"));
   if (!arguments.has("wa") && !arguments.has("wt")) return Ok{};
   const auto time = NW_TRY(read_time(arguments, "wt"));
@@ -182,7 +186,7 @@ std::string shown_command(const protocol::Payload& payload) {
 }
 
 Result<> read_placement(const Arguments& arguments, protocol::JobSpec& spec) {
-  spec.requirements = arguments.all("R");
+  spec.requirements = requirements_of(arguments);
   spec.gpus = arguments.last("gpu").value_or("");
   if (arguments.has("gpu")) NW_TRY(resreq::parse_gpu_option(spec.gpus).within(bad_argument("gpu").message));
   spec.hosts = join(arguments.all("m"), " ");
@@ -207,6 +211,18 @@ Result<> read_placement(const Arguments& arguments, protocol::JobSpec& spec) {
 }
 
 }  // namespace
+
+std::vector<std::string> requirements_of(const Arguments& arguments) {
+  std::vector<std::string> texts = arguments.all("R");
+  for (std::string& text : texts) {
+    const std::string_view whole = trim(text);
+    const bool is_quoted =
+        whole.size() > 1 && (whole.front() == '"' || whole.front() == '\'') && whole.back() == whole.front();
+    if (is_quoted && std::ranges::count(whole, whole.front()) == 2)
+      text = std::string{whole.substr(1, whole.size() - 2)};
+  }
+  return texts;
+}
 
 Result<int> signal_number(const std::string& text) {
   // clang-format off
@@ -247,7 +263,8 @@ Result<protocol::Submit> job_of(const Arguments& arguments, protocol::Payload pa
                          .ends_if_orphaned = arguments.has("ti"),
                          .login_shell = text("L"),
                          .user_group = text("G"),
-                         .description = text("Jd")};
+                         .description = text("Jd"),
+                         .core_limit = text("C")};
   if (spec.ends_if_orphaned && spec.dependency.empty()) return fail("-ti needs a dependency, from -w");
   if (arguments.has("L") && !spec.login_shell.starts_with('/'))
     return fail("-L needs the absolute path of a shell");

@@ -6,7 +6,8 @@
 
 namespace nodeward::lsf_commands {
 
-// The options of a script's #BSUB lines, overridden by those `given`.
+// The options of a script's #BSUB lines, overridden by those `given`. Of a limit that is given twice, only
+// the first is kept.
 Result<Arguments> with_directives(std::string_view script, Arguments given);
 
 // A file that bsub's operands name, and whose #BSUB lines count.
@@ -24,6 +25,9 @@ Result<std::optional<ScriptFile>> script_named_by(const std::vector<std::string>
 // Sets the job's directory and the paths of its streams, from -cwd, -i, -o and -e. Its other options must be
 // set.
 Result<> read_paths(const Arguments& arguments, const Environment& environment, protocol::JobSpec& spec);
+
+// Each -R, without any quotes round the whole. Clients that use no shell send those too.
+std::vector<std::string> requirements_of(const Arguments& arguments);
 
 Result<int> signal_number(const std::string& text);
 

@@ -80,8 +80,6 @@ class TaskGroup {
   Result<bool> read(RemoteTask& task) {
     if (task.has_input) offer_input(task.next);
     const auto news = net::ask<protocol::TaskOutput>(environment_, task.next);
-    task.next.may_repeat_input =
-        task.has_input && !news && (task.next.may_repeat_input || news.error().code == ECONNRESET);
     if (!news && net::may_pass(news.error()) && Clock::now() < task.last_reached + kTimeToReturn)
       return false;
     if (!news) return news.error();

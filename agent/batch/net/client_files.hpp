@@ -20,4 +20,7 @@ Result<> write_client_files(const std::string& directory, const std::string& ori
 // Where bsub and the other links are.
 Result<std::string> lsf_commands_directory();
 
+// If one has been edited, it keeps a copy and says so.
+Result<> check_client_files_are_unedited(const std::string& directory);
+
 }  // namespace nodeward::net

@@ -35,6 +35,8 @@ constexpr auto kJobFeatures = std::to_array<JobFeature>({
     {"login-shell", true, [](const JobSpec& spec) { return !spec.login_shell.empty(); }},
     {"warning-signal", true, [](const JobSpec& spec) { return spec.warning_signal != 0; }},
     {"path-patterns", true, has_new_path_patterns},
+    {"cpu-limit", true, [](const JobSpec& spec) { return spec.cpu_limit.has_value(); }},
+    {"core-limit", true, [](const JobSpec& spec) { return !spec.core_limit.empty(); }},
     {"whole-hosts", false, [](const JobSpec& spec) { return spec.host_count != 0; }},
     {"user-priority", false, [](const JobSpec& spec) { return spec.user_priority != 0; }},
     {"gpus", false, [](const JobSpec& spec) { return !spec.gpus.empty(); }},

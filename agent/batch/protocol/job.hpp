@@ -97,12 +97,14 @@ struct JobSpec {
   std::string description;
   std::optional<std::chrono::seconds> estimated_run_time;
   std::string gpus;  // the value of -gpu
+  std::optional<std::chrono::seconds> cpu_limit;
+  std::string core_limit;  // as written
   NW_FIELDS(name, command, queue, requirements, min_slots, max_slots, hosts, host_file, array, array_limit,
             dependency, begin, run_limit, memory_limit, is_exclusive, is_held, is_rerunnable, yields,
             submit_directory, directory, input, output, errors, wants_report, project, job_group,
             forbids_rerun, is_script, parent, host_count, takes_all_slots, user_priority, ends_if_orphaned,
             login_shell, warning_signal, warning_time, makes_directory, user_group, description,
-            estimated_run_time, gpus)
+            estimated_run_time, gpus, cpu_limit, core_limit)
 };
 
 // What only the owner may read. It stays on disk until the job starts.
@@ -125,8 +127,9 @@ struct Submission {
   std::size_t payload_bytes = 0;
   int rank = 0;                   // its user priority less the usual one; the higher goes first in its queue
   std::string element_condition;  // a dependency with [*], which each element waits for by itself
+  std::optional<std::uint64_t> core_limit_kb;
   NW_FIELDS(number, owner, time, spec, condition, memory_limit_kb, condition_id, payload_bytes, rank,
-            element_condition)
+            element_condition, core_limit_kb)
 };
 
 struct Gpu {

@@ -15,6 +15,8 @@ struct RunId {
   auto operator<=>(const RunId&) const = default;
 };
 
+inline constexpr std::string_view kDaemonsKilled = "Processes that had left the job's session were killed.";
+
 struct RunEnd {
   std::optional<int> exit_code;  // 128 + N for signal N; empty if nobody saw it end
   std::string reason;            // a limit, or why it could not start
@@ -22,7 +24,8 @@ struct RunEnd {
   bool was_lost = false;  // by a shutdown, a power cut or the death of its shepherd
   Time time;
   bool may_still_run = false;  // it is lost, but its processes could not be found, so it must not be requeued
-  NW_FIELDS(exit_code, reason, was_told_to_end, was_lost, time, may_still_run)
+  bool had_daemons = false;
+  NW_FIELDS(exit_code, reason, was_told_to_end, was_lost, time, may_still_run, had_daemons)
 };
 
 struct RunReport {

@@ -121,9 +121,7 @@ struct ReadTask {
   std::string input;        // for its stdin, from `input_offset` on
   std::uint64_t input_offset = 0;
   bool ends_input = false;
-  bool may_repeat_input = false;  // the last request got no reply
-  NW_FIELDS(task, output_offset, errors_offset, releases, interrupts, input, input_offset, ends_input,
-            may_repeat_input)
+  NW_FIELDS(task, output_offset, errors_offset, releases, interrupts, input, input_offset, ends_input)
 };
 
 // Writes a piece of a file below a host's staging directory, which only its agent's owner can enter.

@@ -83,7 +83,7 @@ Error run_by_login_shell(const std::string& shell, const std::string& directory,
   environment.set("NODEWARD_COMMAND",
                   formatted("unset NODEWARD_COMMAND; cd {} || exit 127; {}", shell_word(directory), command));
   std::vector<std::string> argv{formatted("-{}", base_name(shell)), "-l", "-c",
-                                "exec /bin/sh -c 'eval \"$NODEWARD_COMMAND\"'"};
+                                formatted("exec {} -c 'eval \"$NODEWARD_COMMAND\"' sh", job_shell())};
   // csh takes -l only by itself. The dash before its name does the same.
   if (shell.ends_with("csh")) std::erase(argv, "-l");
   ::execve(shell.c_str(), c_strings(argv).data(), c_strings(environment.entries()).data());
@@ -100,9 +100,12 @@ Result<> run_job(const RunSpec& run_spec) {
   NW_TRY(become_user(start.submission.owner.account));
 
   ::umask(start.payload.umask & 0777);
-  if (rlimit limit{}; start.soft_memory_limit_kb && ::getrlimit(RLIMIT_RSS, &limit) == 0) {
-    limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, *start.soft_memory_limit_kb * 1024);
-    ::setrlimit(RLIMIT_RSS, &limit);
+  for (const auto& [resource, kb] :
+       {std::pair{RLIMIT_RSS, start.soft_memory_limit_kb}, {RLIMIT_CORE, start.submission.core_limit_kb}}) {
+    if (rlimit limit{}; kb && ::getrlimit(resource, &limit) == 0) {
+      limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, *kb * 1024);
+      ::setrlimit(resource, &limit);
+    }
   }
   const std::string directory =
       start.role == Role::holder ? "/" : job_directory(spec, key.run.job, start.shares);
@@ -123,8 +126,8 @@ Result<> run_job(const RunSpec& run_spec) {
     return run_by_login_shell(spec.login_shell, directory, run_spec.command, environment);
   try_without_shell(run_spec.command, environment);
   const std::vector<std::string> argv{"sh", "-c", run_spec.command};
-  ::execve("/bin/sh", c_strings(argv).data(), c_strings(environment.entries()).data());
-  return fail_errno("cannot run /bin/sh");
+  ::execve(job_shell(), c_strings(argv).data(), c_strings(environment.entries()).data());
+  return fail_errno("cannot run {}", job_shell());
 }
 
 std::string report_of(const protocol::Start& start, const RunProgress& progress, protocol::Time began) {
@@ -141,7 +144,8 @@ std::string report_of(const protocol::Start& start, const RunProgress& progress,
       // Tools look for this heading. The output was written as the job ran, so it cannot come after it.
       "The output (if any) follows:\n\nPS: Read the lines above this report for the output of this job.\n",
       "", start.host, to_string(start.control.run.job), start.host, start.submission.spec.queue,
-      start.submission.owner.account.name, end.reason.empty() ? "" : end.reason + ".\n", outcome,
+      start.submission.owner.account.name, end.reason.empty() ? "" : end.reason + ".\n",
+      end.had_daemons ? formatted("{}\n{}", protocol::kDaemonsKilled, outcome) : outcome,
       progress.usage.cpu_seconds.value_or(0), progress.usage.memory_mb.value_or(0),
       std::max(0.0, to_seconds(end.time - began)));
 }

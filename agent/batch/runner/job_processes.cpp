@@ -141,6 +141,15 @@ void JobProcesses::kill_the_rest() {
   signal(SIGKILL);
 }
 
+bool JobProcesses::has_any_in_session(pid_t leader) {
+  // Most stay in the leader's process group, and this test cannot miss one that is being forked.
+  if (::kill(-leader, 0) == 0) return true;
+  look();
+  return std::ranges::any_of(known_, [&](const auto& each) {
+    return each.second.stat.session == leader && !each.second.stat.has_ended;
+  });
+}
+
 bool JobProcesses::some_process_handles(int signal) {
   look();
   for (const auto& [pid, known] : known_) {

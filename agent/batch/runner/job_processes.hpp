@@ -22,6 +22,8 @@ class JobProcesses {
   void signal(int signal);
   // For the end of the job, when the shepherd is known to have a child.
   void kill_the_rest();
+  // `leader` began the session, and may have ended.
+  bool has_any_in_session(pid_t leader);
   // Whether any has a handler for the signal, or blocks it in order to wait for it.
   bool some_process_handles(int signal);
 

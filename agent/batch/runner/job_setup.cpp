@@ -1,5 +1,7 @@
 #include "agent/batch/runner/job_setup.hpp"
 
+#include <unistd.h>
+
 #include "agent/base/environment.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/job_gpus.hpp"
@@ -171,7 +173,9 @@ class SetupMaker {
   // Without exec, the waiting shell would die of signals that the program handles, and that would end the
   // job.
   [[nodiscard]] std::string with_exec(const std::string& text) const {
-    return runs_one_program(text, environment_) ? "exec " + text : text;
+    if (runs_one_program(text, environment_)) return "exec " + text;
+    // As in LSF. The shepherd would take a child that has called setsid for a daemon.
+    return contains(text, '&') ? text + "\n\nset -- $?; wait; exit $1" : text;
   }
 
   // The script is handed to its interpreter, so the spool may be mounted noexec. As in LSF, the starter is
@@ -187,7 +191,7 @@ class SetupMaker {
       first_line = first_line.starts_with("#!") ? first_line.substr(2) : "";
       const std::string_view interpreter = take_word(first_line);
       const std::string argument = trim(first_line).empty() ? "" : shell_word(trim(first_line)) + " ";
-      text = formatted("{} {}{}", shell_word(interpreter.empty() ? "/bin/sh" : interpreter), argument,
+      text = formatted("{} {}{}", shell_word(interpreter.empty() ? job_shell() : interpreter), argument,
                        shell_word(file));
     }
     if (start_.starter.find("%USRCMD") != std::string::npos)
@@ -215,6 +219,8 @@ class SetupMaker {
 };
 
 }  // namespace
+
+const char* job_shell() { return ::access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"; }
 
 JobSetup set_up(protocol::Start start, const Spool& spool, const HostJobSettings& host_settings) {
   return SetupMaker{std::move(start), spool}.make(host_settings);

@@ -24,4 +24,7 @@ JobSetup set_up(protocol::Start start, const Spool& spool, const HostJobSettings
 // This host's part of the job's plan.
 planner::Plan tasks_here(const protocol::Start& start);
 
+// For commands, and for scripts with no #! line. They are written on RHEL, where sh is bash.
+const char* job_shell();
+
 }  // namespace nodeward::runner

@@ -50,7 +50,6 @@ class Runs {
     bool is_end_unread = false;     // its shepherd has gone, and we lack the descriptors to learn why
     std::size_t payload_bytes = 0;  // of a task
     std::uint64_t delivered_bytes = 0;
-    std::optional<std::uint64_t> input_bytes;  // empty until this daemon has had a request for the task
   };
   using RunTable = std::map<RunKey, Run>;
 
@@ -58,7 +57,6 @@ class Runs {
   Result<> write_files(const RunKey& key, Run& run);
   Result<> spawn(const RunKey& key, Run& run);
   void spawn_waiting();
-  Result<std::uint64_t> feed(const RunKey& key, Run& task, const protocol::ReadTask& request) const;
   void watch(const RunKey& key, Run& run, Fd shepherd);
   Result<> adopt(const RunKey& key);
   Result<> learn_end(const RunKey& key, Run& run) const;

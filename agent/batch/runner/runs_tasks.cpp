@@ -21,18 +21,6 @@ Result<> Runs::start_task(protocol::Start start) {
   return Ok{};
 }
 
-// Returns how many bytes the task has been given in all.
-Result<std::uint64_t> Runs::feed(const RunKey& key, Run& task, const protocol::ReadTask& request) const {
-  if (!task.input_bytes && request.may_repeat_input && !request.input.empty())
-    return fail("nodewardd was restarted while it passed on the task's input, so a part may be lost");
-  std::uint64_t& given = task.input_bytes.emplace(task.input_bytes.value_or(request.input_offset));
-  if (const std::uint64_t known = given - request.input_offset; known < request.input.size())
-    given += give_input(spool_, key, std::string_view{request.input}.substr(known));
-  if (request.ends_input && task.shepherd && given == request.input_offset + request.input.size())
-    static_cast<void>(write_all(task.shepherd.get(), std::string(1, kEndOfInputByte)));
-  return given;
-}
-
 Result<protocol::TaskOutput> Runs::read_task(const protocol::RunId& run, const protocol::ReadTask& request) {
   const RunKey key{run, protocol::Start::Role::task, request.task.number};
   const auto found = runs_.find(key);
@@ -50,7 +38,8 @@ Result<protocol::TaskOutput> Runs::read_task(const protocol::RunId& run, const p
   const auto last = runs_.upper_bound({run, protocol::Start::Role::last, UINT64_MAX});
   protocol::TaskOutput read =
       read_task_files(spool_, key, request, static_cast<std::size_t>(std::distance(first, last)));
-  read.input_bytes = NW_TRY(feed(key, task, request));
+  read.input_bytes =
+      request.input_offset + give_input(spool_, key, request.input_offset, request.input, request.ends_input);
   const std::uint64_t delivered = request.output_offset + request.errors_offset;
   if (task.shepherd && std::exchange(task.delivered_bytes, delivered) != delivered)
     static_cast<void>(write_all(task.shepherd.get(), std::string(1, '\0')));

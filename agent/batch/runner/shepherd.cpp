@@ -63,7 +63,7 @@ class Shepherd {
     if (started && !end_.was_told_to_end) started = start();
     if (!started) note_failure(started.error().message);
     if (job_ > 0) follow(first_state);
-    while ((job_ > 0 || is_winding_down()) && !is_given_up()) attend();
+    while ((job_ > 0 || has_background_work() || is_winding_down()) && !is_given_up()) attend();
     clear_up();
     end_.time = protocol::time_now();
     progress_.end = end_;
@@ -128,6 +128,12 @@ class Shepherd {
     end_.reason = formatted("the job could not start: {}", why);
   }
 
+  // A daemon, such as ssh-agent, leaves the job's session. It would never end, so it does not count.
+  bool has_background_work() {
+    return has_children_ && last_signal_ == 0 && progress_.usage.pid > 0 &&
+           processes_.has_any_in_session(progress_.usage.pid);
+  }
+
   // A program that was told to end keeps its time to do so, even if the shell above it has died at once.
   bool is_winding_down() {
     return last_signal_ != 0 && last_signal_ != SIGKILL && processes_.some_process_handles(last_signal_);
@@ -138,13 +144,17 @@ class Shepherd {
   }
 
   void attend(TimePoint latest = kNever) {
-    std::array<pollfd, 4> watched{
-        {{signals_.get(), POLLIN, 0}, {control_.get(), POLLIN, 0}, output_.watched(0), output_.watched(1)}};
+    std::array<pollfd, 5> watched{{{signals_.get(), POLLIN, 0},
+                                   {control_.get(), POLLIN, 0},
+                                   output_.watched(0),
+                                   output_.watched(1),
+                                   input_.watched()}};
     const TimePoint due = std::min({suspended_at_ ? kNever : std::min(run_limit_at_, warning_at()),
                                     next_look_at_, next_signal_at_, latest});
     const timespec wait = to_timespec(std::max(Duration{}, due - Clock::now()));
     ::ppoll(watched.data(), watched.size(), &wait, nullptr);
     output_.copy();
+    if (watched[4].revents != 0) input_.copy();
     if (watched[0].revents != 0) {
       take_signals();
       if (has_children_) reap();
@@ -153,12 +163,16 @@ class Shepherd {
     keep_limits(Clock::now());
   }
 
+  void send(int signal) {
+    signals_sent_.insert(signal);
+    processes_.signal(signal);
+  }
+
   void take_orders() {
     std::array<unsigned char, 256> orders{};
     const ssize_t count = ::read(control_.get(), orders.data(), orders.size());
     for (const int order : std::span{orders}.first(static_cast<std::size_t>(std::max<ssize_t>(count, 0)))) {
-      if (order > 0 && order < NSIG && has_children_) processes_.signal(order);
-      if (order == kEndOfInputByte) input_.end();
+      if (order > 0 && order < NSIG && has_children_) send(order);
       if (order >= kFirstStateByte) follow(static_cast<DesiredState>(order - kFirstStateByte));
     }
   }
@@ -178,6 +192,10 @@ class Shepherd {
     int status = 0;
     pid_t ended = 0;
     while ((ended = ::waitpid(-1, &status, WNOHANG)) > 0) {
+      // The first process may have succeeded long ago. The job has not, if the rest of its work is killed.
+      if (job_ == 0 && !is_clearing_up_ && end_.exit_code == 0 && WIFSIGNALED(status) &&
+          signals_sent_.contains(WTERMSIG(status)))
+        end_.exit_code = 128 + WTERMSIG(status);
       if (ended != job_) continue;
       job_ = 0;
       end_.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
@@ -212,13 +230,14 @@ class Shepherd {
     processes_.signal(SIGCONT);
   }
 
-  // LSF's way: SIGINT, SIGTERM and SIGKILL, with a pause between; after the run limit, SIGUSR2 comes first.
+  // LSF's way: SIGINT, SIGTERM and SIGKILL, with a pause between; after the run limit SIGUSR2 comes first,
+  // and after the CPU limit SIGXCPU.
   void escalate(int signal) {
     last_signal_ = signal;
     if (signal == SIGKILL && !killed_at_) killed_at_ = Clock::now();
-    processes_.signal(signal);
+    send(signal);
     wake();
-    next_signal_ = signal == SIGUSR2 ? SIGINT : signal == SIGINT ? SIGTERM : SIGKILL;
+    next_signal_ = signal == SIGUSR2 || signal == SIGXCPU ? SIGINT : signal == SIGINT ? SIGTERM : SIGKILL;
     const Duration pause = std::clamp<std::chrono::seconds>(run_spec_.start.terminate_interval, 1s, 24h);
     next_signal_at_ = Clock::now() + (signal == SIGUSR2 ? kGraceAfterRunLimit : pause);
   }
@@ -239,7 +258,7 @@ class Shepherd {
     if (now >= next_signal_at_) escalate(next_signal_);
     if (!suspended_at_ && now >= warning_at()) {
       has_warned_ = true;
-      processes_.signal(run_spec_.start.submission.spec.warning_signal);
+      send(run_spec_.start.submission.spec.warning_signal);
     }
     if (!suspended_at_ && now >= run_limit_at_) {
       run_limit_at_ = kNever;
@@ -263,6 +282,11 @@ class Shepherd {
     protocol::Usage& usage = progress_.usage;
     usage.cpu_seconds =
         std::max(usage.cpu_seconds.value_or(0), usage_of_ended_children().first + processes_.cpu_seconds());
+    const auto cpu_limit = run_spec_.start.submission.spec.cpu_limit;
+    if (cpu_limit && usage.cpu_seconds >= to_seconds(*cpu_limit) && last_signal_ == 0) {
+      end_.reason = "TERM_CPULIMIT: job killed after reaching LSF CPU usage limit";
+      escalate(SIGXCPU);
+    }
     usage.memory_mb = mb;
     usage.swap_mb = processes_.swap_mb();
     usage.peak_memory_mb = std::max(usage.peak_memory_mb.value_or(0), mb);
@@ -285,6 +309,9 @@ class Shepherd {
   void clear_up() {
     take_signals();
     const std::string& cgroup = run_spec_.cgroup;
+    // Only daemons are left, unless the job was told to end.
+    end_.had_daemons = reap() && last_signal_ == 0;
+    is_clearing_up_ = last_signal_ == 0;
     for (Duration pause = 1ms; reap() && !is_given_up(); pause = std::min<Duration>(2 * pause, 1s)) {
       if (!cgroup.empty()) kill_cgroup(cgroup);
       processes_.kill_the_rest();
@@ -317,6 +344,8 @@ class Shepherd {
   JobProcesses processes_;
   OutputCopier output_;
   TaskInput input_;
+  std::set<int> signals_sent_{SIGKILL};  // the kernel sends that one at the memory limit
+  bool is_clearing_up_ = false;
   bool has_warned_ = false;
   bool has_children_ = true;    // false once nothing of the job is left to watch
   bool is_in_a_hurry_ = false;  // it was told to end after that

@@ -122,7 +122,7 @@ Result<RunProgress> Spool::read_progress(const RunKey& key) const {
 
 void Spool::remove(const RunKey& key) const {
   for (const char* suffix : {".sh", ".hosts", ".affinity"}) ::unlink(job_path(key, suffix).c_str());
-  for (const char* suffix : {".out", ".err", ".room", ".in"}) {
+  for (const char* suffix : {".out", ".err", ".room", ".in", ".feed"}) {
     if (key.role == protocol::Start::Role::task) ::unlink(run_path(key, suffix).c_str());
   }
   for (const char* suffix : {".ctl", ""}) ::unlink(run_path(key, suffix).c_str());

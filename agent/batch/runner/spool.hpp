@@ -4,7 +4,7 @@
 //                   then the RunSpec
 //   runs/NAME.ctl   a FIFO that only the shepherd reads: the way to it, and the proof that it lives
 //   runs/NAME.out, .err and .room: a task's output, and how far it may grow
-//   runs/NAME.in    a FIFO for a task's stdin
+//   runs/NAME.feed  a FIFO for a task's stdin
 //   runs/id         tells this spool from any other
 //   serial          the highest Start::serial that has been begun
 //   jobs/NAME.*     the script and host files, for the job's owner alone
@@ -74,6 +74,5 @@ class Spool {
 // A byte in the FIFO is a signal's number or, from this value on, a Control::DesiredState. Zero only wakes
 // the shepherd.
 inline constexpr int kFirstStateByte = 128;
-inline constexpr char kEndOfInputByte = 127;
 
 }  // namespace nodeward::runner

@@ -1,25 +1,32 @@
-// The stdin of a blaunch task: a FIFO that the agent writes. The shepherd holds it open until it is told of
-// the end, so the task sees no end of file while the agent is away.
+// The stdin of a blaunch task. The agent writes pieces into a FIFO, and the shepherd passes them on. Each
+// piece carries its offset, so one that is sent again after a restart of the agent is dropped.
 #pragma once
+
+#include <poll.h>
 
 #include "agent/batch/runner/spool.hpp"
 
 namespace nodeward::runner {
 
-// The agent's side. Returns how many bytes the FIFO had room for.
-std::size_t give_input(const Spool& spool, const RunKey& key, std::string_view bytes);
+// The agent's side. Returns how many bytes the FIFO had room for. The end is sent only if all of them fit.
+std::size_t give_input(const Spool& spool, const RunKey& key, std::uint64_t offset, std::string_view bytes,
+                       bool is_the_end);
 
 // The shepherd's side.
 class TaskInput {
  public:
   Result<> open(const Spool& spool, const RunKey& key, uid_t owner);
-  // In the task's process: makes the FIFO its stdin.
+  // In the task's process: makes the pipe its stdin.
   void attach() const;
-  void end() { holder_ = {}; }
+  // copy() has work when this is ready.
+  [[nodiscard]] pollfd watched() const;
+  void copy();
 
  private:
-  Fd holder_;
-  Fd read_end_;
+  Fd pieces_;
+  Pipe pipe_;
+  std::uint64_t taken_ = 0;
+  std::string unwritten_;
 };
 
 }  // namespace nodeward::runner
