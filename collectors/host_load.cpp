@@ -9,7 +9,9 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/load_average.hpp"
 #include "collectors/meminfo.hpp"
+#include "collectors/uptime.hpp"
 
 namespace nodeward::collectors {
 namespace {
@@ -54,19 +56,13 @@ std::optional<double> HostLoad::increase(std::string_view counter, std::optional
                                                       : std::nullopt;
 }
 
-// "0.20 0.18 0.12 1/80 11206"
 void HostLoad::read_run_queue(const Sample& sample) {
-  const std::string text = read_attribute(sample.root + "/proc/loadavg");
-  std::vector<std::string_view> fields = words(text);
-  if (fields.size() < 4) return;
-  const auto minute = parse_number(fields[0]);
-  const auto quarter = parse_number(fields[2]);
-  const auto running = parse_number(take_until(fields[3], '/'));
-  if (!minute || !quarter || !running) return;
-  indices_["r1m"] = *minute;
-  indices_["r15m"] = *quarter;
-  earlier_.emplace("r15s", *minute);
-  smooth("r15s", sample.elapsed ? std::max(0.0, *running - 1) : *minute, sample, 15);  // one of them is us
+  const auto load = read_load_average(sample.root);
+  if (!load) return;
+  indices_["r1m"] = load->minute;
+  indices_["r15m"] = load->quarter_hour;
+  earlier_.emplace("r15s", load->minute);
+  smooth("r15s", sample.elapsed ? std::max(0.0, load->runnable - 1) : load->minute, sample, 15);  // one is us
 }
 
 void HostLoad::read_cpu_time(const Sample& sample) {
@@ -114,8 +110,7 @@ void HostLoad::read_space(const Sample& sample) {
 
 // With nobody logged in, the host has been idle since it booted.
 void HostLoad::read_logins(const Sample& sample) {
-  const std::string uptime = read_attribute(sample.root + "/proc/uptime");
-  std::optional<double> idle_seconds = parse_number(std::string_view{uptime}.substr(0, uptime.find(' ')));
+  std::optional<double> idle_seconds = parse_uptime_seconds(read_attribute(sample.root + "/proc/uptime"));
   const Result<std::string> records = read_file(sample.root + "/run/utmp");
   if (!records && records.error().code != ENOENT) return;
   std::set<std::string> users;

@@ -31,7 +31,7 @@ void Infiniband::collect(const Sample& sample) {
       present_ = true;
       const std::string port = formatted("{}/{}/ports/{}", adapters, adapter, number);
       const std::string state = read_attribute(port + "/state");
-      if (!state.empty() && state.find("ACTIVE") == std::string::npos) continue;
+      if (!state.empty() && port_state_in(state) != "ACTIVE") continue;
       const auto received = read_counter(port, "rcv");
       const auto sent = read_counter(port, "xmit");
       if (!received || !sent) continue;

@@ -6,6 +6,9 @@
 
 namespace nodeward::collectors {
 
+// The word in a port's file `state`, which is like "4: ACTIVE".
+inline std::string_view port_state_in(std::string_view text) { return text.substr(text.rfind(' ') + 1); }
+
 class Infiniband : public Collector {
  public:
   void collect(const Sample& sample) override;

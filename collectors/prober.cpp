@@ -1,5 +1,7 @@
 #include "collectors/prober.hpp"
 
+#include <thread>
+
 #include "agent/base/text.hpp"
 #include "collectors/processes.hpp"
 
@@ -152,6 +154,28 @@ void Prober::dismiss(std::unique_ptr<ProbeProcess> process) {
   process->ask_to_exit();
   if (!process->is_passing()) process->await_exit(Clock::now() + kWaitForExit / 10);
   if (!process->has_exited()) dismissed_.push_back(std::move(process));
+}
+
+std::vector<Prober::Outcome> probe_once(std::vector<Probe> probes, Duration slow) {
+  std::vector<Prober::Outcome> outcomes(probes.size());
+  if (probes.empty()) return outcomes;
+  const TimePoint start = Clock::now();
+  Prober prober{slow, Prober::Child::exits};
+  prober.set_probes(std::move(probes));
+  prober.start_pass(start);
+  // To wake up for each answer would cost more than a short probe does.
+  const auto follow = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    prober.follow({});
+  };
+  while (prober.is_passing()) follow();
+  // On a busy node, a probe that seems stuck may only be waiting for a CPU.
+  const TimePoint limit = Clock::now() + slow;
+  for (std::size_t at = 0; at < outcomes.size(); ++at) {
+    while (prober.outcome(at).stuck_since >= start && Clock::now() < limit) follow();
+    outcomes[at] = prober.outcome(at);
+  }
+  return outcomes;
 }
 
 }  // namespace nodeward::collectors

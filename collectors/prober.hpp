@@ -84,4 +84,7 @@ class Prober {
   std::vector<std::unique_ptr<ProbeProcess>> dismissed_;  // until they have exited
 };
 
+// Runs each probe once, and gives it about twice `slow` to end. One that has not ended has no answer.
+std::vector<Prober::Outcome> probe_once(std::vector<Probe> probes, Duration slow);
+
 }  // namespace nodeward::collectors

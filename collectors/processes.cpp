@@ -1,5 +1,7 @@
 #include "collectors/processes.hpp"
 
+#include <ctime>
+
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 
@@ -55,6 +57,13 @@ std::vector<ProcessStat> ancestors() {
   return line;
 }
 
+std::optional<std::int64_t> cpu_nanoseconds_of(pid_t pid) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &used) != 0) return std::nullopt;
+  return used.tv_sec * 1'000'000'000 + used.tv_nsec;
+}
+
 std::string_view field_of(std::string_view status, std::string_view key) {
   while (!status.empty()) {
     std::string_view line = take_until(status, '\n');
@@ -73,15 +82,15 @@ std::optional<std::uint64_t> status_number(pid_t pid, std::string_view key, std:
   return parse_integer<std::uint64_t>(take_word(rest));
 }
 
-Environment environment_of(pid_t pid) {
-  const std::string bytes = read_file(formatted("/proc/{}/environ", pid)).value_or("");
+Environment environment_of(pid_t pid, std::string_view root) {
+  const std::string bytes = read_file(formatted("{}/proc/{}/environ", root, pid)).value_or("");
   const std::vector<std::string_view> entries = split(bytes, '\0');
   return Environment{{entries.begin(), entries.end()}};
 }
 
-std::vector<std::string> paths_in_use(pid_t pid) {
+std::vector<std::string> paths_in_use(pid_t pid, std::string_view root) {
   constexpr std::size_t kMaxFiles = 256;
-  const std::string directory = formatted("/proc/{}/", pid);
+  const std::string directory = formatted("{}/proc/{}/", root, pid);
   std::vector<std::string> links{"cwd"};
   for (const std::string& number : list_directory(directory + "fd")) {
     if (links.size() < kMaxFiles) links.push_back("fd/" + number);

@@ -32,6 +32,9 @@ std::vector<ProcessStat> visible_processes();
 // The caller's parent, its parent, and so on, as far as can be seen.
 std::vector<ProcessStat> ancestors();
 
+// Much cheaper than any file. Empty for a thread, and for a pid that is not in use.
+std::optional<std::int64_t> cpu_nanoseconds_of(pid_t pid);
+
 // The value of one line in a text such as /proc/PID/status. Empty if there is none.
 std::string_view field_of(std::string_view status, std::string_view key);
 
@@ -41,11 +44,12 @@ std::string status_field(std::string_view pid, std::string_view key, std::string
 // The number with which that value begins.
 std::optional<std::uint64_t> status_number(pid_t pid, std::string_view key, std::string_view file = "status");
 
-// As the process was started. Empty for another user's.
-Environment environment_of(pid_t pid);
+// As the process was started. Empty for another user's. It hangs while the process is stuck with its memory
+// locked.
+Environment environment_of(pid_t pid, std::string_view root = "");
 
 // The paths of a process's open files, and of its working directory. It touches no file system that could
 // hang.
-std::vector<std::string> paths_in_use(pid_t pid);
+std::vector<std::string> paths_in_use(pid_t pid, std::string_view root = "");
 
 }  // namespace nodeward::collectors

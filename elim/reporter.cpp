@@ -37,6 +37,14 @@ void Reporter::sample(const std::string& root, TimePoint now) {
   }
 }
 
+std::map<std::string, double> Reporter::values() const {
+  std::map<std::string, double> known;
+  for (const ReportEntry& entry : entries_) {
+    if (entry.value) known.emplace(entry.index->name, *entry.value);
+  }
+  return known;
+}
+
 // After a rise, the mean over the whole interval would be far too low.
 void Reporter::prefer_recent_figure(ReportEntry& entry) const {
   const Index* const busy_index = recent_ ? RecentLoad::busy_index_for(*entry.index) : nullptr;

@@ -1,6 +1,7 @@
 // Samples the chosen indices and says what to tell the LIM about each.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ class Reporter {
 
   // An index is left out while the node has never had its subject, and withdrawn whenever it has no value.
   [[nodiscard]] const std::vector<Pair>& pairs() const { return pairs_; }
+  // The same as numbers, without those that have no value.
+  [[nodiscard]] std::map<std::string, double> values() const;
 
  private:
   struct ReportEntry {

@@ -4,6 +4,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/uptime.hpp"
 #include "elim/cadence.hpp"
 #include "elim/explain.hpp"
 #include "elim/process_state.hpp"
@@ -61,12 +62,10 @@ int after_failed_write(const Error& error, const Warn& warn) {
 Result<TimePoint> captured_time(const std::string& root) {
   const std::string path = root + "/proc/uptime";
   const std::string text = NW_TRY(read_file(path));
-  std::string_view fields = text;
-  const std::string_view uptime = take_word(fields);
   constexpr double kLongestSeconds = 4e9;
-  const auto seconds = parse_number(uptime);
+  const auto seconds = collectors::parse_uptime_seconds(text);
   if (seconds && *seconds >= 0 && *seconds < kLongestSeconds) return TimePoint{from_seconds(*seconds)};
-  return fail("{}: expected seconds since boot, found {}", printable(path), quote(uptime));
+  return fail("{}: expected seconds since boot, found {}", printable(path), quote(trim(text)));
 }
 
 }  // namespace

@@ -85,6 +85,16 @@ need_slurm() {
   need "${slurm_packages[@]}"
 }
 
+# Only the program is taken from atop's package, which would otherwise turn on process accounting.
+get_atop() {
+  if [[ -e $cache/bin/atop ]] || command -v atop >/dev/null || ! command -v apt-get >/dev/null; then return; fi
+  say "fetching atop into $cache"
+  need libncursesw6
+  mkdir -p "$cache/bin"
+  (cd "$cache" && apt-get download -qq atop &&
+    dpkg-deb --fsys-tarfile atop_*.deb | tar -x --strip-components=2 ./usr/bin/atop && rm atop_*.deb)
+}
+
 # Only promtool is taken from Prometheus's package, which would otherwise start a server.
 get_peers() {
   need_slurm

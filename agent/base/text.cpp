@@ -153,15 +153,19 @@ std::string quote(std::string_view text) {
   return formatted("`{}{}`", printable(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
 }
 
-std::string suggest(std::string_view word, std::span<const std::string_view> known) {
+std::optional<std::string_view> likely_meant(std::string_view word, std::span<const std::string_view> known) {
   constexpr std::size_t kLongestCompared = 64;
-  std::string_view nearest;
+  std::optional<std::string_view> nearest;
   std::size_t minimum = std::min<std::size_t>(word.size() / 2, 2) + 1;
   for (const std::string_view candidate : known) {
     const std::size_t distance = edit_distance(word.substr(0, kLongestCompared), candidate);
     if (distance < minimum) std::tie(nearest, minimum) = std::pair{candidate, distance};
   }
-  if (!nearest.empty()) return formatted("; did you mean `{}`?", nearest);
+  return nearest;
+}
+
+std::string suggest(std::string_view word, std::span<const std::string_view> known) {
+  if (const auto meant = likely_meant(word, known)) return formatted("; did you mean `{}`?", *meant);
   if (known.size() < 2) return formatted("; expected {}", join(known, ""));
   return formatted("; expected {} or {}", join(known.first(known.size() - 1), ", "), known.back());
 }

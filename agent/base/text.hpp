@@ -79,6 +79,8 @@ std::string quote(std::string_view text);
 
 // One word for sh, whatever bytes it holds. A plain word is left as it is.
 std::string shell_word(std::string_view text);
+// The one of `known` for which `word` looks like a slip.
+std::optional<std::string_view> likely_meant(std::string_view word, std::span<const std::string_view> known);
 // "; did you mean `hosts`?" if `word` looks like a slip for one of `known`, else "; expected a, b or c".
 std::string suggest(std::string_view word, std::span<const std::string_view> known);
 

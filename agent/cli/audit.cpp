@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/cores/bind/ledger.hpp"
@@ -13,24 +13,14 @@ namespace {
 constexpr auto kAuditOptions = std::to_array<Option>({{"json", 0, "", "print JSON"}});
 
 std::string as_json(const bind::Audit& audit) {
-  std::vector<std::string> findings;
-  for (const auto& [kind, pids, message] : audit.findings) {
-    std::vector<std::string> numbers;
-    for (const pid_t pid : pids) numbers.push_back(std::to_string(pid));
-    findings.push_back(JsonObject{}
-                           .add("kind", json_string(kind))
-                           .add("pids", json_array(numbers))
-                           .add("message", json_string(message))
-                           .text());
-  }
-  std::vector<std::string> unchecked;
-  for (const std::string& each : audit.unchecked) unchecked.push_back(json_string(each));
-  return json_indented(JsonObject{}
-                           .add("launches", std::to_string(audit.launches))
-                           .add("processes", std::to_string(audit.processes))
-                           .add("findings", json_array(findings))
-                           .add("unchecked", json_array(unchecked))
-                           .text());
+  Json findings = Json::array();
+  for (const auto& [kind, pids, message] : audit.findings)
+    findings.push_back({{"kind", kind}, {"pids", pids}, {"message", message}});
+  const Json all{{"launches", audit.launches},
+                 {"processes", audit.processes},
+                 {"findings", findings},
+                 {"unchecked", audit.unchecked}};
+  return json_text(all, 2) + "\n";
 }
 
 std::string as_text(const bind::Audit& audit) {
@@ -46,8 +36,9 @@ Result<Answer> audit(const Arguments& arguments, const Environment& environment)
   const bind::Ledger ledger = NW_TRY(bind::Ledger::open(environment));
   const bind::LivenessProbe witness;
   const Result<planner::Machine> machine = ledger.machine();
-  bind::Audit result = bind::audit(NW_TRY(ledger.read(witness, TimePoint::max())), witness,
-                                   machine ? *machine : planner::Machine{});
+  const std::vector<bind::Claim> claims = NW_TRY(ledger.read(witness, TimePoint::max()));
+  bind::Audit result =
+      bind::audit(claims, witness, jobs::JobTable{""}, machine ? *machine : planner::Machine{});
   if (!machine) result.unchecked.push_back("the GPUs: " + machine.error().message);
   return Answer{arguments.has("json") ? as_json(result) : as_text(result),
                 result.findings.empty() ? kYes : kNo};

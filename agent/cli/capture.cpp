@@ -1,4 +1,4 @@
-#include "agent/ops/setup/capture.hpp"
+#include "agent/ops/capture/capture.hpp"
 
 #include <array>
 #include <thread>
@@ -59,7 +59,7 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
   for (int number = 1; number <= plan.count; ++number) {
     std::this_thread::sleep_until(start + (number - 1) * plan.interval);
     const std::string name = formatted("root{:0{}}", number, std::to_string(plan.count).size());
-    NW_TRY(setup::capture_root(plan.from, formatted("{}/{}", plan.directory, name), settings));
+    NW_TRY(capture::capture_root(plan.from, formatted("{}/{}", plan.directory, name), settings));
   }
   std::string uses = formatted("  {} root*\n", replay);
   // A failure is only a warning: a machine that hwloc cannot read may be just what the report is about.

@@ -1,9 +1,9 @@
-#include "agent/ops/setup/doctor.hpp"
+#include "agent/ops/doctor/doctor.hpp"
 
 #include <array>
 
 #include "agent/base/files.hpp"
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
@@ -11,7 +11,7 @@
 namespace nodeward::cli {
 namespace {
 
-using Level = setup::Diagnosis::Level;
+using Level = doctor::Diagnosis::Level;
 
 constexpr auto kDoctorOptions = std::to_array<Option>({
     {"quiet", 'q', "", "leave out what is well, so that a sound node prints nothing"},
@@ -28,7 +28,7 @@ std::string_view word_for(Level level) {
   return level == Level::ok ? "ok" : level == Level::doubt ? "doubt" : "fault";
 }
 
-std::string diagnoses_as_text(const setup::Diagnoses& diagnoses) {
+std::string diagnoses_as_text(const doctor::Diagnoses& diagnoses) {
   std::string text;
   for (const auto& [subject, level, finding, remedy] : diagnoses) {
     text += formatted("{:<6} {:<11} {}\n", word_for(level), subject, printable(finding));
@@ -37,22 +37,13 @@ std::string diagnoses_as_text(const setup::Diagnoses& diagnoses) {
   return text;
 }
 
-std::string diagnoses_as_json(const setup::Diagnoses& diagnoses) {
-  std::vector<std::string> checks;
-  for (const auto& [subject, level, finding, remedy] : diagnoses) {
-    checks.push_back(JsonObject{}
-                         .add("subject", json_string(subject))
-                         .add("level", json_string(word_for(level)))
-                         .add("finding", json_string(finding, true))
-                         .add("mend", remedy.empty() ? "null" : json_string(remedy, true))
-                         .text());
-  }
+std::string diagnoses_as_json(const doctor::Diagnoses& diagnoses) {
+  Json checks = Json::array();
+  for (const auto& [subject, level, finding, remedy] : diagnoses)
+    checks.push_back(
+        {{"subject", subject}, {"level", word_for(level)}, {"finding", finding}, {"mend", or_null(remedy)}});
   // One line, so that many nodes' can be put together.
-  return JsonObject{}
-             .add("host", json_string(this_host_name(), true))
-             .add("checks", json_array(checks))
-             .text() +
-         "\n";
+  return json_text({{"host", this_host_name()}, {"checks", checks}}) + "\n";
 }
 
 Result<Answer> doctor(const Arguments& arguments, const Environment& environment) {
@@ -63,13 +54,13 @@ Result<Answer> doctor(const Arguments& arguments, const Environment& environment
   if (arguments.last("cluster") == "" &&
       (arguments.has("conf") || arguments.has("root") || arguments.has("serverdir")))
     return fail("--cluster asks the running scheduler, so it does not go with --conf, --root or --serverdir");
-  setup::Diagnoses diagnoses =
+  doctor::Diagnoses diagnoses =
       arguments.last("cluster") == ""
-          ? NW_TRY(setup::examine_cluster(arguments.last("scheduler"), environment))
-          : examine(NW_TRY(read_hints(arguments)), environment, arguments.last("root").value_or(""));
+          ? NW_TRY(doctor::examine_cluster(arguments.last("scheduler"), environment))
+          : doctor::examine(NW_TRY(read_hints(arguments)), environment, arguments.last("root").value_or(""));
   if (arguments.has("quiet"))
     std::erase_if(diagnoses, [](const auto& each) { return each.level == Level::ok; });
-  const bool has_fault = std::ranges::count(diagnoses, Level::fault, &setup::Diagnosis::level) > 0;
+  const bool has_fault = std::ranges::count(diagnoses, Level::fault, &doctor::Diagnosis::level) > 0;
   return Answer{arguments.has("json") ? diagnoses_as_json(diagnoses) : diagnoses_as_text(diagnoses),
                 has_fault ? kNo : kYes};
 }

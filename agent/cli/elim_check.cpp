@@ -9,7 +9,7 @@
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/lsf/settings/nodeward_conf.hpp"
-#include "agent/ops/setup/elim_trial.hpp"
+#include "agent/ops/elim_check/trial.hpp"
 #include "elim/supervisor.hpp"
 
 namespace nodeward::cli {
@@ -26,7 +26,7 @@ constexpr auto kElimCheckOptions = std::to_array<Option>({
 
 // The caller's own values stand, so that any host's or master's case can be tried.
 Environment lims_environment(Environment environment, const settings::SiteResources& site,
-                             const setup::SiteHints& hints) {
+                             const site::SiteHints& hints) {
   std::vector<std::string_view> dynamic;
   for (const auto& [name, resource] : site.resources) {
     if (resource.interval) dynamic.push_back(name);
@@ -38,22 +38,23 @@ Environment lims_environment(Environment environment, const settings::SiteResour
     environment.set("ELIM_ABORT_VALUE", std::to_string(elim::kUsualAbortStatus));
   // This variable would hide a missing flush.
   environment.unset("PYTHONUNBUFFERED");
-  const Result<setup::Installation> lsf = find_installation(hints, environment);
+  const Result<site::Installation> lsf = find_installation(hints, environment);
   if (!lsf) return environment;
   environment.set("LSF_ENVDIR", directory_name(lsf->conf.path));
   if (lsf->server_directory) environment.set("LSF_SERVERDIR", *lsf->server_directory);
-  if (lsf->scheduler && *lsf->scheduler != setup::LsfKind::ibm && !environment.find("LS_ELIM_RESOURCES"))
+  if (lsf->scheduler && *lsf->scheduler != settings::SchedulerKind::ibm_lsf &&
+      !environment.find("LS_ELIM_RESOURCES"))
     environment.set("LS_ELIM_RESOURCES", environment.get("LSF_RESOURCES"));
   return environment;
 }
 
-Answer verdict(const setup::ElimJudge& judge, Duration watched, bool knows_site) {
+Answer verdict(const elim_check::ElimJudge& judge, Duration watched, bool knows_site) {
   std::string text;
-  for (const setup::Breach& each : judge.breaches()) {
+  for (const elim_check::Breach& each : judge.breaches()) {
     text += formatted("{}: {}{}\n        {}\n", each.is_certain ? "breach" : "unwise", each.what,
                       each.times > 1 ? formatted(" ({} times)", each.times) : "", each.effect);
   }
-  const auto breaches = std::ranges::count(judge.breaches(), true, &setup::Breach::is_certain);
+  const auto breaches = std::ranges::count(judge.breaches(), true, &elim_check::Breach::is_certain);
   const std::string outcome = breaches > 0 ? formatted("{} breach{}", breaches, breaches > 1 ? "es" : "")
                               : judge.report_count() > 0 ? "no breach"
                                                          : "nothing to check";
@@ -67,14 +68,14 @@ Answer verdict(const setup::ElimJudge& judge, Duration watched, bool knows_site)
 
 Result<Answer> elim_check(const Arguments& arguments, const Environment& environment) {
   if (arguments.operands.empty()) return fail("no program given; see nodeward elim-check --help");
-  const setup::SiteHints hints = NW_TRY(read_hints(arguments));
+  const site::SiteHints hints = NW_TRY(read_hints(arguments));
   const Environment variables = site_environment(hints, environment);
   const settings::SiteResources site = settings::SiteResources::read(syntax::SiteFiles{variables});
   if (arguments.has("conf") && site.resources.empty())
     return fail("--conf {} leads to no lsf.shared that declares a resource", printable(hints.conf_directory));
   const auto seconds = arguments.last("seconds");
   int lines_shown = 0;
-  setup::Trial trial{
+  elim_check::Trial trial{
       .argv = arguments.operands,
       .environment = lims_environment(environment, site, hints),
       .limit = seconds ? NW_TRY(settings::parse_seconds(*seconds).within("--seconds")) : kLongestWatch,
@@ -96,7 +97,7 @@ Result<Answer> elim_check(const Arguments& arguments, const Environment& environ
 
   NW_TRY(print(formatted("Running {} as a LIM would, for up to {:g} s; Ctrl-C cuts that short.\n",
                          printable(program), to_seconds(trial.limit))));
-  setup::ElimJudge judge{site};
+  elim_check::ElimJudge judge{site};
   const Duration watched = NW_TRY(run_trial(trial, judge));
   return verdict(judge, watched, !site.resources.empty());
 }

@@ -11,7 +11,7 @@
 #include "agent/lsf/resreq/requirement.hpp"
 #include "agent/lsf/resreq/sections.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
-#include "agent/ops/setup/job_starter.hpp"
+#include "agent/ops/site/job_starter.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -70,7 +70,7 @@ void warn_of_queues_that_do_not_bind(const Environment& environment, std::string
   const syntax::Document queues = read("lsb.queues");
   if (queues.sections.empty()) return;
   std::vector<std::string> that_bind;
-  for (const setup::QueueStarter& queue : setup::list_starters(queues)) {
+  for (const site::QueueStarter& queue : site::list_starters(queues)) {
     if (queue.names_nodeward()) that_bind.push_back(queue.queue);
   }
   for (const std::string_view queue : words(chosen)) {

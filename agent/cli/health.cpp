@@ -2,7 +2,7 @@
 #include <array>
 #include <thread>
 
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/this_node.hpp"
 #include "agent/cli/verb.hpp"
@@ -33,17 +33,14 @@ constexpr auto kSlurmUpdateOptions = std::to_array<Option>({
     kRootOption,
 });
 
-std::string findings_as_json(const std::vector<health::Finding>& findings) {
-  std::vector<std::string> objects;
-  for (const health::Finding& finding : findings) {
-    objects.push_back(JsonObject{}
-                          .add("check", json_string(finding.subject.check))
-                          .add("item", json_string(finding.subject.item))
-                          .add("expected", json_string(finding.expected))
-                          .add("found", json_string(finding.found))
-                          .text());
-  }
-  return json_array(objects);
+Json findings_as_json(const std::vector<health::Finding>& findings) {
+  Json all = Json::array();
+  for (const health::Finding& each : findings)
+    all.push_back({{"check", each.subject.check},
+                   {"item", each.subject.item},
+                   {"expected", each.expected},
+                   {"found", each.found}});
+  return all;
 }
 
 Result<Answer> report_health(const Arguments& arguments, const Environment& environment) {
@@ -59,18 +56,13 @@ Result<Answer> report_health(const Arguments& arguments, const Environment& envi
   const bool is_sound = found.faults.empty() && found.unknowns.empty();
   Answer answer{.status = is_sound ? kYes : kNo};
   if (arguments.has("json")) {
-    std::vector<std::string> mistakes;
-    for (const std::string& mistake : node.mistakes) mistakes.push_back(json_string(mistake));
-    answer.text =
-        JsonObject{}
-            .add("host", json_string(node.host, true))
-            .add("faults", is_sound || !found.faults.empty() ? std::to_string(found.faults.size()) : "null")
-            .add("findings", findings_as_json(found.faults))
-            .add("unknowns", findings_as_json(found.unknowns))
-            .add("doubts", findings_as_json(found.doubts))
-            .add("mistakes", json_array(mistakes))
-            .text() +
-        "\n";
+    const Json all{{"host", node.host},
+                   {"faults", is_sound || !found.faults.empty() ? Json(found.faults.size()) : Json()},
+                   {"findings", findings_as_json(found.faults)},
+                   {"unknowns", findings_as_json(found.unknowns)},
+                   {"doubts", findings_as_json(found.doubts)},
+                   {"mistakes", node.mistakes}};
+    answer.text = json_text(all) + "\n";
     return answer;
   }
   for (const health::Finding& doubt : found.doubts)

@@ -19,9 +19,9 @@ Result<Answer> print_snapshot(const Arguments& arguments, const Environment& env
 }  // namespace
 
 Result<placement::Snapshot> live_snapshot(const Arguments& arguments, const Environment& environment) {
-  const std::string name = NW_TRY(backends::choose_scheduler(arguments.last("scheduler"), environment));
+  const auto kind = NW_TRY(backends::choose_scheduler(arguments.last("scheduler"), environment));
   const backends::Access access{.runner = {backends::scheduler_environment(environment)}, .warn = warn_user};
-  return backends::make_scheduler(name, access)->snapshot();
+  return backends::make_scheduler(kind, access)->snapshot();
 }
 
 constexpr Verb kSnapshot{

@@ -7,14 +7,15 @@
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/command.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/ops/backends/scheduler.hpp"
 
 namespace nodeward::cli {
 namespace {
 
 constexpr std::string_view kProgram = "nodeward";
-constexpr std::array kVerbs{&kSetup,   &kDoctor,  &kTop,      &kHealth,   &kSlurmUpdate, &kElimCheck,
-                            &kCapture, &kCheck,   &kPlace,    &kSnapshot, &kTopology,    &kAudit,
-                            &kKeygen,  &kProfile, &kMaintain, &kEsub};
+constexpr std::array kVerbs{&kHealth,   &kTop,         &kTopology,  &kAudit,   &kDoctor, &kSetup,
+                            &kMaintain, &kSlurmUpdate, &kElimCheck, &kCapture, &kCheck,  &kPlace,
+                            &kSnapshot, &kEsub,        &kKeygen,    &kProfile};
 
 std::string_view name_of(const Verb* verb) {
   return verb->command.name.substr(verb->command.name.rfind(' ') + 1);
@@ -50,12 +51,14 @@ int run(std::string_view program, std::span<const Verb* const> verbs, const std:
     names.push_back(name_of(verb));
     summaries.add({"", std::string{name_of(verb)}, std::string{verb->summary}});
   }
-  for (const lsf_commands::LsfCommand* command : lsf_commands::all_commands()) {
-    if (program == kProgram)
-      summaries.add({"", std::string{names.emplace_back(command->name)}, std::string{command->summary}});
+  std::string introduction = formatted("Usage: {} VERB [OPTION]...\n\n{}\n", program, summaries.text());
+  if (program == kProgram) {
+    TextTable commands{"lll"};
+    for (const lsf_commands::LsfCommand* each : lsf_commands::all_commands())
+      commands.add({"", std::string{names.emplace_back(each->name)}, std::string{each->summary}});
+    introduction += formatted("These ask nodeward's own dispatcher, and never LSF:\n{}\n", commands.text());
   }
-  const std::string introduction =
-      formatted("Usage: {} VERB [OPTION]...\n\n{}\nOptions:", program, summaries.text());
+  introduction += "Options:";
   const std::string closing = formatted("`{} VERB --help` tells more.", program);
   const Command command{.name = program,
                         .introduction = introduction,
@@ -79,8 +82,11 @@ int run_any(const std::vector<std::string>& argv) {
   const auto all = lsf_commands::all_commands();
   for (std::size_t at = 0; at < std::min<std::size_t>(argv.size(), 2); ++at) {
     const auto command = std::ranges::find(all, base_name(argv[at]), &lsf_commands::LsfCommand::name);
-    if (command != all.end())
-      return run_command(**command, std::span{argv}.subspan(at + 1), Environment::of_this_process());
+    if (command == all.end()) continue;
+    const Environment environment = Environment::of_this_process();
+    if (at > 0 && backends::has_real_lsf(environment))
+      warn_user(formatted("this asks nodeward's own dispatcher, and not LSF; for LSF, run `{}`", argv[at]));
+    return run_command(**command, std::span{argv}.subspan(at + 1), environment);
   }
   return run(kProgram, kVerbs, argv);
 }

@@ -103,10 +103,10 @@ Result<std::string> read_host_list(const Arguments& arguments) {
   std::vector<std::string> pieces = arguments.all("hosts");
   for (const std::string& path : arguments.all("hostfile")) {
     const syntax::Document document = NW_TRY(syntax::read_document(path));
-    if (!document.faults.empty()) return document.faults.front();
+    if (!document.mistakes.empty()) return document.mistakes.front();
     for (const syntax::Line& line : document.loose_lines) {
       if (syntax::find_lookalike(line.text) || !line.stray_byte.empty())
-        return line.fault("not a list of hosts");
+        return line.mistake("not a list of hosts");
       pieces.push_back(line.text);
     }
     if (document.loose_lines.empty()) return fail("{} names no host", printable(path));
@@ -141,7 +141,8 @@ Result<RolloutPlan> read_plan(const Arguments& arguments, const Environment& env
 std::string describe_plan(const maintenance::Rollout& rollout, const backends::Survey& survey) {
   const RolloutPlan& plan = rollout.plan;
   TextTable facts{"ll"};
-  facts.add({"Scheduler", plan.scheduler + (plan.terms.queue.empty() ? "" : ", queue " + plan.terms.queue)});
+  facts.add({"Scheduler", std::string{facts_of(plan.scheduler).name} +
+                              (plan.terms.queue.empty() ? "" : ", queue " + plan.terms.queue)});
   facts.add({"Script", plan.payload.script_path});
   if (!plan.payload.stage_path.empty()) facts.add({"Stage", plan.payload.stage_path});
   facts.add({"Reboot", plan.reboots || plan.payload.ends_in_reboot ? "by " + plan.settings.reboot_command
@@ -224,8 +225,8 @@ Result<> try_reading_stage(backends::Scheduler& scheduler, const maintenance::Ro
 
 // A dry run submits no hold, so it judges by lsf.conf.
 bool may_refuse_root(const RolloutPlan& plan, const Environment& environment) {
-  const bool is_own = plan.scheduler == "nodeward";
-  if (::geteuid() != 0 || plan.scheduler == "slurm" ||
+  const bool is_own = plan.scheduler == settings::SchedulerKind::nodeward;
+  if (::geteuid() != 0 || plan.scheduler == settings::SchedulerKind::slurm ||
       (is_own && !environment.get(net::kDirectoryVariable).empty()))
     return false;
   const Environment site = is_own ? lsf_commands::with_dispatcher_environment(environment) : environment;

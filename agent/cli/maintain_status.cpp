@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "agent/base/files.hpp"
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cli/maintain.hpp"
@@ -33,25 +33,21 @@ std::string log_of(const RolloutStore& store, const Rollout& rollout, const Host
 }
 
 std::string status_json(const RolloutStore& store, const Rollout& rollout) {
-  std::vector<std::string> hosts;
-  for (const HostProgress& host : rollout.hosts) {
-    hosts.push_back(JsonObject{}
-                        .add("name", json_string(host.host))
-                        .add("step", json_string(to_string(host.step)))
-                        .add("since", std::to_string(host.since))
-                        .add("detail", json_string(host.detail))
-                        .add("log", json_string(log_of(store, rollout, host)))
-                        .text());
-  }
-  return json_indented(JsonObject{}
-                           .add("id", json_string(rollout.plan.id))
-                           .add("state", json_string(rollout.state()))
-                           .add("pause_reason", json_string(rollout.pause_reason))
-                           .add("trouble", json_string(rollout.trouble))
-                           .add("has_controller", store.has_controller() ? "true" : "false")
-                           .add("scheduler", json_string(rollout.plan.scheduler))
-                           .add("hosts", json_array(hosts))
-                           .text());
+  Json hosts = Json::array();
+  for (const HostProgress& host : rollout.hosts)
+    hosts.push_back({{"name", host.host},
+                     {"step", to_string(host.step)},
+                     {"since", host.since},
+                     {"detail", host.detail},
+                     {"log", log_of(store, rollout, host)}});
+  const Json all{{"id", rollout.plan.id},
+                 {"state", rollout.state()},
+                 {"pause_reason", rollout.pause_reason},
+                 {"trouble", rollout.trouble},
+                 {"has_controller", store.has_controller()},
+                 {"scheduler", facts_of(rollout.plan.scheduler).name},
+                 {"hosts", hosts}};
+  return json_text(all, 2) + "\n";
 }
 
 // What needs an administrator, in paragraphs.

@@ -1,6 +1,6 @@
 #include "agent/cli/place_report.hpp"
 
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/placement/spread.hpp"
@@ -93,41 +93,32 @@ std::string obstacles_text(std::span<const Obstacle> obstacles) {
   return text;
 }
 
-std::string obstacles_json(std::span<const Obstacle> obstacles) {
-  std::vector<std::string> items;
-  for (const Obstacle& obstacle : obstacles) {
-    std::vector<std::string> details;
-    for (const std::string& detail : obstacle.details) details.push_back(json_string(detail));
-    items.push_back(formatted(R"({{"clause": {}, "hosts": {}, "summary": {}, "details": {}}})",
-                              json_string(obstacle.clause), obstacle.hosts, json_string(obstacle.summary),
-                              json_array(details)));
-  }
-  return json_array(items);
-}
-
-JsonObject outcome_object(const Snapshot& snapshot, const PlaceOutcome& outcome, std::size_t level) {
-  JsonObject json;
-  if (!outcome.policy.empty()) json.add("policy", json_string(outcome.policy));
-  std::vector<std::string> hosts;
+Json outcome_object(const Snapshot& snapshot, const PlaceOutcome& outcome, std::size_t level) {
+  Json json{{"hosts", Json::array()}};
+  if (!outcome.policy.empty()) json["policy"] = outcome.policy;
   for (const HostShare& share : shares_of(outcome)) {
-    const std::string cpus =
-        share.tasks.empty() ? "" : formatted(R"(, "cpus": [{}])", union_of(share.tasks).allocated.list());
-    hosts.push_back(formatted(R"({{"name": {}, "slots": {}{}}})",
-                              json_string(snapshot.hosts[share.host].name), share.slots, cpus));
+    json["hosts"].push_back({{"name", snapshot.hosts[share.host].name}, {"slots", share.slots}});
+    if (!share.tasks.empty()) json["hosts"].back()["cpus"] = union_of(share.tasks).allocated.ids();
   }
-  json.add("hosts", json_array(hosts));
-  if (!outcome.placement) return json.add("obstacles", obstacles_json(outcome.obstacles));
+  if (!outcome.placement) {
+    Json& obstacles = json["obstacles"] = Json::array();
+    for (const Obstacle& each : outcome.obstacles)
+      obstacles.push_back({{"clause", each.clause},
+                           {"hosts", each.hosts},
+                           {"summary", each.summary},
+                           {"details", each.details}});
+    return json;
+  }
   if (snapshot.units.empty()) return json;
 
   const Spread spread = spread_of(snapshot, shares_of(outcome), level);
-  std::vector<std::string> units;
+  Json& units = json["compute_units"] = Json::array();
   for (std::size_t unit = 0; unit < spread.slots.size(); ++unit) {
-    if (spread.slots[unit] == 0) continue;
-    units.push_back(formatted(R"({{"name": {}, "slots": {}}})", json_string(snapshot.units[unit].name),
-                              spread.slots[unit]));
+    if (spread.slots[unit] > 0)
+      units.push_back({{"name", snapshot.units[unit].name}, {"slots", spread.slots[unit]}});
   }
-  json.add("compute_units", json_array(units));
-  return json.add("cross_unit_pairs", std::to_string(spread.crossing_pairs));
+  json["cross_unit_pairs"] = spread.crossing_pairs;
+  return json;
 }
 
 }  // namespace
@@ -149,7 +140,7 @@ std::string outcome_text(const Snapshot& snapshot, const PlaceOutcome& outcome, 
 }
 
 std::string outcome_json(const Snapshot& snapshot, const PlaceOutcome& outcome, std::size_t level) {
-  return outcome_object(snapshot, outcome, level).text(",\n ") + "\n";
+  return json_text(outcome_object(snapshot, outcome, level)) + "\n";
 }
 
 std::string comparison_text(const Snapshot& snapshot, std::span<const PlaceOutcome> outcomes,
@@ -184,10 +175,9 @@ std::string comparison_text(const Snapshot& snapshot, std::span<const PlaceOutco
 
 std::string comparison_json(const Snapshot& snapshot, std::span<const PlaceOutcome> outcomes,
                             std::size_t level) {
-  std::vector<std::string> policies;
-  for (const PlaceOutcome& outcome : outcomes)
-    policies.push_back(outcome_object(snapshot, outcome, level).text());
-  return JsonObject{}.add("policies", json_lines(policies)).text() + "\n";
+  Json policies = Json::array();
+  for (const PlaceOutcome& outcome : outcomes) policies.push_back(outcome_object(snapshot, outcome, level));
+  return json_text({{"policies", policies}}) + "\n";
 }
 
 }  // namespace nodeward::cli

@@ -50,8 +50,8 @@ Result<setup::SetupOptions> read_setup_options(const Arguments& arguments) {
   return options;
 }
 
-std::string describe_plan(const setup::Installation& site, const setup::SetupPlan& plan) {
-  std::string text = formatted("{}, configured in {}\n\n", title_of(*site.scheduler),
+std::string describe_plan(const site::Installation& site, const setup::SetupPlan& plan) {
+  std::string text = formatted("{}, configured in {}\n\n", facts_of(*site.scheduler).title,
                                printable(directory_name(site.conf.path)));
   for (const setup::Change& change : plan.changes) text += change.shown;
   if (plan.changes.empty()) text += "Nothing to change.\n";
@@ -66,8 +66,7 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
       return fail("--remove takes out everything, so it does not go with --{}", option);
   }
   const setup::SetupOptions options = NW_TRY(read_setup_options(arguments));
-  const setup::Installation site =
-      NW_TRY(setup::find_installation(NW_TRY(read_hints(arguments)), environment));
+  const site::Installation site = NW_TRY(site::find_installation(NW_TRY(read_hints(arguments)), environment));
   // /etc/lsf.conf is usually a link into the site's own tree.
   const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
   const std::string all_backups =
@@ -89,9 +88,9 @@ Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environ
       formatted("Now restart, as {}:\n  {}", plan.restart_needs_root ? "root" : "the LSF administrator",
                 join(plan.restart_commands, " && "));
   const Result<> allowed = check_rights(plan.changes).within("nothing is changed");
-  const Result<std::string> undo = allowed ? make_changes(plan.changes, backups, restart) : allowed.error();
-  if (!undo) return answer_no(undo.error());
-  return Answer{formatted("\nDone. To undo it: sh {}\n{}\n", printable(shell_word(*undo)), restart)};
+  const Result<std::string> backup = allowed ? make_changes(plan.changes, backups) : allowed.error();
+  if (!backup) return answer_no(backup.error());
+  return Answer{formatted("\nDone. The old files are in {}\n{}\n", printable(*backup), restart)};
 }
 
 constexpr Verb kSetupLsf{

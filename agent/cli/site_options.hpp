@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/base/options.hpp"
-#include "agent/ops/setup/installation.hpp"
+#include "agent/ops/site/installation.hpp"
 
 namespace nodeward::cli {
 
@@ -13,11 +13,11 @@ inline constexpr Option kLsfKindOption{"scheduler", 0, "KIND",
                                        "lsf (or ibm), volclava or openlava, if its files do not tell"};
 inline constexpr Option kClusterOption{"cluster", 0, "NAME", "the cluster, if several share lsf.shared"};
 
-inline Result<setup::SiteHints> read_hints(const Arguments& arguments) {
-  setup::SiteHints hints{.conf_directory = arguments.last("conf").value_or(""),
-                         .server_directory = arguments.last("serverdir").value_or(""),
-                         .cluster = arguments.last("cluster").value_or("")};
-  if (const auto word = arguments.last("scheduler")) hints.scheduler = NW_TRY(setup::parse_scheduler(*word));
+inline Result<site::SiteHints> read_hints(const Arguments& arguments) {
+  site::SiteHints hints{.conf_directory = arguments.last("conf").value_or(""),
+                        .server_directory = arguments.last("serverdir").value_or(""),
+                        .cluster = arguments.last("cluster").value_or("")};
+  if (const auto word = arguments.last("scheduler")) hints.scheduler = NW_TRY(site::parse_scheduler(*word));
   return hints;
 }
 

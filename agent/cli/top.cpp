@@ -13,7 +13,7 @@
 #include "agent/cli/verb.hpp"
 #include "agent/cores/bind/ledger.hpp"
 #include "agent/cores/bind/picture.hpp"
-#include "agent/cores/job_io/monitor.hpp"
+#include "collectors/jobs/monitor.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -71,7 +71,7 @@ IdSet nodes_holding(const IdSet& cpus) {
   return nodes;
 }
 
-std::map<std::string, JobPlace> read_places(const Environment& environment, const job_io::Census& census) {
+std::map<std::string, JobPlace> read_places(const Environment& environment, const jobs::JobTable& table) {
   std::map<std::string, JobPlace> places;
   const std::optional<bind::Ledger> ledger = bind::Ledger::find_existing(environment);
   if (!ledger) return places;
@@ -79,8 +79,8 @@ std::map<std::string, JobPlace> read_places(const Environment& environment, cons
   for (const bind::Claim& claim :
        ledger->read(probe, Clock::now() + std::chrono::milliseconds{500}).value_or({})) {
     const auto holder = std::ranges::find_if(claim.holders, &bind::Holder::is_alive);
-    const job_io::Process* const process =
-        holder == claim.holders.end() ? nullptr : census.find(probe.locate(holder->identity).value_or(0));
+    const jobs::Process* const process =
+        holder == claim.holders.end() ? nullptr : table.find(probe.locate(holder->identity).value_or(0));
     if (process == nullptr || process->job.id.empty()) continue;
     const planner::TaskPlan all = union_of(claim.held_tasks());
     places[process->job.id].cpus |= all.allocated;
@@ -98,7 +98,7 @@ std::string screen_update(const TopReport& report, const Environment& environmen
 }
 
 // False if the user has asked to leave.
-bool watch_until(TimePoint due, job_io::Monitor& monitor, const std::optional<KeyReader>& keys) {
+bool watch_until(TimePoint due, jobs::Monitor& monitor, const std::optional<KeyReader>& keys) {
   do {
     const bool has_key = monitor.wait(due, keys ? keys->descriptor() : -1);
     if ((has_key && KeyReader::reads_quit()) || is_told_to_leave != 0) return false;
@@ -106,11 +106,12 @@ bool watch_until(TimePoint due, job_io::Monitor& monitor, const std::optional<Ke
   return true;
 }
 
-void refresh(TopReport& report, job_io::Monitor& monitor, const Environment& environment) {
+void refresh(TopReport& report, jobs::Monitor& monitor, const jobs::JobTable& table,
+             const Environment& environment) {
   report.disks = monitor.refresh();
-  report.places = read_places(environment, monitor.census());
-  for (const job_io::DiskShares& disk : report.disks) {
-    for (const job_io::JobShare& job : disk.jobs) {
+  report.places = read_places(environment, table);
+  for (const jobs::DiskShares& disk : report.disks) {
+    for (const jobs::JobShare& job : disk.jobs) {
       if (!report.user_names.contains(job.user)) report.user_names[job.user] = user_name(job.user);
     }
   }
@@ -120,12 +121,16 @@ Result<Answer> top(const Arguments& arguments, const Environment& environment) {
   const Duration interval =
       NW_TRY(settings::parse_seconds(arguments.last("interval").value_or("2")).within("--interval"));
   const std::optional<int> count = NW_TRY(arguments.integer("count", 1, INT_MAX));
-  job_io::Monitor monitor{
-      NW_TRY(read_this_node(arguments, environment)).settings,
+  collectors::CollectorSet collectors{NW_TRY(read_this_node(arguments, environment)).settings,
+                                      [](std::string_view /*the unknown figure shows it*/) {}};
+  jobs::JobTable table{""};
+  jobs::Monitor monitor{
+      table, collectors,
       arguments.has("no-trace")
           ? Error{"--no-trace was given"}
-          : job_io::Tracer::open().within(::geteuid() == 0 ? "the kernel refuses it" : "it needs root"),
+          : jobs::Tracer::open().within(::geteuid() == 0 ? "the kernel refuses it" : "it needs root"),
       interval};
+  collectors.collect("", Clock::now());
   const bool is_live =
       !arguments.has("json") && ::isatty(STDOUT_FILENO) != 0 && environment.get("TERM") != "dumb";
   std::optional<KeyReader> keys;
@@ -133,7 +138,8 @@ Result<Answer> top(const Arguments& arguments, const Environment& environment) {
   TopReport report;
   TimePoint due = Clock::now() + interval;
   for (long reports = 0; reports != count && watch_until(due, monitor, keys); ++reports) {
-    refresh(report, monitor, environment);
+    collectors.collect("", Clock::now());
+    refresh(report, monitor, table, environment);
     const std::string text = arguments.has("json") ? top_json(report)
                              : is_live             ? screen_update(report, environment)
                                                    : (reports > 0 ? "\n" : "") + top_tables(report);

@@ -2,14 +2,14 @@
 
 #include <cmath>
 
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::cli {
 namespace {
 
-using job_io::DiskShares;
+using jobs::DiskShares;
 
 constexpr std::size_t kScreenColumns = 80;
 constexpr std::size_t kBarColumns = 20;
@@ -49,7 +49,7 @@ std::vector<TopRow> rows_of(const TopReport& report, const DiskShares& disk) {
   std::vector<TopRow> rows{{disk.name, "", figure_of(disk, &DiskFigures::busy_percent),
                             count(figure_of(disk, &DiskFigures::requests_per_second)),
                             one_decimal(figure_of(disk, &DiskFigures::mb_per_second), "-")}};
-  for (const job_io::JobShare& job : disk.jobs) {
+  for (const jobs::JobShare& job : disk.jobs) {
     const JobPlace place = place_of(report, job.job);
     rows.push_back({"  " + job.job, report.user_names.at(job.user), job.busy_percent,
                     count(job.requests_per_second), one_decimal(job.mb_per_second, "-"), ids(place.cpus),
@@ -113,37 +113,32 @@ void add_wrapped(std::string_view text, std::vector<std::string>& lines) {
 }  // namespace
 
 std::string top_json(const TopReport& report) {
-  const auto json_ids = [](const IdSet& set) {
-    return set.empty() ? "null" : formatted("[{}]", replace_all(set.list(), ",", ", "));
+  const auto ids = [](const IdSet& set) { return set.empty() ? Json() : Json(set.ids()); };
+  const auto rounded = [](std::optional<double> value, double parts = 10) {
+    return value ? Json(std::round(*value * parts) / parts) : Json();
   };
-  std::vector<std::string> disks;
+  Json disks = Json::array();
   for (const DiskShares& disk : report.disks) {
-    std::vector<std::string> jobs;
-    for (const job_io::JobShare& job : disk.jobs) {
-      jobs.push_back(JsonObject{}
-                         .add("job", json_string(job.job))
-                         .add("user", json_string(report.user_names.at(job.user)))
-                         .add("busy", one_decimal(job.busy_percent, "null"))
-                         .add("iops", one_decimal(job.requests_per_second, "null"))
-                         .add("mbps", job.mb_per_second ? formatted("{:.2f}", *job.mb_per_second) : "null")
-                         .add("cpus", json_ids(place_of(report, job.job).cpus))
-                         .add("nodes", json_ids(place_of(report, job.job).nodes))
-                         .text());
+    Json jobs = Json::array();
+    for (const jobs::JobShare& job : disk.jobs) {
+      const JobPlace place = place_of(report, job.job);
+      jobs.push_back({{"job", job.job},
+                      {"user", report.user_names.at(job.user)},
+                      {"busy", rounded(job.busy_percent)},
+                      {"iops", rounded(job.requests_per_second)},
+                      {"mbps", rounded(job.mb_per_second, 100)},
+                      {"cpus", ids(place.cpus)},
+                      {"nodes", ids(place.nodes)}});
     }
-    std::vector<std::string> notes;
-    for (const std::string& note : disk.notes) notes.push_back(json_string(note));
-    disks.push_back(
-        JsonObject{}
-            .add("name", json_string(disk.name))
-            .add("busy", one_decimal(figure_of(disk, &collectors::DiskFigures::busy_percent), "null"))
-            .add("other", one_decimal(disk.other_busy_percent, "null"))
-            .add("method", json_string(method_of(disk)))
-            .add("jobs", json_array(jobs))
-            .add("other_process", disk.other_process.empty() ? "null" : json_string(disk.other_process))
-            .add("notes", json_array(notes))
-            .text());
+    disks.push_back({{"name", disk.name},
+                     {"busy", rounded(figure_of(disk, &collectors::DiskFigures::busy_percent))},
+                     {"other", rounded(disk.other_busy_percent)},
+                     {"method", method_of(disk)},
+                     {"jobs", jobs},
+                     {"other_process", or_null(disk.other_process)},
+                     {"notes", disk.notes}});
   }
-  return JsonObject{}.add("disks", json_array(disks)).text() + "\n";
+  return json_text({{"disks", disks}}) + "\n";
 }
 
 std::string top_tables(const TopReport& report) {

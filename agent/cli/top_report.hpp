@@ -4,7 +4,7 @@
 #include <map>
 
 #include "agent/base/id_set.hpp"
-#include "agent/cores/job_io/shares.hpp"
+#include "collectors/jobs/shares.hpp"
 
 namespace nodeward::cli {
 
@@ -14,7 +14,7 @@ struct JobPlace {
 };
 
 struct TopReport {
-  std::vector<job_io::DiskShares> disks;
+  std::vector<jobs::DiskShares> disks;
   std::map<std::string, JobPlace> places;  // of the jobs that hold a claim
   std::map<uid_t, std::string> user_names;
 };

@@ -3,9 +3,9 @@
 #include "agent/base/text.hpp"
 #include "agent/cli/verb.hpp"
 #include "agent/cores/bind/drivers.hpp"
-#include "agent/cores/bind/job_names.hpp"
 #include "agent/cores/bind/ledger.hpp"
 #include "agent/cores/bind/picture.hpp"
+#include "collectors/jobs/job_table.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -38,7 +38,7 @@ Result<Answer> topology(const Arguments& /*arguments*/, const Environment& envir
   // Inner launches are drawn over the job that they divide.
   std::ranges::stable_sort(claims, {}, [](const Claim& claim) { return claim.within.size(); });
 
-  bind::JobNames jobs;
+  const jobs::JobTable jobs{""};
   bind::Picture picture{machine};
   TextTable table{"lllrlll"};
   table.add({"LAUNCH", "USER", "PID", "TASKS", "CPUS", "MEMORY", "COMMAND"});

@@ -2,6 +2,7 @@
 #include "collectors/health/expectations.hpp"
 #include "collectors/health/links.hpp"
 #include "collectors/health/pcie_link.hpp"
+#include "collectors/infiniband.hpp"
 
 namespace nodeward::health {
 namespace {
@@ -47,9 +48,8 @@ std::vector<Port> ports_of(Inspection& node, const Rule& rule) {
 }
 
 Link read_port(Inspection& node, const Port& port, bool with_lanes) {
-  const std::string state = node.read(port.file("state"));  // "4: ACTIVE"
-  if (!state.ends_with(" ACTIVE") && state != "ACTIVE")
-    return {port.name(), state.empty() ? "with no state" : state.substr(state.rfind(' ') + 1)};
+  const std::string state{collectors::port_state_in(node.read(port.file("state")))};
+  if (state != "ACTIVE") return {port.name(), state.empty() ? "with no state" : state};
   const std::string rate = node.read(port.file("rate"));  // "100 Gb/sec (4X EDR)"
   return {port.name(), "", parse_number(rate.substr(0, rate.find(' '))),
           with_lanes ? link_lanes(node, kAdapters + port.adapter + "/device") : std::nullopt};

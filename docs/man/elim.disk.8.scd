@@ -74,7 +74,7 @@ elim.disk --explain
 Once *lsload -l* shows the indices:
 
 ```
-bsub -R 'select[diskut<50] order[diskut] rusage[diskut=10]' ./job
+bsub -R 'select[diskut<50] order[diskut] rusage[diskut=10:duration=2]' ./job
 ```
 
 # SEE ALSO

@@ -17,7 +17,7 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 *setup lsf* [*--apply*] [_OPTION_]...
 	Show what must change for LSF to report diskut and ssdut: the ELIM, under the name that this scheduler
 	starts, and the rows that declare and map the indices. Run it again after upgrading nodeward; it changes only
-	what is missing or out of date, such as a JOB_STARTER of release 0.1.0.
+	what is missing or out of date, such as a JOB_STARTER of ours in an unsafe form.
 
 	*--apply*
 		Make the changes, keep the old files, and print the restart commands. It does not run them.

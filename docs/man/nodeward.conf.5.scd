@@ -10,7 +10,7 @@ One file can serve a whole cluster. *elim.disk* and *nodewardd* read it when the
 when a rollout does.
 
 The syntax is LSF's: _KEY_=_value_, # comments, a backslash to continue a line, #INCLUDE "_file_", and tables
-between Begin and End. Keys ignore letter case. An unknown key is a fault.
+between Begin and End. Keys ignore letter case. An unknown key is a mistake.
 
 # KEYS
 
@@ -162,7 +162,7 @@ vm*     vd*       ssd       # virtio calls every disk rotational
 End Disks
 ```
 
-Check it with *elim.disk --config* _FILE_ *--explain*, which exits with 2 if there is a fault.
+Check it with *elim.disk --config* _FILE_ *--explain*, which exits with 2 if there is a mistake.
 
 # SEE ALSO
 

@@ -7,6 +7,7 @@
 #include "agent/base/fd.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/options.hpp"
+#include "agent/base/stable_hash.hpp"
 #include "agent/base/table.hpp"
 #include "agent/base/text.hpp"
 #include "agent/base/trust.hpp"
@@ -22,6 +23,14 @@ TEST(Fd, MoveAssignmentClosesTheOldDescriptorAndKeepsTheNew) {
   pipe.read_end = std::move(pipe.write_end);
   EXPECT_EQ(::fcntl(old_fd, F_GETFD), -1);
   EXPECT_EQ(::fcntl(new_fd, F_GETFD), FD_CLOEXEC);
+}
+
+// The values are those of libstdc++ 12's std::hash, which made the hashes that are stored.
+TEST(StableHash, KeepsItsValues) {
+  EXPECT_EQ(stable_hash(""), 0x553e93901e462a6eU);
+  EXPECT_EQ(stable_hash("abc"), 0x32d82bf8ed3dba39U);
+  EXPECT_EQ(stable_hash("12345678"), 0x8c5b90a33a04dca5U);
+  EXPECT_EQ(stable_hash("/var/lib/nodeward/é"), 0x39685c3ae0947d6fU);
 }
 
 TEST(Files, AnEndlessFileIsRefused) {

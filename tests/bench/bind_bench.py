@@ -61,7 +61,7 @@ def compare_ranks(report: Report) -> None:
             ]
             for _ in range(15)
         ]
-    numactl_ms, many_ms, few_ms = map(statistics.median, zip(*rounds))
+    numactl_ms, many_ms, few_ms = (statistics.median(each[at] for each in rounds) for at in range(3))
     report.figure("192 runs of numactl", numactl_ms, "ms")
     report.figure("192 ranks", many_ms, "ms")
     report.at_most("192 ranks / 192 runs of numactl", many_ms / numactl_ms, "x", 1.3)

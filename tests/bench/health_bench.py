@@ -42,7 +42,7 @@ def nhc_us(nhc: str, work: Path, checks: list[str]) -> float:
     (work / "nhc.conf").write_text("".join(f"* || {check}\n" for check in "; ".join(checks).split("; ")))
     scripts = Path(nhc).with_name("scripts")  # in its source tree
     argv = [nhc, "-c", f"{work}/nhc.conf", "-l", "-", "MARK_OFFLINE=0", "NHC_RM=pbs"]
-    times = []
+    times: list[float] = []
     for _ in range(9):
         process = subprocess.Popen(argv + [f"INCDIR={scripts}"] * scripts.exists(), env=ENV)
         _, status, usage = os.wait4(process.pid, 0)

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Callable
 
 from daemons import cpu_seconds, proc_number
@@ -75,21 +76,38 @@ def measure_memory(report: Report) -> None:
     report.at_most("... over that after 10", peaks_mib[1] / peaks_mib[0], "x", 1.1)
 
 
-def refresh_ms(processes: int) -> float:
+def ms_per_report(*command: object) -> float:
+    """The CPU time of a program and its children for each report but the first three."""
+    quiet = os.environ | {"ATOPACCT": ""}  # or atop would turn on the machine's process accounting
+    with subprocess.Popen([*map(str, command)], stdout=subprocess.PIPE, env=quiet) as process:
+        assert process.stdout
+        used_ms = []
+        for line in process.stdout:
+            if line.startswith((b"{", b"SEP")):
+                fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+                children_seconds = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+                used_ms.append(1000 * (cpu_seconds(process.pid) + children_seconds))
+            if len(used_ms) == 23:
+                process.terminate()
+                break
+    return (used_ms[-1] - used_ms[2]) / 20
+
+
+def refresh_ms(processes: int, are_awake: bool = False) -> tuple[float, float]:
+    """Ours and atop's. Processes that are awake run between any two looks."""
     with ExitStack() as stack:
         script = f'for i in $(seq {processes // 100}); do LSB_JOBID=$i sh -c "$0" & done; wait'
-        sleepers = "for i in $(seq 99); do sleep 300 & done; echo; wait"
-        command = ["sh", "-c", script, sleepers]
+        waker = "tail -s 0.9 ---disable-inotify -f /etc/hostname >/dev/null"
+        tasks = f"for i in $(seq 99); do {waker if are_awake else 'sleep 300'} & done; echo; wait"
+        command = ["sh", "-c", script, tasks]
         crowd = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True))
         stack.callback(os.killpg, crowd.pid, 9)
         assert crowd.stdout
         crowd.stdout.read(processes // 100)
-        top = start_top(stack, "--interval", "0.5")
-        used_seconds = []
-        for _ in range(10):
-            next_methods(top)
-            used_seconds.append(cpu_seconds(top.pid))
-    return 1000 * (used_seconds[-1] - used_seconds[1]) / 8
+        time.sleep(1)
+        return ms_per_report(BIN / "nodeward", "top", "--json", "--interval", 1), ms_per_report(
+            "atop", "-P", "CPU", 1
+        )
 
 
 def run(report: Report) -> None:
@@ -97,6 +115,8 @@ def run(report: Report) -> None:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, ExitStack() as stack:
         measure_slowdown(report, start_load(stack, f"{directory}/file"))
         measure_memory(report)
-    usual, large = refresh_ms(1000), refresh_ms(10000)
+    (usual, peer), (large, _), (awake, its_peer) = refresh_ms(1000), refresh_ms(10000), refresh_ms(1000, True)
     report.figure("CPU for a refresh with 1,000 processes", usual, "ms")
-    report.at_most("... with 10,000, over that", large / usual, "x", 15)
+    report.at_most("... over atop's sample", usual / peer, "x", 0.5)
+    report.at_most("... with 10,000, over that with 1,000", large / usual, "x", 12)
+    report.at_most("... with 1,000 that all run, over atop's sample", awake / its_peer, "x", 0.7)

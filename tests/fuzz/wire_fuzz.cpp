@@ -9,10 +9,9 @@ void check(const std::string& body) {
   using namespace nodeward::protocol;
   const auto read = from_frame<T>(body);
   if (!read) return;
-  const std::string frame = to_frame(read->value);
+  const std::string frame = to_frame(*read);
   const auto again = from_frame<T>(std::string_view{frame}.substr(kLengthBytes));
-  nodeward::require(body_size(frame) + kLengthBytes == frame.size() && again &&
-                    to_frame(again->value) == frame);
+  nodeward::require(body_size(frame) + kLengthBytes == frame.size() && again && to_frame(*again) == frame);
 }
 
 }  // namespace

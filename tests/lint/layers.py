@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-# The folders of elim.disk and nodeward-bind, which run under any scheduler.
-NODE_SIDE = ("elim", "agent/cores/bind")
+# What runs under any scheduler: elim.disk, nodeward-bind, and the daemon's part on every node.
+NODE_SIDE = ("elim", "agent/cores/bind", "agent/node")
 
 
 def breaches(root: Path) -> Iterator[str]:

@@ -80,7 +80,8 @@ def batches(build: str, folders: list[str], work: str) -> list[Batch]:
             flag = f"-isystem{following}" if word == "-isystem" else word
             if flag.startswith(("-D", "-I", "-isystem", "-std")) and flag not in command:
                 command.append(flag)
-        sources.append(str(source))
+        if str(source) not in sources:  # a `main` may be in two programs
+            sources.append(str(source))
     return [Batch(*group, work) for group in sorted(groups.values(), key=lambda group: -len(group[1]))]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import BIN, NODEWARD, clean_env, run, unshare, wait_until, write
 
-NODEWARDD = BIN / "nodewardd"
+NODEWARDD = Path(os.environ.get("NODEWARD_DAEMON") or BIN / "nodewardd")
 LSF_BIN = BIN.parent / "lsf-bin"
 FINISHED = ("DONE", "EXIT")
 # A program that takes a while to obey SIGINT.
@@ -109,7 +109,10 @@ class Daemon(Commands):
         self.log = self.work / f"{directory or name}.log"
         self.argv = [*prefix, NODEWARDD, "--dir", self.dir, "--name", name, "--conf", conf or cluster.conf]
         self.argv += arguments
-        self.own_env = env or {}
+        reports = (
+            f"log_path={self.work}/sanitizer"  # from a daemon that was built with them, and its children
+        )
+        self.own_env = {"ASAN_OPTIONS": reports, "UBSAN_OPTIONS": reports, **(env or {})}
         self.env = {"NODEWARD_DIR": self.dir, "PATH": f"{LSF_BIN}:{BIN}:{clean_env()['PATH']}"}
         self.process = None
 
@@ -241,3 +244,4 @@ class Cluster:
             crashed = daemon.process and daemon.process.poll() in (-signal.SIGSEGV, -signal.SIGABRT)
             daemon.pull_the_plug()
             assert not crashed, daemon.log.read_text()
+        assert not [report.read_text() for report in self.work.glob("sanitizer.*")]

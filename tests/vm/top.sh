@@ -5,7 +5,7 @@ source /job/steps.sh
 trap 'echo "failed at line $LINENO: $BASH_COMMAND"; cat /tmp/top; bjobs -u all -l' ERR
 
 disk=$(basename "$(readlink /dev/disk/by-id/*_hdd)")
-reader() { echo fio --name=x --filename="$1" --direct=1 --rw=randread --bs="$2" --rate_iops="$3" --time_based --runtime=900; }
+reader() { echo fio --thread --name=x --filename="$1" --direct=1 --rw=randread --bs="$2" --rate_iops="$3" --time_based --runtime=900; }
 # JOB CGROUP COMMAND...: with a cgroup, only that tells the job. Without, only the topmost process does.
 start() {
   if [[ -z $2 ]]; then
@@ -21,21 +21,33 @@ stop() {
   wait 2>/dev/null
 }
 look() { nodeward top --count 1 --interval 4 >/tmp/top; }
-# The disk takes one request at a time and they all last as long, so the true shares are as 45 to 13.
+# DISK FIELD [LEAST], of its file stat
+count_of() { awk "{ print \$$2 }" "/sys/block/$1/stat"; }
+has_done() { (($(count_of "$1" "$2") > $3)); }
+# BYTES: how many requests the reader with that block size has made, by the kernel's count for its process.
+requests_of() { awk -v size="$1" '$1 == "read_bytes:" { print int($2 / size) }' "/proc/$(pgrep -nf "^fio .*--bs=$1 ")/io"; }
+are_both_reading() { (($(find /proc/[0-9]*/fd -lname "$device" 2>/dev/null | wc -l) >= 2)); }
+# The disk takes one request at a time and they all last as long, so the true shares are as the requests.
 shares_are_true() {
+  local small large
+  small=$(requests_of 4096) large=$(requests_of 262144)
   look
-  awk -v disk="$disk" 'function far(a, b) { return a - b > 5 || b - a > 5 }
+  small=$(($(requests_of 4096) - small)) large=$(($(requests_of 262144) - large))
+  awk -v disk="$disk" -v part="$((1000 * small / (small + large)))" 'function far(a, b) { return a - b > 5 || b - a > 5 }
     /^[a-z]/ { here = $1 == disk } !here { next }
     $1 == disk { all = $2 } $1 == 11 { small = $3 } $1 == 12 { large = $3 } $1 == "other" { other = $2 }
-    END { exit all < 50 || far(small, all * 45 / 58) || far(large, all * 13 / 58) || (small + large + other - all) ^ 2 > 0.1 }' /tmp/top
+    END { exit all < 30 || far(small, all * part / 1000) || far(large, all * (1 - part / 1000)) || (small + large + other - all) ^ 2 > 0.1 }' /tmp/top
 }
 # DEVICE CGROUP CGROUP
 two_readers() {
+  device=$(realpath "$1")
   # shellcheck disable=SC2046 # the words of a command
-  start 11 "$2" $(reader "$1" 4k 45)
+  start 11 "$2" $(reader "$1" 4096 45)
   # shellcheck disable=SC2046
-  start 12 "$3" $(reader "$1" 256k 13)
-  eventually shares_are_true
+  start 12 "$3" $(reader "$1" 262144 13)
+  eventually are_both_reading
+  eventually has_done "$disk" 1 $(($(count_of "$disk" 1) + 100))
+  shares_are_true
   grep -A3 "^$disk" /tmp/top
   fails grep estimates /tmp/top
 }
@@ -80,7 +92,8 @@ writer_has_most() {
   awk '/^[a-z]/ { here = $1 == "vdc" } $1 == "vdc" { all = $4 } here && $1 == 13 { its = $5 }
     END { exit !(all > 1 && its > 0.8 * all) }' /tmp/top
 }
-eventually writer_has_most
+eventually has_done vdc 7 $(($(count_of vdc 7) + 32768)) # the file has been written once
+writer_has_most
 stop
 
 echo step a reservation counts only its unused part

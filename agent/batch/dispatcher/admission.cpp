@@ -56,9 +56,7 @@ Result<std::vector<config::HostChoice>> choices_of(const Core& core, const proto
         config::choose_hosts(*list, core.cluster.rules.named, core.hosts.names(), list != &queue.hosts));
     for (std::size_t host = 0; host < chosen.size(); ++host) narrow(host, chosen[host]);
   }
-  const protocol::Features limits = protocol::features_needed(submission.spec);
   for (std::size_t host = 0; host < core.hosts.size(); ++host) {
-    if (!core.hosts[host].check_support(limits)) narrow(host, {});
     const auto& facts = core.hosts[host].record.facts;
     if (facts && facts->only_user && facts->only_user != submission.owner.account.uid) narrow(host, {});
   }
@@ -207,16 +205,6 @@ Result<placement::Request> request_of(const Core& core, const protocol::Submissi
   return request;
 }
 
-std::vector<std::string> hosts_too_old_for(const Core& core, const protocol::JobSpec& spec) {
-  const protocol::Features limits = protocol::features_needed(spec);
-  std::vector<std::string> reasons;
-  for (std::size_t host = 0; host < core.hosts.size(); ++host) {
-    if (const Result<> supported = core.hosts[host].check_support(limits); !supported)
-      reasons.push_back(supported.error().message);
-  }
-  return reasons;
-}
-
 namespace {
 
 Result<PreparedJob> prepare_in_its_queue(Core& core, const protocol::Caller& caller, protocol::JobSpec spec,
@@ -246,11 +234,7 @@ Result<PreparedJob> prepare_in_its_queue(Core& core, const protocol::Caller& cal
   placement::Request request = NW_TRY(request_of(core, submission));
   NW_TRY(check_amounts(request.requirement.rusage));
   // A rollout's job is not checked, because it is also forced onto hosts that have no slot.
-  if (const Result<> could_run = submission.spec.yields ? Ok{} : check_it_could_run(core, std::move(request));
-      !could_run) {
-    const std::vector<std::string> too_old = hosts_too_old_for(core, submission.spec);
-    return too_old.empty() ? could_run.error() : fail("{}. {}", could_run.error().message, too_old.front());
-  }
+  if (!submission.spec.yields) NW_TRY(check_it_could_run(core, std::move(request)));
   core.cluster_record.last_job_number = submission.number;
   core.changed.cluster_record = true;
   std::move(dependency).attach(core, submission);

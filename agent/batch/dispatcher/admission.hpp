@@ -21,7 +21,5 @@ void abandon(Core& core, const PreparedJob& job);
 
 // What the job asks of placement, under today's hosts and configuration.
 Result<placement::Request> request_of(const Core& core, const protocol::Submission& submission);
-// One sentence for each host whose agent would ignore one of the job's limits. The job never starts there.
-std::vector<std::string> hosts_too_old_for(const Core& core, const protocol::JobSpec& spec);
 
 }  // namespace nodeward::dispatcher

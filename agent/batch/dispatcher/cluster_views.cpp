@@ -126,8 +126,7 @@ Result<protocol::ClusterView> describe_cluster(const Core& core, const protocol:
                              .administrators = core.cluster.administrators,
                              .queues = queue_views(core),
                              .pools = pool_views(core.hosts),
-                             .parameters = parameter_views(core.cluster),
-                             .features = protocol::our_features()};
+                             .parameters = parameter_views(core.cluster)};
   for (const config::Resource& resource : core.cluster.resources) view.resources.push_back(view_of(resource));
   for (const std::size_t host : NW_TRY(hosts_named(core, request.hosts)))
     view.hosts.push_back(host_view(core, host, request.wants_machines));

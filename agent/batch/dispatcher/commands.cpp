@@ -108,7 +108,6 @@ Result<protocol::Outcomes> force_job(Core& core, const protocol::Caller& caller,
       return fail("{}: host {} is unavailable", subject, entry.record.name);
     if (entry.record.facts->only_user.value_or(submission.owner.account.uid) != submission.owner.account.uid)
       return fail("{}: host {} runs only another user's jobs", subject, entry.record.name);
-    NW_TRY(entry.check_support(protocol::features_needed(submission.spec)).within(subject));
   }
   const placement::Request asked = NW_TRY(request_of(core, submission));
   const placement::Placement where = NW_TRY(forced_place(core, asked, hosts).within(subject));

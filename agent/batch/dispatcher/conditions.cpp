@@ -105,7 +105,7 @@ Conditions::Truth Conditions::add(std::int64_t id, uid_t owner, const Condition&
   const auto is_gone = [&](const Node& node) {
     return is_test(node.kind) && !arrays_.contains(node.job.number);
   };
-  // An awaited job is not cleaned. So a job is gone only if release 0.1.0 had seen this condition met.
+  // An awaited job is not cleaned. So one that a stored condition names is gone only if that was met.
   if (std::ranges::any_of(shared.nodes, is_gone)) return {true, true};
   const Truth truth = shared.nodes.front().truth;
   if (truth.holds) return truth;

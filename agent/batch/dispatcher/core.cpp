@@ -55,8 +55,8 @@ void Core::change(const JobId& id, std::string event, const std::function<void(J
     if (!event.empty()) job.history.push_back({now.time, std::move(event), status_of(job)});
     if (job.state != Job::State::started) return;
     hosts.move_in(job, submission_of(id).spec);
-    for (const protocol::Hold& hold : job.holds) {
-      if (hold.duration) alarms.insert(job.started + *hold.duration);
+    for (const protocol::Reservation& reservation : job.reservations) {
+      if (reservation.duration) alarms.insert(job.started + *reservation.duration);
     }
   });
   changed.jobs.insert(id);

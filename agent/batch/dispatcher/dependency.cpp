@@ -155,14 +155,6 @@ Result<Condition> parse_condition(std::string_view text, const JobFinder& find) 
   return ConditionParser{text, find}.whole();
 }
 
-std::string text_for_first_release(std::string_view text) {
-  constexpr std::size_t kLongestText = 512;
-  if (text.size() <= kLongestText && !contains(text, '*') && text.find("num") == std::string_view::npos)
-    return std::string{text};
-  text.remove_prefix(std::min(text.find_first_of("123456789"), text.size()));
-  return formatted("done({0}) && !done({0})", text.substr(0, text.find_first_not_of("0123456789")));
-}
-
 std::string to_string(const Condition& condition) {
   if (condition.operands.empty()) {
     const std::string code = !condition.comparison.empty()

@@ -51,9 +51,5 @@ Result<Condition> parse_condition(std::string_view text);
 Result<JobId> parse_named_job(std::string_view word);
 // With ids only.
 std::string to_string(const Condition& condition);
-// What release 0.1.0 finds in a submission, after a downgrade. A text that it cannot read, or that is too
-// long to be kept with every job, becomes a condition that never holds, so that the job cannot start too
-// early.
-std::string text_for_first_release(std::string_view text);
 
 }  // namespace nodeward::dispatcher

@@ -8,7 +8,7 @@ namespace {
 
 void send_welcome(Core& core, std::size_t host, bool restarts_elims) {
   protocol::Welcome welcome{.restarts_elims = restarts_elims,
-                            .features = protocol::our_features(),
+
                             .cluster_name = core.cluster.name,
                             .parameters = parameter_views(core.cluster)};
   for (const std::size_t at : core.hosts[host].settings.measured) {
@@ -86,7 +86,6 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
   const std::size_t host = core.hosts.find(hello.host).value_or(0);
   std::string name = core.hosts.names()[host];
   const std::string incarnation = hello.facts.incarnation();
-  const protocol::Features features = hello.facts.features;
   drop_doubts_of_earlier_boots(core.hosts[host], hello);
   std::set<protocol::RunId> present;
   for (const protocol::RunReport& report : hello.load.runs) present.insert(report.run);
@@ -107,11 +106,6 @@ std::string on_host_joined(Core& core, protocol::Hello hello) {
     if (on_host.share->incarnation != incarnation || is_forgotten) {
       lose_share(core, job, name, "was rebooted, or lost its agent's directory",
                  is_same_boot(on_host.share->incarnation, incarnation));
-      continue;
-    }
-    if (const auto missing = protocol::first_missing(protocol::features_needed(*on_host.spec), features);
-        missing && !is_present) {
-      lose_share(core, job, name, "came back with a nodewardd that does not support " + *missing);
       continue;
     }
     if (!job.history.empty() && job.history.back().status == protocol::JobStatus::out_of_reach)

@@ -31,9 +31,8 @@ std::vector<std::string> faults_of(const HostEntry& entry, const placement::Host
     return entry.load.faults.empty()
                ? std::vector{formatted("an ELIM reports {:g} faults", count.value_or(0))}
                : entry.load.faults;
-  const bool can_check = entry.record.facts && !entry.record.facts->release.empty();
-  return can_check && !entry.load.checks_health ? std::vector<std::string>{"its checks have not begun"}
-                                                : std::vector<std::string>{};
+  return entry.load.checks_health ? std::vector<std::string>{}
+                                  : std::vector<std::string>{"its checks have not begun"};
 }
 
 void add_gpus(const HostEntry& entry, std::span<const Resource> resources, placement::Host& host) {

@@ -7,7 +7,6 @@
 
 #include "agent/batch/dispatcher/records.hpp"
 #include "agent/batch/placement/place.hpp"
-#include "agent/batch/protocol/features.hpp"
 
 namespace nodeward::dispatcher {
 
@@ -49,12 +48,6 @@ struct HostEntry {
     return record.facts && record.facts->gpus ? *record.facts->gpus : std::span<const protocol::Gpu>{};
   }
   [[nodiscard]] std::optional<JobId> holder_of(const protocol::Gpu& gpu) const;
-
-  // A host that has never joined passes: it is checked when it does.
-  [[nodiscard]] Result<> check_support(const protocol::Features& needed) const {
-    if (!record.facts || needed.empty()) return Ok{};
-    return protocol::check_support("Host " + record.name, needed, record.facts->features);
-  }
 };
 
 class Hosts {

@@ -64,7 +64,6 @@ void NewDependency::attach(Core& core, protocol::Submission& submission) && {
                              : core.jobs.conditions.add(submission.number, resolved_.owner, *condition_);
     const std::string text = truth.holds ? "" : to_string(*condition_);
     resolved_.condition_id = truth.holds ? 0 : submission.number;
-    resolved_.stored_text = text_for_first_release(text);
     if (is_for_each_element_) {
       submission.element_condition = text;
     } else if (!truth.holds || truth.is_final) {
@@ -74,7 +73,6 @@ void NewDependency::attach(Core& core, protocol::Submission& submission) && {
     }
   }
   submission.condition_id = resolved_.condition_id;
-  submission.condition = std::move(resolved_.stored_text);
   core.jobs.conditions.add_waiter(submission.condition_id, {submission.number});
 }
 

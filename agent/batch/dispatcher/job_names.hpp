@@ -13,7 +13,6 @@ struct ResolvedDependency {
   std::int64_t newest_job = 0;          // when that was last checked
   std::int64_t oldest_job = INT64_MAX;  // of those that it names
   std::int64_t condition_id = 0;        // 0: it was met for good
-  std::string stored_text;              // for Submission::condition
 };
 
 // A plain name means the owner's latest job of that name, and a name with `*` means all that match. Fills in

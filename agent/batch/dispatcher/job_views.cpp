@@ -24,11 +24,6 @@ PendingSummary pending_summary_of(const Core& core, const protocol::Submission& 
   if (!unheld) return summary;
   for (placement::Obstacle& obstacle : explain(*unheld, *request))
     summary.reasons.push_back({std::move(obstacle.summary), obstacle.hosts, std::move(obstacle.details)});
-  if (const auto too_old = hosts_too_old_for(core, submission.spec);
-      !too_old.empty() && !summary.reasons.empty())
-    summary.reasons.push_back({"Host's nodewardd cannot enforce the job's limits",
-                               static_cast<int>(too_old.size()),
-                               {too_old.front()}});
   if (!summary.reasons.empty()) return summary;
   summary.reasons.push_back({place(core.hosts.live, *request) ? "New job is waiting for scheduling"
                              : core.hosts.holds_slots_back()
@@ -59,8 +54,7 @@ bool fill_page(const Core& core, const protocol::Caller& caller, const protocol:
   const auto add = [&](const Job& job) {
     list.has_more = list.jobs.size() >= kJobsInAPage || page.bytes >= kBytesInAPage;
     if (list.has_more) return false;
-    const bool is_shared =
-        request.shares_submissions && !list.jobs.empty() && list.jobs.back().job.id.number == job.id.number;
+    const bool is_shared = !list.jobs.empty() && list.jobs.back().job.id.number == job.id.number;
     protocol::JobView& view = list.jobs.emplace_back(plain_view(core, job, caller.account, !is_shared));
     if (job.state == Job::State::pending && (request.wants_reasons || request.wants_details)) {
       const auto [known, is_new] = by_class.try_emplace(core.jobs.array(job.id.number)->request_class);

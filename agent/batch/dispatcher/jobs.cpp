@@ -1,7 +1,6 @@
 #include "agent/batch/dispatcher/jobs.hpp"
 
 #include "agent/base/text.hpp"
-#include "agent/batch/protocol/features.hpp"
 
 namespace nodeward::dispatcher {
 namespace {
@@ -11,12 +10,12 @@ using State = Job::State;
 // All that placement depends on. Jobs with the same key are in one request class.
 std::string class_key_of(const protocol::Submission& submission) {
   const protocol::JobSpec& spec = submission.spec;
-  return formatted("{} {} {} {} {} {} {} {} {} {} {} {}{}{}{}{}{}", submission.rank, spec.host_count,
+  return formatted("{} {} {} {} {} {} {} {} {} {} {} {}{}{}{}{}", submission.rank, spec.host_count,
                    spec.takes_all_slots, submission.owner.account.uid, to_string(spec.parent), spec.min_slots,
                    spec.max_slots, spec.is_exclusive, spec.yields, spec.array_limit ? submission.number : 0,
                    spec.queue, protocol::encode(submission.owner.host), protocol::encode(spec.hosts),
                    protocol::encode(spec.requirements), protocol::encode(spec.host_file),
-                   protocol::encode(spec.gpus), protocol::encode(protocol::features_needed(spec)));
+                   protocol::encode(spec.gpus));
 }
 
 bool is_in_its_class(const JobArray& array, const Job& job) {

@@ -7,12 +7,12 @@ namespace {
 
 using config::Resource;
 
-double reserved_now(const protocol::Hold& hold, Time started, Time now) {
-  if (!hold.duration) return hold.amount;
-  if (now >= started + *hold.duration) return 0;
+double reserved_now(const protocol::Reservation& reservation, Time started, Time now) {
+  if (!reservation.duration) return reservation.amount;
+  if (now >= started + *reservation.duration) return 0;
   // Computed in floating point, because a span of centuries would overflow a Duration.
-  const double spent = std::max(0.0, std::chrono::duration<double>{now - started} / *hold.duration);
-  return hold.decays ? hold.amount * (1 - spent) : hold.amount;
+  const double spent = std::max(0.0, std::chrono::duration<double>{now - started} / *reservation.duration);
+  return reservation.decays ? reservation.amount * (1 - spent) : reservation.amount;
 }
 
 bool is_past(const config::Threshold& threshold, const Resource& resource, const placement::Host& host) {
@@ -37,7 +37,7 @@ void Hosts::move_in(const Job& job, const protocol::JobSpec& spec) {
     if (const auto host = find(share.host)) entries_[*host].jobs_here[job.id] = {&job, &spec, &share};
   }
   exclusive_units_.insert(job.exclusive_units.begin(), job.exclusive_units.end());
-  if (!job.holds.empty()) reservers_.insert(&job);
+  if (!job.reservations.empty()) reservers_.insert(&job);
   recount_job(job);
 }
 
@@ -55,7 +55,7 @@ void Hosts::recount_job(const Job& job) {
   for (const protocol::Share& share : job.shares) {
     if (const auto host = find(share.host)) recount(*host);
   }
-  if (!job.holds.empty()) recount_pools();
+  if (!job.reservations.empty()) recount_pools();
 }
 
 void Hosts::recount_all() {
@@ -64,10 +64,11 @@ void Hosts::recount_all() {
 }
 
 void Hosts::reserve_for(const JobOnHost& on_host, const HostEntry& entry, placement::Host& real) const {
-  for (const protocol::Hold& hold : on_host.job->holds) {
-    const auto at = hold.host == real.name ? find_resource(cluster_.resources, hold.resource) : std::nullopt;
+  for (const protocol::Reservation& reservation : on_host.job->reservations) {
+    const auto at = reservation.host == real.name ? find_resource(cluster_.resources, reservation.resource)
+                                                  : std::nullopt;
     if (!at || cluster_.resources[*at].is_shared) continue;
-    const double amount = reserved_now(hold, on_host.job->started, now_.time);
+    const double amount = reserved_now(reservation, on_host.job->started, now_.time);
     // What a job already uses is part of the measured value, and must not count twice.
     const auto usage = entry.usage.find(on_host.job->id);
     const double used =
@@ -124,12 +125,12 @@ void Hosts::recount_pools() {
         held == held_of_pools_.end() ? 0 : held->second;
   }
   for (const Job* job : reservers_) {
-    for (const protocol::Hold& hold : job->holds) {
-      const auto host = find(hold.host);
+    for (const protocol::Reservation& reservation : job->reservations) {
+      const auto host = find(reservation.host);
       if (!host) continue;
       for (const std::size_t at : live.hosts[*host].pools) {
-        if (cluster_.resources[live.pools[at].resource].name == hold.resource)
-          live.pools[at].level.reserved += reserved_now(hold, job->started, now_.time);
+        if (cluster_.resources[live.pools[at].resource].name == reservation.resource)
+          live.pools[at].level.reserved += reserved_now(reservation, job->started, now_.time);
       }
     }
   }
@@ -169,11 +170,11 @@ void Hosts::hold_back(const placement::Placement& place, Holding holding) {
     holding_.insert(host);
     recount(host);
   };
-  for (const placement::ReservedAmount& hold : place.holds) {
-    if (!cluster_.resources[hold.resource].is_shared)
-      entries_[hold.host].held_back.amounts[hold.resource] += hold.amount;
-    for (const std::size_t pool : live.hosts[hold.host].pools) {
-      if (live.pools[pool].resource == hold.resource) held_of_pools_[pool] += hold.amount;
+  for (const placement::ReservedAmount& reservation : place.reservations) {
+    if (!cluster_.resources[reservation.resource].is_shared)
+      entries_[reservation.host].held_back.amounts[reservation.resource] += reservation.amount;
+    for (const std::size_t pool : live.hosts[reservation.host].pools) {
+      if (live.pools[pool].resource == reservation.resource) held_of_pools_[pool] += reservation.amount;
     }
   }
   recount_pools();

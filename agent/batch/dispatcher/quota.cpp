@@ -22,7 +22,7 @@ Footprint footprint_of(const protocol::Submission& submission) {
 
 Footprint footprint_of(const Job& job) {
   std::int64_t bytes = std::ssize(job.effective_requirement) + std::ssize(job.exit_reason) +
-                       std::ssize(job.spooled_output) + 150 * std::ssize(job.holds);
+                       std::ssize(job.spooled_output) + 150 * std::ssize(job.reservations);
   for (const protocol::Event& event : job.history) bytes += 100 + std::ssize(event.text);
   for (const protocol::Share& share : job.shares) bytes += 250 + 400 * std::ssize(share.tasks);
   // A job is charged at once for the few events that it is sure to get.

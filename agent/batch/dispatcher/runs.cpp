@@ -50,8 +50,8 @@ void set_memory_limit(const Core& core, const Job& job, protocol::Start& start) 
   if (!limit_kb || kills.value_or(false)) return;
   if (kills.has_value()) return limit_kb.swap(start.soft_memory_limit_kb);
   double reserved_mb = 0;
-  for (const protocol::Hold& hold : job.holds) {
-    if (hold.host == start.host && hold.resource == "mem") reserved_mb += hold.amount;
+  for (const protocol::Reservation& reservation : job.reservations) {
+    if (reservation.host == start.host && reservation.resource == "mem") reserved_mb += reservation.amount;
   }
   limit_kb = std::max(*limit_kb, static_cast<std::uint64_t>(std::min(1024 * reserved_mb, 1e15)));
 }
@@ -76,9 +76,10 @@ void start_job(Core& core, const JobId& id, const placement::Placement& place, s
         std::max(core.last_start_serial + 1, 1000 * core.now.time.time_since_epoch().count());
     job.shares = std::move(shares);
     job.effective_requirement = std::move(requirement);
-    for (const placement::ReservedAmount& hold : place.holds) {
-      job.holds.push_back({core.hosts.names()[hold.host], core.cluster.resources[hold.resource].name,
-                           hold.amount, hold.duration, hold.decays});
+    for (const placement::ReservedAmount& reservation : place.reservations) {
+      job.reservations.push_back({core.hosts.names()[reservation.host],
+                                  core.cluster.resources[reservation.resource].name, reservation.amount,
+                                  reservation.duration, reservation.decays});
     }
     for (const std::size_t unit : place.exclusive_units)
       job.exclusive_units.push_back(core.cluster.units[unit].name);
@@ -157,7 +158,7 @@ void finish_job(Core& core, const JobId& id, const protocol::RunEnd& end) {
     job.usage.memory_mb = std::max(job.usage.memory_mb, job.usage.peak_memory_mb);
     job.exit_code = end.exit_code;
     job.exit_reason = reason;
-    job.holds.clear();
+    job.reservations.clear();
   });
 }
 

@@ -23,7 +23,7 @@ constexpr auto kTables = std::to_array<const char*>({
     "PRAGMA user_version = 1",
 });
 
-// Release 0.1.0 neither makes nor reads these. The version stays 1, so that a site can go back to it.
+// A stored database of version 1 may lack these.
 constexpr auto kAddedTables = std::to_array<const char*>({
     "CREATE TABLE IF NOT EXISTS conditions (id INTEGER PRIMARY KEY, record BLOB NOT NULL)",
     "CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, count INTEGER NOT NULL)",
@@ -96,7 +96,7 @@ Result<> JobStore::create_schema() {
   return Ok{};
 }
 
-// Release 0.1.0 keeps a whole copy of the condition in each submission.
+// A stored submission may have a whole copy of its condition, and no id of a shared one.
 Result<> JobStore::share_conditions(std::vector<protocol::Submission>& submissions) {
   std::map<std::pair<uid_t, std::string>, std::int64_t> ids;
   for (protocol::Submission& submission : submissions) {
@@ -104,7 +104,7 @@ Result<> JobStore::share_conditions(std::vector<protocol::Submission>& submissio
     const auto [known, is_new] =
         ids.try_emplace({submission.owner.account.uid, submission.condition}, submission.number);
     submission.condition_id = known->second;
-    submission.condition = text_for_first_release(submission.condition);
+    submission.condition.clear();
     if (is_new) NW_TRY(write({.conditions = {{submission.number, known->first.second}}}, {}));
     NW_TRY(database_.run("UPDATE submissions SET record = ? WHERE number = ?",
                          {blob(submission), submission.number}));
@@ -133,7 +133,7 @@ Result<Records> JobStore::load() {
   records.submissions =
       NW_TRY(read_all<protocol::Submission>("SELECT record FROM submissions ORDER BY number"));
   NW_TRY(database_.transact([&] { return share_conditions(records.submissions); }));
-  // Release 0.1.0 did not record this.
+  // A stored submission may lack the size of its payload.
   auto next = records.submissions.begin();
   NW_TRY(database_.run("SELECT length(payload) FROM submissions ORDER BY number", {},
                        [&](std::string_view size) -> Result<> {

@@ -46,7 +46,8 @@ Result<> JobStore::shrink_some(const HasTime& has_time) {
   if (!is_shrinking_) return was_shrinking ? database_.run("PRAGMA wal_checkpoint") : Ok{};
 
   if (NW_TRY(database_.number("PRAGMA auto_vacuum")) == 0) {
-    // A database that release 0.1.0 made cannot shrink in steps. It is rebuilt once, when it holds little.
+    // A database that was made without auto_vacuum cannot shrink in steps. It is rebuilt once, when it holds
+    // little.
     may_shrink_ = is_shrinking_ = false;
     if (used_pages > kMaxPagesToRebuild) return Ok{};
     for (const char* sql : {"PRAGMA auto_vacuum = INCREMENTAL", "VACUUM", "PRAGMA wal_checkpoint"})

@@ -1,4 +1,4 @@
-#include "agent/base/json_output.hpp"
+#include "agent/base/json.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/lsf_commands/layout.hpp"
 
@@ -85,29 +85,27 @@ std::string CustomOutput::row(const Record& record) const {
   return FixedWidthTable{columns_, delimiter_}.row(cells);
 }
 
+// As in LSF, the keys come in the order of -o, and a line each. The library would sort them.
 std::string CustomOutput::json_row(const Record& record) const {
-  JsonObject object;
+  std::vector<std::string> lines;
   std::vector<std::string> keys;
   const auto add = [&](const std::string& key, std::string_view value) {
-    // ASCII only, so that no control character of a job's name reaches a terminal.
-    if (!contains(keys, key)) object.add(keys.emplace_back(key), json_string(value, true));
+    if (!contains(keys, key))
+      lines.push_back(formatted("      {}: {}", json_text(keys.emplace_back(key)), json_text(value)));
   };
   if (value_in(record, "error")) {
     for (const auto& [field, value] : record) add(upper(field), value);
   } else {
     for (const Column& column : columns_) add(column.title, value_in(record, column.title).value_or(""));
   }
-  return object.text();
+  return formatted("    {{\n{}\n    }}", join(lines, ",\n"));
 }
 
 std::string CustomOutput::join_rows(std::string_view command, std::string_view count_key,
                                     const std::vector<std::string>& rows) const {
   if (is_json_) {
-    return json_indented(JsonObject{}
-                             .add("COMMAND", json_string(command))
-                             .add(count_key, std::to_string(rows.size()))
-                             .add("RECORDS", json_array(rows))
-                             .text());
+    return formatted("{{\n  \"COMMAND\": \"{}\",\n  \"{}\": {},\n  \"RECORDS\": [{}]\n}}\n", command,
+                     count_key, rows.size(), rows.empty() ? "" : formatted("\n{}\n  ", join(rows, ",\n")));
   }
   const std::string text = join(rows, "");
   return has_header_ && !text.empty() ? FixedWidthTable{columns_, delimiter_}.header() + text : text;

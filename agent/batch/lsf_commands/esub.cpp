@@ -93,7 +93,7 @@ struct MemoryFile {
 
   [[nodiscard]] Result<std::vector<syntax::Assignment>> assignments() const {
     const auto document = NW_TRY(syntax::parse_document(NW_TRY(read_file(path)), "the esub's output"));
-    if (!document.faults.empty()) return document.faults.front();
+    if (!document.mistakes.empty()) return document.mistakes.front();
     std::vector<syntax::Assignment> all;
     for (const syntax::Line& line : document.loose_lines)
       all.push_back(NW_TRY(syntax::parse_assignment(line)));

@@ -107,12 +107,12 @@ Result<protocol::Time> read_begin(std::string_view text, protocol::Time now) {
 
 Result<> read_host_file(const std::string& path, protocol::JobSpec& spec) {
   const syntax::Document document = NW_TRY(syntax::read_document(path));
-  if (!document.faults.empty()) return document.faults.front();
+  if (!document.mistakes.empty()) return document.mistakes.front();
   for (const syntax::Line& line : document.loose_lines) {
     const std::vector<std::string_view> fields = words(line.text);
     const int slots = fields.size() == 1 ? 1 : parse_integer<std::uint16_t>(fields[1]).value_or(0);
     if (fields.size() > 2 || slots < 1)
-      return line.fault("expected a host's name and perhaps a number of slots");
+      return line.mistake("expected a host's name and perhaps a number of slots");
     if (!spec.host_file.empty() && spec.host_file.back().first == fields[0]) {
       spec.host_file.back().second += slots;
     } else {

@@ -26,7 +26,7 @@ Channel::Channel(Fd socket, std::optional<TlsSession> tls, std::size_t largest_b
       tls_(std::move(tls)),
       largest_body_bytes_(largest_body_bytes),
       listener_(std::move(listener)),
-      source_(Source::watch(socket_.get(), EPOLLIN, [this] { on_ready(); })) {}
+      source_(node::Source::watch(socket_.get(), EPOLLIN, [this] { on_ready(); })) {}
 
 void Channel::send(std::string frame) {
   if (is_finishing_ || failure_) return;

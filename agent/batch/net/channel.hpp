@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "agent/base/fd.hpp"
-#include "agent/batch/net/loop.hpp"
 #include "agent/batch/net/tls.hpp"
+#include "agent/node/loop.hpp"
 
 namespace nodeward::net {
 
@@ -41,7 +41,7 @@ class Channel {
   std::optional<TlsSession> tls_;
   std::size_t largest_body_bytes_;
   Listener listener_;
-  Source source_;
+  node::Source source_;
   std::string input_;
   std::deque<std::string> output_;
   std::size_t sent_of_first_ = 0;

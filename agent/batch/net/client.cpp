@@ -6,7 +6,6 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/batch/net/sockets.hpp"
-#include "agent/batch/protocol/features.hpp"
 #include "agent/batch/protocol/frame.hpp"
 
 namespace nodeward::net {
@@ -66,13 +65,6 @@ Result<protocol::Reply> exchange(const Environment& environment, const protocol:
   if (frame.size() > protocol::kLargestRequestBytes)
     return fail("The request has {} KiB; the limit is {} KiB", frame.size() / 1024,
                 protocol::kLargestRequestBytes / 1024);
-  // Release 0.1.0 would skip what it does not know, so ask first. What that release has needs no question.
-  if (const protocol::Features needed = protocol::features_needed(request);
-      protocol::first_missing(needed, {})) {
-    const auto cluster =
-        NW_TRY(ask<protocol::ClusterView>(environment, protocol::DescribeCluster{.hosts = "none"}));
-    NW_TRY(protocol::check_support("This node or its dispatcher", needed, cluster.features));
-  }
   const Result<Fd> connected = find_agent(environment);
   if (!connected) {
     return Error{
@@ -96,12 +88,8 @@ Result<protocol::Reply> exchange(const Environment& environment, const protocol:
   }
   const std::size_t size = protocol::body_size(NW_TRY(receive(socket, protocol::kLengthBytes, limit)));
   if (size > protocol::kLargestMessageBytes) return fail("nodewardd's reply is too large");
-  protocol::Decoded<protocol::Reply> decoded =
-      NW_TRY(protocol::from_frame<protocol::Reply>(NW_TRY(receive(socket, size, limit)))
-                 .within("nodewardd's reply"));
-  if (decoded.unknown == protocol::Unknown::kind)
-    return fail("nodewardd's reply is of a later release than this command; upgrade the command");
-  protocol::Reply reply = std::move(decoded.value);
+  protocol::Reply reply = NW_TRY(protocol::from_frame<protocol::Reply>(NW_TRY(receive(socket, size, limit)))
+                                     .within("nodewardd's reply"));
   if (const auto* refusal = std::get_if<protocol::Refusal>(&reply))
     return Error{refusal->reason, refusal->may_have_worked ? ECONNRESET : refusal->may_pass ? EAGAIN : 0};
   return reply;
@@ -126,7 +114,6 @@ Result<protocol::Reply> exchange_patiently(const Environment& environment, const
 
 Result<> for_each_job(const Environment& environment, protocol::ListJobs request,
                       const std::function<void(const protocol::JobView&)>& visit) {
-  request.shares_submissions = true;
   while (true) {
     protocol::JobList page = NW_TRY(ask<protocol::JobList>(environment, request));
     for (std::size_t at = 0; at < page.jobs.size(); ++at) {

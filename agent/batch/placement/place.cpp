@@ -113,7 +113,7 @@ std::vector<HostShare> fill_hosts(const PlacementInput& job) {
 std::optional<Placement> complete(const PlacementInput& job, std::vector<HostShare> shares) {
   if (shares.empty()) return std::nullopt;
   const resreq::Requirement& requirement = job.request.requirement;
-  Placement placement{.holds = job.usage.holds(shares)};
+  Placement placement{.reservations = job.usage.reservations(shares)};
   for (HostShare& share : shares) {
     const Host& host = job.snapshot.hosts[share.host];
     if (requirement.affinity) {

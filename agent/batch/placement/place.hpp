@@ -48,7 +48,7 @@ struct ReservedAmount {
 
 struct Placement {
   std::vector<HostShare> shares;  // the job starts on the first
-  std::vector<ReservedAmount> holds;
+  std::vector<ReservedAmount> reservations;
   std::vector<std::size_t> exclusive_units;  // under cu[excl]
 };
 

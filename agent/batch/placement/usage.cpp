@@ -112,17 +112,17 @@ std::size_t ResourceUse::gpus_for(int slots) const {
   return gpus_ ? static_cast<std::size_t>(std::min<double>(amount_for(*gpus_, slots), kMaxIds)) : 0;
 }
 
-std::vector<ReservedAmount> ResourceUse::holds(std::span<const HostShare> shares) const {
-  std::vector<ReservedAmount> holds;
+std::vector<ReservedAmount> ResourceUse::reservations(std::span<const HostShare> shares) const {
+  std::vector<ReservedAmount> reservations;
   for (const Need& need : needs_) {
     if (need.amount <= 0) continue;
     const config::Resource& resource = snapshot_->resources[need.resource];
     const auto duration = resource.is_shared && !resource.is_dynamic ? std::nullopt : need.source->duration;
     const bool decays = duration && need.source->decays.value_or(false);
     for (const HostShare& share : need.per == Per::job ? shares.first(1) : shares)
-      holds.push_back({share.host, need.resource, amount_for(need, share.slots), duration, decays});
+      reservations.push_back({share.host, need.resource, amount_for(need, share.slots), duration, decays});
   }
-  return holds;
+  return reservations;
 }
 
 }  // namespace nodeward::placement

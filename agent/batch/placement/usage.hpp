@@ -39,7 +39,7 @@ class ResourceUse {
   [[nodiscard]] std::span<const Need> needs() const { return needs_; }
   // On one host.
   [[nodiscard]] std::size_t gpus_for(int slots) const;
-  [[nodiscard]] std::vector<ReservedAmount> holds(std::span<const HostShare> shares) const;
+  [[nodiscard]] std::vector<ReservedAmount> reservations(std::span<const HostShare> shares) const;
 
  private:
   ResourceUse(const Snapshot& snapshot, const Request& request) : snapshot_(&snapshot), request_(&request) {}

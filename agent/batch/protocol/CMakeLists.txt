@@ -1,2 +1,1 @@
 nodeward_library(protocol placement)
-target_link_libraries(nodeward_protocol PRIVATE nlohmann_json::nlohmann_json)

@@ -40,16 +40,6 @@ void Reader::get(double& number) {
   failed_ |= std::isnan(number);
 }
 
-bool Reader::is_known(std::uint64_t kind, std::uint64_t last_kind) {
-  if (kind > last_kind) unknown_ = Unknown::kind;
-  return kind <= last_kind;
-}
-
-void Reader::note_unread_fields() {
-  if (rest_.find_first_not_of('\0') != std::string_view::npos)
-    unknown_ = std::max(unknown_, Unknown::field_in_use);
-}
-
 std::uint64_t Reader::take_number(std::uint64_t maximum) {
   std::uint64_t number = 0;
   for (int shift = 0; shift < 64 && !rest_.empty() && !failed_; shift += 7) {

@@ -1,10 +1,9 @@
 // Values as bytes, for sockets, the database and the spool. Any bytes survive, and one bounds-checked reader
 // takes everything apart.
 //
-// A struct is its length and then its fields in order. A reader leaves missing fields at their defaults and
-// skips extra ones, so a format grows by appending fields, alternatives and enumerators, never by reordering.
-// A field that is appended to a request must be zero, empty or absent unless it is used: that is how an older
-// reader knows whether it may skip the field.
+// A struct is its length and then its fields in order. A reader leaves missing fields at their defaults, so a
+// stored format grows by appending fields, alternatives and enumerators, never by reordering. Whatever the
+// reader does not know is an error.
 #pragma once
 
 #include <bit>
@@ -91,16 +90,12 @@ class Writer {
   std::string bytes_;
 };
 
-// What a reader met that only a later release knows.
-enum class Unknown { nothing, field_in_use, kind };  // a kind is an alternative or an enumerator
-
 class Reader {
  public:
   explicit Reader(std::string_view bytes);
   // True if all of the bytes, and no more, made sense.
   [[nodiscard]] bool is_done() const { return !failed_ && rest_.empty(); }
   [[nodiscard]] bool has_failed() const { return failed_; }
-  [[nodiscard]] Unknown unknown() const { return unknown_; }
 
   void get(std::string& text) { text = take_bytes(); }
   void get(IdSet& ids);
@@ -112,9 +107,7 @@ class Reader {
     if constexpr (SentAsWord<T>) {
       read_word(take_bytes(), value);
     } else if constexpr (std::is_enum_v<T>) {
-      if (const std::uint64_t number = take_number();
-          is_known(number, static_cast<std::uint64_t>(kLastOf<T>)))
-        value = static_cast<T>(number);
+      value = static_cast<T>(take_number(static_cast<std::uint64_t>(kLastOf<T>)));
     } else if constexpr (std::is_integral_v<T>) {
       const std::uint64_t number = take_number();
       value = static_cast<T>(number);
@@ -134,7 +127,7 @@ class Reader {
       const std::string_view inside = take_bytes();
       const std::string_view after = std::exchange(rest_, inside);
       std::apply([&](auto&... field) { ((rest_.empty() ? void() : get(field)), ...); }, fields_of(value));
-      note_unread_fields();
+      failed_ |= !rest_.empty();
       rest_ = after;
     }
   }
@@ -145,12 +138,9 @@ class Reader {
 
   template <typename Variant, std::size_t... Index>
   void get_alternative(Variant& value, std::index_sequence<Index...> /*all*/) {
-    const std::uint64_t index = take_number();
-    if (!is_known(index, sizeof...(Index) - 1)) take_bytes();  // every alternative is a struct
+    const std::uint64_t index = take_number(sizeof...(Index) - 1);
     ((index == Index ? get(value.template emplace<Index>()) : void()), ...);
   }
-  bool is_known(std::uint64_t kind, std::uint64_t last_kind);
-  void note_unread_fields();
   std::uint64_t take_number(std::uint64_t maximum = UINT64_MAX);
   std::string_view take_bytes();
   std::size_t take_count(std::size_t item_bytes);
@@ -158,7 +148,6 @@ class Reader {
   std::string_view rest_;
   std::size_t budget_bytes_;  // limits how much memory the counts in the input can make us allocate
   bool failed_ = false;
-  Unknown unknown_ = Unknown::nothing;
 };
 
 template <typename T>
@@ -169,27 +158,12 @@ std::string encode(const T& value) {
 }
 
 template <typename T>
-struct Decoded {
-  T value{};  // what is unknown is left at its default
-  Unknown unknown = Unknown::nothing;
-};
-
-template <typename T>
-Result<Decoded<T>> decode_what_is_known(std::string_view bytes) {
-  Reader reader{bytes};
-  Decoded<T> decoded;
-  reader.get(decoded.value);
-  if (!reader.is_done()) return fail("malformed data");
-  decoded.unknown = reader.unknown();
-  return decoded;
-}
-
-// Skips unknown fields. An unknown kind is an error.
-template <typename T>
 Result<T> decode(std::string_view bytes) {
-  Decoded<T> decoded = NW_TRY(decode_what_is_known<T>(bytes));
-  if (decoded.unknown == Unknown::kind) return fail("malformed data, or data of a later release");
-  return std::move(decoded.value);
+  Reader reader{bytes};
+  T value{};
+  reader.get(value);
+  if (!reader.is_done()) return fail("malformed data");
+  return value;
 }
 
 }  // namespace nodeward::protocol

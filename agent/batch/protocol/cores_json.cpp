@@ -12,12 +12,6 @@ using planner::Machine;
 
 constexpr int kLastId = kMaxIds - 1;
 
-std::string ids_to_json(std::span<const int> ids) {
-  std::vector<std::string> texts;
-  for (const int id : ids) texts.push_back(std::to_string(id));
-  return json_array(texts);
-}
-
 Result<std::vector<int>> read_ids(const Json& object, std::string_view name, int minimum = 0,
                                   int maximum = kLastId) {
   std::vector<int> ids;
@@ -57,20 +51,15 @@ Result<> check_no_gaps(const Machine& machine) {
 
 }  // namespace
 
-std::string machine_to_json(const Machine& machine) {
-  std::vector<std::string> cpus;
+Json machine_to_json(const Machine& machine) {
+  Json json{{"sockets", machine.socket_ids}, {"nodes", Json::array()}};
   for (const planner::Cpu& cpu : machine.cpus)
-    cpus.push_back(formatted("[{},{},{},{},{}]", cpu.id, cpu.core, cpu.l3, cpu.socket, cpu.numa));
-  std::vector<std::string> domains;
-  for (const planner::NumaDomain& domain : machine.domains) {
-    domains.push_back(formatted(R"({{"id": {}, "local": {}, "nearest": {}}})", domain.id,
-                                ids_to_json(domain.local), ids_to_json(domain.nearest)));
-  }
-  std::vector<std::string> nodes;
+    json["cpus"].push_back({cpu.id, cpu.core, cpu.l3, cpu.socket, cpu.numa});
+  for (const planner::NumaDomain& domain : machine.domains)
+    json["domains"].push_back({{"id", domain.id}, {"local", domain.local}, {"nearest", domain.nearest}});
   for (const planner::MemoryNode& node : machine.nodes)
-    nodes.push_back(formatted(R"({{"id": {}, "mb": {}}})", node.id, node.mb));
-  return formatted(R"({{"cpus": {}, "sockets": {}, "domains": {}, "nodes": {}}})", json_array(cpus),
-                   ids_to_json(machine.socket_ids), json_array(domains), json_array(nodes));
+    json["nodes"].push_back({{"id", node.id}, {"mb", node.mb}});
+  return json;
 }
 
 Result<Machine> read_machine(const Json& json) {
@@ -100,22 +89,21 @@ Result<Machine> read_machine(const Json& json) {
   return machine;
 }
 
-void add_cores(const placement::Cores& cores, JsonObject& host) {
+void add_cores(const placement::Cores& cores, Json& host) {
   const planner::HostState idle = idle_state(*cores.machine);
-  const auto add = [&](std::string_view name, const IdSet& ids, const IdSet& usual) {
-    if (ids != usual) host.add(name, json_string(ids.ranges()));
+  const auto add = [&](const char* name, const IdSet& ids, const IdSet& usual) {
+    if (ids != usual) host[name] = ids.ranges();
   };
   add("busy", cores.state.busy_cpus, {});
   add("claimed", cores.claimed, {});
   add("allowed_cpus", cores.state.allowed_cpus, idle.allowed_cpus);
   add("allowed_nodes", cores.state.allowed_nodes, idle.allowed_nodes);
   if (cores.state.available_mb != idle.available_mb) {
-    JsonObject memory;
-    for (const auto& [node, mb] : cores.state.available_mb) memory.add(std::to_string(node), json_number(mb));
-    host.add("node_mb", memory.text());
+    Json& memory = host["node_mb"] = Json::object();
+    for (const auto& [node, mb] : cores.state.available_mb) memory[std::to_string(node)] = mb;
   }
   if (const auto between = cores.state.between_jobs; between != resreq::Distribution::any)
-    host.add("distribute", json_string(between == resreq::Distribution::pack ? "pack" : "balance"));
+    host["distribute"] = between == resreq::Distribution::pack ? "pack" : "balance";
 }
 
 Result<placement::Cores> read_cores(const Json& host, std::shared_ptr<const Machine> machine) {

@@ -11,24 +11,24 @@ std::string to_frame(const T& value) {
 }
 
 template <typename T>
-Result<Decoded<T>> from_frame(std::string_view body) {
+Result<T> from_frame(std::string_view body) {
   if (body.empty()) return fail("an empty message");
   if (const int version = static_cast<unsigned char>(body.front()); version != kProtocolVersion) {
     return Error{
         formatted("the other side speaks version {} of nodeward's protocol, and this side version {}; "
-                  "run the same release on both",
+                  "install the same release on both, and restart nodewardd; running jobs run on",
                   version, kProtocolVersion),
         EPROTO};
   }
-  return decode_what_is_known<T>(body.substr(1));
+  return decode<T>(body.substr(1));
 }
 
 template std::string to_frame(const Request&);
 template std::string to_frame(const Reply&);
 template std::string to_frame(const Message&);
-template Result<Decoded<Request>> from_frame(std::string_view);
-template Result<Decoded<Reply>> from_frame(std::string_view);
-template Result<Decoded<Message>> from_frame(std::string_view);
+template Result<Request> from_frame(std::string_view);
+template Result<Reply> from_frame(std::string_view);
+template Result<Message> from_frame(std::string_view);
 
 std::size_t body_size(std::string_view frame) {
   std::size_t size = 0;

@@ -7,7 +7,8 @@
 
 namespace nodeward::protocol {
 
-inline constexpr int kProtocolVersion = 1;
+// Any change to a message, a request or a reply needs the next number.
+inline constexpr int kProtocolVersion = 2;
 inline constexpr std::size_t kLengthBytes = 4;
 inline constexpr std::size_t kLargestRequestBytes = 4 * kMiB;
 inline constexpr std::size_t kLargestMessageBytes = 64 * kMiB;
@@ -17,7 +18,7 @@ template <typename T>
 std::string to_frame(const T& value);
 // `body` is a frame without its length. Another version is an error with the code EPROTO.
 template <typename T>
-Result<Decoded<T>> from_frame(std::string_view body);
+Result<T> from_frame(std::string_view body);
 
 // From the first kLengthBytes of a frame.
 std::size_t body_size(std::string_view frame);

@@ -121,7 +121,7 @@ struct Submission {
   Caller owner;
   Time time;
   JobSpec spec;           // with its queue filled in
-  std::string condition;  // for release 0.1.0, which knows no condition_id
+  std::string condition;  // only in stored records; the store turns it into condition_id
   std::optional<std::uint64_t> memory_limit_kb;
   std::int64_t condition_id = 0;  // 0: it has no dependency
   std::size_t payload_bytes = 0;
@@ -149,7 +149,7 @@ struct Share {
   NW_FIELDS(host, slots, tasks, incarnation, gpus)
 };
 
-struct Hold {
+struct Reservation {
   std::string host;
   std::string resource;
   double amount = 0;
@@ -210,7 +210,7 @@ struct Job {
   Time started;  // with the id, it names one run
   Time finished;
   std::vector<Share> shares;
-  std::vector<Hold> holds;
+  std::vector<Reservation> reservations;
   std::vector<std::string> exclusive_units;
   std::string effective_requirement;
   std::optional<Ending> ending;
@@ -221,7 +221,7 @@ struct Job {
   std::string spooled_output;  // where output goes without -o
   std::vector<Event> history;
   std::int64_t start_serial = 0;  // see Start::serial
-  NW_FIELDS(id, state, is_stopped, is_preempted, started, finished, shares, holds, exclusive_units,
+  NW_FIELDS(id, state, is_stopped, is_preempted, started, finished, shares, reservations, exclusive_units,
             effective_requirement, ending, unsent_signals, exit_code, exit_reason, usage, spooled_output,
             history, start_serial)
 

@@ -47,10 +47,10 @@ struct HostFacts {
   IdSet allowed_cpus;
   IdSet allowed_nodes;
   std::optional<uid_t> only_user;
-  Features features;
-  std::string release;                   // empty for 0.1.0
+  std::vector<std::string> unused;  // keeps its place in stored records
+  std::string release;
   std::optional<std::vector<Gpu>> gpus;  // those that jobs may have; empty: unknown
-  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, features, release,
+  NW_FIELDS(boot_id, spool_id, numbers, machine, allowed_cpus, allowed_nodes, only_user, unused, release,
             gpus)
 
   // As long as this stays the same, the agent remembers every job that it has started.
@@ -79,10 +79,9 @@ struct Welcome {
   std::vector<ResourceView> measured;  // the site's resources that this host is to report
   std::optional<std::chrono::seconds> interval;
   bool restarts_elims = false;
-  Features features;
   std::string cluster_name;
   Settings parameters;
-  NW_FIELDS(measured, interval, restarts_elims, features, cluster_name, parameters)
+  NW_FIELDS(measured, interval, restarts_elims, cluster_name, parameters)
 };
 
 struct Control {

@@ -5,8 +5,6 @@
 
 namespace nodeward::protocol {
 
-// Names from features.hpp.
-using Features = std::vector<std::string>;
 // Keys of LSF's files, with their values.
 using Settings = std::vector<std::pair<std::string, std::string>>;
 
@@ -34,9 +32,7 @@ struct ListJobs {
   JobId after;
   bool wants_reasons = false;
   bool wants_details = false;  // history and cores
-  // Lets the reply leave a job's submission empty if it is that of the job before it.
-  bool shares_submissions = false;
-  NW_FIELDS(filter, after, wants_reasons, wants_details, shares_submissions)
+  NW_FIELDS(filter, after, wants_reasons, wants_details)
 };
 
 struct SignalJobs {
@@ -272,7 +268,7 @@ struct HostView {
   IdSet busy_cpus;
   IdSet claimed_cpus;
   std::vector<std::string> faults;
-  std::string release;  // of its agent; empty for 0.1.0
+  std::string release;  // of its agent
   std::vector<GpuView> gpus;
   NW_FIELDS(name, status, slots, counts, values, dispatch_window, closes, boot_id, jobs, has_affinity,
             machine, allowed_cpus, busy_cpus, claimed_cpus, faults, release, gpus)
@@ -315,8 +311,7 @@ struct ClusterView {
   std::vector<GroupView> groups;
   std::vector<PoolView> pools;
   Settings parameters;
-  Features features;  // the dispatcher's
-  NW_FIELDS(name, dispatcher, administrators, resources, hosts, queues, groups, pools, parameters, features)
+  NW_FIELDS(name, dispatcher, administrators, resources, hosts, queues, groups, pools, parameters)
 };
 
 using Reply = std::variant<Refusal, Submitted, JobList, Outcomes, Text, GateEvents, TaskOutput, ClusterView>;

@@ -14,7 +14,7 @@ std::string_view word_for(JobStatus status);           // PEND, PSUSP, RUN, ...
 std::string_view word_for(syntax::ResourceType type);  // Numeric, Boolean or String
 inline std::string_view word_for(const placement::HostStatus& status) { return status.word(); }
 
-// A later release may have more words. Such a job counts as out of reach, and such a resource as a string.
+// With any other word, a job counts as out of reach, and a resource as a string.
 void read_word(std::string_view word, JobStatus& status);
 void read_word(std::string_view word, syntax::ResourceType& type);
 inline void read_word(std::string_view word, placement::HostStatus& status) {

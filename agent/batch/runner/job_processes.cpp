@@ -5,17 +5,10 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/load_average.hpp"
 
 namespace nodeward::runner {
 namespace {
-
-// Empty for a thread, and for a pid that is not in use.
-std::optional<std::int64_t> cpu_nanoseconds_of(pid_t pid) {
-  clockid_t clock = 0;
-  timespec used{};
-  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &used) != 0) return std::nullopt;
-  return used.tv_sec * 1'000'000'000 + used.tv_nsec;
-}
 
 // It needs CONFIG_PROC_CHILDREN, which the kernels of RHEL and Debian have.
 bool kernel_lists_children() {
@@ -25,15 +18,14 @@ bool kernel_lists_children() {
 
 // 0 if it is unknown.
 pid_t last_pid_given() {
-  const std::string load = read_attribute("/proc/loadavg");
-  return parse_integer<pid_t>(std::string_view{load}.substr(load.rfind(' ') + 1)).value_or(0);
+  return collectors::read_load_average("").value_or(collectors::LoadAverage{}).last_pid;
 }
 
 }  // namespace
 
 bool JobProcesses::follow() {
   const auto is_unchanged = [](const auto& each) {
-    return cpu_nanoseconds_of(each.first) == each.second.cpu_nanoseconds;
+    return collectors::cpu_nanoseconds_of(each.first) == each.second.cpu_nanoseconds;
   };
   // After a long pause, the pids may have gone all the way round.
   const bool was_paused = !kernel_lists_children() && Clock::now() > window_moved_ + std::chrono::seconds{10};
@@ -46,7 +38,7 @@ bool JobProcesses::follow() {
 }
 
 void JobProcesses::add(const collectors::ProcessStat& process) {
-  if (known_.try_emplace(process.pid, Known{process, cpu_nanoseconds_of(process.pid)}).second)
+  if (known_.try_emplace(process.pid, Known{process, collectors::cpu_nanoseconds_of(process.pid)}).second)
     is_settled_ = false;
 }
 
@@ -90,7 +82,7 @@ void JobProcesses::add_from_new_pids() {
     candidates = collectors::visible_processes();
   } else {
     for (pid_t pid = window_start_ + 1; pid <= last; ++pid) {
-      if (seen_in_window_.contains(pid) || !cpu_nanoseconds_of(pid)) continue;
+      if (seen_in_window_.contains(pid) || !collectors::cpu_nanoseconds_of(pid)) continue;
       if (auto process = collectors::process_stat(std::to_string(pid)))
         candidates.push_back(std::move(*process));
       seen_in_window_.insert(pid);

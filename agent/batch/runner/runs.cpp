@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "agent/base/files.hpp"
+#include "agent/base/stable_hash.hpp"
 #include "agent/batch/runner/scope.hpp"
 #include "agent/batch/runner/task_output.hpp"
 
@@ -24,16 +25,16 @@ Runs::Runs(Spool spool, HostJobSettings host_settings, rlim_t descriptor_limit, 
       host_settings_(std::move(host_settings)),
       descriptor_limit_(descriptor_limit),
       listener_(std::move(listener)),
-      retry_(net::Source::timer([this] { spawn_waiting(); })) {
+      retry_(node::Source::timer([this] { spawn_waiting(); })) {
   if (const Result<> opened = start_fork_server(); !opened) listener_.warn(opened.error().message);
 }
 
 Result<> Runs::start_fork_server() {
   if (fork_server_) return Ok{};
   fork_server_ = NW_TRY(ForkServer::start(spool_, descriptor_limit_));
-  const std::string unit = host_settings_.only_user ? formatted("nodeward-jobs-{:x}.scope",
-                                                                std::hash<std::string>{}(spool_.directory()))
-                                                    : "nodeward-jobs.scope";
+  const std::string unit = host_settings_.only_user
+                               ? formatted("nodeward-jobs-{:x}.scope", stable_hash(spool_.directory()))
+                               : "nodeward-jobs.scope";
   const Result<std::string> scope = enter_scope(unit, fork_server_->pid());
   host_settings_.cgroups = scope ? *scope : "";
   const std::string confinement = scope ? "jobs get cgroups in " + unit
@@ -122,7 +123,7 @@ void Runs::spawn_waiting() {
 
 void Runs::watch(const RunKey& key, Run& run, Fd shepherd) {
   run.shepherd = std::move(shepherd);
-  run.watch = net::Source::watch(run.shepherd.get(), 0, [this, key] { on_shepherd_gone(key); });
+  run.watch = node::Source::watch(run.shepherd.get(), 0, [this, key] { on_shepherd_gone(key); });
 }
 
 void Runs::on_shepherd_gone(const RunKey& key) {

@@ -5,9 +5,9 @@
 #include <map>
 
 #include "agent/base/warn.hpp"
-#include "agent/batch/net/loop.hpp"
 #include "agent/batch/runner/fork_server.hpp"
 #include "agent/batch/runner/job_setup.hpp"
+#include "agent/node/loop.hpp"
 
 namespace nodeward::runner {
 
@@ -42,7 +42,7 @@ class Runs {
     std::optional<protocol::Start> unwritten;
     protocol::Control::DesiredState desired_state = protocol::Control::DesiredState::run;
     Fd shepherd;  // empty: it waits to start, or has ended
-    net::Source watch;
+    node::Source watch;
     std::string spooled_output;
     protocol::Usage usage;
     std::optional<protocol::RunEnd> end;
@@ -80,7 +80,7 @@ class Runs {
   std::optional<CounterFile> highest_serial_;
   std::set<RunKey> unbegun_;  // left by an earlier daemon, and waiting for their Start to be repeated
   std::map<protocol::RunId, protocol::Usage> released_tasks_;
-  net::Source retry_;
+  node::Source retry_;
   std::string last_problem_;
   std::optional<std::string> confinement_;
 };

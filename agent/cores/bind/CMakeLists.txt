@@ -4,7 +4,7 @@ option(NODEWARD_STATIC_LIBNUMA "Link libnuma statically if there is a libnuma.a"
 find_path(NUMA_INCLUDE_DIR numaif.h REQUIRED)
 find_library(NUMA_ARCHIVE libnuma.a)
 
-nodeward_library(bind planner collectors)
+nodeward_library(bind planner jobs)
 target_include_directories(nodeward_bind SYSTEM PRIVATE ${NUMA_INCLUDE_DIR})
 
 add_executable(nodeward-bind main.cpp)

@@ -3,13 +3,16 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/drivers.hpp"
-#include "agent/cores/bind/job_names.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
+#include "collectors/prober.hpp"
 
 namespace nodeward::bind {
 namespace {
 
 using resreq::MemoryPolicy;
+
+constexpr char kUnread = '\1';
+constexpr Duration kSlowWalk = std::chrono::seconds{10};
 
 // A task, as the process that holds it.
 struct AuditedTask {
@@ -22,7 +25,8 @@ pid_t leader_of(const Claim& claim, const LivenessProbe& probe) {
   return probe.locate(identity).value_or(identity.pid);
 }
 
-void find_overlaps(const std::vector<const Claim*>& claims, const LivenessProbe& probe, Audit& result) {
+void find_overlaps(const std::vector<const Claim*>& claims, const LivenessProbe& probe,
+                   const jobs::JobTable& table, Audit& result) {
   std::vector<IdSet> held;
   held.reserve(claims.size());
   for (const Claim* claim : claims) held.push_back(claim->held_cpus());
@@ -34,8 +38,8 @@ void find_overlaps(const std::vector<const Claim*>& claims, const LivenessProbe&
       const std::vector pids{leader_of(a, probe), leader_of(b, probe)};
       result.findings.push_back({"overlap", pids,
                                  formatted("{} (pid {}){} and {} (pid {}){} both hold CPUs {}", a.command,
-                                           pids[0], JobNames{}.phrase_for(pids[0]), b.command, pids[1],
-                                           JobNames{}.phrase_for(pids[1]), (held[i] & held[j]).ranges())});
+                                           pids[0], table.phrase_for(pids[0]), b.command, pids[1],
+                                           table.phrase_for(pids[1]), (held[i] & held[j]).ranges())});
     }
   }
 }
@@ -58,11 +62,14 @@ std::map<pid_t, AuditedTask> find_tasks(const std::vector<const Claim*>& claims,
   return tasks;
 }
 
-std::string name_of(const collectors::ProcessStat& process) {
-  return formatted("{} (pid {}){}", printable(process.name), process.pid, JobNames{}.phrase_for(process.pid));
-}
+struct BoundProcess {
+  pid_t pid = 0;
+  std::string name;  // for a message
+  const planner::TaskPlan* plan = nullptr;
+};
 
-void check_threads(const collectors::ProcessStat& process, const IdSet& planned, Audit& result) {
+void check_threads(const BoundProcess& process, Audit& result) {
+  const IdSet& planned = process.plan->cpus;
   std::size_t strays = 0;
   IdSet outside;
   for (const std::string& thread : list_directory(formatted("/proc/{}/task", process.pid))) {
@@ -74,17 +81,18 @@ void check_threads(const collectors::ProcessStat& process, const IdSet& planned,
   if (strays == 0) return;
   result.findings.push_back({"cpus",
                              {process.pid},
-                             formatted("{}: {} may run on CPUs {}, outside the planned {}", name_of(process),
+                             formatted("{}: {} may run on CPUs {}, outside the planned {}", process.name,
                                        counted(strays, "thread"), outside.ranges(), planned.ranges())});
 }
 
-void check_pages(const collectors::ProcessStat& process, const planner::TaskPlan& plan, Audit& result) {
+// Runs in a child. Empty if all is well; it begins with kUnread if the pages cannot be seen.
+std::string describe_stray_pages(const BoundProcess& process) {
+  const planner::TaskPlan& plan = *process.plan;
   const auto maps = read_file(formatted("/proc/{}/numa_maps", process.pid), 256 * kMiB);
-  if (!maps) {
-    if (maps.error().code != ESRCH && exists(formatted("/proc/{}", process.pid)))
-      result.unchecked.push_back(maps.error().message);
-    return;
-  }
+  if (!maps)
+    return maps.error().code != ESRCH && exists(formatted("/proc/{}", process.pid))
+               ? kUnread + maps.error().message
+               : "";
   std::uint64_t all_kib = 0;
   std::uint64_t stray_kib = 0;
   IdSet wrong_nodes;
@@ -95,21 +103,54 @@ void check_pages(const collectors::ProcessStat& process, const planner::TaskPlan
     wrong_nodes.add(node);
   }
   // A preference may spill a little; a binding may not.
-  if (stray_kib <= (plan.policy == MemoryPolicy::localonly ? 0 : all_kib / 10)) return;
-  result.findings.push_back(
-      {"memory",
-       {process.pid},
-       formatted("{}: {} of {} KiB are on node {}, but the plan is {} {}", name_of(process), stray_kib,
-                 all_kib, wrong_nodes.ranges(), to_string(plan.policy), plan.nodes.ranges())});
+  if (stray_kib <= (plan.policy == MemoryPolicy::localonly ? 0 : all_kib / 10)) return "";
+  return formatted("{}: {} of {} KiB are on node {}, but the plan is {} {}", process.name, stray_kib, all_kib,
+                   wrong_nodes.ranges(), to_string(plan.policy), plan.nodes.ranges());
+}
+
+// Returns those that answered.
+std::vector<BoundProcess> probe_memory(const std::vector<BoundProcess>& processes,
+                                       std::string (*read)(const BoundProcess&), Duration slow,
+                                       Audit& result) {
+  std::vector<collectors::Probe> probes;
+  for (const BoundProcess& process : processes)
+    probes.push_back({formatted("memory of {}", process.pid), [&process, read] { return read(process); }});
+  const auto outcomes = collectors::probe_once(std::move(probes), slow);
+  std::vector<BoundProcess> answered;
+  for (std::size_t at = 0; at < processes.size(); ++at) {
+    const std::string answer = outcomes[at].answer.value_or(
+        formatted("{}the pages of {} cannot be read: {}", kUnread, processes[at].name,
+                  outcomes[at].stuck_since ? "it is stuck in the kernel" : outcomes[at].failure));
+    if (answer.empty()) {
+      answered.push_back(processes[at]);
+    } else if (answer.starts_with(kUnread)) {
+      result.unchecked.push_back(answer.substr(1));
+    } else {
+      result.findings.push_back({"memory", {processes[at].pid}, answer});
+    }
+  }
+  return answered;
+}
+
+// The walk takes seconds for a large process. A short read, which needs the same lock, finds a stuck one
+// sooner.
+void check_pages(std::vector<BoundProcess> processes, Audit& result) {
+  std::erase_if(processes, [](const BoundProcess& each) { return each.plan->policy == MemoryPolicy::none; });
+  const auto try_lock = [](const BoundProcess& process) {
+    collectors::environment_of(process.pid);
+    return std::string{};
+  };
+  probe_memory(probe_memory(processes, try_lock, jobs::kSlowRead, result), describe_stray_pages, kSlowWalk,
+               result);
 }
 
 // A program may open every GPU that it can see. So it is far only if it is beside none of those that it has
 // open.
-void check_gpus(const collectors::ProcessStat& process, const IdSet& cpus, const planner::Machine& machine,
-                Audit& result) {
+void check_gpus(const BoundProcess& process, const planner::Machine& machine, Audit& result) {
+  const IdSet& cpus = process.plan->cpus;
   const std::vector<std::string> paths = collectors::paths_in_use(process.pid);
   if (paths.empty() && exists(formatted("/proc/{}", process.pid)))
-    result.unchecked.push_back(formatted("the open files of {} cannot be read", name_of(process)));
+    result.unchecked.push_back(formatted("the open files of {} cannot be read", process.name));
   std::vector<std::string> addresses;
   IdSet beside;
   for (const planner::Device& gpu : machine.devices_of(planner::Device::Kind::gpu)) {
@@ -118,16 +159,16 @@ void check_gpus(const collectors::ProcessStat& process, const IdSet& cpus, const
     beside |= machine.widened(gpu.cpus, resreq::Level::numa);
   }
   if (addresses.empty() || beside.overlaps(cpus)) return;
-  result.findings.push_back(
-      {"gpu",
-       {process.pid},
-       formatted("{}: runs on CPUs {}, but has GPU {} open, which is beside CPUs {}", name_of(process),
-                 cpus.ranges(), join(addresses, ", "), beside.ranges())});
+  result.findings.push_back({"gpu",
+                             {process.pid},
+                             formatted("{}: runs on CPUs {}, but has GPU {} open, which is beside CPUs {}",
+                                       process.name, cpus.ranges(), join(addresses, ", "), beside.ranges())});
 }
 
 }  // namespace
 
-Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planner::Machine machine) {
+Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, const jobs::JobTable& table,
+            planner::Machine machine) {
   ask_drivers(machine, {.gpus = true});
   const bool has_gpus = !machine.devices_of(planner::Device::Kind::gpu).empty();
   std::vector<const Claim*> live;
@@ -138,25 +179,30 @@ Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planne
       live.push_back(&claim);
   }
   Audit result{.launches = live.size()};
-  find_overlaps(live, probe, result);
+  find_overlaps(live, probe, table, result);
   const std::map<pid_t, AuditedTask> tasks = find_tasks(live, probe, result);
 
-  const std::vector<collectors::ProcessStat> processes = collectors::visible_processes();
-  std::map<pid_t, pid_t> parents;
-  for (const collectors::ProcessStat& process : processes) parents[process.pid] = process.parent;
-  for (const collectors::ProcessStat& process : processes) {
+  const auto& processes = table.processes();
+  std::vector<BoundProcess> bound;
+  for (const auto& [pid, process] : processes) {
     // A wrapper claims first and binds a moment later, and under --spawn it stays unbound.
-    if (process.has_ended || process.name == "nodeward-bind") continue;
-    pid_t holder = process.pid;
-    for (std::size_t steps = 0; holder != 0 && !tasks.contains(holder) && steps < processes.size(); ++steps)
-      holder = parents[holder];
-    const auto task = tasks.find(holder);
-    if (task == tasks.end()) continue;
-    ++result.processes;
-    check_threads(process, task->second.plan.cpus, result);
-    if (task->second.plan.policy != MemoryPolicy::none) check_pages(process, task->second.plan, result);
-    if (has_gpus) check_gpus(process, task->second.plan.cpus, machine, result);
+    if (process.stat.has_ended || process.stat.name == "nodeward-bind") continue;
+    pid_t holder = pid;
+    for (std::size_t steps = 0;
+         processes.contains(holder) && !tasks.contains(holder) && steps < processes.size(); ++steps)
+      holder = processes.at(holder).stat.parent;
+    if (const auto task = tasks.find(holder); task != tasks.end())
+      bound.push_back({pid,
+                       formatted("{} (pid {}){}", printable(process.stat.name), pid, table.phrase_for(pid)),
+                       &task->second.plan});
   }
+  std::ranges::sort(bound, {}, &BoundProcess::pid);
+  result.processes = bound.size();
+  for (const BoundProcess& process : bound) {
+    check_threads(process, result);
+    if (has_gpus) check_gpus(process, machine, result);
+  }
+  check_pages(std::move(bound), result);
   return result;
 }
 

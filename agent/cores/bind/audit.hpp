@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "agent/cores/bind/claim.hpp"
+#include "collectors/jobs/job_table.hpp"
 
 namespace nodeward::bind {
 
@@ -25,7 +26,8 @@ struct Audit {
 };
 
 // `machine` is needed only for its GPUs.
-Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, planner::Machine machine);
+Audit audit(const std::vector<Claim>& claims, const LivenessProbe& probe, const jobs::JobTable& table,
+            planner::Machine machine);
 
 // From /proc/PID/numa_maps: the KiB of private memory on each node. Pages of files are left out, because they
 // lie wherever their first reader put them.

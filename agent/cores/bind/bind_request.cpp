@@ -1,6 +1,7 @@
 #include "agent/cores/bind/bind_request.hpp"
 
 #include "agent/base/files.hpp"
+#include "agent/base/stable_hash.hpp"
 #include "agent/base/text.hpp"
 #include "agent/cores/bind/kernel_binding.hpp"
 #include "agent/cores/bind/lsf_job.hpp"
@@ -190,7 +191,7 @@ std::string launch_key(const BindRequest& bind_request, const Environment& envir
       environment.get("LSB_JOBID"), environment.get("LSB_JOBINDEX"), environment.get("SLURM_JOB_ID"),
       bind_request.tasks,
       bind_request.request ? to_string(bind_request.request->affinity) : environment.get(kHostFileVariable));
-  return formatted("{:016x}", std::hash<std::string>{}(traits));
+  return formatted("{:016x}", stable_hash(traits));
 }
 
 }  // namespace

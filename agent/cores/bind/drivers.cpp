@@ -4,6 +4,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/infiniband.hpp"
 #include "collectors/pci.hpp"
 
 namespace nodeward::bind {
@@ -82,7 +83,7 @@ void ask_about_port(Device& nic, const std::string& root) {
     nic.fabric = std::max(nic.fabric, Device::Fabric::fast_ethernet);
     const std::string ports = formatted("{}/infiniband/{}/ports", own, nic.name);
     nic.is_down = std::ranges::none_of(list_directory(ports), [&](const std::string& port) {
-      return read_attribute(formatted("{}/{}/state", ports, port)).ends_with(" ACTIVE");
+      return collectors::port_state_in(read_attribute(formatted("{}/{}/state", ports, port))) == "ACTIVE";
     });
     return;
   }

@@ -59,8 +59,8 @@ class Launch {
     }
     auto bind_request = make_bind_request(
         choices, {environment_, scheduler_host_name(environment_), node_.mask, node_.outer_claim, warn_});
-    // A fault in what the job inherited must not stop the job. A fault in -R is an error, because its author
-    // can fix it.
+    // A mistake in what the job inherited must not stop the job. A mistake in -R is an error, because its
+    // author can fix it.
     if (!bind_request && (on_full != OnFull::unbound || !choices.requirements.empty()))
       return bind_request.error();
     if (!bind_request) run_unbound(bind_request.error());

@@ -99,6 +99,12 @@ Result<LedgerView::Entry*> LedgerView::read_new(const SharedDirectory& directory
   return &entries_.insert_or_assign(Key{&directory, name}, std::move(entry)).first->second;
 }
 
+void LedgerView::note_if_abandoned(const SharedDirectory& directory, std::string_view draft) {
+  const std::optional<struct stat> status = directory.status_of(draft);
+  if (status && std::time(nullptr) - status->st_mtime > kLateRankSeconds)
+    note_leftover(directory, draft, status->st_uid);
+}
+
 Result<std::size_t> LedgerView::refresh(std::string_view launch, std::string_view own) {
   for (auto& [key, entry] : entries_) entry.is_listed = false;
   const std::size_t known = entries_.size();
@@ -114,9 +120,7 @@ Result<std::size_t> LedgerView::refresh(std::string_view launch, std::string_vie
       if (const auto found = entries_.find(Key{&directory, name}); found != entries_.end()) {
         found->second.is_listed = true;
       } else if (is_draft && launch.empty()) {
-        const std::optional<struct stat> status = directory.status_of(name);
-        if (status && std::time(nullptr) - status->st_mtime > kLateRankSeconds)
-          note_leftover(directory, name, status->st_uid);
+        note_if_abandoned(directory, name);
         passed_over_.push_back(hash);
       } else if (!is_draft && name != own && (launch.empty() || names_launch(name, launch))) {
         if (NW_TRY(read_new(directory, name)) == nullptr) passed_over_.push_back(hash);

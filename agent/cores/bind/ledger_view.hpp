@@ -57,6 +57,7 @@ class LedgerView {
  private:
   using Key = std::pair<const SharedDirectory*, std::string>;
 
+  void note_if_abandoned(const SharedDirectory& directory, std::string_view draft);
   Result<Entry*> read_new(const SharedDirectory& directory, std::string_view name);
   Result<bool> load(Entry& entry);
   void note_leftover(const SharedDirectory& directory, std::string_view name, uid_t owner);

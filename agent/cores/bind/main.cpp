@@ -58,7 +58,7 @@ Result<BindOptions> read_bind_options(const Arguments& arguments) {
                       .near = arguments.last("near"),
                       .hbm = arguments.last("hbm"),
                       .shows_own_gpus = arguments.has("own-gpus")};
-  // A fault in these options is an error even under --on-full unbound.
+  // A mistake in these options is an error even under --on-full unbound.
   NW_TRY(
       LocalityOptions::parse(choices.near.value_or("gpu"), choices.hbm.value_or(""), choices.shows_own_gpus));
   if (const auto rank = NW_TRY(arguments.integer("rank", 0, kMaxTasks - 1)))

@@ -1,5 +1,6 @@
 #include "agent/cores/bind/task_environment.hpp"
 
+#include "agent/base/stable_hash.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::bind {
@@ -11,7 +12,7 @@ constexpr std::string_view kPolicy = "LSB_BIND_MEM_POLICY";
 constexpr std::string_view kOurs = "NODEWARD_OMP";  // a mark for each value that a wrapper set
 
 std::string mark(std::string_view name, std::string_view value) {
-  return formatted("{:x}", std::hash<std::string>{}(formatted("{}={}", name, value)));
+  return formatted("{:x}", stable_hash(formatted("{}={}", name, value)));
 }
 
 void withdraw_openmp(Environment& environment) {

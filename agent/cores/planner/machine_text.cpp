@@ -1,5 +1,6 @@
 #include "agent/cores/planner/machine_text.hpp"
 
+#include "agent/base/stable_hash.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::planner {
@@ -26,7 +27,7 @@ void describe(auto& io, auto& machine) {
   });
 }
 
-// This part has lines of its own at the end, where release 0.1.0 does not read.
+// This part has lines of its own at the end, which a stored text may lack.
 void describe_devices(auto& io, auto& domains, auto& devices) {
   const auto ids = [&](auto& list) { io.list(list, [&](auto& id) { io.number(id); }); };
   for (auto& domain : domains) ids(domain.fast);
@@ -96,7 +97,7 @@ struct NumberReader {
   }
 };
 
-std::string check_sum(std::string_view body) { return std::to_string(std::hash<std::string_view>{}(body)); }
+std::string check_sum(std::string_view body) { return std::to_string(stable_hash(body)); }
 
 }  // namespace
 

@@ -11,7 +11,7 @@ void read_administrators(const syntax::Document& document, Reading& reading) {
   for (const syntax::Line& line : document.lines_of("ClusterAdmins")) {
     const auto names = syntax::parse_administrators(line);
     if (!names) {
-      reading.fault(names.error());
+      reading.mistake(names.error());
       continue;
     }
     std::ranges::copy(*names, std::back_inserter(reading.cluster.administrators));

@@ -28,7 +28,7 @@ std::vector<syntax::Row> named_rows(const syntax::Document& document, std::strin
   return rows;
 }
 
-// A faulty list gives an empty set, so that the rows that use it do not report further faults.
+// A faulty list gives an empty set, so that the rows that use it do not report further mistakes.
 Result<syntax::SharedHostSet> define_set(const std::string& name, std::string_view members,
                                          Reading& reading) {
   syntax::NamedHostSets& named = reading.cluster.rules.named;

@@ -23,10 +23,8 @@ Result<> apply_lsf_setting(const Setting& setting, Reading& reading) {
   } else if (setting.is("LSF_ROOT_USER")) {
     parameters.allows_root_jobs |= NW_TRY(parse_yes_or_no(setting.value));
   } else if (is_one_of(setting.key, "LSB_JOB_MEMLIMIT LSB_MEMLIMIT_ENFORCE")) {
-    const Result<bool> is_on = parse_yes_or_no(setting.value).within(setting.key);
-    reading.warn_unless(setting.line, is_on ? Result<>{Ok{}} : is_on.error());
-    if (is_on)
-      (setting.is("LSB_JOB_MEMLIMIT") ? parameters.limits_job_memory : parameters.enforces_memory) = *is_on;
+    (setting.is("LSB_JOB_MEMLIMIT") ? parameters.limits_job_memory : parameters.enforces_memory) =
+        NW_TRY(parse_yes_or_no(setting.value));
   } else if (is_one_of(setting.key, kKeysReadElsewhere)) {
     return syntax::check_typing(setting.value);
   } else {
@@ -66,9 +64,7 @@ Result<> apply_batch_setting(const Setting& setting, Reading& reading) {
   } else if (setting.is("MAX_PEND_JOBS")) {
     parameters.max_pending = NW_TRY(parse_count(value, 1));
   } else if (setting.is("MAX_USER_PRIORITY")) {
-    const Result<int> most = parse_count(value, 1).within(setting.key);
-    reading.warn_unless(setting.line, most ? Result<>{Ok{}} : most.error());
-    if (most) parameters.max_user_priority = *most;
+    parameters.max_user_priority = NW_TRY(parse_count(value, 1));
   } else if ((setting.is("JOB_DEP_LAST_SUB") && value == "1") ||
              (setting.is("ABS_RUNLIMIT") && parse_yes_or_no(value).value_or(false))) {
     return Ok{};  // that is how we always work

@@ -85,20 +85,19 @@ std::vector<std::pair<std::string, std::string>> limits_of(const Queue& queue) {
   return {{"USERS", queue.users.text}, {"RUNLIMIT", join(minutes, " ")}, {"RESRSV_LIMIT", join(ranges, " ")}};
 }
 
-// Release 0.1.0 did not read this file, so a fault in it is only a warning.
 void read_lsb_users(const syntax::Document& document, Reading& reading) {
-  for (const Error& error : document.faults) reading.warn("lsb.users", error.message);
+  for (const Error& error : document.mistakes) reading.mistake(error);
   for (const syntax::Section& section : document.sections) {
     if (!equal_ignoring_case(section.name, "UserGroup")) {
       if (section.lines.size() > 1) reading.ignore(section.begin.where, "section " + section.name);
       continue;
     }
     const syntax::Table table = syntax::parse_table(section);
-    for (const Error& error : table.faults) reading.warn("lsb.users", error.message);
+    for (const Error& error : table.mistakes) reading.mistake(error);
     for (const syntax::Row& row : table.rows) {
       if (row["GROUP_MEMBER"] == "!") reading.ignore(row.line.where, "a member list from egroup, `(!)`,");
       const Result<UserList> members = parse_users(row["GROUP_MEMBER"], reading.user_groups);
-      reading.warn_unless(row.line, members ? Result<>{Ok{}} : members.error());
+      reading.check(row.line, members ? Result<>{Ok{}} : members.error());
       if (members) reading.user_groups[std::string{row["GROUP_NAME"]}] = *members;
     }
   }
@@ -109,10 +108,8 @@ Result<> apply_queue_limit(const Setting& setting, Queue& queue, Reading& readin
     queue.users = NW_TRY(parse_users(setting.value, reading.user_groups));
     return Ok{};
   }
-  Result<> outcome = setting.is("RUNLIMIT") ? set_run_limits(setting.value, queue)
-                                            : set_reservation_limits(setting.value, queue);
-  reading.warn_unless(setting.line, std::move(outcome).within(setting.key));
-  return Ok{};
+  return setting.is("RUNLIMIT") ? set_run_limits(setting.value, queue)
+                                : set_reservation_limits(setting.value, queue);
 }
 
 }  // namespace nodeward::config

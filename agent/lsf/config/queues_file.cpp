@@ -90,6 +90,9 @@ Result<> apply_queue_setting(const Setting& setting, Queue& queue, Reading& read
   } else if (const auto index = reading.find_load_index(setting.key)) {
     return reading.add_threshold(setting.line, *index, value, queue.thresholds);
   } else {
+    // To ignore a slip for one of these would mean "no limit".
+    if (const auto meant = likely_meant(lower(setting.key), words("users runlimit resrsv_limit")))
+      return fail("unknown key; did you mean `{}`?", *meant);
     reading.ignore(setting.line.where, setting.key);
   }
   return Ok{};
@@ -111,7 +114,7 @@ std::optional<Setting> read_queue(const syntax::Section& section, Reading& readi
     reading.warn(section.begin.where,
                  formatted("the queue {} takes no jobs: {}", quote(queue.name), queue.refusal));
   }
-  if (queue.name.empty()) reading.fault(section.begin.fault("the queue has no QUEUE_NAME"));
+  if (queue.name.empty()) reading.mistake(section.begin.mistake("the queue has no QUEUE_NAME"));
   reading.cluster.queues.push_back(std::move(queue));
   return preemption;
 }
@@ -162,7 +165,7 @@ void choose_default_queue(const std::optional<Setting>& setting, Reading& readin
   }
   if (!cluster.parameters.default_queue.empty()) return;
   if (setting)
-    reading.fault(setting->line.fault("DEFAULT_QUEUE: no queue is called {}", quote(setting->value)));
+    reading.mistake(setting->line.mistake("DEFAULT_QUEUE: no queue is called {}", quote(setting->value)));
   cluster.parameters.default_queue = cluster.queues.front().name;
 }
 
@@ -176,7 +179,7 @@ void read_lsb_queues(const syntax::Document& document, const std::optional<Setti
   for (const syntax::Section& section : document.sections) {
     if (!equal_ignoring_case(section.name, "Queue")) continue;
     if (cluster.queues.size() == kMaxQueues) {
-      reading.fault(section.begin.fault("more than {} queues", kMaxQueues));
+      reading.mistake(section.begin.mistake("more than {} queues", kMaxQueues));
       break;
     }
     preemptions.push_back(read_queue(section, reading));

@@ -44,7 +44,7 @@ bool Setting::is(std::string_view name) const { return equal_ignoring_case(key, 
 void Reading::check(const syntax::Line& line, const Result<>& outcome) {
   if (outcome) return;
   std::string_view message = outcome.error().message;
-  fault(line.fault("{}", take_until(message, '\n')));  // a requirement's error goes on with a caret
+  mistake(line.mistake("{}", take_until(message, '\n')));  // a requirement's error goes on with a caret
 }
 
 void Reading::warn(std::string_view where, const std::string& message) {
@@ -67,12 +67,8 @@ void Reading::ignore_if_minor(std::string_view where, std::string_view name) {
   if (said_.insert(lowered).second) minor_.push_back(printable(name));
 }
 
-void Reading::warn_unless(const syntax::Line& line, const Result<>& outcome) {
-  if (!outcome) warn(line.where, outcome.error().message + "; this line is ignored");
-}
-
 void Reading::open(const syntax::Document& document, std::string_view sections) {
-  for (const Error& error : document.faults) fault(error);
+  for (const Error& error : document.mistakes) mistake(error);
   for (const syntax::Line& line : document.conditions)
     warn(line.where, "#if is not supported; every branch is read, and the last value wins");
   for (const syntax::Section& section : document.sections) {
@@ -94,22 +90,22 @@ std::vector<syntax::Row> Reading::rows(const syntax::Document& document, std::st
     syntax::Table table = syntax::parse_table(each);
     const syntax::Line& header = each.lines.front();
     if (!is_one_of(key, header.text)) {
-      fault(header.fault("the first line of section {} must name its columns, with {} among them", section,
-                         key));
+      mistake(header.mistake("the first line of section {} must name its columns, with {} among them",
+                             section, key));
       continue;
     }
     if (const Result<> typed = syntax::check_typing(header.text); !typed) {
       check(header, typed);
       continue;
     }
-    for (const Error& error : table.faults) fault(error);
+    for (const Error& error : table.mistakes) mistake(error);
     for (const std::string& column : table.columns) {
       if (!is_one_of(column, columns) && !(has_thresholds && find_load_index(column)))
         has_thresholds ? ignore(header.where, column) : ignore_if_minor(header.where, column);
     }
     for (syntax::Row& row : table.rows) {
       if (row[key].empty()) {
-        fault(row.line.fault("{} is empty", key));
+        mistake(row.line.mistake("{} is empty", key));
       } else if (const Result<> typed = check_cells(row, columns); !typed) {
         check(row.line, typed);
       } else {
@@ -126,7 +122,7 @@ std::vector<Setting> Reading::settings(const std::vector<syntax::Line>& lines) {
   for (const syntax::Line& line : lines) {
     const Result<syntax::Assignment> assignment = parse_setting(line);
     if (!assignment) {
-      fault(assignment.error());
+      mistake(assignment.error());
       continue;
     }
     const std::size_t position = positions.emplace(lower(assignment->key), all.size()).first->second;
@@ -167,12 +163,12 @@ Result<Cluster> Reading::finish() && {
                     join(std::span{minor_}.first(std::min(minor_.size(), kMaxMinorShown)), ", "),
                     minor_.size() > kMaxMinorShown ? ", and more" : ""));
   }
-  if (faults_.empty()) return std::move(cluster);
-  if (const std::size_t all = faults_.size(); all > kMaxFaultsShown) {
-    faults_.resize(kMaxFaultsShown);
-    faults_.push_back(formatted("and {} more", all - kMaxFaultsShown));
+  if (mistakes_.empty()) return std::move(cluster);
+  if (const std::size_t all = mistakes_.size(); all > kMaxFaultsShown) {
+    mistakes_.resize(kMaxFaultsShown);
+    mistakes_.push_back(formatted("and {} more", all - kMaxFaultsShown));
   }
-  return Error{join(faults_, "\n")};
+  return Error{join(mistakes_, "\n")};
 }
 
 bool is_one_of(std::string_view word, std::string_view list) {

@@ -1,4 +1,4 @@
-// What the readers of LSF's files share. Each goes on past a fault, so that one run lists them all.
+// What the readers of LSF's files share. Each goes on past a mistake, so that one run lists them all.
 #pragma once
 
 #include <set>
@@ -33,18 +33,16 @@ class Reading {
   std::map<std::string, UserList> user_groups;
   syntax::HostBudget budget{.names = 1'000'000, .wildcards = 4096};
 
-  void fault(const Error& error) { faults_.push_back(error.message); }
-  // A failure becomes a fault of that line.
+  void mistake(const Error& error) { mistakes_.push_back(error.message); }
+  // A failure becomes a mistake of that line.
   void check(const syntax::Line& line, const Result<>& outcome);
   // Silent if the same has been said of another place.
   void warn(std::string_view where, const std::string& message);
   void ignore(std::string_view where, std::string_view what);
   // The same if its name suggests that it changes how jobs run. The others are summed up in one warning.
   void ignore_if_minor(std::string_view where, std::string_view name);
-  // For a key that release 0.1.0 ignored: a file that loaded then must still load.
-  void warn_unless(const syntax::Line& line, const Result<>& outcome);
 
-  // Takes the document's faults, and warns of all that it holds but `sections`.
+  // Takes the document's mistakes, and warns of all that it holds but `sections`.
   void open(const syntax::Document& document, std::string_view sections);
   // The first of `columns` must be there, and hold a value in each row. Other columns get a warning; but with
   // `has_thresholds`, not those of load indices.
@@ -63,7 +61,7 @@ class Reading {
 
  private:
   Warn warn_;
-  std::vector<std::string> faults_;
+  std::vector<std::string> mistakes_;
   std::set<std::string> said_;
   std::vector<std::string> minor_;
 };

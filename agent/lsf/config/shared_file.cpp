@@ -47,7 +47,7 @@ Result<> read_resource(const syntax::Row& row, Reading& reading) {
   }
   NW_TRY(check_resource_name(name, resources));
   // The resource is declared even if the rest of its row is wrong, so that the other files do not report
-  // further faults.
+  // further mistakes.
   resources.push_back({.name = name, .description = row["DESCRIPTION"]});
   return describe_resource(row, resources.back(), reading);
 }

@@ -21,7 +21,7 @@ std::size_t find_unquoted(std::string_view text, std::string_view wanted, std::s
   return kNone;
 }
 
-// Faults of the whole string are checked first, because later they would show as more puzzling errors.
+// Mistakes of the whole string are checked first, because later they would show as more puzzling errors.
 Result<> check_whole(std::string_view text, const Scanner& whole) {
   int depth = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {

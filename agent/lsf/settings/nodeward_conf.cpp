@@ -144,9 +144,9 @@ Result<> read_setting(const syntax::Line& line, const ReadingContext& context, N
     Result<> outcome = set(trial, trim(value));
     if (outcome) outcome = check_indices(trial, context.vocabulary.index_names);
     if (outcome && !is_for_rollouts) outcome = syntax::check_typing(value);
-    return outcome ? set(config, trim(value)) : line.fault("{}: {}", name, outcome.error().message);
+    return outcome ? set(config, trim(value)) : line.mistake("{}: {}", name, outcome.error().message);
   }
-  return line.fault("unknown key {}{}", quote(key), suggest(key, known));
+  return line.mistake("unknown key {}{}", quote(key), suggest(key, known));
 }
 
 Result<> read_use(std::string_view word, DiskRule& rule) {
@@ -200,21 +200,21 @@ std::vector<Error> read_section(const syntax::Section& section, const ReadingCon
                                 NodewardConf& config) {
   const bool is_health = equal_ignoring_case(section.name, "Health");
   if (!is_health && !equal_ignoring_case(section.name, "Disks"))
-    return {section.begin.fault("unknown section {}{}", quote(section.name),
-                                suggest(section.name, words("Disks Health")))};
+    return {section.begin.mistake("unknown section {}{}", quote(section.name),
+                                  suggest(section.name, words("Disks Health")))};
   const std::vector<std::string_view> columns =
       words(is_health ? "HOSTS CHECK ITEM EXPECT" : "HOSTS DEVICES USE");
   syntax::Table table = syntax::parse_table(section);
   for (const std::string& column : table.columns) {
     if (std::ranges::none_of(columns,
                              [&](std::string_view known) { return equal_ignoring_case(column, known); }))
-      return {section.lines.front().fault("unknown column {}{}", quote(column), suggest(column, columns))};
+      return {section.lines.front().mistake("unknown column {}{}", quote(column), suggest(column, columns))};
   }
   for (const syntax::Row& row : table.rows) {
     const Result<> outcome = (is_health ? read_health_row : read_disk_row)(row, context, config);
-    if (!outcome) table.faults.push_back(row.line.fault("{}", outcome.error().message));
+    if (!outcome) table.mistakes.push_back(row.line.mistake("{}", outcome.error().message));
   }
-  return table.faults;
+  return table.mistakes;
 }
 
 // A section whose End is missing swallows the KEY=value lines after it. This gives them back.
@@ -256,9 +256,9 @@ NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const Readi
   const syntax::Document document = with_settings_freed(as_written);
   NodewardConf config;
   std::vector<std::string>& mistakes = config.mistakes;
-  for (const Error& fault : document.faults) {
-    mistakes.push_back(fault.message);
-    if (fault.code == syntax::kUnreadable) config.collecting.unreadable = fault.message;
+  for (const Error& mistake : document.mistakes) {
+    mistakes.push_back(mistake.message);
+    if (mistake.code == syntax::kUnreadable) config.collecting.unreadable = mistake.message;
   }
   for (const syntax::Line& line : document.loose_lines) {
     if (const Result<> outcome = read_setting(line, context, config); !outcome)
@@ -266,7 +266,7 @@ NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const Readi
   }
   for (const syntax::Section& section : document.sections) {
     if (context.scope == Scope::maintenance || context.scope == Scope::binding) break;
-    for (const Error& fault : read_section(section, context, config)) mistakes.push_back(fault.message);
+    for (const Error& mistake : read_section(section, context, config)) mistakes.push_back(mistake.message);
   }
   if (const std::size_t all = mistakes.size(); all > kMaxMistakesShown) {
     mistakes.resize(kMaxMistakesShown);

@@ -6,19 +6,28 @@
 
 namespace nodeward::settings {
 
+namespace {
+
+constexpr auto kSchedulers = std::to_array<SchedulerFacts>({
+    {SchedulerKind::ibm_lsf, "lsf", "IBM LSF", "elim.disk"},
+    {SchedulerKind::ibm_lsf, "ibm", "IBM LSF", "elim.disk"},
+    {SchedulerKind::volclava, "volclava", "volclava", "elim"},
+    {SchedulerKind::openlava, "openlava", "OpenLava", "elim"},
+    {SchedulerKind::slurm, "slurm", "Slurm", ""},
+    {SchedulerKind::nodeward, "nodeward", "nodeward", ""},
+});
+
+}  // namespace
+
+const SchedulerFacts& facts_of(SchedulerKind kind) {
+  return *std::ranges::find(kSchedulers, kind, &SchedulerFacts::kind);
+}
+
 Result<SchedulerKind> parse_scheduler_name(std::string_view name) {
-  constexpr auto kNames = std::to_array<std::pair<std::string_view, SchedulerKind>>({
-      {"lsf", SchedulerKind::ibm_lsf},
-      {"ibm", SchedulerKind::ibm_lsf},
-      {"volclava", SchedulerKind::volclava},
-      {"openlava", SchedulerKind::openlava},
-      {"slurm", SchedulerKind::slurm},
-      {"nodeward", SchedulerKind::nodeward},
-  });
   std::vector<std::string_view> known;
-  for (const auto& [word, kind] : kNames) {
-    if (equal_ignoring_case(name, word)) return kind;
-    known.push_back(word);
+  for (const SchedulerFacts& each : kSchedulers) {
+    if (equal_ignoring_case(name, each.name)) return each.kind;
+    known.push_back(each.name);
   }
   return fail("unknown scheduler {}{}", quote(name), suggest(lower(name), known));
 }

@@ -24,7 +24,7 @@ struct SiteResources {
   std::map<std::string, DeclaredResource, std::less<>> resources;
   std::vector<uid_t> administrators;
 
-  // Whatever cannot be read is passed over, because the LIM reports the faults of these files.
+  // Whatever cannot be read is passed over, because the LIM reports the mistakes of these files.
   static SiteResources read(const syntax::SiteFiles& files);
 };
 

@@ -63,7 +63,7 @@ class Reader {
       const auto included = included_path(physical);
       if (!included && is_miswritten_include(physical)) {
         const Line line{std::string{physical}, formatted("{}:{}", printable(path), number)};
-        document_.faults.push_back(line.fault("#INCLUDE takes a file's name in double quotes"));
+        document_.mistakes.push_back(line.mistake("#INCLUDE takes a file's name in double quotes"));
       }
       if (is_condition(physical))
         document_.conditions.push_back({"#if", formatted("{}:{}", printable(path), number)});
@@ -115,7 +115,7 @@ class Reader {
       document_.included.push_back(path);
       return read(NW_TRY(read_file(path, kLargestFileBytes)), path);
     }();
-    if (!outcome) document_.faults.push_back(line.fault("#INCLUDE: {}", outcome.error().message));
+    if (!outcome) document_.mistakes.push_back(line.mistake("#INCLUDE: {}", outcome.error().message));
   }
 
   void add(Line line) {
@@ -124,14 +124,15 @@ class Reader {
     const std::string name{trim(rest)};
     if (equal_ignoring_case(keyword, "begin")) {
       close_unended_section();
-      if (!check_typing(name)) document_.faults.push_back(line.fault("{} is no section's name", quote(name)));
+      if (!check_typing(name))
+        document_.mistakes.push_back(line.mistake("{} is no section's name", quote(name)));
       document_.sections.push_back({name, std::move(line), {}});
       in_section_ = true;
     } else if (equal_ignoring_case(keyword, "end")) {
       if (!in_section_) {
-        document_.faults.push_back({line.fault("End with no Begin").message, kWrongEnd});
+        document_.mistakes.push_back({line.mistake("End with no Begin").message, kWrongEnd});
       } else if (const std::string& open = document_.sections.back().name; !equal_ignoring_case(name, open)) {
-        document_.faults.push_back({line.fault("expected {}", quote("End " + open)).message, kWrongEnd});
+        document_.mistakes.push_back({line.mistake("expected {}", quote("End " + open)).message, kWrongEnd});
       }
       if (std::exchange(in_section_, false)) document_.sections.back().end = std::move(line);
     } else {
@@ -142,7 +143,7 @@ class Reader {
   void close_unended_section() {
     if (!std::exchange(in_section_, false)) return;
     const Section& section = document_.sections.back();
-    document_.faults.push_back(section.begin.fault("section {} has no End", quote(section.name)));
+    document_.mistakes.push_back(section.begin.mistake("section {} has no End", quote(section.name)));
   }
 
   Document document_;
@@ -159,7 +160,7 @@ Result<std::vector<std::string>> parse_values(const Line& line) {
       continue;
     }
     const std::size_t close = rest.find(')');
-    if (close == std::string_view::npos) return line.fault("`(` has no `)`");
+    if (close == std::string_view::npos) return line.mistake("`(` has no `)`");
     values.emplace_back(trim(rest.substr(1, close - 1)));
     // As in LSF, the value runs to the end of the word that holds the parenthesis: "(busy (%))".
     rest.remove_prefix(close);
@@ -196,10 +197,10 @@ Document read_documents(const std::vector<std::string>& paths) {
   Document all;
   for (const std::string& path : paths) {
     Result<Document> one = read_document(path);
-    if (!one) one = Document{.faults = {{one.error().message, kUnreadable}}};
+    if (!one) one = Document{.mistakes = {{one.error().message, kUnreadable}}};
     std::ranges::move(one->loose_lines, std::back_inserter(all.loose_lines));
     std::ranges::move(one->sections, std::back_inserter(all.sections));
-    std::ranges::move(one->faults, std::back_inserter(all.faults));
+    std::ranges::move(one->mistakes, std::back_inserter(all.mistakes));
   }
   return all;
 }
@@ -214,11 +215,11 @@ Result<Assignment> parse_assignment(const Line& line) {
   std::string_view value = line.text;
   const std::string_view key = trim(take_until(value, '='));
   if (key.size() == line.text.size() || key.empty() || !std::ranges::all_of(key, is_name_char)) {
-    return line.fault("expected KEY=value, found {}", quote(line.text));
+    return line.mistake("expected KEY=value, found {}", quote(line.text));
   }
   value = trim(value);
   if (std::ranges::count(value, '"') % 2 == 1)
-    return line.fault("the value of {} lacks its closing quote", key);
+    return line.mistake("the value of {} lacks its closing quote", key);
   if (value.starts_with('"') && value.find('"', 1) == value.size() - 1)
     value = value.substr(1, value.size() - 2);
   return Assignment{std::string{key}, std::string{value}};
@@ -250,8 +251,8 @@ Table parse_table(const Section& section) {
     const bool repeated = std::ranges::any_of(
         table.columns, [&](const auto& seen) { return equal_ignoring_case(seen, column); });
     if (repeated || table.columns.size() == kMaxColumns) {
-      table.faults.push_back(repeated ? header.fault("column {} appears twice", quote(column))
-                                      : header.fault("more than {} columns", kMaxColumns));
+      table.mistakes.push_back(repeated ? header.mistake("column {} appears twice", quote(column))
+                                        : header.mistake("more than {} columns", kMaxColumns));
       return table;
     }
     table.columns.emplace_back(column);
@@ -259,11 +260,11 @@ Table parse_table(const Section& section) {
   for (const Line& line : std::span{section.lines}.subspan(1)) {
     auto values = parse_values(line);
     if (values && values->size() != table.columns.size()) {
-      values = line.fault("{} under a header of {}; put a value that holds blanks in parentheses",
-                          counted(values->size(), "value"), counted(table.columns.size(), "column"));
+      values = line.mistake("{} under a header of {}; put a value that holds blanks in parentheses",
+                            counted(values->size(), "value"), counted(table.columns.size(), "column"));
     }
     if (!values) {
-      table.faults.push_back(values.error());
+      table.mistakes.push_back(values.error());
       continue;
     }
     Row& row = table.rows.emplace_back(Row{line, {}});

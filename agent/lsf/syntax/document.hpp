@@ -1,8 +1,8 @@
 // The one reader of LSF's file syntax: comments, continued lines, #INCLUDE, KEY=value, and
 // Begin/End sections that hold a table or more assignments.
 //
-// Reading goes on past a fault and lists it, so that a caller can be strict with nodeward's own file and
-// forgiving with a site's LSF files. Every fault reads "FILE:LINE: cause".
+// Reading goes on past a mistake and lists it, so that a caller can be strict with nodeward's own file and
+// forgiving with a site's LSF files. Every mistake reads "FILE:LINE: cause".
 #pragma once
 
 #include <optional>
@@ -25,7 +25,7 @@ struct Line {
   std::string stray_byte;  // from find_stray_byte(); empty if there is none
 
   template <typename... Args>
-  [[nodiscard]] Error fault(Pattern<Args...> pattern, const Args&... args) const {
+  [[nodiscard]] Error mistake(Pattern<Args...> pattern, const Args&... args) const {
     return Error{with_likely_reason(formatted(pattern, args...))}.within(where);
   }
 
@@ -40,16 +40,16 @@ struct Section {
   std::optional<Line> end;
 };
 
-// The code of the fault for an End with no Begin, or with the wrong name. LSF tolerates those.
+// The code of the mistake for an End with no Begin, or with the wrong name. LSF tolerates those.
 inline constexpr int kWrongEnd = EBADMSG;
 
-// The code of the fault for a whole file that could not be read.
+// The code of the mistake for a whole file that could not be read.
 inline constexpr int kUnreadable = ENODATA;
 
 struct Document {
   std::vector<Line> loose_lines;  // those outside any section
   std::vector<Section> sections;
-  std::vector<Error> faults;
+  std::vector<Error> mistakes;
   std::vector<Line> conditions;       // "#if time(...)", which is read as a comment
   std::vector<std::string> included;  // paths
 
@@ -59,7 +59,7 @@ struct Document {
 
 // Fails only if the file cannot be read as text.
 Result<Document> read_document(const std::string& path);
-// The files' lines, one after another. A file that cannot be read is a fault of the whole.
+// The files' lines, one after another. A file that cannot be read is a mistake of the whole.
 Document read_documents(const std::vector<std::string>& paths);
 // `path` is for messages, and for finding included files.
 Result<Document> parse_document(std::string_view bytes, const std::string& path);
@@ -84,7 +84,7 @@ struct Row {
 struct Table {
   std::vector<std::string> columns;
   std::vector<Row> rows;
-  std::vector<Error> faults;  // one for each row left out
+  std::vector<Error> mistakes;  // one for each row left out
 };
 
 Table parse_table(const Section& section);

@@ -20,13 +20,13 @@ std::optional<std::string> find_lookalike(std::string_view text);
 // For the first byte of `line` that is neither ASCII nor UTF-8: its value and its column.
 std::optional<std::string> find_stray_byte(std::string_view line);
 // `cause`, followed by one of those. A pasted quote or a full-width "=" is the likeliest reason for any
-// fault.
+// mistake.
 std::string with_lookalike(std::string cause, std::string_view line);
 
 // For a value that no parser will check, such as a command. A look-alike that follows a letter of another
 // script in its word, as in a Chinese file name, is taken as meant.
 Result<> check_free_text(std::string_view value);
-// The same for names. A stray byte is a fault too, except in a path or a disk's label.
+// The same for names. A stray byte is a mistake too, except in a path or a disk's label.
 Result<> check_typing(std::string_view value);
 
 }  // namespace nodeward::syntax

@@ -97,4 +97,11 @@ bool same_host(std::string_view a, std::string_view b) {
          equal_ignoring_case(a, short_name(b));
 }
 
+bool is_host_name(std::string_view name) {
+  const auto fits = [](char c) { return is_name_char(c) || c == '-' || c == '.'; };
+  const bool is_keyword = contains(words("all others none default"), lower(name));
+  return !name.empty() && name.size() < 256 && is_name_char(name.front()) &&
+         std::ranges::all_of(name, fits) && !is_keyword;
+}
+
 }  // namespace nodeward::syntax

@@ -18,4 +18,7 @@ Result<std::vector<std::string>> expand_ranges(std::string_view pattern, std::si
 // Whether two names mean one host, when either may lack the domain.
 bool same_host(std::string_view a, std::string_view b);
 
+// Whether an agent may have this name.
+bool is_host_name(std::string_view name);
+
 }  // namespace nodeward::syntax

@@ -21,7 +21,8 @@ Result<int> parse_count(std::string_view text, int minimum) {
 
 Result<std::vector<std::string>> parse_administrators(const Line& line) {
   constexpr std::string_view kKey = "Administrators";
-  if (const Result<> typed = check_typing(line.text); !typed) return line.fault("{}", typed.error().message);
+  if (const Result<> typed = check_typing(line.text); !typed)
+    return line.mistake("{}", typed.error().message);
   std::string list = line.text;
   std::vector<std::string> names;
   if (contains(list, '=')) {

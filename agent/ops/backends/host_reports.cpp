@@ -79,11 +79,11 @@ Result<ClusterReport> own_reports(const Environment& environment) {
 
 }  // namespace
 
-Result<ClusterReport> ask_for_reports(std::string_view scheduler, const ProgramRunner& runner,
+Result<ClusterReport> ask_for_reports(settings::SchedulerKind scheduler, const ProgramRunner& runner,
                                       std::time_t now) {
-  return scheduler == "lsf"     ? lsf_reports(runner, now)
-         : scheduler == "slurm" ? slurm_reports(runner)
-                                : own_reports(runner.environment);
+  return is_lsf(scheduler)                             ? lsf_reports(runner, now)
+         : scheduler == settings::SchedulerKind::slurm ? slurm_reports(runner)
+                                                       : own_reports(runner.environment);
 }
 
 }  // namespace nodeward::backends

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/base/process.hpp"
+#include "agent/lsf/settings/scheduler_names.hpp"
 
 namespace nodeward::backends {
 
@@ -19,8 +20,7 @@ struct ClusterReport {
   std::vector<std::string> missing_indices;  // without which something cannot be told
 };
 
-// `scheduler` is from choose_scheduler().
-Result<ClusterReport> ask_for_reports(std::string_view scheduler, const ProgramRunner& runner,
+Result<ClusterReport> ask_for_reports(settings::SchedulerKind scheduler, const ProgramRunner& runner,
                                       std::time_t now);
 
 }  // namespace nodeward::backends

@@ -4,7 +4,6 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "agent/lsf/settings/scheduler_names.hpp"
 
 namespace nodeward::backends {
 namespace {
@@ -30,22 +29,23 @@ Result<ProgramResult> Scheduler::run_now(const std::string& /*host*/, const std:
   return fail("this scheduler runs only jobs");
 }
 
-Result<std::string> choose_scheduler(const std::optional<std::string>& name, const Environment& environment) {
+// Some Slurm sites ship scripts with LSF's names, but none called badmin.
+bool has_real_lsf(const Environment& environment) { return has_foreign_command("badmin", environment); }
+
+Result<SchedulerKind> choose_scheduler(const std::optional<std::string>& name,
+                                       const Environment& environment) {
   if (name) {
-    const settings::SchedulerKind kind = NW_TRY(settings::parse_scheduler_name(*name));
-    return std::string{kind == settings::SchedulerKind::nodeward ? "nodeward"
-                       : kind == settings::SchedulerKind::slurm  ? "slurm"
-                                                                 : "lsf"};
+    const SchedulerKind kind = NW_TRY(settings::parse_scheduler_name(*name));
+    return is_lsf(kind) ? SchedulerKind::ibm_lsf : kind;
   }
-  if (!environment.get("NODEWARD_DIR").empty()) return std::string{"nodeward"};
-  // Some Slurm sites ship scripts with LSF's names, but none called badmin.
-  const bool has_lsf = has_foreign_command("badmin", environment);
+  if (!environment.get("NODEWARD_DIR").empty()) return SchedulerKind::nodeward;
+  const bool has_lsf = has_real_lsf(environment);
   const bool has_slurm = has_foreign_command("scontrol", environment) &&
                          (environment.find("SLURM_CONF") || environment.find("SLURM_CONF_SERVER") ||
                           exists("/etc/slurm/slurm.conf") || exists("/run/slurm/conf/slurm.conf"));
   if (has_lsf && has_slurm) return fail("both LSF and Slurm are here; choose one with --scheduler");
-  if (has_lsf) return std::string{"lsf"};
-  return std::string{has_slurm ? "slurm" : "nodeward"};
+  if (has_lsf) return SchedulerKind::ibm_lsf;
+  return has_slurm ? SchedulerKind::slurm : SchedulerKind::nodeward;
 }
 
 Environment scheduler_environment(const Environment& environment) {
@@ -57,9 +57,9 @@ Environment scheduler_environment(const Environment& environment) {
   return Environment{std::move(kept)};
 }
 
-std::unique_ptr<Scheduler> make_scheduler(std::string_view name, const Access& access) {
-  if (name == "lsf") return make_lsf(access);
-  return name == "slurm" ? make_slurm(access) : make_own(access);
+std::unique_ptr<Scheduler> make_scheduler(SchedulerKind kind, const Access& access) {
+  if (is_lsf(kind)) return make_lsf(access);
+  return kind == SchedulerKind::slurm ? make_slurm(access) : make_own(access);
 }
 
 }  // namespace nodeward::backends

@@ -15,6 +15,7 @@
 #include "agent/base/process.hpp"
 #include "agent/base/warn.hpp"
 #include "agent/batch/placement/snapshot.hpp"
+#include "agent/lsf/settings/scheduler_names.hpp"
 
 namespace nodeward::backends {
 
@@ -115,12 +116,17 @@ struct Access {
   Warn warn = [](std::string_view /*message*/) {};
 };
 
-// Checks a name given by the user; with none, goes by the environment. One of "nodeward", "lsf" and "slurm".
-Result<std::string> choose_scheduler(const std::optional<std::string>& name, const Environment& environment);
+using settings::SchedulerKind;
+
+// Whether the commands of a real LSF are on the PATH.
+bool has_real_lsf(const Environment& environment);
+// Checks a name given by the user; with none, goes by the environment. All kinds of LSF count as IBM's here.
+Result<SchedulerKind> choose_scheduler(const std::optional<std::string>& name,
+                                       const Environment& environment);
 // The variables that schedulers' commands need, without those that would change their output or their jobs.
 Environment scheduler_environment(const Environment& environment);
 
-std::unique_ptr<Scheduler> make_scheduler(std::string_view name, const Access& access);
+std::unique_ptr<Scheduler> make_scheduler(SchedulerKind kind, const Access& access);
 std::unique_ptr<Scheduler> make_own(const Access& access);
 std::unique_ptr<Scheduler> make_lsf(const Access& access);
 std::unique_ptr<Scheduler> make_slurm(const Access& access);

@@ -7,6 +7,7 @@
 #include "agent/ops/backends/slurm_node.hpp"
 #include "agent/ops/backends/slurm_output.hpp"
 #include "agent/ops/backends/snapshots.hpp"
+#include "collectors/uptime.hpp"
 
 namespace nodeward::backends {
 namespace {
@@ -187,7 +188,7 @@ class Slurm final : public Scheduler {
   // Slurm takes a late report of a reboot for a crash: it sets the node down and ends its jobs.
   Result<> check_registered(const std::string& host) const {
     const std::string text = runner_.output_of(shell_on(host), "cat /proc/uptime\n").value_or("");
-    const auto uptime = parse_number(text.substr(0, text.find(' ')));
+    const auto uptime = collectors::parse_uptime_seconds(text);
     const auto known_boot = NW_TRY(slurm::read_boot_time(runner_, host));
     if (!uptime || !known_boot ||
         static_cast<double>(std::time(nullptr) - *known_boot) < *uptime + kClockSlackSeconds)

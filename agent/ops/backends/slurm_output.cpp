@@ -75,10 +75,10 @@ bool NodeState::has_only(std::string_view these) const {
 }
 
 Result<std::vector<Node>> list_nodes(const ProgramRunner& runner) {
-  const std::string text = NW_TRY(runner.output_of(
-      {"sinfo", "--all", "--Node", "--noheader",
-       "--Format=NodeList:0|,StateComplete:0|,CPUsState:0|,CPUsLoad:0|,FreeMem:0|,Memory:0|,PriorityTier:0|,"
-       "PartitionName:0|,features_act:0|,Reason:0"}));
+  constexpr const char* kFormat =
+      "--Format=NodeList:0|,StateComplete:0|,CPUsState:0|,CPUsLoad:0|,FreeMem:0|,Memory:0|,PriorityTier:0|,"
+      "PartitionName:0|,features_act:0|,Reason:0";
+  const std::string text = NW_TRY(runner.output_of({"sinfo", "--all", "--Node", "--noheader", kFormat}));
   std::vector<Node> nodes;
   std::map<std::string, std::size_t> turns;
   // A node has a line for each of its partitions.

@@ -1,5 +1,4 @@
 nodeward_library(maintenance backends settings)
-target_link_libraries(nodeward_maintenance PRIVATE nlohmann_json::nlohmann_json)
 
 # The hosts need no nodeward of their own: this script is compiled in, and sent with each step.
 file(READ remote_step.sh remote_script)

@@ -88,7 +88,7 @@ Result<LocalSetup> LocalSetup::read(const Environment& environment) {
   site.administrators_ = settings::SiteResources::read(files).administrators;
   const syntax::Document document = syntax::read_documents(files.nodeward_confs());
   settings::NodewardConf config = settings::parse_nodeward_conf(document, {settings::Scope::maintenance});
-  // Any fault of the file's syntax stops a rollout, because a lost line could have replaced `reboot`.
+  // Any mistake of the file's syntax stops a rollout, because a lost line could have replaced `reboot`.
   NW_TRY(config.check_no_mistakes());
   for (const syntax::Line& line : document.loose_lines) {
     if (settings::is_maintenance_key(line.text)) NW_TRY(site.trust(absolute_path(line.path)));

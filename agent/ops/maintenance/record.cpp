@@ -1,12 +1,9 @@
 #include "agent/ops/maintenance/record.hpp"
 
-#include <nlohmann/json.hpp>
-
+#include "agent/base/json.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::maintenance {
-
-using Json = nlohmann::json;
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Mode, {{Mode::paused, "paused"},
                                     {Mode::running, "running"},
@@ -59,8 +56,10 @@ Json encode(const T& value) {
     return value;
   } else if constexpr (std::is_same_v<T, Step>) {
     return to_string(value);
+  } else if constexpr (std::is_same_v<T, settings::SchedulerKind>) {
+    return facts_of(value).name;
   } else if constexpr (std::is_same_v<T, std::optional<UnixTime>>) {
-    return value ? Json(*value) : Json();
+    return or_null(value);
   } else if constexpr (std::ranges::range<T>) {
     Json list = Json::array();
     for (const auto& item : value) list.push_back(encode(item));
@@ -82,6 +81,10 @@ bool decode(const Json& json, T& value) {
     const auto step = parse_step(json.is_string() ? json.get<std::string>() : "");
     value = step.value_or(Step::failed);
     return step.has_value();
+  } else if constexpr (std::is_same_v<T, settings::SchedulerKind>) {
+    const auto kind = settings::parse_scheduler_name(json.is_string() ? json.get<std::string>() : "");
+    if (kind) value = *kind;
+    return static_cast<bool>(kind);
   } else if constexpr (std::is_same_v<T, std::optional<UnixTime>>) {
     return json.is_null() || decode(json, value.emplace());
   } else if constexpr (std::ranges::range<T>) {

@@ -69,7 +69,7 @@ struct RolloutSettings {
 
 struct RolloutPlan {
   std::string id;
-  std::string scheduler;
+  settings::SchedulerKind scheduler = settings::SchedulerKind::nodeward;
   backends::Terms terms;
   std::vector<std::string> environment;  // for whichever process controls the rollout
   RolloutSettings settings;

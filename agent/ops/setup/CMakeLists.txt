@@ -1,1 +1,1 @@
-nodeward_library(setup bind elim maintenance net)
+nodeward_library(setup site)

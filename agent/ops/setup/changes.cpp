@@ -15,7 +15,8 @@ namespace nodeward::setup {
 namespace {
 
 constexpr std::size_t kLargestBackupBytes = 256 * kMiB;
-constexpr const char* kUndoneMark = "/undone";
+constexpr std::string_view kRecordName = "changes";
+constexpr std::string_view kRecordHeader = "nodeward-changes 1\n";
 constexpr std::size_t kLargestAttributeBytes = 65536;
 
 // ACLs and SELinux labels. A label that the policy will not let us set is the one that the directory gives.
@@ -76,40 +77,22 @@ Result<std::string> make_backup_directory(const std::string& wanted) {
   }
 }
 
-// A shell's test that `path` holds what it held before our change, or after it.
-std::string unchanged_since(const std::string& path, const std::string& copy) {
-  const std::string complaint =
-      printable(path) +
-      " has changed since, so nothing is undone. Run `nodeward setup lsf --remove`, which keeps later edits.";
-  return formatted("cmp -s {0} {1} || cmp -s {0} {2} ||\n  {{ printf '%s\\n' {3} >&2; exit 1; }}\n",
-                   shell_word(path), shell_word(copy + ".after"), shell_word(copy), shell_word(complaint));
-}
-
-Result<std::string> back_up(std::span<const Change> changes, const std::string& wanted,
-                            std::string_view advice) {
-  const std::string directory = NW_TRY(make_backup_directory(wanted));
-  std::string checks;
-  std::string steps;
+Result<std::string> back_up(std::span<const Change> changes, const std::string& wanted) {
+  std::string directory = NW_TRY(make_backup_directory(wanted));
+  std::string record{kRecordHeader};
   for (const Change& change : changes) {
     if (!exists(change.path)) {
-      steps.insert(0, formatted("rm -vf {}\n", shell_word(change.path)));
+      record += formatted("created {}\n", shell_word(change.path));
       continue;
     }
     std::string copy = formatted("{}/{}", directory, base_name(change.path));
-    while (exists(copy)) copy += "_";
+    while (exists(copy) || base_name(copy) == kRecordName) copy += "_";
     NW_TRY(copy_as_it_is(change.path, copy));
-    steps.insert(0,
-                 formatted("cp -va --remove-destination {} {}\n", shell_word(copy), shell_word(change.path)));
-    if (change.kind != Change::Kind::edit) continue;
-    NW_TRY(write_file(copy + ".after", change.content, 0600));
-    checks += unchanged_since(change.path, copy);
+    record += formatted("saved {} {}\n", shell_word(base_name(copy)), shell_word(change.path));
+    if (change.kind == Change::Kind::edit) NW_TRY(write_file(copy + ".after", change.content, 0600));
   }
-  std::string script = directory + "/undo.sh";
-  const std::string text =
-      formatted("# Puts back the files as they were before nodeward setup.\nset -e\n{}{}: >{}\necho {}\n",
-                checks, steps, shell_word(directory + kUndoneMark), shell_word(advice));
-  NW_TRY(replace_file(script, text, 0600, Sync::yes));
-  return script;
+  NW_TRY(replace_file(formatted("{}/{}", directory, kRecordName), record, 0600, Sync::yes));
+  return directory;
 }
 
 // The inverse of shell_word(), for a line of them.
@@ -173,28 +156,38 @@ Result<> check_rights(std::span<const Change> changes) {
   return Ok{};
 }
 
-Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory,
-                                 std::string_view advice) {
-  std::string undo = NW_TRY(back_up(changes, backup_directory, advice));
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory) {
+  std::string backup = NW_TRY(back_up(changes, backup_directory));
   for (const Change& change : changes) {
     if (const Result<> made = make_change(change); !made)
-      return fail("{}\nThe changes before that one are made; `sh {}` undoes them", made.error().message,
-                  printable(undo));
+      return fail(
+          "{}\nThe changes before that one are made, and the old files are in {}. Run this again to finish, "
+          "or with --remove",
+          made.error().message, printable(backup));
   }
-  return undo;
+  return backup;
+}
+
+// A stored backup may have a shell script in place of the record, with a mark beside it once it has been run.
+std::string record_of(const std::string& directory) {
+  const std::string script = directory + "/undo.sh";
+  return exists(script) ? script : formatted("{}/{}", directory, kRecordName);
 }
 
 Result<std::vector<BackedUp>> read_backup(const std::string& directory) {
-  Result<std::string> read = read_file(directory + "/undo.sh");
+  const std::string path = record_of(directory);
+  Result<std::string> read = read_file(path);
   if (!read && read.error().code == EACCES)
     return fail("{}; run this as the user who ran setup", read.error().message);
-  const std::string script = exists(directory + kUndoneMark) ? "" : std::move(read).value_or("");
+  const std::string record = exists(directory + "/undone") ? "" : std::move(read).value_or("");
+  if (!record.empty() && base_name(path) == kRecordName && !record.starts_with(kRecordHeader))
+    return fail("{} is damaged, or of a later release", printable(path));
   std::vector<BackedUp> files;
-  for (const std::string_view line : split(script, '\n')) {
+  for (const std::string_view line : split(record, '\n')) {
     const std::vector<std::string> step = shell_words_in(line);
-    if (step.front() == "rm") files.push_back({step.back(), ""});
+    if (step.front() == "created" || step.front() == "rm") files.push_back({step.back(), ""});
     // The directory may have been moved since.
-    if (step.front() == "cp" && step.size() > 2)
+    if ((step.front() == "saved" || step.front() == "cp") && step.size() > 2)
       files.push_back({step.back(), formatted("{}/{}", directory, base_name(step[step.size() - 2]))});
   }
   return files;

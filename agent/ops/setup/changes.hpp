@@ -28,18 +28,16 @@ struct Change {
 // Whether this user may make them all, so that a refusal does not come halfway.
 Result<> check_rights(std::span<const Change> changes);
 
-// Backs up into that directory, numbered if it is taken. Returns the path of a script there that undoes it
-// all, and then prints `advice`.
-Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory,
-                                 std::string_view advice);
+// Backs up into that directory, numbered if it is taken. Returns its path.
+Result<std::string> make_changes(std::span<const Change> changes, const std::string& backup_directory);
 
 struct BackedUp {
   std::string path;
   std::string copy;  // empty: there was no such file. Beside an edited file's copy lies COPY.after.
 };
 
-// What make_changes() touched, by the undo script in one of its backup directories. Nothing, once that script
-// has run.
+// The file in a backup directory that lists what make_changes() touched.
+std::string record_of(const std::string& directory);
 Result<std::vector<BackedUp>> read_backup(const std::string& directory);
 
 }  // namespace nodeward::setup

@@ -5,8 +5,8 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/resource_rows.hpp"
-#include "agent/ops/setup/index_rows.hpp"
-#include "agent/ops/setup/site_programs.hpp"
+#include "agent/ops/site/index_rows.hpp"
+#include "agent/ops/site/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
 namespace nodeward::setup {
@@ -15,25 +15,25 @@ namespace {
 struct TableKind {
   std::string_view section;
   Result<bool> (*has_row)(const syntax::Document&, const elim::Index&);
-  std::function<std::vector<RowCell>(const elim::Index&)> cells_of;
+  std::function<std::vector<site::RowCell>(const elim::Index&)> cells_of;
 };
 
 // True if it added any.
-Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind& kind,
+Result<bool> plan_rows(Planning& planning, const site::SiteFile& file, const TableKind& kind,
                        const SetupOptions& options) {
-  std::vector<std::vector<RowCell>> rows;
+  std::vector<std::vector<site::RowCell>> rows;
   for (const elim::Index* index : options.indices) {
     if (!NW_TRY(kind.has_row(file.document, *index))) rows.push_back(kind.cells_of(*index));
   }
   for (const std::string& why : file.dropped) planning.plan.notes.push_back(why + ".");
   if (rows.empty()) return false;
-  const syntax::Section* section = section_for(file.document, kind.section, rows.front());
+  const syntax::Section* section = site::section_for(file.document, kind.section, rows.front());
   FileEdit& edit = *NW_TRY(planning.edit_of(section != nullptr ? section->end->path : file.path));
   const auto add = [&](std::string text) {
     section != nullptr ? edit.insert_before(section->end->first_number, std::move(text))
                        : edit.append(std::move(text));
   };
-  std::string header = header_for(rows.front());
+  std::string header = site::header_for(rows.front());
   std::string column_names = header;
   std::string indent;
   if (section == nullptr) {
@@ -54,16 +54,16 @@ Result<bool> plan_rows(Planning& planning, const SiteFile& file, const TableKind
   }
   const std::vector<std::string_view> names = words(column_names);
   const std::vector<std::string> columns{names.begin(), names.end()};
-  for (const std::vector<RowCell>& cells : rows) add(fit_row(cells, columns, header, indent));
+  for (const std::vector<site::RowCell>& cells : rows) add(site::fit_row(cells, columns, header, indent));
   if (section == nullptr) add(formatted("End {}", kind.section));
   return true;
 }
 
 // The ELIM goes by the shortest interval, so each of our rows gets the new one.
-Result<> change_intervals(Planning& planning, const SiteFile& shared, int seconds) {
+Result<> change_intervals(Planning& planning, const site::SiteFile& shared, int seconds) {
   for (const syntax::Section& section : shared.document.sections) {
     const syntax::Table table = syntax::parse_table(section);
-    const auto column = find_column(table, "INTERVAL");
+    const auto column = site::find_column(table, "INTERVAL");
     if (!equal_ignoring_case(section.name, "Resource") || !column) continue;
     for (const syntax::Row& row : table.rows) {
       const auto present = parse_integer<int>(row["INTERVAL"]);
@@ -76,16 +76,16 @@ Result<> change_intervals(Planning& planning, const SiteFile& shared, int second
 
 // A LIM starts its ELIMs only on a host to which some dynamic resource is mapped, and then it starts them
 // all.
-void note_other_elims(Planning& planning, const SiteFile& cluster) {
+void note_other_elims(Planning& planning, const site::SiteFile& cluster) {
   for (const syntax::Row& row : syntax::rows_of(cluster.document, "ResourceMap")) {
     if (syntax::is_mapped_to_each_host(row)) return;  // they run everywhere already
   }
   std::vector<std::string> others;
   for (const std::string& name : list_directory(planning.server_directory)) {
     const std::string path = formatted("{}/{}", planning.server_directory, name);
-    const bool is_started = planning.scheduler == LsfKind::ibm
+    const bool is_started = planning.scheduler == settings::SchedulerKind::ibm_lsf
                                 ? name.starts_with("elim.")
-                                : name == "elim" || (name.starts_with("elim.") && !is_leftover(name));
+                                : name == "elim" || (name.starts_with("elim.") && !site::is_leftover(name));
     if (is_started && ::access(path.c_str(), X_OK) == 0 && !elim::is_nodeward(path)) others.push_back(name);
   }
   if (others.empty()) return;
@@ -112,9 +112,10 @@ Result<> Planning::edit_cell(const syntax::Line& line, std::size_t column,
                              const std::function<std::string(std::string_view)>& rewrite) {
   FileEdit& edit = *NW_TRY(edit_of(line.path));
   std::string text{edit.line(line.first_number)};
-  const std::string_view cell = find_cell(text, column);
+  const std::string_view cell = site::find_cell(text, column);
   if (cell.empty())
-    return line.fault("nodeward cannot find column {} on this line; join the row into one line", column + 1);
+    return line.mistake("nodeward cannot find column {} on this line; join the row into one line",
+                        column + 1);
   const auto start = static_cast<std::size_t>(cell.data() - text.data());
   edit.replace(line.first_number, text.replace(start, cell.size(), rewrite(cell)));
   return Ok{};
@@ -128,7 +129,7 @@ Result<> Planning::set_cell(const syntax::Line& line, std::size_t column, const 
   });
 }
 
-Result<Planning> Planning::begin(const Installation& site) {
+Result<Planning> Planning::begin(const site::Installation& site) {
   Planning planning{.site = site, .server_directory = NW_TRY(site.server_directory)};
   planning.scheduler = NW_TRY(site.scheduler);
   return planning;
@@ -141,7 +142,7 @@ void Planning::end_part(Part part) {
 
 SetupPlan Planning::finish() && {
   const bool changes_resources = contains(changed_parts, Part::resources);
-  const bool is_ibm = scheduler == LsfKind::ibm;
+  const bool is_ibm = scheduler == settings::SchedulerKind::ibm_lsf;
   std::vector<std::string>& commands = plan.restart_commands;
   if (changes_resources) {
     commands = {"lsadmin reconfig", "badmin mbdrestart"};
@@ -161,15 +162,16 @@ SetupPlan Planning::finish() && {
   return std::move(plan);
 }
 
-Result<SetupPlan> plan_setup(const Installation& site, const SetupOptions& options) {
+Result<SetupPlan> plan_setup(const site::Installation& site, const SetupOptions& options) {
   Planning planning = NW_TRY(Planning::begin(site));
   for (const Error& line : site.misread_lines()) planning.plan.notes.push_back(line.message + ".");
   const auto declare = [&](const elim::Index& index) {
-    return declaration_of(index, options.interval_seconds.value_or(60));
+    return site::declaration_of(index, options.interval_seconds.value_or(60));
   };
-  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", is_declared, declare}, options));
+  NW_TRY(plan_rows(planning, NW_TRY(site.shared), {"Resource", site::is_declared, declare}, options));
   if (options.interval_seconds) NW_TRY(change_intervals(planning, *site.shared, *options.interval_seconds));
-  if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", is_mapped, mapping_of}, options)))
+  if (NW_TRY(plan_rows(planning, NW_TRY(site.cluster), {"ResourceMap", site::is_mapped, site::mapping_of},
+                       options)))
     note_other_elims(planning, *site.cluster);
   planning.end_part(Planning::Part::resources);
   NW_TRY(plan_elim(planning, options));

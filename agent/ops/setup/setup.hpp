@@ -7,8 +7,8 @@
 
 #include "agent/ops/setup/changes.hpp"
 #include "agent/ops/setup/file_edit.hpp"
-#include "agent/ops/setup/installation.hpp"
-#include "agent/ops/setup/setup_history.hpp"
+#include "agent/ops/setup/history.hpp"
+#include "agent/ops/site/installation.hpp"
 #include "elim/indices.hpp"
 
 namespace nodeward::setup {
@@ -27,19 +27,19 @@ struct SetupPlan {
   bool restart_needs_root = false;
 };
 
-Result<SetupPlan> plan_setup(const Installation& site, const SetupOptions& options);
+Result<SetupPlan> plan_setup(const site::Installation& site, const SetupOptions& options);
 // Takes out what plan_setup() put in, and nothing else.
-Result<SetupPlan> plan_removal(const Installation& site, const SetupHistory& history);
+Result<SetupPlan> plan_removal(const site::Installation& site, const SetupHistory& history);
 
 // What the parts of those two build up together.
 struct Planning {
-  const Installation& site;
-  LsfKind scheduler;
+  const site::Installation& site;
+  settings::SchedulerKind scheduler;
   std::string server_directory;
   SetupPlan plan;
   std::vector<std::pair<std::string, FileEdit>> edits;
 
-  static Result<Planning> begin(const Installation& site);
+  static Result<Planning> begin(const site::Installation& site);
   // The pointer lasts until the next call.
   Result<FileEdit*> edit_of(const std::string& path);
 
@@ -64,6 +64,6 @@ inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, 
 Result<> plan_elim(Planning& planning, const SetupOptions& options);
 Result<> plan_binding(Planning& planning, const SetupOptions& options);
 Result<> plan_health_threshold(Planning& planning);
-Result<> remove_health_threshold(Planning& planning, const SiteFile& hosts);
+Result<> remove_health_threshold(Planning& planning, const site::SiteFile& hosts);
 
 }  // namespace nodeward::setup

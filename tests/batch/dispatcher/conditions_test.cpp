@@ -77,11 +77,5 @@ TEST(Conditions, AreMetWhenTheirPlainMeaningFirstHolds) {
   }
 }
 
-TEST(Conditions, ALongOrNewOneNeverHoldsForTheFirstRelease) {
-  EXPECT_EQ(text_for_first_release("numdone(12, > 3)"), "done(12) && !done(12)");
-  EXPECT_EQ(text_for_first_release("ended(12[3])"), "ended(12[3])");
-  EXPECT_EQ(text_for_first_release("!ended(120[3])" + std::string(600, ' ')), "done(120) && !done(120)");
-}
-
 }  // namespace
 }  // namespace nodeward::dispatcher

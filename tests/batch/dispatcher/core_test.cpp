@@ -15,12 +15,8 @@ using protocol::JobStatus;
 class DispatcherCore : public testing::Test {
  protected:
   // A host with one CPU, and so one slot.
-  void join(const std::string& host, protocol::Features features = protocol::our_features(),
-            std::string boot_id = "first") {
-    on_host_joined(
-        core_,
-        {.host = host,
-         .facts = {.boot_id = std::move(boot_id), .allowed_cpus = {0}, .features = std::move(features)}});
+  void join(const std::string& host, std::string boot_id = "first") {
+    on_host_joined(core_, {.host = host, .facts = {.boot_id = std::move(boot_id), .allowed_cpus = {0}}});
     schedule(core_);
   }
 
@@ -83,39 +79,9 @@ TEST_F(DispatcherCore, NeverStartsAJobAgainAfterItsHostRebooted) {
   const JobId job = must(submit());
   starts();
   on_host_lost(core_, "a");
-  join("a", protocol::our_features(), "second");
+  join("a", "second");
   EXPECT_THAT(starts(), IsEmpty());
   EXPECT_EQ(status_of(job), JobStatus::exited);
-}
-
-TEST_F(DispatcherCore, KeepsAJobOffAnAgentThatWouldIgnoreItsLimit) {
-  const protocol::JobSpec limited{.memory_limit = "1GB"};
-  const std::string cause = "Host a runs a nodewardd that does not support memory-limit";
-  join("a", {"run-limit"});
-  EXPECT_THAT(error_of(submit(limited)), HasSubstr(cause));
-
-  join("b", {});  // release 0.1.0
-  must(submit(limited));
-  const JobId waiting = must(submit(limited));
-  EXPECT_THAT(starts(), ElementsAre("1 on b"));
-  JobScan scan = must(JobScan::start(core_, owner_, {.ids = {waiting}}));
-  JobPage page;
-  EXPECT_TRUE(fill_page(core_, owner_, {.wants_reasons = true}, scan, page, without_limit));
-  EXPECT_THAT(page.list.jobs.at(0).reasons.back().details, ElementsAre(HasSubstr(cause)));
-  EXPECT_THAT(error_of(force_job(core_, owner_, {waiting, "a"})), HasSubstr(cause));
-
-  must(submit());
-  EXPECT_THAT(starts(), ElementsAre("3 on a"));
-}
-
-TEST_F(DispatcherCore, SendsNoStartToAnAgentThatWasDowngradedMeanwhile) {
-  join("a");
-  const JobId job = must(submit({.memory_limit = "1GB"}));
-  starts();
-  on_host_lost(core_, "a");
-  join("a", {"run-limit"});
-  EXPECT_THAT(starts(), IsEmpty());
-  EXPECT_THAT(core_.jobs.find(job)->exit_reason, HasSubstr("does not support memory-limit"));
 }
 
 }  // namespace

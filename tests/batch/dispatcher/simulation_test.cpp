@@ -238,7 +238,8 @@ class Simulation {
     for (const JobId& id : core_->jobs.started()) {
       const Job& job = *core_->jobs.find(id);
       for (const protocol::Share& share : job.shares) by_host[share.host].emplace_back(&job, &share);
-      for (const protocol::Hold& hold : job.holds) licences += hold.resource == "lic" ? hold.amount : 0;
+      for (const protocol::Reservation& reservation : job.reservations)
+        licences += reservation.resource == "lic" ? reservation.amount : 0;
       preemptions += job.is_preempted ? 1 : 0;
     }
     EXPECT_LE(licences, kLicences);

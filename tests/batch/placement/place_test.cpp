@@ -46,10 +46,11 @@ class Placing : public testing::Test {
   std::string held(int slots, const std::string& text) {
     std::vector<std::string> holds;
     const Placement placement = place(snapshot, ask(slots, text)).value();
-    for (const ReservedAmount& hold : placement.holds) {
-      holds.push_back(formatted(
-          "{}:{}={}{}{}", snapshot.hosts[hold.host].name, snapshot.resources[hold.resource].name, hold.amount,
-          hold.duration ? formatted("/{}s", hold.duration->count()) : "", hold.decays ? "/decays" : ""));
+    for (const ReservedAmount& reservation : placement.reservations) {
+      holds.push_back(formatted("{}:{}={}{}{}", snapshot.hosts[reservation.host].name,
+                                snapshot.resources[reservation.resource].name, reservation.amount,
+                                reservation.duration ? formatted("/{}s", reservation.duration->count()) : "",
+                                reservation.decays ? "/decays" : ""));
     }
     return join(holds, " ");
   }

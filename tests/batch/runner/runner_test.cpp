@@ -29,7 +29,7 @@ TEST(JobSetup, GivesTheJobItsOwnVariablesAndNotItsSubmitters) {
 
 TEST(JobSetup, ReplacesTheShellOnlyForASingleProgram) {
   EXPECT_EQ(spec_of(start_of({.text = "./run 'a;b'"})).command, "exec ./run 'a;b'");
-  EXPECT_EQ(spec_of(start_of({.text = "cd d && ./run"})).command, "cd d && ./run");
+  EXPECT_THAT(spec_of(start_of({.text = "cd d && ./run"})).command, testing::StartsWith("cd d && ./run\n"));
 }
 
 TEST(JobSetup, HandsAScriptToItsInterpreter) {

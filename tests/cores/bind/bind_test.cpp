@@ -38,7 +38,7 @@ TEST(TopologyCache, ServesOnlyAWholeCacheOfTheSameState) {
     std::string damaged = text;
     damaged[at] ^= 1;
     EXPECT_EQ(planner::decode_machine(damaged, "boot cpus=0-47"), std::nullopt) << at;
-    // Cut before its devices, it is what release 0.1.0 wrote.
+    // Cut before its devices, it is what a stored text may be.
     const auto cut = planner::decode_machine(text.substr(0, at), "boot cpus=0-47");
     EXPECT_TRUE(!cut || (!cut->devices && cut->cpus == machine.cpus)) << at;
   }

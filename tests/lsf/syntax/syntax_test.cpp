@@ -37,16 +37,16 @@ TEST(Table, ColumnsGoByNameAndBadRowsAreListed) {
   ASSERT_EQ(table.rows.size(), 1);
   EXPECT_EQ(table.rows[0]["A"], "p q");
   EXPECT_EQ(table.rows[0]["b"], "");
-  ASSERT_EQ(table.faults.size(), 2);
-  EXPECT_THAT(table.faults[1].message, HasSubstr("f:4: 2 values under a header of 3 columns"));
+  ASSERT_EQ(table.mistakes.size(), 2);
+  EXPECT_THAT(table.mistakes[1].message, HasSubstr("f:4: 2 values under a header of 3 columns"));
 }
 
 TEST(Document, ListsUnbalancedSections) {
   const Document document = parse("Begin A\nBegin B\nEnd C\nEnd\n");
-  ASSERT_EQ(document.faults.size(), 3);
-  EXPECT_EQ(document.faults[0].message, "f:1: section `A` has no End");
-  EXPECT_EQ(document.faults[1].message, "f:3: expected `End B`");
-  EXPECT_EQ(document.faults[2].message, "f:4: End with no Begin");
+  ASSERT_EQ(document.mistakes.size(), 3);
+  EXPECT_EQ(document.mistakes[0].message, "f:1: section `A` has no End");
+  EXPECT_EQ(document.mistakes[1].message, "f:3: expected `End B`");
+  EXPECT_EQ(document.mistakes[2].message, "f:4: End with no Begin");
 }
 
 TEST(Document, IncludesFilesButNotForEver) {
@@ -55,9 +55,9 @@ TEST(Document, IncludesFilesButNotForEver) {
   const auto document =
       must(read_document(tree.write("main", "#include the scratch disk\n#INCLUDE \"more\"\n")));
   EXPECT_EQ(find_value(document.loose_lines, "B"), "2");
-  EXPECT_THAT(document.faults, IsEmpty());
+  EXPECT_THAT(document.mistakes, IsEmpty());
   const auto loop = must(read_document(tree.write("loop", "#INCLUDE \"loop\"\n#INCLUDE \"loop\"\n")));
-  EXPECT_THAT(loop.faults.at(0).message, HasSubstr("does one include itself?"));
+  EXPECT_THAT(loop.mistakes.at(0).message, HasSubstr("does one include itself?"));
 }
 
 TEST(HostList, Matches) {

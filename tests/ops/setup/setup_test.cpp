@@ -24,8 +24,8 @@ class SetupPlanner : public testing::Test {
   }
 
   [[nodiscard]] SetupPlan plan() const {
-    const Installation site =
-        must(find_installation({.conf_directory = files_.root(), .scheduler = LsfKind::ibm}, {}));
+    const site::Installation site = must(site::find_installation(
+        {.conf_directory = files_.root(), .scheduler = settings::SchedulerKind::ibm_lsf}, {}));
     return must(plan_setup(site, {.indices = {elim::find_index("diskut")}}));
   }
 
@@ -45,7 +45,7 @@ TEST_F(SetupPlanner, PlansTheElimAndTwoEditsButWritesNothing) {
 }
 
 TEST_F(SetupPlanner, HasNothingToDoOnceItsChangesAreMade) {
-  must(make_changes(plan().changes, files_.path("backup"), ""));
+  must(make_changes(plan().changes, files_.path("backup")));
   EXPECT_THAT(plan().changes, IsEmpty());
   EXPECT_THAT(plan().restart_commands, IsEmpty());
 }

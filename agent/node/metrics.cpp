@@ -1,0 +1,95 @@
+#include "agent/node/metrics.hpp"
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::node {
+namespace {
+
+std::string gauge(std::string_view name, std::string_view help) {
+  return formatted("# HELP nodeward_{0} {1}\n# TYPE nodeward_{0} gauge\n", name, help);
+}
+
+template <typename Number>
+std::string gauge(std::string_view name, std::string_view help, Number value) {
+  return gauge(name, help) + formatted("nodeward_{} {}\n", name, value);
+}
+
+// Printable text has no line break, and is valid UTF-8.
+std::string label_value(std::string_view text) {
+  return '"' + replace_all(replace_all(printable(text), "\\", "\\\\"), "\"", "\\\"") + '"';
+}
+
+}  // namespace
+
+std::string load_metrics(const Load& load, std::time_t now) {
+  std::string text = gauge("sample_timestamp_seconds", "When this file was written.", now);
+  text += gauge("load_index", "A load index, in the unit that lsinfo gives.");
+  // The supervisor lets through only names that need no escapes.
+  for (const auto& [name, value] : load.numbers)
+    text += formatted("nodeward_load_index{{name=\"{}\"}} {:.10g}\n", name, value);
+  // What was found is left out: it may change at every pass, and each change would be a new series.
+  text += gauge("fault", "A health check that fails.");
+  for (const health::Finding& fault : load.faults.value_or(std::vector<health::Finding>{})) {
+    text += formatted("nodeward_fault{{check={},item={},expected={}}} 1\n", label_value(fault.subject.check),
+                      label_value(fault.subject.item), label_value(fault.expected));
+  }
+  return text;
+}
+
+std::string disk_metrics(const std::vector<collectors::Device>& devices, const jobs::DiskUses& uses) {
+  std::string text;
+  using collectors::DiskFigures;
+  const auto add_series = [&](std::string_view name, std::string_view help, double DiskFigures::*figure,
+                              double factor) {
+    text += gauge(name, help);
+    for (const collectors::Device& disk : devices) {
+      if (!disk.counted || !disk.figures) continue;
+      text += formatted("nodeward_{}{{disk={},class=\"{}\"}} {:.6g}\n", name, label_value(disk.name),
+                        !disk.rotational   ? "disk"
+                        : *disk.rotational ? "hdd"
+                                           : "ssd",
+                        *disk.figures.*figure * factor);
+    }
+  };
+  add_series("disk_busy_ratio", "The share of the time in which the disk had a request.",
+             &DiskFigures::busy_percent, 0.01);
+  add_series("disk_queue_length", "The mean number of its requests in flight.", &DiskFigures::queue_length,
+             1);
+  add_series("disk_await_seconds", "The mean time that its requests took.", &DiskFigures::await_ms, 0.001);
+  add_series("disk_bytes_per_second", "What it read and wrote.", &DiskFigures::mb_per_second,
+             collectors::kBytesPerMb);
+  const auto add_jobs = [&](std::string_view name, std::string_view help,
+                            std::optional<double> jobs::DiskUse::*figure, double factor) {
+    text += gauge(name, help);
+    for (const auto& [job, use] : uses) {
+      if (const auto value = use.*figure)
+        text += formatted("nodeward_{}{{jobid={}}} {:.6g}\n", name, label_value(job), *value * factor);
+    }
+  };
+  add_jobs("job_disk_busy_ratio", "A running job's estimated part of diskut.",
+           &jobs::DiskUse::disk_busy_percent, 0.01);
+  add_jobs("job_ssd_busy_ratio", "Its estimated part of ssdut.", &jobs::DiskUse::ssd_busy_percent, 0.01);
+  add_jobs("job_disk_bytes_per_second", "What it reads and writes on the counted disks.",
+           &jobs::DiskUse::mb_per_second, collectors::kBytesPerMb);
+  return text;
+}
+
+std::string binding_metrics(const std::optional<std::vector<bind::Claim>>& claims,
+                            const std::optional<bind::Audit>& audit) {
+  std::string text;
+  if (claims) {
+    IdSet held;
+    for (const bind::Claim& claim : *claims) held |= claim.held_cpus();
+    text += gauge("claims", "Live launches in the core ledger.", claims->size());
+    text += gauge("claimed_cpus", "Hardware threads that those launches hold.", held.ids().size());
+  }
+  if (!audit) return text;
+  text += gauge("audit_findings", "What nodeward audit finds, by kind.");
+  for (const std::string_view kind : {"overlap", "cpus", "memory", "gpu"}) {
+    text += formatted("nodeward_audit_findings{{kind=\"{}\"}} {}\n", kind,
+                      std::ranges::count(audit->findings, kind, &bind::AuditFinding::kind));
+  }
+  return text + gauge("audit_unchecked", "Things that the audit could not see.", audit->unchecked.size());
+}
+
+}  // namespace nodeward::node

@@ -1,0 +1,70 @@
+// What the daemon does on every node, under any scheduler: it samples the load, follows the jobs, and writes
+// the metrics.
+#pragma once
+
+#include "agent/cores/bind/audit.hpp"
+#include "agent/cores/bind/ledger.hpp"
+#include "agent/node/sampler.hpp"
+#include "collectors/jobs/disk_use.hpp"
+#include "collectors/jobs/monitor.hpp"
+
+namespace nodeward::node {
+
+struct NodeSettings {
+  std::string host;
+  std::string conf_directory;         // empty: none
+  Environment finds_settings_by;      // the variables by which nodeward.conf is looked for
+  settings::AgentSettings links;      // with the options applied
+  std::vector<std::string> mistakes;  // keys that contradict each other
+  // For ELIMs and the ledger: ours, with LSF_ENVDIR and NODEWARD_LEDGER as they should be.
+  Environment environment;
+
+  // Reads the files again.
+  [[nodiscard]] settings::NodewardConf read_nodeward_conf() const;
+};
+
+// From our own dispatcher. Only with these do we stand in for a LIM, and start the site's ELIMs.
+struct Orders {
+  Measured measured;
+  std::optional<std::chrono::seconds> interval;
+  bool is_master = false;
+};
+
+class Node {
+ public:
+  struct Listener {
+    std::function<void()> on_change = [] {};                  // of the load
+    std::function<bool()> wants_jobs = [] { return false; };  // their use of the disks
+  };
+
+  Node(const NodeSettings& settings, bind::Ledger ledger) : settings_(settings), ledger_(std::move(ledger)) {}
+
+  void set_listener(Listener listener) { listener_ = std::move(listener); }
+  // Reads nodeward.conf again, and restarts any ELIMs. Without new orders, it keeps those that it has.
+  void restart(std::optional<Orders> orders = std::nullopt);
+
+  [[nodiscard]] Load load() const { return sampler_ ? sampler_->load() : Load{}; }
+  [[nodiscard]] const bind::Ledger& ledger() const { return ledger_; }
+  [[nodiscard]] std::optional<std::vector<bind::Claim>> live_claims() const;
+  // Unknown unless the job's cgroups have counted it.
+  [[nodiscard]] jobs::DiskUse counted_disk_use(const std::string& job) const;
+
+ private:
+  void on_sampled();
+  void follow_jobs();
+  void write_metrics(bool has_fresh_table);
+
+  const NodeSettings& settings_;
+  bind::Ledger ledger_;
+  Listener listener_;
+  std::optional<Orders> orders_;
+  std::optional<Sampler> sampler_;
+  TimePoint last_sample_;
+  std::optional<jobs::JobTable> table_;
+  std::optional<jobs::Monitor> monitor_;
+  jobs::DiskUses disk_uses_;
+  std::optional<bind::Audit> audit_;
+  TimePoint next_audit_;
+};
+
+}  // namespace nodeward::node

@@ -1,0 +1,1 @@
+nodeward_library(capture collectors)

@@ -1,0 +1,1 @@
+nodeward_library(doctor site bind maintenance)

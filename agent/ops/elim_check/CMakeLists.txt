@@ -1,0 +1,1 @@
+nodeward_library(elim_check elim)

@@ -1,0 +1,1 @@
+nodeward_library(site elim)

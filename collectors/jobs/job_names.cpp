@@ -1,0 +1,55 @@
+#include "collectors/jobs/job_names.hpp"
+
+#include "agent/base/text.hpp"
+
+namespace nodeward::jobs {
+namespace {
+
+std::string with_index(std::string_view number, std::string_view index) {
+  if (!is_digits(number)) return "";
+  return is_digits(index) && index != "0" ? formatted("{}[{}]", number, index) : std::string{number};
+}
+
+// LSF has job.812.N.TIME, Slurm job_812, and our dispatcher job.812.INDEX.TIME.
+std::string job_in_folder(std::string_view above, std::string_view folder) {
+  const auto is_below = [&](std::string_view name) { return above.find(name) != std::string_view::npos; };
+  if (is_numbered(folder, "job_") && is_below("slurm")) return std::string{folder.substr(4)};
+  if (take_until(folder, '.') != "job") return "";
+  std::string_view id = take_until(folder, '.');
+  if (is_below("/nodeward")) return with_index(id, take_until(folder, '.'));
+  const std::string_view number = take_until(id, '[');
+  return is_below("/lsf") ? with_index(number, take_until(id, ']')) : "";
+}
+
+}  // namespace
+
+ProcessJob job_in_cgroups(std::string_view cgroups) {
+  ProcessJob job;
+  for (const std::string_view line : split(cgroups, '\n')) {
+    const std::string_view path = line.substr(std::min(line.find('/'), line.size()));
+    // A user can make cgroups of any name below their own slice.
+    if (path.starts_with("/user.slice/")) continue;
+    for (std::string_view rest = path; !rest.empty();) {
+      const std::string_view above = path.substr(0, path.size() - rest.size());
+      const std::string_view folder = take_until(rest, '/');
+      const std::string id = job_in_folder(above, folder);
+      // From Slurm 26.05, the folder's name does not tell the job's number.
+      if (id.empty() && (!above.ends_with("slurmstepd.scope/") || folder == "system")) continue;
+      if (job.id.empty()) job.id = id;
+      if (line.starts_with("0::") && id == job.id) job.cgroup = formatted("{}{}", above, folder);
+      break;
+    }
+  }
+  return job;
+}
+
+std::string job_in_variables(const Environment& environment) {
+  const std::string id = with_index(environment.get("LSB_JOBID"), environment.get("LSB_JOBINDEX"));
+  return id.empty() ? with_index(environment.get("SLURM_JOB_ID"), "") : id;
+}
+
+bool is_schedulers_daemon(std::string_view process_name) {
+  return contains(words("sbatchd res slurmd slurmstepd nodewardd nodeward-shephe"), process_name);
+}
+
+}  // namespace nodeward::jobs

@@ -1,0 +1,220 @@
+#include "collectors/jobs/job_table.hpp"
+
+#include <unistd.h>
+
+#include <array>
+
+#include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
+#include "collectors/prober.hpp"
+
+namespace nodeward::jobs {
+namespace {
+
+constexpr int kMaxGenerations = 1000;
+// A process that is seen between its fork and its exec does not have its job or its user yet.
+constexpr int kLooksAtAProcess = 2;
+constexpr char kLineBreakInAnswer = '\1';
+
+// An orphan that has cleared its variables is still in its job's process group or session.
+std::array<pid_t, 3> relatives_of(const Process& process) {
+  return {process.stat.parent, process.stat.group, process.stat.session};
+}
+
+std::optional<ProcessCounts> parse_counts(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  ProcessCounts counts;
+  for (std::string_view line : split(text, '\n')) {
+    const std::string_view key = take_until(line, ':');
+    const auto value = static_cast<double>(parse_integer<std::uint64_t>(trim(line)).value_or(0));
+    if (key == "read_bytes") counts.read_bytes += value;
+    if (key == "write_bytes") counts.written_bytes += value;
+    if (key == "cancelled_write_bytes") counts.written_bytes -= value;
+    if (key == "syscr" || key == "syscw") counts.calls += value;
+  }
+  return counts;
+}
+
+}  // namespace
+
+void ProcessCounts::add(const ProcessCounts& other, double factor) {
+  read_bytes += factor * other.read_bytes;
+  written_bytes += factor * other.written_bytes;
+  calls += factor * other.calls;
+}
+
+JobTable::JobTable(std::string root)
+    : root_(std::move(root)), has_our_pids_(read_link(root_ + "/proc/self") == std::to_string(::getpid())) {
+  refresh();
+}
+
+void JobTable::refresh(const std::vector<Birth>& births) {
+  earlier_ = std::exchange(living_, {});
+  parents_.clear();
+  for (const auto& [pid, parent] : births) parents_[pid] = parent;
+  const std::vector<pid_t> changed = list_processes();
+  std::vector<collectors::Probe> probes;
+  for (const pid_t pid : changed)
+    probes.push_back({formatted("{}/proc/{}", root_, pid), [this, pid] { return read_process(pid); }});
+  const auto outcomes = collectors::probe_once(std::move(probes), kSlowRead);
+  Unnamed unnamed;
+  for (std::size_t at = 0; at < changed.size(); ++at) {
+    Process& process = living_.at(changed[at]);
+    if (outcomes[at].answer == "") {
+      living_.erase(changed[at]);
+    } else if (const auto& answer = outcomes[at].answer) {
+      take_in(process, *answer, unnamed);
+    } else if (!outcomes[at].stuck_since) {
+      process.cpu_nanoseconds.reset();  // to try again; one that is stuck is left alone until it runs
+    }
+  }
+  read_variables(unnamed);
+  while (!unnamed.empty()) name_job(unnamed.begin()->first, unnamed, 0);
+  list_jobs();
+  count_recent_use();
+}
+
+// Returns those that must be read.
+std::vector<pid_t> JobTable::list_processes() {
+  living_.reserve(earlier_.size());
+  for (const std::string& name : list_directory(root_ + "/proc")) {
+    const auto pid = parse_integer<pid_t>(name);
+    if (!pid) continue;
+    const auto old = earlier_.find(*pid);
+    living_.emplace(*pid, old != earlier_.end() ? old->second : Process{.stat = {.pid = *pid}});
+  }
+  std::vector<pid_t> changed;
+  for (auto& [pid, process] : living_) {
+    const auto used = has_our_pids_ ? collectors::cpu_nanoseconds_of(pid) : std::nullopt;
+    const bool has_new_parent = process.stat.parent != 0 && !living_.contains(process.stat.parent) &&
+                                earlier_.contains(process.stat.parent);
+    if (std::exchange(process.cpu_nanoseconds, used) != used || !used || has_new_parent)
+      changed.push_back(pid);
+  }
+  return changed;
+}
+
+// Runs in the child. The answer is stat, io, the user and cgroup, with NULs between; empty if it has gone.
+std::string JobTable::read_process(pid_t pid) const {
+  const auto read = [&](std::string_view file) {
+    return read_attribute(formatted("{}/proc/{}/{}", root_, pid, file));
+  };
+  std::array<std::string, 4> parts{read("stat")};
+  const auto stat = collectors::parse_process_stat(parts[0]);
+  if (!stat) return "";
+  const Process& known = living_.at(pid);
+  const bool is_new = known.stat.start_ticks != stat->start_ticks || known.looks < kLooksAtAProcess;
+  if (!stat->is_kernel_thread) parts[1] = read("io");
+  if (!stat->is_kernel_thread && is_new) {
+    // The owner of the directory will not do: it is root for a process that has changed its user.
+    parts[2] = collectors::field_of(read("status"), "Uid");
+    parts[3] = read("cgroup");
+  }
+  std::string answer = join(parts, std::string_view{"\0", 1});
+  std::ranges::replace(answer, '\n', kLineBreakInAnswer);
+  return answer;
+}
+
+void JobTable::take_in(Process& process, const std::string& answer, Unnamed& unnamed) {
+  const std::string text = replace_all(answer, std::string{kLineBreakInAnswer}, "\n");
+  std::string_view rest = text;
+  collectors::ProcessStat stat =
+      collectors::parse_process_stat(take_until(rest, '\0')).value_or(process.stat);
+  if (stat.start_ticks != process.stat.start_ticks) {
+    process = {.cpu_nanoseconds = process.cpu_nanoseconds};
+    earlier_.erase(stat.pid);
+  }
+  process.stat = std::move(stat);
+  process.total = parse_counts(take_until(rest, '\0'));
+  std::string_view users = take_until(rest, '\0');
+  process.user = parse_integer<uid_t>(take_word(users)).value_or(process.user);
+  if (process.stat.is_kernel_thread || process.looks == kLooksAtAProcess) return;
+  ++process.looks;
+  if (!process.job.id.empty()) return;
+  process.job = job_in_cgroups(rest);
+  if (!is_schedulers_daemon(process.stat.name)) unnamed.try_emplace(process.stat.pid);
+}
+
+void JobTable::read_variables(Unnamed& unnamed) const {
+  const auto has_job = [&](pid_t pid) {
+    return !unnamed.contains(pid) && living_.contains(pid) && !living_.at(pid).job.id.empty();
+  };
+  std::vector<collectors::Probe> probes;
+  std::vector<std::string*> answers;
+  for (auto& each : unnamed) {
+    const pid_t pid = each.first;
+    if (std::ranges::any_of(relatives_of(living_.at(pid)), has_job)) continue;
+    probes.push_back({formatted("{}/proc/{}/environ", root_, pid),
+                      [this, pid] { return job_in_variables(collectors::environment_of(pid, root_)); }});
+    answers.push_back(&each.second);
+  }
+  const auto outcomes = collectors::probe_once(std::move(probes), kSlowRead);
+  for (std::size_t at = 0; at < answers.size(); ++at) *answers[at] = outcomes[at].answer.value_or("");
+}
+
+std::string JobTable::name_job(pid_t pid, Unnamed& unnamed, int depth) {
+  const auto process = living_.find(pid);
+  if (process == living_.end()) return "";
+  std::string& id = process->second.job.id;
+  const auto own = depth < kMaxGenerations ? unnamed.extract(pid) : Unnamed::node_type{};
+  if (!own) return id;
+  std::string inherited;
+  for (const pid_t relative : relatives_of(process->second)) {
+    if (inherited.empty() && relative != pid) inherited = name_job(relative, unnamed, depth + 1);
+  }
+  if (inherited.empty()) inherited = own.mapped();
+  // A cgroup's name may lack the index of an array's element.
+  if (id.empty() || inherited.starts_with(id + "[")) id = inherited;
+  return id;
+}
+
+void JobTable::list_jobs() {
+  std::map<std::string, std::string> by_cgroup;
+  for (const auto& [pid, process] : living_) {
+    if (!process.job.cgroup.empty() && !process.job.id.empty())
+      by_cgroup[process.job.cgroup] = process.job.id;
+  }
+  jobs_.clear();
+  for (auto& [pid, process] : living_) {
+    if (process.job.id.empty() && by_cgroup.contains(process.job.cgroup))
+      process.job.id = by_cgroup.at(process.job.cgroup);
+    if (process.job.id.empty()) continue;
+    Job& job = jobs_[process.job.id];
+    job.owner = std::max(job.owner, process.user);  // a scheduler's own helper in it is root
+    job.processes.push_back(pid);
+    if (!process.job.cgroup.empty()) job.cgroups.insert(process.job.cgroup);
+  }
+}
+
+// When a child ends, all its counts pass to its parent. Only those that it added since the last refresh are
+// new.
+void JobTable::count_recent_use() {
+  for (auto& [pid, process] : living_) process.recent = process.total.value_or(ProcessCounts{});
+  for (const auto& [pid, old] : earlier_) {
+    pid_t heir = pid;
+    for (int steps = 0; steps < kMaxGenerations && !living_.contains(heir) && earlier_.contains(heir);
+         ++steps)
+      heir = earlier_.at(heir).stat.parent;
+    if (living_.contains(heir) && old.total) living_.at(heir).recent.add(*old.total, -1);
+  }
+  for (auto& [pid, process] : living_) {
+    for (double* count : {&process.recent.read_bytes, &process.recent.calls}) *count = std::max(0.0, *count);
+  }
+}
+
+const Process* JobTable::find(pid_t pid) const {
+  for (int steps = 0; steps < kMaxGenerations; ++steps) {
+    if (const auto found = living_.find(pid); found != living_.end()) return &found->second;
+    if (const auto found = earlier_.find(pid); found != earlier_.end()) return &found->second;
+    if (!parents_.contains(pid)) break;
+    pid = parents_.at(pid);
+  }
+  return nullptr;
+}
+
+std::string JobTable::phrase_for(pid_t pid) const {
+  const Process* const process = find(pid);
+  return process == nullptr || process->job.id.empty() ? "" : " in job " + process->job.id;
+}
+
+}  // namespace nodeward::jobs

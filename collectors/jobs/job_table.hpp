@@ -1,0 +1,89 @@
+// The one table of this node's jobs and processes, whichever scheduler started them.
+//
+// A process's cgroup names its job where there is one. Otherwise its topmost ancestor that has a job's
+// variables does, because a process further down may clear or forge them.
+//
+// Only the processes that have run since the last refresh are read again. A child process reads them,
+// because the files of a process that is stuck in the kernel may hang their reader.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "agent/base/clock.hpp"
+#include "collectors/jobs/job_names.hpp"
+#include "collectors/processes.hpp"
+
+namespace nodeward::jobs {
+
+// After this long, a read of one of a process's small files counts as stuck.
+inline constexpr Duration kSlowRead = std::chrono::milliseconds{250};
+
+// From /proc/PID/io, which names no device.
+struct ProcessCounts {
+  double read_bytes = 0;
+  double written_bytes = 0;  // left in the page cache, or written directly
+  double calls = 0;
+
+  void add(const ProcessCounts& other, double factor);
+};
+
+struct Process {
+  collectors::ProcessStat stat;
+  ProcessJob job;
+  uid_t user = 0;                      // the real one; known only in a job
+  std::optional<ProcessCounts> total;  // empty: we may not read it
+  ProcessCounts recent;  // since the last refresh, with that of the children that have ended since
+  std::optional<std::int64_t> cpu_nanoseconds;  // when it was last read
+  int looks = 0;                                // for its job and its user
+};
+
+struct Job {
+  uid_t owner = 0;
+  std::vector<pid_t> processes;
+  std::set<std::string> cgroups;
+};
+
+struct Birth {
+  pid_t pid = 0;
+  pid_t parent = 0;
+};
+
+class JobTable {
+ public:
+  // `root` is empty for this machine. The table is read at once.
+  explicit JobTable(std::string root);
+
+  // `births` ties the processes that have come and gone in between to their parents.
+  void refresh(const std::vector<Birth>& births = {});
+
+  [[nodiscard]] const std::string& root() const { return root_; }
+  [[nodiscard]] const std::map<std::string, Job>& jobs() const { return jobs_; }
+  [[nodiscard]] const std::unordered_map<pid_t, Process>& processes() const { return living_; }
+  // The process itself if either of the last two refreshes saw it, else its nearest ancestor that one saw.
+  // Null if none did.
+  [[nodiscard]] const Process* find(pid_t pid) const;
+  // " in job 812", or nothing.
+  [[nodiscard]] std::string phrase_for(pid_t pid) const;
+
+ private:
+  using Unnamed = std::map<pid_t, std::string>;  // with the job that each one's own variables name
+
+  std::vector<pid_t> list_processes();
+  [[nodiscard]] std::string read_process(pid_t pid) const;
+  void take_in(Process& process, const std::string& answer, Unnamed& unnamed);
+  void read_variables(Unnamed& unnamed) const;
+  std::string name_job(pid_t pid, Unnamed& unnamed, int depth);
+  void list_jobs();
+  void count_recent_use();
+
+  std::string root_;
+  bool has_our_pids_;  // so the kernel's calls mean the same processes as the files do
+  std::map<std::string, Job> jobs_;
+  std::unordered_map<pid_t, Process> living_;
+  std::unordered_map<pid_t, Process> earlier_;
+  std::unordered_map<pid_t, pid_t> parents_;
+};
+
+}  // namespace nodeward::jobs
