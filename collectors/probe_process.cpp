@@ -19,6 +19,12 @@ namespace {
 
 constexpr std::size_t kStopped = SIZE_MAX;
 
+// The children that had not exited when they were given up. In a daemon, their zombies would pile up.
+std::vector<pid_t>& left_behind() {
+  static std::vector<pid_t> pids;
+  return pids;
+}
+
 // A child that hangs must hold no pipe, socket or lock of its parent's.
 void close_all_but(int kept) {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
@@ -45,6 +51,7 @@ void exit_with_parent() {
 }  // namespace
 
 Result<std::unique_ptr<ProbeProcess>> ProbeProcess::start(std::size_t count, const Run& run) {
+  std::erase_if(left_behind(), [](pid_t pid) { return ::waitpid(pid, nullptr, WNOHANG) != 0; });
   auto process = std::make_unique<ProbeProcess>();
   void* const page =
       ::mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -81,6 +88,7 @@ void ProbeProcess::serve(int socket, std::size_t count, const Run& run) {
 }
 
 ProbeProcess::~ProbeProcess() {
+  if (!has_exited()) left_behind().push_back(pid_);
   if (position_ != nullptr) ::munmap(position_, sizeof(Counter));
 }
 

@@ -80,9 +80,12 @@ jobs::DiskUse Node::counted_disk_use(const std::string& job) const {
 void Node::on_sampled() {
   const bool is_new =
       sampler_ && std::exchange(last_sample_, sampler_->last_sample()) != sampler_->last_sample();
+  const bool has_metrics = !settings_.links.metrics_file.empty();
+  // Before the table, or the audit could judge a task that has only just claimed.
+  const auto claims = has_metrics ? live_claims() : std::nullopt;
   if (is_new) follow_jobs();
   listener_.on_change();
-  if (!settings_.links.metrics_file.empty()) write_metrics(is_new);
+  if (has_metrics) write_metrics(claims, is_new);
 }
 
 void Node::follow_jobs() {
@@ -98,9 +101,8 @@ void Node::follow_jobs() {
   }
 }
 
-void Node::write_metrics(bool has_fresh_table) {
+void Node::write_metrics(const std::optional<std::vector<bind::Claim>>& claims, bool has_fresh_table) {
   if (!sampler_ || !table_) return;
-  const auto claims = live_claims();
   if (!claims) {
     audit_.reset();
   } else if (has_fresh_table && (!audit_ || Clock::now() >= next_audit_)) {

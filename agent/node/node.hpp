@@ -52,7 +52,7 @@ class Node {
  private:
   void on_sampled();
   void follow_jobs();
-  void write_metrics(bool has_fresh_table);
+  void write_metrics(const std::optional<std::vector<bind::Claim>>& claims, bool has_fresh_table);
 
   const NodeSettings& settings_;
   bind::Ledger ledger_;
