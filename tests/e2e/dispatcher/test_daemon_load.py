@@ -11,8 +11,6 @@ from guest import CACHE
 from harness import BIND, CHECKOUT, clean_env, run, wait_until, write
 from tasks import PROBE
 
-pytestmark = pytest.mark.sanitized
-
 # As an administrator writes them.
 DISK_FILES = {
     "lsf.shared": """Begin Resource
@@ -151,6 +149,7 @@ def test_thresholds_close_a_host(cluster):
     assert node.wait(picky) == "DONE"
 
 
+@pytest.mark.sanitized
 def test_a_bad_reload_keeps_the_old_configuration(cluster):
     node = cluster.single(
         {"lsb.queues": queue("old", FAIRSHARE="USER_SHARES[[default,1]]"), "lsb.hosts": slots(default=1)}
@@ -190,6 +189,7 @@ def metrics_with_a_stray_task(cluster):
         task.wait()
 
 
+@pytest.mark.sanitized
 def test_metrics(cluster, host):
     text = metrics_with_a_stray_task(cluster)
     assert "nodeward_claims 1\n" in text and float(re.search(r'name="mem"} (\S+)', text)[1]) > 0

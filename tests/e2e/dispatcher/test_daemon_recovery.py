@@ -11,10 +11,9 @@ import pytest
 from cluster import FINISHED, children_of, of_each_process, section, slots, until
 from harness import is_running, lines_of, run, wait_until, write
 
-pytestmark = pytest.mark.sanitized
-
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.sanitized
 def test_jobs_outlive_the_daemon(cluster, how):
     node, work = cluster.single({"lsb.hosts": slots(default=2)}), cluster.work
     ends_meanwhile = node.submit(f"echo $$ >>pid; {until('first')}; exit 7")
@@ -34,6 +33,7 @@ def test_jobs_outlive_the_daemon(cluster, how):
     assert lines_of(work / "pid") == [pid] and node.submit("true") == 5
 
 
+@pytest.mark.sanitized
 def test_kills_at_random_moments(cluster):
     node, work = cluster.single({"lsb.hosts": slots(default=6)}), cluster.work
     acknowledged, done = {}, threading.Event()
@@ -75,6 +75,7 @@ def test_kills_at_random_moments(cluster):
 
 
 @pytest.mark.parametrize("spool", ["kept", "unsynced", "torn"])
+@pytest.mark.sanitized
 def test_a_power_cut_runs_nothing_twice(cluster, spool):
     boot_id = write(cluster.work / "boot_id", "first\n")
     node = cluster.single({"lsb.hosts": slots(default=2), "nodeward.conf": f"BOOT_ID_FILE={boot_id}\n"})
