@@ -105,9 +105,9 @@ def refresh_ms(processes: int, are_awake: bool = False) -> tuple[float, float]:
         assert crowd.stdout
         crowd.stdout.read(processes // 100)
         time.sleep(1)
-        return ms_per_report(BIN / "nodeward", "top", "--json", "--interval", 1), ms_per_report(
-            "atop", "-P", "CPU", 1
-        )
+        ours = ms_per_report(BIN / "nodeward", "top", "--json", "--interval", 1)
+        peer = ms_per_report("atop", "-P", "CPU", 1)
+    return ours, peer
 
 
 def run(report: Report) -> None:

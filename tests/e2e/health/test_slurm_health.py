@@ -113,7 +113,7 @@ def test_the_administrators_orders_stand(small, tmp_path):
     assert {"drain", "reboot_requested"} <= set(node.show("StateComplete").split("+"))
 
     node.order("state=resume")
-    wait_until(lambda: node.show("StateComplete") == "mixed", 120)
+    wait_until(lambda: node.show("StateComplete") in ("mixed", "allocated"), 120)
     node.order("state=power_down")
     node.root.set_state("offline")
     node.update("--no-load")

@@ -1,1 +1,0 @@
-nodeward_library(job_io bind)
