@@ -126,9 +126,10 @@ class Slurm final : public Scheduler {
     std::erase_if(kept_awake_, [&](const auto& entry) { return !contains(hosts, entry.first); });
     for (const std::string& host : hosts) {
       const slurm::Node* const node = find(host);
-      if (node == nullptr || node->reason.find(tag) == std::string::npos || !node->state.has("idle down"))
+      // Slurm 25.11 keeps the reason of a node that has been opened.
+      if (node == nullptr || !node->is_closed || node->reason.find(tag) == std::string::npos) continue;
+      if (!node->state.has("idle down") || node->state.has("powered_down powering_down powering_up"))
         continue;
-      if (node->state.has("powered_down powering_down powering_up")) continue;
       if (kept_awake_.contains(host) && Clock::now() - kept_awake_[host] < period) continue;
       const Result<> kept = drain_afresh({host, tag}, node->reason);
       if (kept) kept_awake_[host] = Clock::now();

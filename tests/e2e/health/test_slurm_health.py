@@ -1,5 +1,6 @@
 """`nodeward slurm-update` as the HealthCheckProgram of a real nine-node Slurm."""
 
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.peers
 def rig(tmp_path):
     conf = write(tmp_path / "nodeward.conf", "HEALTH_CLEAR_TIME=2\n")
     hook = f"""#!/bin/sh
-export SLURM_CONF=/run/slurm/slurm.conf PATH=/usr/bin:/bin
+export SLURM_CONF=/run/slurm/slurm.conf PATH={os.environ.get("NODEWARD_SLURM", "/usr")}/bin:/usr/bin:/bin
 exec >>{tmp_path}/log 2>&1
 exec {NODEWARD} slurm-update --weights --interval 1.5 --config {conf} --root {tmp_path}/$SLURMD_NODENAME
 """

@@ -53,7 +53,7 @@ def test_rollout_in_the_gaps_between_jobs(rig, admin, tmp_path):
     write(tmp_path / "on-reboot", RESTART_SLURMD)
     body = """set -e; grep -q v2 lib/firmware
         [ -z "$(squeue -h -w $NODEWARD_HOST -t R,S)" ]
-        sinfo -Nho '%N %E' | grep -c nodeward- >>$W/out"""
+        sinfo -t drain,down -Nho '%N %E' | grep -c nodeward- >>$W/out"""
     options = [
         "--stage",
         tmp_path / "stage",
