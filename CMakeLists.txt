@@ -3,6 +3,8 @@ project(nodeward VERSION 0.3.0 LANGUAGES CXX)
 
 option(NODEWARD_WERROR "Treat warnings as errors" OFF)
 option(NODEWARD_TESTS "Build the tests and benchmarks" ON)
+option(NODEWARD_PORTABLE "Link in the C++ library and spdlog, so that the programs need only what RHEL ships" OFF)
+option(NODEWARD_ONLY_ELIM "Build only elim.disk, which needs no library but the headers of fmt, utfcpp and JSON" OFF)
 set(NODEWARD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -36,13 +38,12 @@ if(NODEWARD_SANITIZE)
   add_link_options(-fsanitize=${NODEWARD_SANITIZE})
 endif()
 
+if(NODEWARD_PORTABLE)
+  # The toolchain has the libraries that we call, but not those that they call.
+  add_link_options(-static-libstdc++ -static-libgcc -Wl,--allow-shlib-undefined)
+endif()
+
 find_package(nlohmann_json 3 REQUIRED)
-find_package(OpenSSL 1.1.1 REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(Threads REQUIRED)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # One folder is one library, made of all its sources but main.cpp.
 function(nodeward_library name)
@@ -57,11 +58,14 @@ endfunction()
 
 # Loading a shared library costs a launch, or a bsub, more than its own work does. This leaves only libc.
 # libm.a comes first, so that it gives only the two functions that from_chars needs. Some compilers also
-# call floor() and the like, which it cannot give to a dynamic program; those get libm.so.
+# call floor() and the like, which it cannot give to a dynamic program; those get libm.so. On POWER not even
+# those two can be linked so.
 function(nodeward_start_quickly program)
   if(NOT NODEWARD_SANITIZE)
-    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc
-      -Wl,-u,fegetround,-u,fesetround,-l:libm.a)
+    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+      target_link_options(${program} PRIVATE -Wl,-u,fegetround,-u,fesetround,-l:libm.a)
+    endif()
   endif()
 endfunction()
 
@@ -76,6 +80,17 @@ add_subdirectory(collectors)
 add_subdirectory(collectors/health)
 add_subdirectory(collectors/jobs)
 add_subdirectory(elim)
+if(NODEWARD_ONLY_ELIM)
+  return()
+endif()
+
+find_package(OpenSSL 1.1.1 REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+
 add_subdirectory(agent/cores/planner)
 add_subdirectory(agent/cores/bind)
 add_subdirectory(agent/cores/topology)

@@ -2,7 +2,8 @@
 #
 #   dnf builddep nodeward-*.src.rpm && rpmbuild --rebuild nodeward-*.src.rpm
 #
-# `./dev package` fills in the version, from CMakeLists.txt.
+# `./dev package` fills in the version, from CMakeLists.txt. `./dev package --el N` builds --with toolchain.
+%bcond_with toolchain
 Name:           nodeward
 Version:        0
 Release:        1%{?dist}
@@ -62,11 +63,12 @@ This is the package for a site that has a scheduler. It holds the manual.
 %setup -q
 
 %build
-%if 0%{?rhel} == 8
+%if 0%{?rhel} == 8 && %{without toolchain}
 . /opt/rh/gcc-toolset-12/enable
 %endif
 # The preset's own flags and no others: these are the programs that were tested, and ccache has their objects.
-%{__cmake} --preset release -DNODEWARD_TESTS=OFF -DCMAKE_CXX_FLAGS= -DCMAKE_EXE_LINKER_FLAGS=
+%{__cmake} --preset release -DNODEWARD_TESTS=OFF -DCMAKE_CXX_FLAGS= -DCMAKE_EXE_LINKER_FLAGS= \
+  %{?with_toolchain:-DCMAKE_TOOLCHAIN_FILE=packaging/toolchain.cmake}
 %{__cmake} --build build %{?_smp_mflags}
 
 %install

@@ -14,6 +14,7 @@ test_packages=(python3-pytest python3-pytest-xdist strace gdb procps:procps-ng f
   hwloc-nox:hwloc openmpi-bin:openmpi qemu-system-x86 busybox-static:busybox iproute2:iproute nftables openssl kmod)
 vm_packages=(python3-pytest python3-pytest-xdist qemu-system-x86 mmdebstrap e2fsprogs kmod lintian
   busybox-static:busybox xfsprogs dmsetup:device-mapper)
+portable_packages=(python3-pytest python3-pytest-xdist binutils qemu-user busybox-static:busybox)
 slurm_services=(slurmctld:slurm-slurmctld slurmd:slurm-slurmd munge)
 slurm_packages=(slurm-client:slurm iproute2:iproute)
 mpi_packages=(libopenmpi-dev:openmpi-devel mpich libmpich-dev:mpich-devel)
@@ -25,6 +26,7 @@ bench_packages=(python3 fio task-spooler time procps:procps-ng strace sysstat ut
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/nodeward
 
 say() { printf '== %s\n' "$*" >&2; }
+refuse() { printf './dev: %s\n' "$*" >&2 && exit 2; }
 
 need() {
   local entry missing=() as_root=()

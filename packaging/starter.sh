@@ -7,10 +7,15 @@ if [ "${NODEWARD_BOUND-}" = "$$ ${LSB_JOBID-}" ]; then
   unset NODEWARD_BOUND
 elif [ -n "${NODEWARD_AFFINITY-}${NODEWARD_CLAIM-}" ] || [ -s "${LSB_AFFINITY_HOSTFILE-}" ] ||
   case ${LSB_EFFECTIVE_RSRCREQ-} in *[Aa][Ff][Ff][Ii][Nn][Ii][Tt][Yy]*) ;; *) false ;; esac then
-  if nodeward_commands=$(PATH="${PATH:-/bin}:/usr/local/bin:/usr/bin" nodeward-bind --starter "$$" </dev/null); then
+  # For an installation that was moved, the JOB_STARTER puts this file's path into nodeward_starter.
+  if nodeward_commands=$(
+    PATH="${PATH:-/bin}:/usr/local/bin:/usr/bin${nodeward_starter:+:${nodeward_starter%/*}/../../bin}" \
+      nodeward-bind --starter "$$" </dev/null
+  ); then
     command eval "$nodeward_commands" || :
   else
     echo "nodeward: this job runs unbound, because nodeward-bind is missing or has failed on this host" >&2 || :
   fi
   unset nodeward_commands
 fi
+unset nodeward_starter

@@ -12,7 +12,9 @@ add_test(NAME unit COMMAND unit_tests)
 
 add_executable(probe support/probe.cpp)
 target_link_libraries(probe PRIVATE nodeward_base)
-target_link_options(probe PRIVATE -static-libstdc++ -static-libgcc)
+if(NOT NODEWARD_SANITIZE)
+  target_link_options(probe PRIVATE -static)  # it also runs in roots that have an older glibc
+endif()
 
 add_executable(hung_fuse support/hung_fuse.cpp)
 target_link_libraries(hung_fuse PRIVATE nodeward_base)

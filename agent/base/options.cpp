@@ -82,7 +82,12 @@ Result<Arguments> read_arguments(const Command& command, std::span<const std::st
   return arguments;
 }
 
-std::string_view version() { return NODEWARD_VERSION; }
+std::string_view version() {
+  // The mark stays in the file, where `setup` reads it without running the program.
+  static const char* const volatile marked = "@(#)nodeward " NODEWARD_VERSION;
+  const std::string_view text = marked;
+  return text.substr(text.find(' ') + 1);
+}
 
 std::optional<std::string> help_or_version(const Command& command, const Arguments& arguments) {
   if (arguments.has("version")) return formatted("{} {}\n", command.name, version());

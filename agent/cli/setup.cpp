@@ -7,6 +7,8 @@
 #include "agent/batch/lsf_commands/layout.hpp"
 #include "agent/cli/site_options.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/ops/site/program_file.hpp"
+#include "elim/supervisor.hpp"
 
 namespace nodeward::cli {
 namespace {
@@ -17,6 +19,7 @@ constexpr auto kSetupOptions = std::to_array<Option>({
     {"bind", 0, "QUEUES", "also bind the jobs of these queues, or of `all`: the JOB_STARTER and any esub"},
     {"health", 0, "", "also declare the index faults, and keep new jobs off a host that has any"},
     {"interval", 0, "SECONDS", "the indices' interval in lsf.shared, from 15 (default 60)"},
+    {"elim", 0, "FILE", "install this elim.disk, for the hosts that have its kind of processor"},
     {"remove", 0, "", "take out nodeward's lines and files, and keep all other edits"},
     {"backup-dir", 0, "DIR", "where to keep the old files (default: nodeward-backup beside lsf.conf)"},
     kConfOption,
@@ -34,6 +37,7 @@ Result<std::vector<std::string>> listed_words(const Arguments& arguments, std::s
 
 Result<setup::SetupOptions> read_setup_options(const Arguments& arguments) {
   setup::SetupOptions options{.bound_queues = NW_TRY(listed_words(arguments, "bind"))};
+  options.elim_file = arguments.last("elim").value_or("");
   options.avoids_sick_hosts = arguments.has("health");
   options.interval_seconds = NW_TRY(arguments.integer("interval", 15, 86400));
   const std::vector<std::string> asked = NW_TRY(listed_words(arguments, "indices"));
@@ -61,12 +65,20 @@ std::string describe_plan(const site::Installation& site, const setup::SetupPlan
 
 Result<Answer> set_up_lsf(const Arguments& arguments, const Environment& environment) {
   const bool removes = arguments.has("remove");
-  for (const char* option : {"bind", "indices", "health", "interval"}) {
+  for (const char* option : {"bind", "indices", "health", "interval", "elim"}) {
     if (removes && arguments.has(option))
       return fail("--remove takes out everything, so it does not go with --{}", option);
   }
   const setup::SetupOptions options = NW_TRY(read_setup_options(arguments));
-  const site::Installation site = NW_TRY(site::find_installation(NW_TRY(read_hints(arguments)), environment));
+  site::SiteHints hints = NW_TRY(read_hints(arguments));
+  if (arguments.has("elim")) {
+    const site::ProgramFile given = site::ProgramFile::of(NW_TRY(read_file(options.elim_file, 64 * kMiB)));
+    if (given.release.empty() || !elim::is_nodeward(options.elim_file))
+      return fail("{} is not a whole elim.disk of release 0.3.0 or later; if it is a tarball, unpack it",
+                  printable(options.elim_file));
+    hints.processor = given.processor;
+  }
+  const site::Installation site = NW_TRY(site::find_installation(hints, environment));
   // /etc/lsf.conf is usually a link into the site's own tree.
   const std::string beside_conf = directory_name(real_path(site.conf.path).value_or(site.conf.path));
   const std::string all_backups =

@@ -34,6 +34,9 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	*--interval* _SECONDS_
 		The interval of our rows in lsf.shared, from 15. New rows get 60.
 
+	*--elim* _FILE_
+		Install this elim.disk, in the LSF_SERVERDIR of its kind of processor. Only so is a newer ELIM replaced.
+
 	*--remove*
 		Take out nodeward's lines and files, and keep all other edits. This too acts only with *--apply*.
 

@@ -18,15 +18,22 @@ import time
 from pathlib import Path
 
 import pytest
-from guest import CACHE
+from guest import CACHE, copy_modules, kernel, pack
 from harness import CHECKOUT, run, write
 
 RECIPE = Path(__file__).with_suffix(".sh")
 MOST_BOOTS = 4
+MODULES = "virtio_pci virtio_blk virtio_console virtio_scsi sd_mod dm-mod loop".split()
+INIT = """#!/bin/busybox sh
+busybox mkdir -p /dev /new; busybox mount -t devtmpfs dev /dev
+for module in /modules/*; do busybox insmod "$module"; done
+busybox mount -t ext4 /dev/vda /new; busybox mount -t ext4 -o ro /dev/vdb /new/job
+exec busybox switch_root /new /sbin/init
+"""
 
 
 def image():
-    """The directory with the guest's kernel and root disk, built once for each version of the recipe."""
+    """The directory with the guest's root disk, built once for each version of the recipe."""
     home = CACHE / f"guest-{hashlib.sha256(RECIPE.read_bytes()).hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "guest.lock", "w") as lock:
@@ -46,10 +53,10 @@ def image():
         return work.rename(home)
 
 
-def machine(home, cpus):
+def machine(cpus):
     half = cpus // 2
     return f"""-M q35 -accel tcg,thread=multi -cpu Nehalem -nodefaults -display none -nic none -no-reboot
-        -kernel {home}/vmlinuz -initrd {home}/initrd -serial file:console -m 1G
+        -kernel {next(kernel().glob("boot/vmlinuz*"))} -initrd initrd -serial file:console -m 1G
         -smp {cpus},sockets=2,cores={half},threads=1
         -object memory-backend-ram,id=m0,size=512M -numa node,nodeid=0,cpus=0-{half - 1},memdev=m0
         -object memory-backend-ram,id=m1,size=512M -numa node,nodeid=1,cpus={half}-{cpus - 1},memdev=m1
@@ -102,7 +109,9 @@ def boot(work, script, files=(), cpus=2, seconds=600):
     run("mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0", work / "scratch.img", "32M")
 
     options = "console=ttyS0 quiet panic=-1 mitigations=off numa_balancing=disable cryptomgr.notests"
-    argv = ["qemu-system-x86_64", *machine(home, cpus), "-append", options]
+    argv = ["qemu-system-x86_64", *machine(cpus), "-append", options]
+    copy_modules(kernel(), MODULES, work / "early")
+    pack(work / "early", INIT)
     run("cp", "--sparse=always", home / "root.img", work)
     deadline = time.monotonic() + seconds
     try:

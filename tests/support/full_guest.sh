@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the full guest in the current directory: vmlinuz, initrd and root.img. Needs root on Debian 12.
+# Builds the full guest's disk in the current directory, as root.img. Needs root on Debian 12.
 set -euo pipefail
 
 packages=systemd,systemd-sysv,dbus,udev,kmod,procps,util-linux,fio,dmsetup
@@ -10,29 +10,7 @@ sources=/etc/apt/sources.list.d/debian.sources
 mmdebstrap --quiet --variant=essential --include=$packages --dpkgopt=force-unsafe-io \
   --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' bookworm root - <$sources
 
-apt-get download -qq busybox-static "$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {print $2}')"
-dpkg-deb -x linux-image*.deb kernel
-dpkg-deb -x busybox*.deb busybox
-version=$(ls kernel/lib/modules)
-depmod -b kernel "$version"
-cp "kernel/boot/vmlinuz-$version" vmlinuz
-
-mkdir -p early/{dev,new} root/job
-cp busybox/bin/busybox early/
-{
-  echo '#!/busybox sh'
-  echo '/busybox mount -t devtmpfs dev /dev'
-  modprobe -d kernel -S "$version" -a --show-depends virtio_pci virtio_blk virtio_console virtio_scsi sd_mod dm-mod |
-    awk '!seen[$2]++ {print $2}' | while read -r module; do
-    cp "$module" early/
-    echo "/busybox insmod /${module##*/}"
-  done
-  echo '/busybox mount -t ext4 /dev/vda /new'
-  echo '/busybox mount -t ext4 -o ro /dev/vdb /new/job'
-  echo 'exec /busybox switch_root /new /sbin/init'
-} >early/init
-chmod +x early/init
-(cd early && find . | ./busybox cpio -o -H newc) >initrd
+mkdir root/job
 
 cat >root/run-job <<'END'
 #!/bin/bash
@@ -73,4 +51,4 @@ echo '127.0.0.1 localhost node' >root/etc/hosts
 tr -d - </proc/sys/kernel/random/uuid >root/etc/machine-id
 touch root/{etc,var}/.updated
 mke2fs -q -t ext4 -E lazy_itable_init=0 -d root root.img 1G
-rm -r root early kernel busybox ./*.deb
+rm -r root

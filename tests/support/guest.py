@@ -21,24 +21,35 @@ poweroff -f
 """
 
 
-def kernel(series):
-    """A directory with Debian's cloud kernel, such as 6.1: fetched once and unpacked, never installed.
+# $0 is the series, $1 the flavour and $2 the directory to make. Debian 11 has the old kernel.
+FETCH_KERNEL = """set -e; work=$(mktemp -d -p "${2%/*}"); trap 'rm -r "$work"' EXIT; cd "$work"
+if [ "$0" = 5.10 ]; then
+  mkdir lists
+  echo "deb $(apt-get indextargets --format '$(REPO_URI)' | grep -m1 '/debian/$') bullseye main" >old.list
+  echo "Dir::Etc::SourceList \\"$work/old.list\\"; Dir::Etc::SourceParts \\"-\\";" >apt.conf
+  echo "Dir::State::Lists \\"$work/lists\\"; Dir::Cache \\"$work\\";" >>apt.conf
+  export APT_CONFIG=$work/apt.conf; apt-get update -qq
+fi
+names=$(apt-cache search --names-only "^linux-image-$0[.][0-9][-+.0-9]*(deb[0-9]+)?-$1$")
+apt-get download "$(echo "$names" | cut -d' ' -f1 | sort -V | tail -1)"
+dpkg-deb -x ./*.deb new; [ -d new/lib ] || ln -s usr/lib new/lib
+depmod -b new "$(ls new/lib/modules)"; mv -T new "$2" || [ -d "$2" ]
+"""
 
-    NODEWARD_KERNEL may name another directory that has boot/vmlinuz* and lib/modules.
-    """
-    home = Path(os.environ.get("NODEWARD_KERNEL") or CACHE / f"linux-{series}")
+
+def kernel(series="6.1", flavour="cloud-amd64"):
+    """A directory with one of Debian's kernels: fetched once and unpacked, never installed."""
+    series = os.environ.get("NODEWARD_LINUX", series) if series == "6.1" else series
+    home = CACHE / f"linux-{series}-{flavour}"
     if home.exists():
         return home
     CACHE.mkdir(parents=True, exist_ok=True)
-    script = f"""set -e; work=$(mktemp -d -p '{CACHE}'); trap 'rm -r "$work"' EXIT; cd "$work"
-        names=$(apt-cache search --names-only '^linux-image-{series}[.][0-9].*-cloud-amd64$')
-        apt-get download "$(echo "$names" | cut -d' ' -f1 | sort -V | tail -1)"
-        dpkg-deb -x ./*.deb new; [ -d new/lib ] || ln -s usr/lib new/lib
-        depmod -b new "$(ls new/lib/modules)"; mv -T new '{home}' || [ -d '{home}' ]"""
-    fetched = subprocess.run(["sh", "-c", script], capture_output=True, text=True)
+    fetched = subprocess.run(
+        ["sh", "-c", FETCH_KERNEL, series, flavour, home], capture_output=True, text=True
+    )
     if fetched.returncode != 0:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            f"no kernel for the guest; run apt-get update, or set NODEWARD_KERNEL: {fetched.stderr}"
+            f"no kernel for the guest; run apt-get update: {fetched.stderr}"
         )
     return home
 
@@ -53,25 +64,31 @@ def copy_modules(home, names, tree):
             write(tree / f"modules/{number:03}.ko", module.read())
 
 
-def boot(work, script, programs, more_hardware="", series="6.1", modules=()):
+def pack(tree, init):
+    """Makes `initrd` beside the tree."""
+    write(tree / "bin/busybox", Path(shutil.which("busybox")).read_bytes(), 0o755)
+    write(tree / "init", init, 0o755)
+    run("sh", "-c", "find . | bin/busybox cpio -o -H newc >../initrd", cwd=tree)
+
+
+def boot(work, script, programs, more_hardware="", linux=None, modules=()):
     """Runs the shell script in the guest, with `programs` on its PATH, and returns what it printed.
 
     `more_hardware` is options for QEMU.
     """
     if os.uname().machine != "x86_64":
         pytest.skip("the guest runs this machine's programs, and it is an x86-64")
-    tree = work / "tree"
+    tree, linux = work / "tree", linux or kernel()
     for name in "bin dev proc sys run tmp".split():
         (tree / name).mkdir(parents=True)
-    for program in [shutil.which("busybox"), *programs]:
+    for program in programs:
         shutil.copy(program, tree / "bin")
     for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *programs, status=None).stdout)):
         write(tree / library[1:], Path(library).read_bytes(), 0o755)
     if modules:
-        copy_modules(kernel(series), modules, tree)
-    write(tree / "init", INIT, 0o755)
+        copy_modules(linux, modules, tree)
     shutil.copy(script, tree / "job.sh")
-    run("sh", "-c", "find . | bin/busybox cpio -o -H newc >../initrd", cwd=tree)
+    pack(tree, INIT)
 
     # Only a named Intel CPU keeps the threads. The NVMe subsystem makes Linux use a hidden multipath device.
     machine = """-M q35 -accel tcg,thread=multi -cpu Nehalem -nodefaults -display none -nic none -no-reboot
@@ -88,7 +105,7 @@ def boot(work, script, programs, more_hardware="", series="6.1", modules=()):
         *machine.split(),
         *more_hardware.split(),
         "-kernel",
-        next(kernel(series).glob("boot/vmlinuz*")),
+        next(linux.glob("boot/vmlinuz*")),
         "-append",
         options,
     ]

@@ -67,6 +67,11 @@ int main(int argc, char** argv) {
     return nodeward::run_without({SYS_set_mempolicy, SYS_get_mempolicy}, EPERM, argv + 2);
   if (mode == "old" && argc > 2)
     return nodeward::run_without({SYS_pidfd_open, SYS_pidfd_open}, ENOSYS, argv + 2);
+  if (mode == "move" && argc > 2) {  // that process's pages, from NUMA node 0 to node 1
+    const std::array<unsigned long, 2> nodes{1, 2};
+    const int pid = nodeward::parse_integer<int>(argv[2]).value_or(-1);
+    return ::syscall(SYS_migrate_pages, pid, 3, nodes.data(), &nodes[1]) < 0 ? 1 : 0;
+  }
   if (!nodeward::print(nodeward::report())) return 1;
   if (mode != "hold") return 0;
   for (int fd = 0; fd < 1024; ++fd) ::close(fd);

@@ -1,8 +1,10 @@
 """A made-up LSF installation on disk, and nodeward installed beside it."""
 
 import os
+import re
 import shutil
 import stat
+import struct
 
 from harness import BIN, CHECKOUT, run, write
 
@@ -53,6 +55,14 @@ def starter_line(script):
     return f"if test -r {script}; then command . {script}; fi;"
 
 
+def elim_like(release=None, machine=None):
+    """Our ELIM's bytes, as of another release or with another processor's number in the ELF header."""
+    image = (BIN / "elim.disk").read_bytes()
+    if release:
+        image = re.sub(rb"(?<=@\(#\)nodeward )[\d.]+", release.encode(), image)
+    return image[:18] + struct.pack("<H", machine) + image[20:] if machine else image
+
+
 def install(prefix):
     """Our files where a package puts them. Returns the `nodeward` program."""
     for place, sources in {
@@ -67,6 +77,8 @@ def install(prefix):
         (prefix / place).mkdir(parents=True)
         for source in sources:
             shutil.copy(source, prefix / place)
+    starter = prefix / "libexec/nodeward/starter.sh"
+    starter.write_text(starter.read_text().replace("/usr/local/", f"{prefix}/"))
     return prefix / "bin/nodeward"
 
 

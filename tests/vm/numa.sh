@@ -58,8 +58,9 @@ step audit
 hold nodeward-bind -R 'affinity[core:membind=localonly]'
 nodeward audit
 echo 0-7 >/sys/fs/cgroup/job/cpuset.cpus
-echo "$holder" >/sys/fs/cgroup/job/cgroup.procs # its pages move to the cpuset's node
-until nodeward audit | grep ^memory; do sleep 0.1; done
+echo "$holder" >/sys/fs/cgroup/job/cgroup.procs
+probe move "$holder" # from Linux 5.15 on, the cpuset has done that
+nodeward audit | grep ^memory
 release
 
 step hot-plug

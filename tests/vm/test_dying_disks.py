@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from guest import assert_lines, boot, steps_of
+from guest import assert_lines, boot, kernel, steps_of
 from harness import BIN, ELIM, NODEWARD, run
 
 pytestmark = pytest.mark.vm
@@ -33,7 +33,7 @@ def make_disks(work):
 def test_dying_disks(tmp_path, series):
     programs = [NODEWARD, ELIM, BIN / "hung_fuse", shutil.which("dmsetup", path="/usr/sbin:/sbin")]
     script, hardware = Path(__file__).with_name("dying_disks.sh"), " ".join(make_disks(tmp_path))
-    output = boot(tmp_path, script, programs, hardware, series, MODULES.split())
+    output = boot(tmp_path, script, programs, hardware, kernel(series), MODULES.split())
     print(output)
     steps = steps_of(output)
     assert_lines(steps["heavy-load"], [".* is sound, .*"])

@@ -3,15 +3,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
+#include "agent/base/json.hpp"
 #include "agent/base/result.hpp"
 
 namespace nodeward::protocol {
-
-using Json = nlohmann::json;
 
 // Refuses a text that is nested very deeply, or has millions of values.
 Result<Json> parse_json(std::string_view text);

@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include "agent/base/files.hpp"
+#include "agent/base/options.hpp"
 #include "agent/base/text.hpp"
 #include "agent/lsf/config/load.hpp"
 #include "agent/ops/doctor/doctor.hpp"
 #include "agent/ops/site/index_rows.hpp"
 #include "agent/ops/site/job_starter.hpp"
+#include "agent/ops/site/program_file.hpp"
 #include "agent/ops/site/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
@@ -54,10 +56,16 @@ void examine_own_elim(const CheckedNode& node, const site::Installation& site, c
   }
   if (::access(path.c_str(), X_OK) != 0)
     return report.fault(printable(path) + " is not executable", kRunSetup);
-  const Result<std::string> installed = find_own_file("elim.disk");
-  if (installed && read_file(*installed, 64 * kMiB).value_or("") != read_file(path, 64 * kMiB).value_or("")) {
-    report.doubt(formatted("{} is another build than {}", printable(path), printable(*installed)),
-                 formatted("{}, on the host with the newer one", kRunSetup));
+  const site::ProgramFile shared = site::ProgramFile::read(path);
+  if (const std::string lim = site::ProgramFile::read(directory_name(path) + "/lim").processor;
+      !lim.empty() && lim != shared.processor) {
+    report.fault(formatted("{} is for {}, and its LIM is for {}", printable(path), shared.processor, lim),
+                 kRunSetup);
+  } else if (shared.release != version()) {
+    report.doubt(
+        formatted("{} is of {}, and this is {}", printable(path),
+                  shared.release.empty() ? "an older release" : "release " + shared.release, version()),
+        formatted("{}, on a host with the newer one", kRunSetup));
   }
   if (const auto line = find_elim_arguments(site); line && site::are_foreign_arguments(*line))
     report.doubt(line->mistake("the LIM gives these only to nodeward's ELIM, which ignores them").message,

@@ -12,7 +12,9 @@ Result<std::string> own_starter() {
   const std::string path = NW_TRY(find_own_file("starter.sh"));
   if (shell_word(path) != path || contains(path, '%') || contains(path, '='))
     return fail("{} cannot stand in a JOB_STARTER; install nodeward under a plainer path", quote(path));
-  return site::starter_text(path);
+  const std::string programs = resolve_path(directory_name(path), "../../bin");
+  const bool knows_programs = NW_TRY(read_file(path)).find(":" + programs + ":") != std::string::npos;
+  return site::starter_text(path, knows_programs ? site::TellsPlace::no : site::TellsPlace::yes);
 }
 
 // True if it replaced one.

@@ -5,6 +5,7 @@
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
 #include "agent/ops/setup/setup.hpp"
+#include "agent/ops/site/program_file.hpp"
 #include "agent/ops/site/site_programs.hpp"
 #include "elim/supervisor.hpp"
 
@@ -44,14 +45,35 @@ Result<> check_it_would_run(const Planning& planning, const std::string& path) {
                  : fail("{}; give it to root, and let nobody else write to it", trusted.error().message);
 }
 
-// LSF keeps a directory for each kind of processor.
-Result<> check_processor(const std::string& ours, const std::string& server_directory) {
-  constexpr std::size_t kMachineField = 18;  // of an ELF header
-  const std::string lim = read_file(server_directory + "/lim", 256 * kMiB).value_or("");
-  if (!lim.starts_with("\177ELF") || lim.size() < kMachineField + 2 ||
-      lim.substr(kMachineField, 2) == ours.substr(kMachineField, 2))
-    return Ok{};
-  return fail("{} is for another kind of processor; run this on such a host", printable(server_directory));
+std::string how_to_serve(const std::string& processor) {
+  return formatted("give --elim FILE, with an elim.disk that is built for {}", processor);
+}
+
+// Each host that starts a program of this directory must be able to run ours too.
+Result<> check_processor(const site::ProgramFile& ours, const std::string& server_directory) {
+  for (const char* name : {"lim", "res", "sbatchd"}) {
+    const std::string path = formatted("{}/{}", server_directory, name);
+    const std::string theirs = site::ProgramFile::read(path).processor;
+    if (!theirs.empty() && theirs != ours.processor)
+      return fail("{} is for another kind of processor, so its hosts could not run our ELIM for {}; {}",
+                  printable(server_directory), ours.processor, how_to_serve(theirs));
+    if (read_file(path).value_or("").starts_with("#!") && read_file(path)->find("uname") != std::string::npos)
+      return fail(
+          "{} is a script that chooses by `uname`, so hosts with other processors may share this directory; "
+          "give --serverdir with the directory of the real program",
+          printable(path));
+  }
+  return Ok{};
+}
+
+void note_other_platforms(Planning& planning, const site::ProgramFile& ours) {
+  for (const std::string& other : planning.site.other_server_directories) {
+    if (site::ProgramFile::read(other + "/elim.disk").release == ours.release) continue;
+    const std::string theirs = site::ProgramFile::read(other + "/lim").processor;
+    planning.plan.notes.push_back(formatted(
+        "Hosts that use {0} do not have this release of the ELIM. Run this again with --serverdir {0}{1}.",
+        printable(other), theirs.empty() || theirs == ours.processor ? "" : ", and " + how_to_serve(theirs)));
+  }
 }
 
 void note_rivalry(Planning& planning, const SetupOptions& options, const std::string& now,
@@ -124,17 +146,22 @@ void review_dormant(Planning& planning, const std::vector<std::string>& siblings
 }  // namespace
 
 Result<> plan_elim(Planning& planning, const SetupOptions& options) {
-  const std::string ours = NW_TRY(read_file(NW_TRY(find_own_file("elim.disk")), 64 * kMiB));
+  const std::string source =
+      options.elim_file.empty() ? NW_TRY(find_own_file("elim.disk")) : options.elim_file;
+  const std::string bytes = NW_TRY(read_file(source, 64 * kMiB));
+  const site::ProgramFile ours = site::ProgramFile::of(bytes);
   const std::string path =
       formatted("{}/{}", planning.server_directory, facts_of(planning.scheduler).elim_name);
   const std::vector<std::string> siblings = elim::find_siblings(planning.server_directory);
   const bool is_installed = elim::is_nodeward(path);
   NW_TRY(check_processor(ours, planning.server_directory));
-  for (const std::string& other : planning.site.other_server_directories) {
-    if (!elim::is_nodeward(other + "/elim.disk"))
-      planning.plan.notes.push_back(
-          formatted("Hosts that use {} need this run on one of them too.", printable(other)));
-  }
+  note_other_platforms(planning, ours);
+  const site::ProgramFile present = is_installed ? site::ProgramFile::read(path) : site::ProgramFile{};
+  if (elim::version_number(present.release) > elim::version_number(ours.release) && options.elim_file.empty())
+    return fail(
+        "{} is of release {}, and this host has only {}. Upgrade nodeward here; or, to go back, give --elim "
+        "{}",
+        printable(path), present.release, ours.release, printable(source));
   std::string arguments;
   if (const auto line = find_elim_arguments(planning.site);
       line && (!is_installed || site::are_foreign_arguments(*line)))
@@ -153,10 +180,13 @@ Result<> plan_elim(Planning& planning, const SetupOptions& options) {
     if (sibling != path && !site::is_leftover(base_name(sibling)))
       note_rivalry(planning, options, sibling, sibling);
   }
-  if (is_installed && ::access(path.c_str(), X_OK) == 0 && read_file(path, 64 * kMiB).value_or("") == ours)
-    return Ok{};
+  // Hosts with RHEL 8 and 9 have different builds of one release, and must not take turns to install theirs.
+  const bool is_current = options.elim_file.empty()
+                              ? present.release == ours.release && present.processor == ours.processor
+                              : read_file(path, 64 * kMiB).value_or("") == bytes;
+  if (is_current && ::access(path.c_str(), X_OK) == 0) return Ok{};
   planning.plan.changes.push_back(
-      {Change::Kind::program, path, ours,
+      {Change::Kind::program, path, bytes,
        formatted("{} nodeward's ELIM as {}\n", is_installed ? "update" : "install", printable(path))});
   return Ok{};
 }

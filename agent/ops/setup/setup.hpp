@@ -18,6 +18,7 @@ struct SetupOptions {
   std::vector<std::string> bound_queues;  // names, or "all"
   bool avoids_sick_hosts = false;
   std::optional<int> interval_seconds;
+  std::string elim_file;  // empty: the one that is installed with this program
 };
 
 struct SetupPlan {

@@ -11,6 +11,7 @@
 #include "agent/lsf/syntax/host_pattern.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/site/lsf_reading.hpp"
+#include "agent/ops/site/program_file.hpp"
 
 namespace nodeward::site {
 namespace {
@@ -98,8 +99,12 @@ Result<std::string> find_server_directory(const SiteHints& hints, const syntax::
   if (directory.empty()) {
     utsname names{};
     ::uname(&names);
-    std::erase_if(found,
-                  [&](const std::string& each) { return !directory_name(each).ends_with(names.machine); });
+    const std::string wanted = hints.processor.empty() ? names.machine : hints.processor;
+    // IBM's name for a platform need not be the kernel's: aarch64 is armv8.
+    std::erase_if(found, [&](const std::string& each) {
+      const std::string processor = ProgramFile::read(each + "/lim").processor;
+      return processor.empty() ? !directory_name(each).ends_with(wanted) : processor != wanted;
+    });
     directory = found.size() == 1 ? found.front() : environment.get("LSF_SERVERDIR");
     if (!found.empty() && !contains(found, directory))
       return fail("LSF_SERVERDIR could be {}; choose with --serverdir", printable(join(found, " or ")));

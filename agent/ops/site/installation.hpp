@@ -24,6 +24,7 @@ struct SiteHints {
   std::string server_directory;
   std::string cluster;
   std::optional<SchedulerKind> scheduler;
+  std::string processor;  // of the hosts whose LSF_SERVERDIR is sought; by default, this host's
 };
 
 // As the site's scheduler reads it. Each of its sections has an End.

@@ -7,8 +7,12 @@
 namespace nodeward::site {
 
 // `command` keeps a file that cannot be read after all from ending the shell.
-std::string starter_text(std::string_view script) {
-  return formatted("if test -r {0}; then command . {0}; fi;", script);
+// `for` sets a variable without an `=`, which LSF would misread.
+std::string starter_text(std::string_view script, TellsPlace tells) {
+  return tells == TellsPlace::yes
+             ? formatted("if test -r {0}; then for nodeward_starter in {0}; do command . {0}; done; fi;",
+                         script)
+             : formatted("if test -r {0}; then command . {0}; fi;", script);
 }
 
 std::string OurStarter::without_ours() const { return std::string{trim(formatted("{} {}", before, after))}; }
@@ -36,6 +40,7 @@ std::optional<OurStarter> find_our_starter(std::string_view value) {
     if (word.ends_with("/nodeward/starter.sh;")) {
       const std::string script{word.substr(0, word.size() - 1)};
       auto current = found(Form::current, script, starter_text(script));
+      if (!current) current = found(Form::current, script, starter_text(script, TellsPlace::yes));
       return current ? current : found(Form::sourced, script, formatted(". {}", word));
     }
     if (word.ends_with("/nodeward-bind")) {

@@ -12,7 +12,11 @@ namespace nodeward::site {
 
 // LSF joins the starter and the job's command as text, and a shell reads the result. This text is a whole
 // command of its own, so the job's command keeps its meaning; and it does nothing where `script` is missing.
-std::string starter_text(std::string_view script);
+//
+// A shell cannot tell a script where that script lies. One from a tarball must be told, to find
+// nodeward-bind.
+enum class TellsPlace : bool { no, yes };
+std::string starter_text(std::string_view script, TellsPlace tells = TellsPlace::no);
 
 struct OurStarter {
   enum class Form {

@@ -63,14 +63,23 @@ class Newcomer(Sandbox):
         return self.run("bash", "-c", f"exec 2>&1; {command}", cwd="/run/checkout", status=status).stdout
 
 
-@pytest.mark.vm
-@pytest.mark.parametrize("pages", ["README.md", "docs/setup.md docs/diagnosis.md", "docs/quickstart.zh.md"])
+@pytest.mark.parametrize(
+    "pages",
+    [
+        pytest.param("README.md", marks=pytest.mark.portable),
+        pytest.param("docs/quickstart.zh.md", marks=pytest.mark.portable),
+        pytest.param("docs/setup.md docs/diagnosis.md", marks=pytest.mark.vm),
+    ],
+)
 def test_a_newcomers_session(pages):
-    if not list(BIN.parent.glob("*.deb")):
-        pytest.skip("there are no .debs; ./dev package makes them, on Debian")
+    if not list(BIN.parent.glob("*.deb" if "setup" in pages else "*.el8.*.rpm")):
+        pytest.skip("the packages that these pages install have not been made")
     try:
         with Newcomer() as root:
             for command, shown in [example for page in pages.split() for example in examples(page)]:
+                if command.startswith("./dev"):
+                    continue  # it has made the packages
+                command = command.replace("dnf install", "rpm --dbpath /tmp/rpm --install --nodeps")
                 if command.startswith("lsload"):
                     wait_until(lambda: re.fullmatch(pattern_of(shown), root.types(command)))
                     continue

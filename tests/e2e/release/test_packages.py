@@ -12,6 +12,7 @@ from harness import NODEWARD, run, unshare, write
 pytestmark = pytest.mark.vm
 needs_debian = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="only Debian makes the .debs")
 
+DIST = "debian" if shutil.which("dpkg-deb") else "*"
 SETTINGS = {"nodeward-elim": ["/etc/nodeward/nodeward.conf"], "nodeward-cli": ["/etc/default/nodeward"]}
 NEEDS = {
     "nodeward-elim": set(),
@@ -31,7 +32,7 @@ def deb(name):
 
 
 def rpm(name):
-    (path,) = packages(f"{name.removeprefix('nodeward')}-{version()}-*.{os.uname().machine}.rpm")
+    (path,) = packages(f"{name.removeprefix('nodeward')}-{version()}-1.{DIST}.{os.uname().machine}.rpm")
     return path
 
 
@@ -40,7 +41,7 @@ def ask_rpm(work, package, *question):
 
 
 def test_the_tarball_holds_only_a_static_elim(tmp_path):
-    with tarfile.open(*packages(f"-elim-{version()}-*.tar.gz")) as archive:
+    with tarfile.open(*packages(f"-elim-{version()}-{os.uname().machine}.tar.gz")) as archive:
         assert [(each.name, each.mode, each.uid) for each in archive] == [("elim.disk", 0o755, 0)]
         image = archive.extractfile("elim.disk").read()
     write(tmp_path / "elim.disk", image, 0o755)

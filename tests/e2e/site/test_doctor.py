@@ -10,7 +10,7 @@ import pytest
 from harness import ELIM, NOBODY, NODEWARD, needs_root, run, unshare, wait_until, write
 from lim import Lim, ibm_lim_env
 from roots import Root, stats
-from sites import CLUSTER, Site, starter_line
+from sites import CLUSTER, Site, elim_like, starter_line
 from tasks import PROBE
 
 
@@ -78,8 +78,8 @@ def test_an_elim_that_is_missing_misnamed_or_old(tmp_path):
     node = Node(tmp_path, "volclava")
     (node.servers / "elim").rename(node.servers / "elim.disk")
     node.mend("elim", node.finding("elim", "fault", f"volclava starts {node.servers}/elim, which is missing"))
-    write(node.servers / "elim", ELIM.read_bytes() + b"older", 0o755)
-    node.finding("elim", "doubt", "another build")
+    write(node.servers / "elim", elim_like("0.2.9"), 0o755)
+    node.finding("elim", "doubt", "is of release 0.2.9")
     node.apply()
     write(node.servers / "elim.lic", "", 0o777)
     node.finding("elim", "fault", "will not run")

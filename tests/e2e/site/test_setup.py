@@ -7,7 +7,7 @@ import socket
 import pytest
 from harness import ELIM, NOBODY, needs_root, run, unshare, write
 from lim import Lim, open_lim_env
-from sites import CLUSTER, QUEUES, SHARED, Site, install, starter_line
+from sites import CLUSTER, QUEUES, SHARED, Site, elim_like, install, starter_line
 
 DECLARED = """\
    diskut     Numeric 60       Y           (busy % of the busiest disk)
@@ -182,10 +182,37 @@ def test_rows_do_not_go_where_volclava_would_not_read_them(volclava, note):
     assert "Nothing to change" in volclava.setup().stdout
 
 
-def test_other_platforms_are_named_and_get_no_foreign_program(ibm, tmp_path):
-    other = write(ibm.top / "10.1/linux-other/etc/lim", ELIM.read_bytes()[:18] + b"\x02\x00").parent
-    assert f"Hosts that use {other} need this run" in ibm.setup().stdout
+def test_one_tree_for_two_processors(ibm, tmp_path):
+    foreign = elim_like(machine=21 if os.uname().machine != "ppc64le" else 62)
+    other = write(ibm.top / "10.1/linux-other/etc/lim", foreign[:64]).parent
+    write(other / "melim", "", 0o755)
+    assert f"Run this again with --serverdir {other}, and give --elim FILE" in ibm.apply().stdout
     refuses(ibm, "--serverdir", other, saying="another kind of processor")
+    given = write(tmp_path / "elim.disk", foreign)
+    assert "Note" not in ibm.apply("--elim", given).stdout
+    assert (other / "elim.disk").read_bytes() == foreign
+    assert (ibm.servers / "elim.disk").read_bytes() == ELIM.read_bytes()
+    refuses(ibm, "--elim", write(tmp_path / "cut", foreign[:-100]), saying="not a whole elim.disk")
+    refuses(ibm, "--elim", ibm.program, saying="not a whole elim.disk")
+
+
+def test_a_directory_that_several_processors_share_gets_no_program(volclava):
+    write(volclava.servers / "lim", '#!/bin/sh\n# volclava\nexec "$0.$(uname -m)"\n', 0o755)
+    refuses(volclava, saying="chooses by `uname`")
+
+
+def test_a_newer_elim_stays_and_another_build_is_no_change(ibm):
+    ibm.apply()
+    write(ibm.servers / "elim.disk", ELIM.read_bytes() + b"another build", 0o755)
+    assert "Nothing to change" in ibm.apply().stdout
+    write(ibm.servers / "elim.disk", ELIM.read_bytes()[:-100], 0o755)
+    assert "update nodeward's ELIM" in ibm.apply().stdout
+    write(ibm.servers / "elim.disk", elim_like("9.0.0"), 0o755)
+    refuses(ibm, saying="is of release 9.0.0, and this host has only")
+    assert "update nodeward's ELIM" in ibm.apply("--elim", ELIM).stdout
+
+
+def test_an_ambiguous_platform(ibm, tmp_path):
     write(ibm.top / f"10.1/older-{os.uname().machine}/etc/lim", "")
     done = ibm.setup("--conf", ibm.conf, env={"LSF_SERVERDIR": tmp_path}, status=2)
     assert "choose with --serverdir" in done.stderr
@@ -221,7 +248,7 @@ def test_more_indices_and_an_upgrade(ibm):
     done = ibm.apply("--indices", "scratchfree,diskq")
     assert re.search(r"scratchfree +Numeric 60 +N ", ibm.shared.read_text())
     assert ibm.shared.read_text().count("diskut") == 1 and "nodeward's ELIM" not in done.stdout
-    write(ibm.servers / "elim.disk", ELIM.read_bytes() + b"older", 0o755)
+    write(ibm.servers / "elim.disk", elim_like("0.2.9"), 0o755)
     assert ibm.apply().stdout.endswith("administrator:\n  lsadmin limrestart all\n")
     assert [path.name for path in ibm.servers.glob("*elim*") if path.name != "melim"] == ["elim.disk"]
     assert (ibm.servers / "elim.disk").read_bytes() == ELIM.read_bytes()
