@@ -33,6 +33,12 @@ class Cadence {
   // The earliest time for a sample that cannot wait for its turn.
   [[nodiscard]] TimePoint next_early_sample() const { return std::min(quiet_until_, next_sample_); }
 
+  // For new settings. Their first line comes as soon as there are rates, and as the LIM allows.
+  void restart(Duration interval, TimePoint now) {
+    interval_ = interval;
+    next_sample_ = quiet_until_ = std::max(quiet_until_, now + first_interval(interval));
+  }
+
   void on_printed(bool sampled, TimePoint now) {
     quiet_until_ = now + min_gap_;
     if (sampled) {

@@ -81,11 +81,13 @@ std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std:
                     std::span<const health::Finding> faults, Duration elapsed) {
   TextTable settings{"ll"};
   settings.add({"host:", plan.host});
-  settings.add({"settings:", plan.config.paths.empty() ? "the defaults" : join(plan.config.paths, ", ")});
+  settings.add({"settings:",
+                plan.config.files.paths().empty() ? "the defaults" : join(plan.config.files.paths(), ", ")});
   settings.add({"interval:", formatted("{:g} s ({})", to_seconds(plan.interval), plan.interval_source)});
   settings.add({"measured:", elapsed > Duration::zero() ? formatted("over {:.2f} s", to_seconds(elapsed))
                                                         : "nothing: the clock did not advance"});
-  for (const health::Finding& fault : faults) settings.add({"fault:", fault.text()});
+  for (const health::Finding& fault : faults)
+    settings.add({fault.is_warning ? "warning:" : "fault:", fault.text()});
   for (const std::string& rule : disks.unmatched_rules()) settings.add({"no match:", rule});
 
   TextTable devices{"lllrrrrl"};

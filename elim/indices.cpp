@@ -31,6 +31,13 @@ Reading count_faults(const Sources& sources) {
                          : std::optional{static_cast<double>(count)});
 }
 
+Reading list_failing(const Sources& sources) {
+  if (sources.health == nullptr) return Reading::absent();
+  const std::vector<health::Finding> faults = sources.health->faults();
+  return Reading::of(failing_bits(faults.empty() ? sources.health->warnings() : faults));
+}
+
+Reading read_mark(const Sources& sources) { return Reading::of(sources.collectors.settings().mark.number()); }
 Reading read_version(const Sources& /*sources*/) { return Reading::of(version_number(version())); }
 Reading read_clock(const Sources& /*sources*/) { return Reading::of(clock_minute(std::time(nullptr))); }
 
@@ -59,6 +66,8 @@ constexpr auto kIndices = std::to_array<Index>({
     {"ibmbps",      "MB/s in and out, InfiniBand ports",       2, from<Infiniband, &Infiniband::mb_per_second>},
     {"numafree",    "most MB free on one NUMA node",           0, from<NumaMemory, &NumaMemory::max_free_mb>, kDecreasing},
     {health::kFaultsIndex, "health checks that fail",          0, count_faults},
+    {health::kFailingIndex, "which checks fail, as bits",      0, list_failing},
+    {kSettingsIndex, "digest of nodeward.conf",                0, read_mark},
     {kVersionIndex, "release of the ELIM: 10203 is 1.2.3",     0, read_version},
     {kClockIndex,   "minute of the last report, up to 9999",   0, read_clock},
 });
@@ -66,12 +75,32 @@ constexpr auto kIndices = std::to_array<Index>({
 
 }  // namespace
 
+bool Index::is_state() const { return name != kClockIndex && contains(kHealthIndices, name); }
+
 std::span<const Index> all_indices() { return kIndices; }
 
 settings::Vocabulary vocabulary() {
   settings::Vocabulary known{.check_health_row = health::check_row};
   for (const Index& index : all_indices()) known.index_names.push_back(index.name);
   return known;
+}
+
+int failing_bits(const std::vector<health::Finding>& findings) {
+  const std::vector<std::string_view> checks = words(health::kCheckBits);
+  int bits = 0;
+  for (const health::Finding& finding : findings) {
+    if (const auto check = std::ranges::find(checks, finding.subject.check); check != checks.end())
+      bits |= 1 << (check - checks.begin());
+  }
+  return bits;
+}
+
+std::vector<std::string> checks_in(int bits) {
+  std::vector<std::string> found;
+  for (const std::string_view check : words(health::kCheckBits)) {
+    if (std::exchange(bits, bits / 2) % 2 == 1) found.emplace_back(check);
+  }
+  return found;
 }
 
 int version_number(std::string_view version) {

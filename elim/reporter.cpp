@@ -8,17 +8,42 @@ constexpr Duration kWaitForChecksInReplay = std::chrono::seconds{5};
 
 }  // namespace
 
-Reporter::Reporter(const std::vector<const Index*>& indices, collectors::CollectorSet& collectors,
-                   Lim::Kind lim, Pace pace)
-    : collectors_(collectors), pace_(pace) {
+Reporter::Reporter(const std::vector<const Index*>& indices, const settings::CollectorSettings& settings,
+                   const Warn& warn, Lim::Kind lim, Pace pace)
+    : collectors_(settings, warn), lim_(lim), pace_(pace) {
+  change(indices, settings, pace);
+}
+
+void Reporter::change(const std::vector<const Index*>& indices, const settings::CollectorSettings& settings,
+                      Pace pace) {
+  collectors_ = {settings, collectors_.warn()};
+  pace_ = pace;
+  recent_.reset();
+  next_look_at_disks_ = {};
+  std::vector<ReportEntry> before = std::exchange(entries_, {});
+  bool needs_health = false;
   for (const Index* index : indices) {
-    entries_.push_back({index, withdrawal_value({.increasing = index->increasing}, lim)});
+    entries_.push_back({index, withdrawal_value({.increasing = index->increasing}, lim_)});
     index->read({collectors_});  // creates its collector before the first sample
-    if (index->name == health::kFaultsIndex)
-      health_.emplace(collectors_.settings(), collectors_.warn(),
-                      pace == Pace::replay ? Duration{} : health::Watch::kUsualPeriod);
+    needs_health |= index->name == health::kFaultsIndex || index->name == health::kFailingIndex;
     if (pace == Pace::with_rises && !recent_ && RecentLoad::busy_index_for(*index) != nullptr)
       recent_.emplace(collectors_.settings());
+  }
+  // A LIM keeps a value until it is withdrawn.
+  for (ReportEntry& old : before) {
+    const auto entry = std::ranges::find(entries_, old.index, &ReportEntry::index);
+    if (entry != entries_.end()) entry->was_present = old.was_present;
+    if (entry == entries_.end() && old.was_present)
+      entries_.push_back(
+          {.index = old.index, .withdrawal = old.withdrawal, .was_present = true, .is_dropped = true});
+  }
+  if (!needs_health) {
+    health_.reset();
+  } else if (health_) {
+    health_->change_settings(settings);
+  } else {
+    health_.emplace(settings, collectors_.warn(),
+                    pace == Pace::replay ? Duration{} : health::Watch::kUsualPeriod);
   }
 }
 
@@ -27,9 +52,10 @@ void Reporter::sample(const std::string& root, TimePoint now) {
   look(root, now);
   pairs_.clear();
   for (ReportEntry& entry : entries_) {
-    const collectors::Reading reading = entry.index->read({collectors_, health()});
+    const collectors::Reading reading =
+        entry.is_dropped ? collectors::Reading::absent() : entry.index->read({collectors_, health()});
     entry.value = reading.value;
-    prefer_recent_figure(entry);
+    if (!entry.is_dropped) prefer_recent_figure(entry);
     entry.was_present |= reading.present;
     if (!entry.was_present) continue;
     const auto text = entry.value ? format_value(*entry.value, entry.index->decimals) : std::nullopt;
@@ -86,7 +112,7 @@ bool Reporter::has_news() const {
   return std::ranges::any_of(entries_, [&](const ReportEntry& entry) {
     if (recent_ && entry.busy_percent)
       return recent_->after_rise(*entry.index, *entry.busy_percent).has_value();
-    return entry.index->name == health::kFaultsIndex &&
+    return entry.index->is_state() && !entry.is_dropped &&
            entry.index->read({collectors_, health()}).value != entry.value;
   });
 }

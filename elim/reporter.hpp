@@ -21,8 +21,13 @@ class Reporter {
     with_rises,  // so is the load of the disks
   };
 
-  Reporter(const std::vector<const Index*>& indices, collectors::CollectorSet& collectors, Lim::Kind lim,
-           Pace pace);
+  Reporter(const std::vector<const Index*>& indices, const settings::CollectorSettings& settings,
+           const Warn& warn, Lim::Kind lim, Pace pace);
+
+  // For new settings. The collectors are made anew, so the next sample has no rates. The faults stay known.
+  void change(const std::vector<const Index*>& indices, const settings::CollectorSettings& settings,
+              Pace pace);
+  collectors::CollectorSet& collectors() { return collectors_; }
 
   void sample(const std::string& root, TimePoint now);
 
@@ -32,7 +37,7 @@ class Reporter {
   // True while a sample would tell of a change in health, or of a sharp rise in load.
   [[nodiscard]] bool has_news() const;
 
-  // Null unless `faults` is among the indices.
+  // Null unless an index needs it.
   [[nodiscard]] const health::Watch* health() const { return health_ ? &*health_ : nullptr; }
 
   // An index is left out while the node has never had its subject, and withdrawn whenever it has no value.
@@ -45,13 +50,15 @@ class Reporter {
     const Index* index;
     std::string_view withdrawal;
     bool was_present = false;
+    bool is_dropped = false;             // from the settings
     std::optional<double> value;         // as last reported
     std::optional<double> busy_percent;  // of a disk index: that of its disks, as last reported
   };
 
   void prefer_recent_figure(ReportEntry& entry) const;
 
-  collectors::CollectorSet& collectors_;
+  mutable collectors::CollectorSet collectors_;  // it makes a collector at its first use
+  Lim::Kind lim_;
   Pace pace_;
   std::optional<health::Watch> health_;
   std::optional<RecentLoad> recent_;

@@ -9,6 +9,7 @@
 #include "elim/explain.hpp"
 #include "elim/process_state.hpp"
 #include "elim/reporter.hpp"
+#include "elim/settings_watch.hpp"
 #include "elim/supervisor.hpp"
 
 namespace nodeward::elim {
@@ -53,6 +54,23 @@ class Waiter {
   std::vector<pollfd> descriptors_{{STDOUT_FILENO, 0, 0}};
 };
 
+Reporter::Pace pace_of(const RunPlan& plan) {
+  return plan.reports_rises ? Reporter::Pace::with_rises : Reporter::Pace::fixed;
+}
+
+void follow_settings(SettingsWatch& settings, TimePoint now, RunPlan& plan, Reporter& reporter,
+                     Cadence& cadence, std::optional<Supervisor>& supervisor) {
+  // A little early is in time, if the loop is awake anyway.
+  if (now + std::chrono::milliseconds{100} < settings.deadline() ||
+      !settings.advance(std::max(now, settings.deadline())))
+    return;
+  plan.use_settings(settings.config());
+  reporter.change(plan.indices, plan.config.collecting, pace_of(plan));
+  reporter.sample(plan.root, now);
+  cadence.restart(plan.interval, now);
+  if (supervisor) supervisor->set_silence_limit(plan.config.silence_limit);
+}
+
 int after_failed_write(const Error& error, const Warn& warn) {
   // A reader that has gone, be it `head` or a LIM shutting down, is the ordinary end and no problem.
   if (error.code != EPIPE) warn(error.message);
@@ -70,11 +88,9 @@ Result<TimePoint> captured_time(const std::string& root) {
 
 }  // namespace
 
-Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
-                  const Environment& environment, const Warn& warn) {
-  collectors::CollectorSet collectors{plan.config.collecting, warn};
-  Reporter reporter{plan.indices, collectors, plan.lim.kind,
-                    plan.reports_rises ? Reporter::Pace::with_rises : Reporter::Pace::fixed};
+Result<int> serve(RunPlan plan, const std::vector<std::string>& siblings, const Environment& environment,
+                  const Warn& warn) {
+  Reporter reporter{plan.indices, plan.config.collecting, warn, plan.lim.kind, pace_of(plan)};
   std::optional<Supervisor> supervisor;
   if (!siblings.empty())
     supervisor.emplace(siblings, SiblingRules{plan.site, environment, {}, plan.config.silence_limit, warn},
@@ -83,6 +99,7 @@ Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
   Cadence cadence{plan.interval, plan.lim.kind == Lim::Kind::none ? Duration::zero() : kMinGapUnderLim,
                   start};
   reporter.sample(plan.root, start);
+  SettingsWatch settings{plan.config, plan.config_file, environment, plan.host, warn, start};
 
   const bool idle = plan.serves_nothing_asked();
   Waiter waiter;
@@ -95,13 +112,14 @@ Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
       if (plan.lim.abort_status) return *plan.lim.abort_status;
       warn("the LIM asks this host for none of our indices; declare and map diskut and ssdut");
     }
+    follow_settings(settings, now, plan, reporter, cadence, supervisor);
     reporter.look(plan.root, now);
     const TimePoint sample_due =
         lines > 0 && reporter.has_news() ? cadence.next_early_sample() : cadence.next_sample();
     const TimePoint due = news ? std::min(sample_due, cadence.next_news(now)) : sample_due;
     if (now < due) {
-      if (const Result<> waited = waiter.wait(now, std::clamp(reporter.next_look(), now, due), supervisor);
-          !waited)
+      const TimePoint next_look = std::min(reporter.next_look(), settings.deadline());
+      if (const Result<> waited = waiter.wait(now, std::clamp(next_look, now, due), supervisor); !waited)
         return after_failed_write(waited.error(), warn);
       continue;
     }
@@ -120,9 +138,8 @@ Result<int> serve(const RunPlan& plan, const std::vector<std::string>& siblings,
 Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval, const Warn& warn) {
   const bool live = plan.replay.empty();
   const std::vector<std::string> roots = live ? std::vector(2, plan.root) : plan.replay;
-  collectors::CollectorSet collectors{plan.config.collecting, warn};
-  Reporter reporter{plan.indices, collectors, plan.lim.kind, Reporter::Pace::replay};
-  const auto* disks = explaining ? &collectors.use<collectors::DiskLoad>() : nullptr;
+  Reporter reporter{plan.indices, plan.config.collecting, warn, plan.lim.kind, Reporter::Pace::replay};
+  const auto* disks = explaining ? &reporter.collectors().use<collectors::DiskLoad>() : nullptr;
   LineWriter writer;
   TimePoint before;
   for (std::size_t i = 0; i < roots.size() && !stop_requested(); ++i) {
@@ -134,8 +151,11 @@ Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval
     if (i == 0) continue;
     if (elapsed <= Duration::zero())
       warn(printable(roots[i]) + ": the clock did not advance, so rates are unknown");
-    const auto faults =
-        reporter.health() != nullptr ? reporter.health()->faults() : std::vector<health::Finding>{};
+    std::vector<health::Finding> faults;
+    if (reporter.health() != nullptr) {
+      faults = reporter.health()->faults();
+      std::ranges::move(reporter.health()->warnings(), std::back_inserter(faults));
+    }
     const Result<> written =
         disks != nullptr
             ? print((i > 1 ? "\n" : "") + explain(plan, *disks, reporter.pairs(), faults, elapsed))

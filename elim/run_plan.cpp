@@ -60,6 +60,14 @@ void choose_interval(std::optional<Duration> option, RunPlan& plan) {
 
 }  // namespace
 
+void RunPlan::use_settings(settings::NodewardConf settings) {
+  config = std::move(settings);
+  config.collecting.administrators = site.administrators;
+  indices.clear();
+  choose_indices(*this);
+  choose_interval(interval_option, *this);
+}
+
 bool RunPlan::serves_nothing_asked() const {
   return lim.asked &&
          std::ranges::none_of(*lim.asked, [](const auto& name) { return find_index(name) != nullptr; });
@@ -69,19 +77,16 @@ Result<RunPlan> make_run_plan(const Arguments& arguments, const Environment& env
   RunPlan plan;
   NW_TRY(choose_roots(arguments, plan));
   plan.line_count = NW_TRY(arguments.integer("count", 1, INT_MAX));
-  std::optional<Duration> interval;
+  plan.config_file = arguments.last("config");
   if (const auto text = arguments.last("interval"))
-    interval = NW_TRY(settings::parse_seconds(*text).within("--interval"));
+    plan.interval_option = NW_TRY(settings::parse_seconds(*text).within("--interval"));
 
   const syntax::SiteFiles files{environment};
   plan.lim = Lim::detect(environment);
   plan.site = settings::SiteResources::read(files);
-  plan.config = NW_TRY(settings::read_nodeward_conf(arguments.last("config"), files,
-                                                    {settings::Scope::node, plan.host, vocabulary()}));
+  plan.use_settings(NW_TRY(settings::read_nodeward_conf(plan.config_file, files,
+                                                        {settings::Scope::node, plan.host, vocabulary()})));
   for (const std::string& mistake : plan.config.mistakes) warn(mistake);
-  plan.config.collecting.administrators = plan.site.administrators;
-  choose_indices(plan);
-  choose_interval(interval, plan);
   return plan;
 }
 

@@ -16,6 +16,8 @@ struct RunPlan {
   Lim lim;
   settings::SiteResources site;
   settings::NodewardConf config;
+  std::optional<std::string> config_file;  // as the user has named it
+  std::optional<Duration> interval_option;
   std::string host;
   std::string root;                 // empty for this machine
   std::vector<std::string> replay;  // captured roots
@@ -24,6 +26,9 @@ struct RunPlan {
   Duration interval{};
   std::string interval_source;
   bool reports_rises = false;  // in disk load, before the interval is over
+
+  // Chooses the indices and the interval by these settings.
+  void use_settings(settings::NodewardConf settings);
 
   // True if the LIM has named the resources that it wants, and none is ours.
   [[nodiscard]] bool serves_nothing_asked() const;

@@ -32,6 +32,8 @@ class Supervisor {
   // Asks the siblings to stop, and kills those that have not within half a second.
   ~Supervisor();
 
+  void set_silence_limit(std::optional<Duration> limit) { rules_.silence_limit = limit; }
+
   // True if a value changed.
   bool advance(TimePoint now);
   void add_descriptors(std::vector<pollfd>& descriptors, TimePoint now) const;

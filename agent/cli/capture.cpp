@@ -51,7 +51,7 @@ Result<std::string> write_capture(const CapturePlan& plan, const Environment& en
   if (!paths.empty()) replay += " --config nodeward.conf";
   const settings::CollectorSettings settings =
       settings::parse_nodeward_conf(
-          syntax::read_documents(paths),
+          settings::ConfFiles::read({}, syntax::SiteFiles{environment}),
           {settings::Scope::node, elim::host_name_below(plan.from), elim::vocabulary()})
           .collecting;
   replay += " --replay";

@@ -30,7 +30,7 @@ std::string_view word_for(Level level) {
 
 std::string diagnoses_as_text(const doctor::Diagnoses& diagnoses) {
   std::string text;
-  for (const auto& [subject, level, finding, remedy] : diagnoses) {
+  for (const auto& [subject, level, finding, remedy, hosts] : diagnoses) {
     text += formatted("{:<6} {:<11} {}\n", word_for(level), subject, printable(finding));
     if (!remedy.empty()) text += formatted("{:<18} mend: {}\n", "", printable(remedy));
   }
@@ -39,9 +39,12 @@ std::string diagnoses_as_text(const doctor::Diagnoses& diagnoses) {
 
 std::string diagnoses_as_json(const doctor::Diagnoses& diagnoses) {
   Json checks = Json::array();
-  for (const auto& [subject, level, finding, remedy] : diagnoses)
-    checks.push_back(
-        {{"subject", subject}, {"level", word_for(level)}, {"finding", finding}, {"mend", or_null(remedy)}});
+  for (const auto& [subject, level, finding, remedy, hosts] : diagnoses)
+    checks.push_back({{"subject", subject},
+                      {"level", word_for(level)},
+                      {"finding", finding},
+                      {"mend", or_null(remedy)},
+                      {"hosts", hosts}});
   // One line, so that many nodes' can be put together.
   return json_text({{"host", this_host_name()}, {"checks", checks}}) + "\n";
 }
@@ -75,7 +78,8 @@ constexpr Verb kDoctor{
              "Usage: nodeward doctor [OPTION]...\n"
              "Checks nodeward.conf, the ELIM and its indices in LSF, the disks, memory policies, the core\n"
              "ledger, cgroups, the dispatcher and any rollout. It changes nothing.\n"
-             "With --cluster it lists the hosts that are sick, silent, stale or of another release.",
+             "With --cluster it groups the hosts that are sick, silent or stale, or run other settings or "
+             "releases.",
          .options = kDoctorOptions,
          .closing = "Exit status: 0 if there are at most doubts, 1 for a fault, 2 for bad usage."},
     .run = doctor,

@@ -6,6 +6,7 @@
 #include "agent/base/text.hpp"
 #include "agent/cli/this_node.hpp"
 #include "agent/cli/verb.hpp"
+#include "agent/ops/backends/host_reports.hpp"
 #include "agent/ops/backends/scheduler.hpp"
 #include "agent/ops/backends/slurm_node.hpp"
 #include "collectors/health/rules.hpp"
@@ -59,6 +60,7 @@ Result<Answer> report_health(const Arguments& arguments, const Environment& envi
     const Json all{{"host", node.host},
                    {"faults", is_sound || !found.faults.empty() ? Json(found.faults.size()) : Json()},
                    {"findings", findings_as_json(found.faults)},
+                   {"warnings", findings_as_json(found.warnings)},
                    {"unknowns", findings_as_json(found.unknowns)},
                    {"doubts", findings_as_json(found.doubts)},
                    {"mistakes", node.mistakes}};
@@ -69,6 +71,8 @@ Result<Answer> report_health(const Arguments& arguments, const Environment& envi
     answer.text += formatted("doubt  {}; that may have passed\n", doubt.text());
   for (const health::Finding& unknown : found.unknowns)
     answer.text += formatted("unknown  {}\n", unknown.text());
+  for (const health::Finding& warning : found.warnings)
+    answer.text += formatted("warning  {}\n", warning.text());
   for (const health::Finding& fault : found.faults) answer.text += formatted("fault  {}\n", fault.text());
   if (is_sound)
     answer.text += formatted("{} is sound, by the built-in checks and {}{}\n", printable(node.host),
@@ -112,16 +116,21 @@ Result<Answer> update_slurm(const Arguments& arguments, const Environment& envir
     const health::Examination found =
         health::examine_once(node.root, node.settings, arguments.has("dry-run") ? "" : name);
     for (const health::Finding& unknown : found.unknowns) warn_user(unknown.text());
+    for (const health::Finding& warning : found.warnings) warn_user(warning.text());
     // A drain is lifted only for a node that is known to be sound.
     if (!found.faults.empty() || found.unknowns.empty()) {
       NW_TRY(update([&](const slurm::NodeRecord& record) {
         return health_update(record, found.faults, std::time(nullptr), node.settings.health_clear_time);
       }));
     }
+    const std::string stamp = backends::state_of_node(found, node.settings.mark);
     const collectors::Reading busy =
         arguments.has("no-load") ? collectors::Reading::absent() : measure_busy_percent(node, interval);
-    return update(
-        [&](const slurm::NodeRecord& record) { return load_update(record, busy, arguments.has("weights")); });
+    return update([&](const slurm::NodeRecord& record) {
+      Argv changes = load_update(record, busy, arguments.has("weights"));
+      std::ranges::move(comment_update(record, stamp), std::back_inserter(changes));
+      return changes;
+    });
   };
   const Result<> done = tell_all();
   return done ? Answer{} : answer_no(done.error());

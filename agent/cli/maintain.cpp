@@ -7,6 +7,7 @@
 #include "agent/base/text.hpp"
 #include "agent/ops/backends/host_list.hpp"
 #include "agent/ops/maintenance/controller.hpp"
+#include "agent/ops/maintenance/notices.hpp"
 #include "agent/ops/maintenance/record.hpp"
 #include "agent/ops/maintenance/script_warnings.hpp"
 
@@ -29,7 +30,10 @@ constexpr auto kRetryOptions = std::to_array<Option>({
 template <Result<std::string> (*Change)(Rollout&, const LocalSetup&, const Arguments&)>
 Result<Answer> steer(const Arguments& arguments, const Environment& environment) {
   const LocalSetup site = NW_TRY(LocalSetup::read(environment));
-  NW_TRY(site.store.load());
+  const maintenance::SeenRollout seen = NW_TRY(maintenance::find_latest_rollout(site.store, environment));
+  if (!seen.is_local && (!seen.rollout.is_over() || !site.store.load()))
+    return fail("rollout {} has its record on {}; run this there, as the user who started it",
+                seen.rollout.plan.id, printable(seen.rollout.plan.origin));
   std::optional<Fd> lock = NW_TRY(site.store.lock());
   Rollout rollout = NW_TRY(site.store.load());
   const std::string news = NW_TRY(Change(rollout, site, arguments));
@@ -63,7 +67,9 @@ Result<std::string> retry_hosts(Rollout& rollout, const LocalSetup& site, const 
   if (!names.empty()) {
     std::vector<std::string> known;
     for (const maintenance::HostProgress& host : rollout.hosts) known.push_back(host.host);
-    names = NW_TRY(backends::select_hosts(join(names, " "), known));
+    names = NW_TRY(backends::select_hosts(join(names, " "), known, [&] {
+              return backends::make_scheduler(rollout.plan.scheduler, rollout.plan.access())->groups();
+            })).hosts;
   }
   maintenance::RolloutPlan& plan = rollout.plan;
   if (arguments.last("check") == "") return fail("--check cannot be empty; `true` checks nothing");

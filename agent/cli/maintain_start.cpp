@@ -13,6 +13,7 @@
 #include "agent/batch/net/client.hpp"
 #include "agent/cli/live_snapshot.hpp"
 #include "agent/cli/maintain.hpp"
+#include "agent/lsf/config/window.hpp"
 #include "agent/lsf/syntax/document.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
@@ -33,13 +34,15 @@ constexpr int kMaxTrialHolds = 3;
 constexpr int kMaxTrialReads = 8;
 constexpr int kMaxHostCount = 100'000;
 constexpr auto kStartOptions = std::to_array<Option>({
-    {"hosts", 0, "LIST", "names, ranges such as node[01-64], wildcards, all, ~exclusions"},
+    {"hosts", 0, "LIST", "names, ranges such as node[01-64], wildcards, all, groups, ~exclusions"},
     {"hostfile", 0, "FILE", "the same, from a file"},
     {"script", 0, "FILE", "what to run on each host"},
     {"stage", 0, "DIR", "a directory to deliver; the script runs in the copy"},
     {"reboot", 0, "", "reboot each host after the script"},
     {"check", 0, "COMMAND", "must succeed on the host before it is reopened"},
     {"max-parallel", 0, "N", "hosts that may be out at once, after the first (default 1)"},
+    {"max-per-group", 0, "N", "hosts of one rack or host group that may be out at once"},
+    {"window", 0, "WINDOW", "take hosts only then, such as `Mon-Fri 20:00-06:00; Sat,Sun`"},
     {"max-failures", 0, "N", "pause at this many failed hosts (default 1)"},
     {"queue", 0, "NAME", "the queue or partition (default: one of the lowest priority)"},
     {"deadline", 0, "WHEN", "from then on, close busy hosts and let them drain"},
@@ -129,6 +132,10 @@ Result<RolloutPlan> read_plan(const Arguments& arguments, const Environment& env
   if (!maintenance::can_be_recorded(plan.check + plan.payload.script_path + plan.payload.stage_path))
     return fail("the check and the paths must be UTF-8");
   plan.max_out = NW_TRY(arguments.integer("max-parallel", 1, kMaxHostCount)).value_or(1);
+  plan.max_per_group = NW_TRY(arguments.integer("max-per-group", 1, kMaxHostCount)).value_or(0);
+  plan.window = join(arguments.all("window"), "; ");
+  if (arguments.has("window")) NW_TRY(config::parse_days_and_hours(plan.window).within("--window"));
+  plan.origin = this_host_name();
   plan.max_failures = NW_TRY(arguments.integer("max-failures", 1, kMaxHostCount)).value_or(1);
   if (const auto deadline = arguments.last("deadline"))
     plan.deadline = NW_TRY(parse_deadline(*deadline, now));
@@ -152,6 +159,10 @@ std::string describe_plan(const maintenance::Rollout& rollout, const backends::S
                           : formatted("{}, for up to {}", plan.check, brief_duration(plan.check_seconds))});
   facts.add({"Pace", formatted("one host first, then {} at a time; pause at failure {}", plan.max_out,
                                plan.max_failures)});
+  if (!plan.window.empty()) facts.add({"Window", plan.window});
+  for (const backends::HostGroup& group : plan.groups)
+    facts.add({"Group", formatted("{} at a time of {}: {}", plan.max_per_group, group.name,
+                                  backends::compress_hosts(group.hosts))});
   facts.add({"Deadline", plan.deadline ? local_time(*plan.deadline, "%F %T") : "none"});
   TextTable hosts{"ll"};
   hosts.add({"HOST", "NOW"});
@@ -223,6 +234,20 @@ Result<> try_reading_stage(backends::Scheduler& scheduler, const maintenance::Ro
   return Ok{};
 }
 
+Result<std::vector<std::string>> choose_hosts(const std::string& list, backends::Scheduler& scheduler,
+                                              const backends::Survey& survey, RolloutPlan& plan) {
+  std::vector<std::string> known;
+  for (const auto& [name, view] : survey) known.push_back(name);
+  const backends::Selection chosen =
+      NW_TRY(backends::select_hosts(list, known, [&] { return scheduler.groups(); }));
+  if (plan.max_per_group == 0) return chosen.hosts;
+  plan.groups = racks_among(NW_TRY(scheduler.groups()), chosen);
+  if (plan.groups.empty())
+    return fail(
+        "--max-per-group has nothing to count in: none of these hosts is in a compute unit or a host group");
+  return chosen.hosts;
+}
+
 // A dry run submits no hold, so it judges by lsf.conf.
 bool may_refuse_root(const RolloutPlan& plan, const Environment& environment) {
   const bool is_own = plan.scheduler == settings::SchedulerKind::nodeward;
@@ -254,9 +279,7 @@ Result<Answer> start_rollout(const Arguments& arguments, const Environment& envi
   const auto scheduler = backends::make_scheduler(plan.scheduler, access);
   const Result<backends::Survey> survey = scheduler->survey(plan.tag());
   if (!survey) return answer_no(survey.error());
-  std::vector<std::string> known;
-  for (const auto& [name, view] : *survey) known.push_back(name);
-  const std::vector<std::string> hosts = NW_TRY(backends::select_hosts(list, known));
+  const std::vector<std::string> hosts = NW_TRY(choose_hosts(list, *scheduler, *survey, plan));
   for (const std::string& host : hosts) {
     if (const backends::HostStatusView& view = survey->at(host); maintenance::is_in_another_rollout(view)) {
       return answer_no(fail("another rollout is at work on {} ({}); let it end, or lift its close", host,

@@ -10,6 +10,7 @@
 #include "agent/base/text.hpp"
 #include "agent/cli/maintain.hpp"
 #include "agent/ops/maintenance/controller.hpp"
+#include "agent/ops/maintenance/notices.hpp"
 #include "agent/ops/maintenance/remote_step.hpp"
 
 namespace nodeward::cli {
@@ -18,6 +19,7 @@ namespace {
 using maintenance::HostProgress;
 using maintenance::Rollout;
 using maintenance::RolloutStore;
+using maintenance::SeenRollout;
 using maintenance::Step;
 
 constexpr auto kStatusOptions = std::to_array<Option>({kWaitOption, kJsonOption});
@@ -32,19 +34,21 @@ std::string log_of(const RolloutStore& store, const Rollout& rollout, const Host
   return formatted("{}:{}", host.host, maintenance::log_on_host(rollout.plan, host.host));
 }
 
-std::string status_json(const RolloutStore& store, const Rollout& rollout) {
+std::string status_json(const RolloutStore& store, const SeenRollout& seen) {
+  const Rollout& rollout = seen.rollout;
   Json hosts = Json::array();
   for (const HostProgress& host : rollout.hosts)
     hosts.push_back({{"name", host.host},
                      {"step", to_string(host.step)},
                      {"since", host.since},
                      {"detail", host.detail},
-                     {"log", log_of(store, rollout, host)}});
+                     {"log", seen.is_partial ? "" : log_of(store, rollout, host)}});
   const Json all{{"id", rollout.plan.id},
-                 {"state", rollout.state()},
+                 {"state", seen.is_partial ? "unknown" : rollout.state()},
+                 {"origin", rollout.plan.origin},
                  {"pause_reason", rollout.pause_reason},
                  {"trouble", rollout.trouble},
-                 {"has_controller", store.has_controller()},
+                 {"has_controller", seen.is_partial ? Json() : Json(seen.has_controller)},
                  {"scheduler", facts_of(rollout.plan.scheduler).name},
                  {"hosts", hosts}};
   return json_text(all, 2) + "\n";
@@ -91,6 +95,17 @@ std::string status_table(const Rollout& rollout, bool is_stalled = false) {
   return formatted("Rollout {} is {}{}: {} of {} done\n{}", rollout.plan.id,
                    is_stalled ? "stalled" : rollout.state(), why, rollout.count(Step::done),
                    counted(rollout.hosts.size(), "host"), table.text());
+}
+
+std::string partial_table(const Rollout& rollout) {
+  TextTable table{"lll"};
+  table.add({"HOST", "STEP", "DETAIL"});
+  for (const HostProgress& host : rollout.hosts)
+    table.add({host.host, is_out(host.step) ? "closed" : std::string{to_string(host.step)}, host.detail});
+  return formatted(
+      "Rollout {}, as the scheduler shows it\n{}\nIts other hosts are known only on the host that has "
+      "started it.\n",
+      rollout.plan.id, table.text());
 }
 
 // On a terminal, redraws the table in place. Elsewhere, prints a line for each change.
@@ -145,27 +160,60 @@ class Follower {
   std::string drawn_;
 };
 
-Result<Rollout> follow_rollout(const RolloutStore& store, bool is_quiet, const Environment& environment) {
+using Look = std::function<Result<SeenRollout>()>;
+
+Result<SeenRollout> follow_rollout(const RolloutStore& store, const Look& look, bool is_quiet,
+                                   const Environment& environment) {
   constexpr int kMaxRestarts = 3;
   Follower follower;
   for (int restarts = 0;; std::this_thread::sleep_for(kWatchPause)) {
-    // The controller is checked before the record is read, because its last act is to record the end.
-    const bool has_controller = store.has_controller();
-    Rollout rollout = NW_TRY(store.load());
-    if (!has_controller && rollout.is_settled()) {
+    SeenRollout seen = NW_TRY(look());
+    if (seen.is_partial)
+      return fail("only the host that has started rollout {} can wait for it", seen.rollout.plan.id);
+    if (!seen.has_controller && (seen.rollout.is_settled() || !seen.is_local)) {
       NW_TRY(print(follower.eraser()));
-      return rollout;
+      return seen;
     }
-    if (!is_quiet) NW_TRY(follower.show(rollout));
-    if (has_controller) continue;
+    if (!is_quiet) NW_TRY(follower.show(seen.rollout));
+    if (seen.has_controller) continue;
     if (++restarts > kMaxRestarts)
       return fail("the controller keeps stopping; `nodeward maintain run` shows why");
     NW_TRY(maintenance::ensure_controller(store, environment));
   }
 }
 
+Result<Answer> report(const RolloutStore& store, const Look& look, const Arguments& arguments,
+                      const Environment& environment) {
+  const bool waits = arguments.has("wait");
+  const SeenRollout seen =
+      NW_TRY(waits ? follow_rollout(store, look, arguments.has("json"), environment) : look());
+  const Rollout& rollout = seen.rollout;
+  const int status = waits && rollout.state() != "done" ? kNo : kYes;
+  if (arguments.has("json")) return Answer{status_json(store, seen), status};
+  if (seen.is_partial) return Answer{partial_table(rollout)};
+  const bool is_stalled = !seen.has_controller && !rollout.is_settled();
+  const std::string where = seen.is_local
+                                ? ""
+                                : formatted("\nIts record is on {}, and commands for it must be run there.\n",
+                                            printable(rollout.plan.origin));
+  return Answer{
+      troubles(store, rollout, is_stalled) + status_table(rollout, is_stalled) + advice(rollout) + where,
+      status};
+}
+
 Result<Answer> show_status(const Arguments& arguments, const Environment& environment) {
-  return report_rollout(NW_TRY(maintenance::LocalSetup::read(environment)).store, arguments, environment);
+  const RolloutStore store = NW_TRY(maintenance::LocalSetup::read(environment)).store;
+  const auto look = [&]() -> Result<SeenRollout> {
+    Result<SeenRollout> seen = maintenance::find_latest_rollout(store, environment);
+    if (seen ? !seen->rollout.is_over() || arguments.has("wait") : seen.error().code != ENOENT) return seen;
+    // An id begins with its time.
+    Result<SeenRollout> marked = maintenance::find_rollout_in_scheduler(environment);
+    const auto time_of = [](const SeenRollout& each) {
+      return each.rollout.plan.id.substr(0, each.rollout.plan.id.rfind('-'));
+    };
+    return marked && (!seen || time_of(*marked) > time_of(*seen)) ? marked : seen;
+  };
+  return report(store, look, arguments, environment);
 }
 
 }  // namespace
@@ -178,24 +226,20 @@ std::string brief_duration(std::int64_t seconds) {
 
 Result<Answer> report_rollout(const RolloutStore& store, const Arguments& arguments,
                               const Environment& environment) {
-  const bool waits = arguments.has("wait");
-  // The controller is checked before the record is read, because its last act is to record the end.
-  const bool had_controller = store.has_controller();
-  const Rollout rollout =
-      NW_TRY(waits ? follow_rollout(store, arguments.has("json"), environment) : store.load());
-  const int status = waits && rollout.state() != "done" ? kNo : kYes;
-  if (arguments.has("json")) return Answer{status_json(store, rollout), status};
-  const bool is_stalled = !had_controller && !rollout.is_settled();
-  return Answer{troubles(store, rollout, is_stalled) + status_table(rollout, is_stalled) + advice(rollout),
-                status};
+  const auto look = [&]() -> Result<SeenRollout> {
+    // The controller is checked before the record is read, because its last act is to record the end.
+    const bool has_controller = store.has_controller();
+    return SeenRollout{NW_TRY(store.load()), has_controller, true};
+  };
+  return report(store, look, arguments, environment);
 }
 
 constexpr Verb kMaintainStatus{
     .summary = "show each host's step, and who blocks it",
     .command = {.name = "nodeward maintain status",
-                .introduction =
-                    "Usage: nodeward maintain status [--wait] [--json]\n"
-                    "Shows the latest rollout: each host's step, and who blocks it or why it failed.",
+                .introduction = "Usage: nodeward maintain status [--wait] [--json]\n"
+                                "Shows the latest rollout, from any host: each host's step, and what it "
+                                "waits for or why it failed.",
                 .options = kStatusOptions,
                 .closing = "Exit status with --wait: 0 if every host is done, else 1."},
     .run = show_status};

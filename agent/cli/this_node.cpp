@@ -19,6 +19,9 @@ Result<ThisNode> read_this_node(const Arguments& arguments, const Environment& e
   settings::NodewardConf config = NW_TRY(settings::read_nodeward_conf(
       arguments.last("config"), files, {settings::Scope::node, node.host, elim::vocabulary()}));
   for (const std::string& mistake : config.mistakes) warn_user(mistake);
+  const auto is_named = [](const auto& list) { return lower(list.second) != "all"; };
+  if (std::ranges::any_of(config.host_lists, is_named) && !arguments.has("root"))
+    std::ranges::for_each(config.find_unmatched_rows(settings::listed_hosts(files)), warn_user);
   node.mistakes = std::move(config.mistakes);
   node.settings = std::move(config.collecting);
   node.settings.administrators = settings::SiteResources::read(files).administrators;

@@ -13,8 +13,6 @@
 namespace nodeward::daemon {
 namespace {
 
-constexpr const char* kSystemConfiguration = "/etc/nodeward";
-
 // An empty path means none, and an absolute one is kept as it was written.
 std::string absolute(const std::string& path) {
   if (path.empty() || path.starts_with('/')) return path;
@@ -41,7 +39,7 @@ Result<> choose_paths(const Arguments& arguments, DaemonSettings& settings) {
     conf = written;
   if (!exists(conf) && arguments.has("conf")) return fail_errno("--conf {}", printable(conf));
   settings.finds_settings_by.set("LSF_ENVDIR", conf);
-  if (!exists(conf)) conf = settings.is_shared && exists(kSystemConfiguration) ? kSystemConfiguration : "";
+  if (!exists(conf)) conf = settings.is_shared && exists(syntax::kOwnDirectory) ? syntax::kOwnDirectory : "";
   if (!conf.empty()) environment.set("LSF_ENVDIR", conf);
 
   settings.job_variables = {
@@ -87,8 +85,9 @@ Result<> choose_role(const Arguments& arguments, DaemonSettings& settings) {
   if (!links.join.empty() && !links.listen.empty()) return fail("a node either listens or joins, not both");
   links.key_file = absolute(arguments.last("key").value_or(links.key_file));
   links.metrics_file = absolute(arguments.last("metrics").value_or(links.metrics_file));
+  settings.follows_metrics_key = !arguments.has("metrics") && (settings.is_shared || arguments.has("conf"));
   if (links.key_file.empty())
-    links.key_file = (settings.is_shared ? kSystemConfiguration : settings.directory) + std::string{"/key"};
+    links.key_file = (settings.is_shared ? syntax::kOwnDirectory : settings.directory) + std::string{"/key"};
 
   using enum DaemonSettings::Role;
   const bool is_dispatcher = dispatches || !settings.is_shared || arguments.has("listen");

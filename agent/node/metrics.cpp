@@ -28,11 +28,17 @@ std::string load_metrics(const Load& load, std::time_t now) {
   for (const auto& [name, value] : load.numbers)
     text += formatted("nodeward_load_index{{name=\"{}\"}} {:.10g}\n", name, value);
   // What was found is left out: it may change at every pass, and each change would be a new series.
-  text += gauge("fault", "A health check that fails.");
-  for (const health::Finding& fault : load.faults.value_or(std::vector<health::Finding>{})) {
-    text += formatted("nodeward_fault{{check={},item={},expected={}}} 1\n", label_value(fault.subject.check),
-                      label_value(fault.subject.item), label_value(fault.expected));
-  }
+  const auto add_findings = [&](std::string_view name, std::string_view help,
+                                const std::vector<health::Finding>& all) {
+    text += gauge(name, help);
+    for (const health::Finding& each : all) {
+      text +=
+          formatted("nodeward_{}{{check={},item={},expected={}}} 1\n", name, label_value(each.subject.check),
+                    label_value(each.subject.item), label_value(each.expected));
+    }
+  };
+  add_findings("fault", "A health check that fails.", load.faults.value_or(std::vector<health::Finding>{}));
+  add_findings("warning", "A health check that fails, but closes nothing.", load.warnings);
   return text;
 }
 

@@ -1,5 +1,7 @@
 #include "agent/node/node.hpp"
 
+#include <unistd.h>
+
 #include "agent/base/files.hpp"
 #include "agent/node/log.hpp"
 #include "agent/node/metrics.hpp"
@@ -28,38 +30,80 @@ Orders own_orders(const settings::SiteResources& site) {
 }  // namespace
 
 settings::NodewardConf NodeSettings::read_nodeward_conf() const {
-  return settings::parse_nodeward_conf(
-      syntax::read_documents(syntax::SiteFiles{finds_settings_by}.nodeward_confs()),
-      {settings::Scope::node, host, elim::vocabulary()});
+  return settings::parse_nodeward_conf(settings::ConfFiles::read({}, syntax::SiteFiles{finds_settings_by}),
+                                       {settings::Scope::node, host, elim::vocabulary()});
 }
 
 void Node::restart(std::optional<Orders> orders) {
   if (orders) orders_ = std::move(orders);
-  const settings::NodewardConf config = settings_.read_nodeward_conf();
-  for (const std::string& mistake : config.mistakes) log_error(mistake);
-  for (const std::string& mistake : settings_.mistakes) log_error(mistake);
+  if (!watch_) {
+    watch_.emplace(settings_.read_nodeward_conf(), std::nullopt, settings_.finds_settings_by, settings_.host,
+                   log_notice, Clock::now());
+    watch_timer_.set_time(watch_->deadline());
+    agent_keys_ = watch_->config().agent;
+    for (const std::string& mistake : watch_->config().mistakes) log_error(mistake);
+    for (const std::string& mistake : settings_.mistakes) log_error(mistake);
+  } else if (watch_->read_now()) {
+    use_agent_settings();
+  }
   const syntax::SiteFiles files{settings_.environment};
   const settings::SiteResources site =
       settings_.conf_directory.empty() ? settings::SiteResources{} : settings::SiteResources::read(files);
+  administrators_ = site.administrators;
   const Orders given = orders_.value_or(own_orders(site));
-  const Duration declared = std::clamp<Duration>(given.interval.value_or(std::chrono::hours{1}),
-                                                 std::chrono::seconds{1}, kUsualInterval);
   Sampler::Plan plan{.measured = given.measured,
-                     .interval = config.interval.value_or(declared),
-                     .config = config,
+                     .interval = interval(),
+                     .config = sampled_settings(),
                      .rules = {.site = site,
                                .environment = settings_.environment,
-                               .silence_limit = config.silence_limit,
+                               .silence_limit = watch_->config().silence_limit,
                                .warn = log_rarely}};
-  plan.config.collecting.administrators = site.administrators;
-  if (!settings_.links.metrics_file.empty()) plan.config.indices.emplace_back(health::kFaultsIndex);
   // ELIMs that report a shared resource read this variable, as they do under IBM's LIM.
   plan.rules.environment.set("LSF_MASTER", given.is_master ? "Y" : "N");
   if (const std::string programs = files.parameter("LSF_SERVERDIR"); orders_ && programs.starts_with('/'))
     plan.elims = elim::find_siblings(programs);
   monitor_.reset();
-  sampler_.emplace(std::move(plan), [this] { on_sampled(); });
-  on_sampled();
+  sampler_.emplace(std::move(plan), [this](Sampler::Change change) { on_change(change); });
+  on_change(Sampler::Change::new_sample);
+}
+
+settings::NodewardConf Node::sampled_settings() const {
+  settings::NodewardConf config = watch_ ? watch_->config() : settings::NodewardConf{};
+  config.collecting.administrators = administrators_;
+  if (!metrics_file_.empty())
+    config.indices.insert(config.indices.end(),
+                          {std::string{health::kFaultsIndex}, std::string{elim::kSettingsIndex}});
+  return config;
+}
+
+Duration Node::interval() const {
+  const Duration declared =
+      std::clamp<Duration>(orders_.value_or(Orders{}).interval.value_or(std::chrono::hours{1}),
+                           std::chrono::seconds{1}, kUsualInterval);
+  return watch_ ? watch_->config().interval.value_or(declared) : declared;
+}
+
+void Node::follow_settings() {
+  if (!watch_ || !sampler_) return;
+  const bool has_changed = watch_->advance(std::max(Clock::now(), watch_->deadline()));
+  watch_timer_.set_time(watch_->deadline());
+  if (!has_changed) return;
+  use_agent_settings();
+  monitor_.reset();
+  sampler_->change_settings(sampled_settings(), interval());
+  on_change(Sampler::Change::new_sample);
+}
+
+void Node::use_agent_settings() {
+  if (!watch_) return;
+  settings::AgentSettings before = std::exchange(agent_keys_, watch_->config().agent);
+  if (settings_.follows_metrics_key && before.metrics_file != agent_keys_.metrics_file) {
+    // Prometheus would go on reading the old figures.
+    ::unlink(std::exchange(metrics_file_, agent_keys_.metrics_file).c_str());
+  }
+  before.metrics_file = agent_keys_.metrics_file;
+  if (before != agent_keys_)
+    log_notice("the keys that choose this daemon's role and links take effect only at its next start");
 }
 
 std::optional<std::vector<bind::Claim>> Node::live_claims() const {
@@ -76,11 +120,9 @@ jobs::DiskUse Node::counted_disk_use(const std::string& job) const {
                                                                                  : jobs::DiskUse{};
 }
 
-// It also follows a change in what an ELIM reports, which is no new sample of the disks.
-void Node::on_sampled() {
-  const bool is_new =
-      sampler_ && std::exchange(last_sample_, sampler_->last_sample()) != sampler_->last_sample();
-  const bool has_metrics = !settings_.links.metrics_file.empty();
+void Node::on_change(Sampler::Change change) {
+  const bool is_new = change == Sampler::Change::new_sample;
+  const bool has_metrics = !metrics_file_.empty();
   // Before the table, or the audit could judge a task that has only just claimed.
   const auto claims = has_metrics ? live_claims() : std::nullopt;
   if (is_new) follow_jobs();
@@ -90,7 +132,7 @@ void Node::on_sampled() {
 
 void Node::follow_jobs() {
   disk_uses_.clear();
-  if (!sampler_ || (settings_.links.metrics_file.empty() && !listener_.wants_jobs())) {
+  if (!sampler_ || (metrics_file_.empty() && !listener_.wants_jobs())) {
     monitor_.reset();
     table_.reset();
   } else if (monitor_ && table_) {
@@ -112,7 +154,7 @@ void Node::write_metrics(const std::optional<std::vector<bind::Claim>>& claims, 
   const std::string text = load_metrics(sampler_->load(), std::time(nullptr)) +
                            disk_metrics(sampler_->disks().devices(), disk_uses_) +
                            binding_metrics(claims, audit_);
-  if (const Result<> written = replace_file(settings_.links.metrics_file, text, 0644, Sync::no); !written)
+  if (const Result<> written = replace_file(metrics_file_, text, 0644, Sync::no); !written)
     log_rarely(written.error().message);
 }
 

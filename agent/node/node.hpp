@@ -7,6 +7,7 @@
 #include "agent/node/sampler.hpp"
 #include "collectors/jobs/disk_use.hpp"
 #include "collectors/jobs/monitor.hpp"
+#include "elim/settings_watch.hpp"
 
 namespace nodeward::node {
 
@@ -15,6 +16,7 @@ struct NodeSettings {
   std::string conf_directory;         // empty: none
   Environment finds_settings_by;      // the variables by which nodeward.conf is looked for
   settings::AgentSettings links;      // with the options applied
+  bool follows_metrics_key = false;   // no option has set the metrics file
   std::vector<std::string> mistakes;  // keys that contradict each other
   // For ELIMs and the ledger: ours, with LSF_ENVDIR and NODEWARD_LEDGER as they should be.
   Environment environment;
@@ -50,7 +52,11 @@ class Node {
   [[nodiscard]] jobs::DiskUse counted_disk_use(const std::string& job) const;
 
  private:
-  void on_sampled();
+  [[nodiscard]] settings::NodewardConf sampled_settings() const;
+  [[nodiscard]] Duration interval() const;
+  void follow_settings();
+  void use_agent_settings();
+  void on_change(Sampler::Change change);
   void follow_jobs();
   void write_metrics(const std::optional<std::vector<bind::Claim>>& claims, bool has_fresh_table);
 
@@ -59,7 +65,11 @@ class Node {
   Listener listener_;
   std::optional<Orders> orders_;
   std::optional<Sampler> sampler_;
-  TimePoint last_sample_;
+  std::optional<elim::SettingsWatch> watch_;
+  Source watch_timer_ = Source::timer([this] { follow_settings(); });
+  settings::AgentSettings agent_keys_;  // as nodeward.conf last had them
+  std::string metrics_file_ = settings_.links.metrics_file;
+  std::vector<uid_t> administrators_;
   std::optional<jobs::JobTable> table_;
   std::optional<jobs::Monitor> monitor_;
   jobs::DiskUses disk_uses_;

@@ -22,33 +22,47 @@ std::vector<const elim::Index*> indices_of(const Sampler::Plan& plan) {
   return indices;
 }
 
+elim::Reporter::Pace pace_of(const Sampler::Plan& plan) {
+  return plan.config.interval ? elim::Reporter::Pace::fixed : elim::Reporter::Pace::with_rises;
+}
+
 }  // namespace
 
-Sampler::Sampler(Plan plan, std::function<void()> on_change)
+Sampler::Sampler(Plan plan, std::function<void(Change)> on_change)
     : plan_(std::move(plan)),
       on_change_(std::move(on_change)),
-      collectors_(plan_.config.collecting, plan_.rules.warn),
-      disks_(collectors_.use<collectors::DiskLoad>()),
-      reporter_(indices_of(plan_), collectors_, elim::Lim::Kind::open,
-                plan_.config.interval ? elim::Reporter::Pace::fixed : elim::Reporter::Pace::with_rises) {
+      reporter_(indices_of(plan_), plan_.config.collecting, plan_.rules.warn, elim::Lim::Kind::open,
+                pace_of(plan_)),
+      timer_(Source::timer([this] { on_timer(); })) {
   std::vector<std::string> asked;
   for (const auto& [name, is_text] : plan_.measured) {
     asked.push_back(name);
     plan_.rules.site.resources[name] = {.is_text = is_text};
   }
-  collectors_.use<collectors::HostLoad>();
-  // Takes a first short sample at once, so that no index is unknown only because there is no earlier sample.
-  sample(Clock::now());
-  ::usleep(kFirstLookMicroseconds);
-  sample(Clock::now());
-  next_sample_ = Clock::now() + elim::Cadence::first_interval(plan_.interval);
-  timer_ = Source::timer([this] { on_timer(); });
-  timer_.set_time(std::min(next_sample_, reporter_.next_look()));
-
+  take_first_samples();
   if (plan_.elims.empty()) return;
   elims_.emplace(plan_.elims, plan_.rules, elim::Lim{.kind = elim::Lim::Kind::open, .asked = asked});
   elim_deadline_ = Source::timer([this] { advance_elims(); });
   elim_deadline_.trigger();
+}
+
+void Sampler::change_settings(settings::NodewardConf config, Duration interval) {
+  plan_.config = std::move(config);
+  plan_.interval = interval;
+  reporter_.change(indices_of(plan_), plan_.config.collecting, pace_of(plan_));
+  if (elims_) elims_->set_silence_limit(plan_.config.silence_limit);
+  take_first_samples();
+}
+
+// A short interval at once, so that no index is unknown only because there is no earlier sample.
+void Sampler::take_first_samples() {
+  disks();
+  collectors().use<collectors::HostLoad>();
+  sample(Clock::now());
+  ::usleep(kFirstLookMicroseconds);
+  sample(Clock::now());
+  next_sample_ = Clock::now() + elim::Cadence::first_interval(plan_.interval);
+  timer_.set_time(std::min(next_sample_, reporter_.next_look()));
 }
 
 void Sampler::on_timer() {
@@ -62,13 +76,12 @@ void Sampler::on_timer() {
   timer_.set_time(std::min(next_sample_, reporter_.next_look()));
   if (!samples) return;
   if (elims_) advance_elims();  // one may have died and left its output open
-  on_change_();
+  on_change_(Change::new_sample);
 }
 
 void Sampler::sample(TimePoint now) {
-  last_sample_ = now;
   reporter_.sample("", now);
-  const auto& host = collectors_.use<collectors::HostLoad>();
+  const auto& host = collectors().use<collectors::HostLoad>();
   own_ = reporter_.values();
   own_.insert(host.indices().begin(), host.indices().end());
 }
@@ -85,7 +98,7 @@ void Sampler::advance_elims() {
       elim_outputs_.push_back(Source::watch(output.fd, EPOLLIN, [this] { advance_elims(); }));
   }
   elim_deadline_.set_time(elims_->deadline(now));
-  if (has_news) on_change_();
+  if (has_news) on_change_(Change::elims_values);
 }
 
 // As under LSF, a site's ELIM may override any index. One that it withdraws falls back on ours.
@@ -97,7 +110,10 @@ Load Sampler::load() const {
     if (is_text && value != "-") load.texts.emplace_back(name, value);
     if (!is_text && number && std::abs(*number) < INT32_MAX) load.numbers[name] = *number;
   }
-  if (reporter_.health() != nullptr) load.faults = reporter_.health()->faults();
+  if (const health::Watch* const health = reporter_.health()) {
+    load.faults = health->faults();
+    load.warnings = health->warnings();
+  }
   return load;
 }
 

@@ -16,6 +16,7 @@ struct Load {
   std::map<std::string, double> numbers;  // an index that is not here is unknown
   std::vector<std::pair<std::string, std::string>> texts;
   std::optional<std::vector<health::Finding>> faults;  // empty: health is not checked
+  std::vector<health::Finding> warnings;
 };
 
 class Sampler {
@@ -28,28 +29,29 @@ class Sampler {
     elim::SiblingRules rules;
   };
 
-  // `on_change` follows each sample, and each change in what an ELIM reports; but not the first figures.
-  Sampler(Plan plan, std::function<void()> on_change);
+  enum class Change { new_sample, elims_values };
+  // `on_change` is not told of the first figures.
+  Sampler(Plan plan, std::function<void(Change)> on_change);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
+  // Keeps the site's ELIMs running, and the faults known. References to the collectors end.
+  void change_settings(settings::NodewardConf config, Duration interval);
+
   [[nodiscard]] Load load() const;
   [[nodiscard]] Duration interval() const { return plan_.interval; }
-  [[nodiscard]] TimePoint last_sample() const { return last_sample_; }
-  [[nodiscard]] const collectors::DiskLoad& disks() const { return disks_; }
-  collectors::CollectorSet& collectors() { return collectors_; }
+  const collectors::DiskLoad& disks() { return collectors().use<collectors::DiskLoad>(); }
+  collectors::CollectorSet& collectors() { return reporter_.collectors(); }
 
  private:
+  void take_first_samples();
   void sample(TimePoint now);
   void on_timer();
   void advance_elims();
 
   Plan plan_;
-  std::function<void()> on_change_;
-  collectors::CollectorSet collectors_;
-  const collectors::DiskLoad& disks_;
+  std::function<void(Change)> on_change_;
   elim::Reporter reporter_;
-  TimePoint last_sample_;
   TimePoint next_sample_;
   std::map<std::string, double> own_;
 

@@ -157,7 +157,7 @@ Result<> read_word(const Check& check, std::string_view word, Rule& rule) {
   };
   add_examples(kNumberWords);
   add_examples(kOtherWords);
-  examples.emplace_back("ignore");
+  examples.emplace_back("warn, ignore");
   return fail("EXPECT has {}, but the check `{}` takes: {}", quote(word), check.name, join(examples, ", "));
 }
 

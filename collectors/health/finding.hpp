@@ -10,6 +10,11 @@ namespace nodeward::health {
 
 // The load index that counts a node's faults.
 inline constexpr std::string_view kFaultsIndex = "faults";
+// The index that tells which checks fail; on a node without faults, which warn. It has a bit for each of
+// kCheckBits, whose order must stay.
+inline constexpr std::string_view kFailingIndex = "faultset";
+inline constexpr std::string_view kCheckBits =
+    "disk array memory cpus gpus ecc infiniband interface process mount file program nfs";
 
 // How long a sign that may pass by itself must last to be a fault.
 inline constexpr Duration kPatience = std::chrono::seconds{8};
@@ -37,6 +42,7 @@ struct Finding {
   std::string progress;  // of a sign: when this changes, its time starts again
   TimePoint first_seen;
   TimePoint last_seen;
+  bool is_warning = false;  // it is shown, but closes nothing
 
   [[nodiscard]] std::string text() const {
     if (kind == Kind::unknown) return subject.text() + ": not checked: " + found;

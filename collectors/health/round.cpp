@@ -20,12 +20,7 @@ constexpr Duration kLookAtHungStep = 500ms;
 
 Round::Round(const settings::CollectorSettings& settings, Duration period)
     : settings_(settings), period_(period), prober_(kSlowPass, Prober::Child::stays) {
-  for (const Check* check : kChecks) {
-    for (Rule& rule : rules_for(*check, settings)) {
-      if (rule.ignores) ignored_.emplace(check->name, rule.item);
-      if (!rule.ignores) rules_[check->name].push_back(std::move(rule));
-    }
-  }
+  for (const Check* check : kChecks) add_rules(*check);
 }
 
 Round::Round(const settings::CollectorSettings& settings, const Rule& program, std::string remembered_as)
@@ -34,8 +29,15 @@ Round::Round(const settings::CollectorSettings& settings, const Rule& program, s
       program_(program),
       remembered_as_(std::move(remembered_as)),
       prober_(program.time_limit() + kTimeToKillProgram, Prober::Child::exits) {
-  for (const Rule& rule : rules_for(kProgramCheck, settings)) {
-    if (rule.ignores) ignored_.emplace(kProgramCheck.name, rule.item);
+  add_rules(kProgramCheck);
+}
+
+void Round::add_rules(const Check& check) {
+  if (warns_of_everything(settings_)) softened_.emplace(check.name, "");
+  for (Rule& rule : rules_for(check, settings_)) {
+    if (rule.ignores) ignored_.emplace(check.name, rule.item);
+    if (rule.softens) softened_.emplace(check.name, rule.item);
+    if (rule.expects()) rules_[check.name].push_back(std::move(rule));
   }
 }
 
@@ -51,8 +53,8 @@ void Round::advance(const std::string& root, TimePoint now, Duration wait) {
   gather(now);
 }
 
-bool Round::is_ignored(const Subject& subject) const {
-  const auto [first, last] = ignored_.equal_range(subject.check);
+bool Round::matches(const Patterns& patterns, const Subject& subject) {
+  const auto [first, last] = patterns.equal_range(subject.check);
   return std::any_of(first, last, [&](const auto& row) {
     return row.second.empty() || matches_glob(row.second, subject.item);
   });
@@ -73,25 +75,38 @@ void Round::plan(const std::string& root) {
 
   steps_.clear();
   for (const Check* check : kChecks) {
-    if ((check == &kProgramCheck) == program_.has_value()) add_steps(*check, *planner_);
+    if ((check == &kProgramCheck) != program_.has_value()) continue;
+    add_steps(*check, false);
+    add_steps(*check, true);
   }
   std::vector<collectors::Probe> probes;
   for (const PlannedStep& planned : steps_) {
-    const std::string key =
-        formatted("{} {} {} {}", root, planned.check->name, planned.step.item, planned.step.mount_id);
+    const std::string key = formatted("{} {} {} {}{}", root, planned.check->name, planned.step.item,
+                                      planned.step.mount_id, planned.warns ? " warn" : "");
     probes.push_back({key, [this, &planned, key] { return run_step(planned, key); }});
   }
   prober_.set_probes(std::move(probes));
 }
 
-void Round::add_steps(const Check& check, Inspection& node) {
-  const Rules rules = program_ ? Rules{*program_} : rules_[check.name];
+// The rows that only warn get steps of their own. So they cannot weaken what is checked without them.
+void Round::add_steps(const Check& check, bool warns) {
+  Rules rules = program_ ? Rules{*program_} : rules_[check.name];
+  std::erase_if(rules, [&](const Rule& rule) { return rule.warns != warns; });
+  if (rules.empty() && (warns || program_)) return;
   std::vector<Step> steps{
       {program_ ? program_->item : "", [&check, rules](Inspection& seen) { check.run(seen, rules); }}};
-  if (check.plan != nullptr) steps = check.plan(node, rules);
+  if (check.plan != nullptr) steps = check.plan(*planner_, rules);
   for (Step& step : steps) {
-    if (!is_ignored({std::string{check.name}, step.item})) steps_.push_back({&check, std::move(step)});
+    const bool is_built_in = check.plan != nullptr && std::ranges::count(rules, step.item, &Rule::item) == 0;
+    if (!(warns && is_built_in) && !matches(ignored_, {std::string{check.name}, step.item}))
+      steps_.push_back({&check, std::move(step), warns});
   }
+}
+
+void Round::add_finding(Finding finding, const PlannedStep& planned) {
+  if (matches(ignored_, finding.subject)) return;
+  finding.is_warning |= planned.warns || matches(softened_, finding.subject);
+  findings_.push_back(std::move(finding));
 }
 
 std::string Round::run_step(const PlannedStep& planned, const std::string& key) {
@@ -110,30 +125,33 @@ std::string Round::run_step(const PlannedStep& planned, const std::string& key) 
 
 void Round::gather(TimePoint now) {
   findings_.clear();
-  has_all_answers_ = true;
+  has_all_answers_ = has_verdict_ = true;
   has_hung_step_ = false;
   for (std::size_t index = 0; index < steps_.size(); ++index) {
     const PlannedStep& planned = steps_[index];
     const Prober::Outcome& outcome = prober_.outcome(index);
     const Duration stuck_for = outcome.stuck_since ? Clock::now() - *outcome.stuck_since : Duration{};
-    has_all_answers_ &= outcome.answer || !outcome.failure.empty() || stuck_for >= kPatience;
+    const bool has_answer = outcome.answer || !outcome.failure.empty() || stuck_for >= kPatience;
+    has_all_answers_ &= has_answer;
+    has_verdict_ &= has_answer || planned.warns ||
+                    matches(softened_, {std::string{planned.check->name}, planned.step.item});
     if (outcome.stuck_since) {
       has_hung_step_ = true;
       if (stuck_for < 2 * kPatience) deadline_ = std::min(deadline_, now + kLookAtHungStep);
-      if (auto finding = judge_hang(planned, stuck_for, now)) findings_.push_back(std::move(*finding));
+      if (auto finding = judge_hang(planned, stuck_for, now)) add_finding(std::move(*finding), planned);
     }
     if (!outcome.failure.empty())
-      findings_.push_back({{std::string{planned.check->name}, printable(planned.step.item)},
-                           "",
-                           outcome.failure,
-                           Finding::Kind::unknown});
-    for (Finding& finding : decode_answer(outcome.answer.value_or(""), planned.check->name, outcome.asked)) {
-      if (!is_ignored(finding.subject)) findings_.push_back(std::move(finding));
-    }
+      add_finding({{std::string{planned.check->name}, printable(planned.step.item)},
+                   "",
+                   outcome.failure,
+                   Finding::Kind::unknown},
+                  planned);
+    for (Finding& finding : decode_answer(outcome.answer.value_or(""), planned.check->name, outcome.asked))
+      add_finding(std::move(finding), planned);
   }
   if (!settings_.unreadable.empty())
     findings_.push_back({{"settings"}, "", settings_.unreadable, Finding::Kind::unknown});
-  if (const auto& failure = planner_->mount_watch().failure(); failure && !is_ignored({"mount"}))
+  if (const auto& failure = planner_->mount_watch().failure(); failure && !matches(ignored_, {"mount"}))
     findings_.push_back({{"mount"}, "", failure->message, Finding::Kind::unknown});
 }
 

@@ -14,6 +14,8 @@ namespace nodeward::health {
 struct Rule {
   std::string item;
   bool ignores = false;
+  bool warns = false;    // what this row finds closes nothing
+  bool softens = false;  // it turns the faults of the items that match into warnings
   bool allows_read_only = false;
   bool wants_ethernet = false;
   std::optional<double> count;
@@ -29,6 +31,7 @@ struct Rule {
   mode_t file_kind = 0;  // such as S_IFDIR; 0 for any
   std::string mode;      // three or four octal digits
 
+  [[nodiscard]] bool expects() const { return !ignores && (warns || !softens); }
   [[nodiscard]] bool names_one() const {
     return !item.empty() && item.find_first_of("*?[") == std::string::npos;
   }

@@ -9,9 +9,39 @@
 namespace nodeward::health {
 namespace {
 
-Result<Rule> parse_rule(const Check& check, const settings::HealthRow& row) {
+bool is_for_every_check(const settings::HealthRow& row) {
+  return row.check == "*" || lower(row.check) == "all";
+}
+
+// Returns whether the word was there.
+bool take_out_warn(std::string& expected) {
+  std::vector<std::string> kept;
+  bool warns = false;
+  for (const std::string_view word : words(expected)) {
+    std::vector<std::string_view> parts = split(word, ',');
+    warns |=
+        std::erase_if(parts, [](std::string_view part) { return equal_ignoring_case(part, "warn"); }) > 0;
+    if (!parts.empty()) kept.push_back(join(parts, ","));
+  }
+  if (warns) expected = join(kept, " ");
+  return warns;
+}
+
+Result<Rule> parse_rule(const Check& check, settings::HealthRow row) {
   using enum Check::Item;
-  Rule rule{.item = row.item, .ignores = equal_ignoring_case(row.expected, "ignore")};
+  const bool warns = take_out_warn(row.expected);
+  if (warns && equal_ignoring_case(row.expected, "ignore"))
+    return fail("EXPECT has both `warn` and `ignore`");
+  if (warns && row.expected.empty()) {
+    // Like `ignore`, it may have a pattern. If it has one item that needs no other word, it expects that too.
+    Rule rule = NW_TRY(parse_rule(check, {row.check, row.item, "ignore"}));
+    if (rule.names_one() && (check.item == path || check.item == command)) NW_TRY(parse_rule(check, row));
+    if (rule.names_one()) rule = parse_rule(check, row).value_or(rule);
+    rule.softens = true;
+    rule.warns = !std::exchange(rule.ignores, false);
+    return rule;
+  }
+  Rule rule{.item = row.item, .ignores = equal_ignoring_case(row.expected, "ignore"), .warns = warns};
   if (check.item == none && !row.item.empty())
     return fail("the check `{}` takes no ITEM; write -", check.name);
   if (check.item == path && row.item.starts_with('/')) rule.item = resolve_path("/", row.item);
@@ -36,6 +66,10 @@ std::string cell(const std::string& text) {
 }  // namespace
 
 Result<> check_row(const settings::HealthRow& row) {
+  if (is_for_every_check(row)) {
+    if (row.item.empty() && equal_ignoring_case(row.expected, "warn")) return Ok{};
+    return fail("a row for every check must have - as its ITEM, and `warn` as its EXPECT");
+  }
   std::vector<std::string_view> known;
   for (const Check* check : kChecks) {
     known.push_back(check->name);
@@ -52,10 +86,19 @@ Rules rules_for(const Check& check, const settings::CollectorSettings& settings)
     if (!equal_ignoring_case(row.check, check.name)) continue;
     Result<Rule> rule = parse_rule(check, row);
     if (!rule) continue;  // check_row() has refused it
-    std::erase_if(rules, [&](const Rule& earlier) { return earlier.item == rule->item; });
+    const auto has_same_item = [&](const Rule& earlier) { return earlier.item == rule->item; };
+    if (rule->softens && std::ranges::any_of(rules, has_same_item)) rule->warns = false;
+    // An override for a whole check counts wherever it stands.
+    std::erase_if(rules, [&](const Rule& earlier) {
+      return !rule->softens && has_same_item(earlier) && !(earlier.softens && earlier.item.empty());
+    });
     rules.push_back(std::move(*rule));
   }
   return rules;
+}
+
+bool warns_of_everything(const settings::CollectorSettings& settings) {
+  return std::ranges::any_of(settings.health_rows, is_for_every_check);
 }
 
 std::string suggested_table(const std::string& host, const std::string& root,
@@ -72,13 +115,14 @@ std::string suggested_table(const std::string& host, const std::string& root,
       const bool can_be_written = item.find_first_of("()#\"\\") == std::string::npos &&
                                   printable(item) == item && syntax::check_typing(item) &&
                                   check_row({name, item, expected});
-      if (can_be_written) table.add({is_shared ? "#" + host : host, name, cell(item), cell(expected)});
+      if (can_be_written)
+        table.add({host, name, cell(item), cell(is_shared ? expected + " warn" : expected)});
       has_shared |= is_shared;
     }
   }
   if (has_shared)
     advice +=
-        "# The rows for network mounts are off. With one on, a fault of its server closes every host.\n";
+        "# The rows for network mounts only warn. Without `warn`, a fault of the server closes every host.\n";
   return formatted("{}Begin Health\n{}End Health\n", advice, table.text());
 }
 

@@ -17,9 +17,12 @@ class Watch {
 
   // `log` is told of each change. For `remembered_as`, see Round.
   Watch(settings::CollectorSettings settings, Warn log, Duration period = kUsualPeriod,
-        const std::string& remembered_as = "");
+        std::string remembered_as = "");
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
+
+  // Keeps what is known of the node. The fault of a row that has gone clears with the next pass.
+  void change_settings(settings::CollectorSettings settings);
 
   // Starts the passes that are due, and waits at most `wait` for the built-in checks.
   void advance(const std::string& root, TimePoint now, Duration wait);
@@ -27,18 +30,26 @@ class Watch {
 
   // Until every check has once passed, the node has a fault that says so.
   [[nodiscard]] std::vector<Finding> faults() const;
+  // What the rows that say `warn` have found, or could not look at.
+  [[nodiscard]] std::vector<Finding> warnings() const;
   // What could not be looked at. While there is any, the absence of faults means nothing.
   [[nodiscard]] const std::vector<Finding>& unknowns() const { return unknowns_; }
 
   [[nodiscard]] bool has_all_answers() const { return std::ranges::all_of(rounds_, &Round::has_all_answers); }
   [[nodiscard]] bool has_hung_step() const { return std::ranges::any_of(rounds_, &Round::has_hung_step); }
-  [[nodiscard]] const Verdict& verdict() const { return verdict_; }
+  // The signs that may still pass.
+  [[nodiscard]] std::vector<Finding> doubts() const;
 
  private:
+  void start_rounds(bool with_programs);
+
   settings::CollectorSettings settings_;
   Warn log_;
+  Duration period_;
+  std::string remembered_as_;
   std::list<Round> rounds_;
   Verdict verdict_;
+  Verdict warnings_;
   std::vector<Finding> unknowns_;
   TimePoint deadline_;
   bool has_passed_ = false;
@@ -48,6 +59,7 @@ class Watch {
 struct Examination {
   std::vector<Finding> faults;
   std::vector<Finding> unknowns;
+  std::vector<Finding> warnings;
   std::vector<Finding> doubts;  // only for a captured root, in which no time passes
 };
 

@@ -8,6 +8,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} fails the check {{ $labels.check }} {{ $labels.item }}"
+      # One cause, such as a wrong Health row or a failed server.
+      - alert: NodewardManyHostsSick
+        expr: >
+          count by (check) (count by (check, instance) (nodeward_fault{check!="start"}))
+          > 2 > scalar(count(nodeward_sample_timestamp_seconds)) / 5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} hosts fail the check {{ $labels.check }}; run nodeward doctor --cluster"
       - alert: NodewardStale
         expr: time() - nodeward_sample_timestamp_seconds > 300
         for: 5m

@@ -22,6 +22,12 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	*--apply*
 		Make the changes, keep the old files, and print the restart commands. It does not run them.
 
+	*--check*
+		Change nothing, and exit with 1 if there is something to do.
+
+	*--json*
+		Print changed, changes, notes, restart and backup.
+
 	*--indices* _LIST_
 		Declare these indices too, or all.
 
@@ -29,7 +35,8 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 		Also bind the jobs of these queues, or of all: add the JOB_STARTER and any esub.
 
 	*--health*
-		Also declare the index faults, and add a threshold to lsb.hosts that keeps new jobs off a host with any.
+		Also declare the indices that *doctor --cluster* reads, and add a threshold to lsb.hosts that keeps new
+		jobs off a host with faults.
 
 	*--interval* _SECONDS_
 		The interval of our rows in lsf.shared, from 15. New rows get 60.
@@ -38,7 +45,8 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 		Install this elim.disk, in the LSF_SERVERDIR of its kind of processor. Only so is a newer ELIM replaced.
 
 	*--remove*
-		Take out nodeward's lines and files, and keep all other edits. This too acts only with *--apply*.
+		Take out nodeward's lines and files, and keep all other edits. This too acts only with *--apply*. With
+		*--health*, *--bind* or *--indices*, take out only that.
 
 	*--backup-dir* _DIR_
 		Where to keep the old files. The default is nodeward-backup, beside lsf.conf.
@@ -58,7 +66,8 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	*--serverdir*, *--scheduler* and *--cluster* are as for *setup lsf*.
 
 *doctor --cluster* [*-q*] [*--json*] [*--scheduler* _NAME_]
-	Ask the scheduler for the hosts that are sick, report nothing, have gone stale or run another release.
+	Ask the scheduler for the hosts that are sick, report nothing, have gone stale, run other settings or another
+	release, lack the threshold, or are closed by a failed rollout. In JSON, each finding has its hosts.
 
 *health* [*--json*] [*--config* _FILE_] [*--root* _DIR_] [*--suggest*]
 	Check this node's disks, file systems, links, memory, CPUs and GPUs. Exit with 1 if it is sick, or if
@@ -78,9 +87,9 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	For a bug report: write the roots that *elim.disk*(8) can replay (two, a second apart), the topology that
 	*nodeward-bind*(1) can plan for, and nodeward.conf.
 
-*check* [*-R*|*--resreq* _STRING_]... [*--conf* _DIR_]
+*check* [*-R*|*--resreq* _STRING_]... [*--conf* _DIR_] [*--dispatcher*]
 	Check requirement strings and print their canonical form or, with no *-R*, check and sum up the
-	configuration in _DIR_.
+	configuration in _DIR_. Beside a real LSF it checks only what concerns nodeward, unless *--dispatcher* is given.
 
 *top* [*--interval* _SECONDS_] [*--count* _N_] [*--json*] [*--no-trace*] [*--config* _FILE_]
 	Divide each disk's busy % among this node's jobs, every 2 seconds. As root it measures their device time;
@@ -114,13 +123,13 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 *maintain* runs a script on each host in a gap between jobs; the manual's maintenance.md explains how. With
 *--wait*, a verb follows the rollout until it ends or pauses, and exits with 0 only if every host is done.
 
-With *--json* a verb prints the status: id; state (running, pausing, paused, cancelling, cancelled, done or
-incomplete); pause_reason; trouble (why the scheduler cannot be asked); has_controller; scheduler; and hosts, each
+With *--json* a verb prints the status: id; state (running, pausing, paused, cancelling, cancelled, done,
+incomplete, or unknown where only the scheduler could be asked); origin (the host with the record); pause_reason; trouble (why the scheduler cannot be asked); has_controller; scheduler; and hosts, each
 with name, step, since, detail and log.
 
 *maintain start* *--hosts* _LIST_|*--hostfile* _FILE_ *--script* _FILE_ [_OPTION_]... [*--wait*] [*--json*]
-	Begin a rollout, which goes on in the background. _LIST_ holds names, ranges, wildcards, all and ~_name_. A
-	name that means no host is an error.
+	Begin a rollout, which goes on in the background. _LIST_ holds names, ranges, wildcards, host groups, compute
+	units, all and ~_name_. A name that means no host is an error.
 
 	*--stage* _DIR_
 		Copy _DIR_ to each host. The script and the check run in the copy.
@@ -133,6 +142,12 @@ with name, step, since, detail and log.
 
 	*--max-parallel* _N_, *--max-failures* _N_
 		Hosts that may be out at once after the first; failed hosts at which to pause. Both are 1 by default.
+
+	*--max-per-group* _N_
+		Hosts of one rack or host group that may be out at once.
+
+	*--window* _WINDOW_
+		Take hosts only then, such as "Mon-Fri 20:00-06:00; Sat,Sun".
 
 	*--deadline* _WHEN_
 		From then on, close busy hosts and let them drain: 12h, 18:00, 2030-01-31 18:00, or 0 for now.
@@ -147,7 +162,7 @@ with name, step, since, detail and log.
 		Check everything and show the plan, but change nothing.
 
 *maintain status* [*--wait*] [*--json*]
-	Show each host's step, and who blocks it or why it failed.
+	Show each host's step, and what it waits for or why it failed. It works on any host.
 
 *maintain pause* [*--wait*] [*--json*]
 	Start on no further host.

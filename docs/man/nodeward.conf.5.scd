@@ -6,8 +6,8 @@ nodeward.conf - optional settings for nodeward's programs
 
 # DESCRIPTION
 
-One file can serve a whole cluster. *elim.disk* and *nodewardd* read it when they start, and *nodeward maintain*
-when a rollout does.
+One file can serve a whole cluster. *elim.disk* and *nodewardd* take up a change within 15 seconds, and keep the last
+good settings while the file is unreadable or half written. *nodeward maintain* reads it when a rollout starts.
 
 The syntax is LSF's: _KEY_=_value_, # comments, a backslash to continue a line, #INCLUDE "_file_", and tables
 between Begin and End. Keys ignore letter case. An unknown key is a mistake.
@@ -85,7 +85,7 @@ A *Disks* table corrects what the kernel says. The last row that matches a devic
 go in parentheses.
 
 *HOSTS*
-	all, names, wildcards, ranges such as node[01-16], and ~_name_ to leave one out. Without the column, all.
+	all, names, wildcards, ranges such as node[01-16], groups of lsb.hosts, and ~_name_ to leave one out. Without the column, all.
 
 *DEVICES*
 	One of these:
@@ -103,6 +103,9 @@ go in parentheses.
 A *Health* table says what a node should have. Its columns are *HOSTS*, *CHECK*, *ITEM* and *EXPECT*. Write - for an
 empty ITEM. *nodeward health --suggest* prints such a table. With the EXPECT *ignore*, ITEM is a pattern of what is
 not to be checked.
+
+With the word *warn* in EXPECT, what the row finds closes nothing. *warn* alone does that for all the items that match
+ITEM. The row *all all - warn* does it for every check.
 
 *disk*, *cpus*, *gpus*
 	EXPECT is the least count. For *disk*, ITEM may be a pattern of names. For *gpus*, EXPECT may have a PCIe

@@ -5,6 +5,7 @@ import sys
 import bind_bench
 import dispatch_bench
 import elim_bench
+import farm_bench
 import growth_bench
 import health_bench
 import place_bench
@@ -15,6 +16,7 @@ from report import Report
 BENCHMARKS = {
     "elim": elim_bench.run,
     "health": health_bench.run,
+    "farm": farm_bench.run,
     "bind": bind_bench.run,
     "top": top_bench.run,
     "dispatch": dispatch_bench.run,

@@ -128,6 +128,8 @@ class BatchSystem:
                     state="EXIT" if process.returncode else "DONE", code=process.returncode
                 )
                 del self.processes[number]
+                with open("ends", "a") as file:
+                    print(self.jobs[number]["state"], file=file)
         for job in self.jobs.values():
             if job["state"] == "RUN" and job.get("ends", float("inf")) < time.monotonic():
                 job["state"] = "DONE"
@@ -173,10 +175,16 @@ class BatchSystem:
             self.harm(f"killed {job['name']}")
         if job["state"] not in ("PEND", "RUN"):
             raise Refusal(f"Job <{job['id']}>: Job has already finished")
+        if option(argv, "-s"):
+            if process := self.processes.get(job["id"]):
+                os.killpg(process.pid, signal.Signals["SIG" + option(argv, "-s")])
+            return f"Job <{job['id']}> is being signaled\n"
         if process := self.processes.pop(job["id"], None):
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         job.update(state="EXIT", code=130)
+        with open("ends", "a") as file:
+            print("EXIT", file=file)
         return f"Job <{job['id']}> is being terminated\n"
 
     def badmin(self, argv, _):

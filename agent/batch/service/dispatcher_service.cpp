@@ -29,10 +29,7 @@ constexpr protocol::Time::duration kLongestSleep = std::chrono::hours{24};
 
 dispatcher::ClockReading read_clock() {
   const protocol::Time time = protocol::time_now();
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm local{};
-  ::localtime_r(&seconds, &local);
-  return {time, (local.tm_wday * 24 + local.tm_hour) * 60 + local.tm_min};
+  return {time, config::week_minute_at(std::chrono::system_clock::to_time_t(time))};
 }
 
 dispatcher::HasTime one_step() {

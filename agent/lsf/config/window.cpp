@@ -33,7 +33,67 @@ std::optional<Moment> parse_moment(std::string_view text) {
 // From 1 to `period`: the same time again is a whole period away.
 int minutes_between(int from, int to, int period) { return ((to - from - 1) % period + period) % period + 1; }
 
+std::optional<int> parse_day(std::string_view text) {
+  const std::vector<std::string_view> days =
+      words("sunday monday tuesday wednesday thursday friday saturday");
+  const auto day =
+      std::ranges::find_if(days, [&](std::string_view name) { return name.starts_with(lower(text)); });
+  return text.size() < 3 || day == days.end() ? std::nullopt
+                                              : std::optional{static_cast<int>(day - days.begin())};
+}
+
+Result<> add_days(std::string_view word, std::vector<int>& days) {
+  std::string_view rest = word;
+  const auto first = parse_day(take_until(rest, '-'));
+  const auto last = contains(word, '-') ? parse_day(rest) : first;
+  if (!first || !last) return fail("{} is not a day or a range of days, such as Sat or Mon-Fri", quote(word));
+  for (int day = *first; day <= *last + (*last < *first ? 7 : 0); ++day) days.push_back(day % 7);
+  return Ok{};
+}
+
+Result<> add_days_and_hours(std::string_view text, Window& window) {
+  std::vector<int> days;
+  std::vector<std::string_view> hours;
+  bool has_days_first = false;
+  const std::string spaced = replace_all(replace_all(replace_all(text, ",", " "), " -", "-"), "- ", "-");
+  for (const std::string_view word : words(spaced)) {
+    if (is_digit(word.front())) {
+      hours.push_back(word);
+      continue;
+    }
+    has_days_first |= hours.empty();
+    if (has_days_first && !hours.empty())
+      return fail("put a `;` before {}, to tell which days have which hours", quote(word));
+    NW_TRY(add_days(word, days));
+  }
+  if (hours.empty() && !days.empty()) hours = {"0:00-24:00"};
+  for (const std::string_view piece : hours) {
+    const std::vector<Window::Span> spans = NW_TRY(parse_window(piece)).spans;
+    if (spans.size() == 1 && !days.empty()) return fail("{} has its own days", quote(piece));
+    if (const auto ends = split(piece, '-'); parse_moment(ends[0])->minute == parse_moment(ends[1])->minute)
+      return fail("{} ends when it begins", quote(piece));
+    std::ranges::copy_if(spans, std::back_inserter(window.spans), [&](const Window::Span& span) {
+      return days.empty() || contains(days, span.opens / kDayMinutes);
+    });
+  }
+  return Ok{};
+}
+
 }  // namespace
+
+Result<Window> parse_days_and_hours(std::string_view text) {
+  Window window{.text = std::string{text}};
+  for (const std::string_view piece : split(text, ';')) NW_TRY(add_days_and_hours(piece, window));
+  if (window.spans.empty())
+    return fail("it names no time; write, for example, `Mon-Fri 20:00-06:00; Sat,Sun`");
+  return window;
+}
+
+int week_minute_at(std::time_t time) {
+  std::tm local{};
+  ::localtime_r(&time, &local);
+  return (local.tm_wday * 24 + local.tm_hour) * 60 + local.tm_min;
+}
 
 bool Window::is_open(int week_minute) const {
   return spans.empty() || std::ranges::any_of(spans, [&](const Span& span) {

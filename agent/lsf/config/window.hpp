@@ -1,6 +1,7 @@
 // DISPATCH_WINDOW: the times of the week at which jobs may start. Pure.
 #pragma once
 
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,5 +28,10 @@ struct Window {
 
 // "5:19:00-1:8:30 20:00-8:30"
 Result<Window> parse_window(std::string_view text);
+
+// Also as people write it: "Mon-Fri 20:00-06:00; Sat,Sun". Hours that pass midnight end on the next day.
+Result<Window> parse_days_and_hours(std::string_view text);
+
+int week_minute_at(std::time_t time);
 
 }  // namespace nodeward::config

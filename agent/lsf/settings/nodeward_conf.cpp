@@ -3,6 +3,7 @@
 #include <array>
 
 #include "agent/base/files.hpp"
+#include "agent/base/stable_hash.hpp"
 #include "agent/base/text.hpp"
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/host_set.hpp"
@@ -159,6 +160,12 @@ Result<> read_use(std::string_view word, DiskRule& rule) {
   return Ok{};
 }
 
+Result<bool> is_for_this_host(const syntax::Row& row, const ReadingContext& context, NodewardConf& config) {
+  const bool includes = NW_TRY(syntax::host_list_includes(row["HOSTS"], context.host, config.groups.sets));
+  config.host_lists.emplace_back(row.line.where, row["HOSTS"]);
+  return includes;
+}
+
 Result<> read_disk_row(const syntax::Row& row, const ReadingContext& context, NodewardConf& config) {
   const std::string devices = row["DEVICES"];
   const std::string uses = row["USE"];
@@ -166,7 +173,7 @@ Result<> read_disk_row(const syntax::Row& row, const ReadingContext& context, No
   if (devices.empty() || uses.empty()) return fail("{} is empty", devices.empty() ? "DEVICES" : "USE");
   DiskRule rule{.where = row.line.where};
   for (const std::string_view word : words(uses)) NW_TRY(read_use(word, rule));
-  const bool applies = NW_TRY(syntax::host_list_includes(row["HOSTS"], context.host));
+  const bool applies = NW_TRY(is_for_this_host(row, context, config));
   for (const std::string_view pattern : words(devices)) {
     const bool is_name = !pattern.starts_with('/') && !pattern.starts_with("id:");
     const auto in_a_name = [](char c) {
@@ -189,7 +196,7 @@ Result<> read_health_row(const syntax::Row& row, const ReadingContext& context, 
   const HealthRow cells{row["CHECK"], row["ITEM"], row["EXPECT"]};
   NW_TRY(syntax::check_typing(cells.item));
   NW_TRY(context.vocabulary.check_health_row(cells));
-  if (!NW_TRY(syntax::host_list_includes(row["HOSTS"], context.host))) return Ok{};
+  if (!NW_TRY(is_for_this_host(row, context, config))) return Ok{};
   std::vector<HealthRow>& rows = config.collecting.health_rows;
   if (rows.size() == kMaxRowsForAHost) return fail("more than {} rows apply to this host", kMaxRowsForAHost);
   rows.push_back(cells);
@@ -234,6 +241,23 @@ syntax::Document with_settings_freed(syntax::Document document) {
   return document;
 }
 
+// Comments and layout play no part, nor do the keys that hosts have good reason to set differently.
+int digest_of(const syntax::Document& document) {
+  constexpr std::string_view kOwnKeys =
+      "conf_version dispatcher join listen key_file metrics_file host_timeout boot_id_file";
+  constexpr std::uint64_t kDigests = 4999;
+  std::string text;
+  for (const syntax::Line& line : document.loose_lines) {
+    const auto [key, value] = syntax::parse_assignment(line).value_or({line.text});
+    if (!is_maintenance_key(key) && !contains(words(kOwnKeys), lower(key)))
+      text += formatted("{}={}\n", lower(key), value);
+  }
+  for (const syntax::Section& section : document.sections) {
+    for (const syntax::Line& line : section.lines) text += join(words(line.text), " ") + '\n';
+  }
+  return text.empty() ? 0 : static_cast<int>(1 + stable_hash(text) % kDigests);
+}
+
 }  // namespace
 
 bool is_maintenance_key(std::string_view key) { return lower(key).starts_with("maintain"); }
@@ -252,9 +276,20 @@ Result<> NodewardConf::check_no_mistakes() const {
   return mistakes.empty() ? Result<>{Ok{}} : Error{join(mistakes, "\n")};
 }
 
-NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context) {
+std::vector<std::string> NodewardConf::find_unmatched_rows(std::span<const std::string> known) const {
+  std::vector<std::string> found;
+  const syntax::HostFinder finder{known};
+  for (const auto& [where, list] : host_lists) {
+    const std::string why = known.empty() ? "" : find_unmatched_word(list, groups, finder);
+    if (!why.empty()) found.push_back(formatted("{}: {}", where, why));
+  }
+  return found;
+}
+
+NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context,
+                                 HostGroups groups) {
   const syntax::Document document = with_settings_freed(as_written);
-  NodewardConf config;
+  NodewardConf config{.groups = std::move(groups)};
   std::vector<std::string>& mistakes = config.mistakes;
   for (const Error& mistake : document.mistakes) {
     mistakes.push_back(mistake.message);
@@ -268,6 +303,7 @@ NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const Readi
     if (context.scope == Scope::maintenance || context.scope == Scope::binding) break;
     for (const Error& mistake : read_section(section, context, config)) mistakes.push_back(mistake.message);
   }
+  config.collecting.mark = {digest_of(document), !mistakes.empty()};
   if (const std::size_t all = mistakes.size(); all > kMaxMistakesShown) {
     mistakes.resize(kMaxMistakesShown);
     mistakes.push_back(formatted("and {} more", all - kMaxMistakesShown));
@@ -275,13 +311,16 @@ NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const Readi
   return config;
 }
 
+NodewardConf parse_nodeward_conf(ConfFiles files, const ReadingContext& context) {
+  NodewardConf config = parse_nodeward_conf(files.settings(), context, HostGroups::of(files.lsb_hosts()));
+  config.files = std::move(files);
+  return config;
+}
+
 Result<NodewardConf> read_nodeward_conf(const std::optional<std::string>& named,
                                         const syntax::SiteFiles& files, const ReadingContext& context) {
-  const std::vector<std::string> paths = named ? std::vector{*named} : files.nodeward_confs();
   if (named && !exists(*named)) return fail_errno("{}", printable(*named));
-  NodewardConf config = parse_nodeward_conf(syntax::read_documents(paths), context);
-  config.paths = paths;
-  return config;
+  return parse_nodeward_conf(ConfFiles::read(named, files), context);
 }
 
 std::vector<std::string> list_items(std::string_view value) {

@@ -9,6 +9,8 @@
 #include "agent/base/clock.hpp"
 #include "agent/base/environment.hpp"
 #include "agent/lsf/settings/collector_settings.hpp"
+#include "agent/lsf/settings/conf_files.hpp"
+#include "agent/lsf/settings/site_hosts.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 
 namespace nodeward::settings {
@@ -21,6 +23,8 @@ struct AgentSettings {
   std::string metrics_file;
   Duration host_timeout = std::chrono::seconds{20};
   std::string boot_id_file = "/proc/sys/kernel/random/boot_id";
+
+  bool operator==(const AgentSettings&) const = default;
 };
 
 // The MAINTAIN_ keys. An empty one has its default, which only a rollout knows.
@@ -42,12 +46,16 @@ struct NodewardConf {
   CollectorSettings collecting;
   AgentSettings agent;
   MaintenanceSettings maintenance;
-  std::vector<std::string> paths;  // of the files, where read_nodeward_conf() has read them
+  ConfFiles files;  // empty if it was made from a document
+  HostGroups groups;
+  std::vector<std::pair<std::string, std::string>> host_lists;  // FILE:LINE, and that row's HOSTS
   // "FILE:LINE: cause" for each line in the scope that was left out, whichever host it concerns.
   std::vector<std::string> mistakes;
 
   // For a caller that must not go on after a mistake. The error has one a line.
   [[nodiscard]] Result<> check_no_mistakes() const;
+  // "FILE:LINE: cause" for each row that misses hosts which it seems to mean. None if no host is known.
+  [[nodiscard]] std::vector<std::string> find_unmatched_rows(std::span<const std::string> known) const;
 };
 
 // A mistake in a rollout's key must not stop the ELIM or the daemon, nor the other way round.
@@ -66,7 +74,9 @@ struct ReadingContext {
 };
 
 // A mistake costs only its own line.
-NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context);
+NodewardConf parse_nodeward_conf(const syntax::Document& as_written, const ReadingContext& context,
+                                 HostGroups groups = {});
+NodewardConf parse_nodeward_conf(ConfFiles files, const ReadingContext& context);
 
 // The file that the user has named, which must exist, or else those of the site.
 Result<NodewardConf> read_nodeward_conf(const std::optional<std::string>& named,

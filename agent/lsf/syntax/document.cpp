@@ -54,6 +54,8 @@ bool is_continued(std::string_view line, std::string_view rest) {
 
 class Reader {
  public:
+  explicit Reader(const FileReader& read_included) : read_included_(read_included) {}
+
   Result<> read(std::string_view bytes, const std::string& path) {
     const std::string text = NW_TRY(normalise_text(bytes).within(printable(path)));
     std::string_view rest = text;
@@ -113,9 +115,11 @@ class Reader {
       if (++includes_ > kMaxIncludes)
         return fail("more than {} files; does one include itself?", kMaxIncludes);
       document_.included.push_back(path);
-      return read(NW_TRY(read_file(path, kLargestFileBytes)), path);
+      return read(NW_TRY(read_included_(path)), path);
     }();
-    if (!outcome) document_.mistakes.push_back(line.mistake("#INCLUDE: {}", outcome.error().message));
+    if (!outcome)
+      document_.mistakes.push_back(
+          {line.mistake("#INCLUDE: {}", outcome.error().message).message, kIncomplete});
   }
 
   void add(Line line) {
@@ -143,9 +147,11 @@ class Reader {
   void close_unended_section() {
     if (!std::exchange(in_section_, false)) return;
     const Section& section = document_.sections.back();
-    document_.mistakes.push_back(section.begin.mistake("section {} has no End", quote(section.name)));
+    document_.mistakes.push_back(
+        {section.begin.mistake("section {} has no End", quote(section.name)).message, kIncomplete});
   }
 
+  const FileReader& read_included_;
   Document document_;
   bool in_section_ = false;
   int includes_ = 0;
@@ -189,14 +195,19 @@ std::vector<Line> Document::lines_of(std::string_view section) const {
   return lines;
 }
 
-Result<Document> read_document(const std::string& path) {
-  return parse_document(NW_TRY(read_file(path, kLargestFileBytes)), path);
+Result<std::string> read_document_bytes(const std::string& path) {
+  return read_file(path, kLargestFileBytes);
 }
 
-Document read_documents(const std::vector<std::string>& paths) {
+Result<Document> read_document(const std::string& path) {
+  return parse_document(NW_TRY(read_document_bytes(path)), path);
+}
+
+Document read_documents(const std::vector<std::string>& paths, const FileReader& read) {
   Document all;
   for (const std::string& path : paths) {
-    Result<Document> one = read_document(path);
+    const Result<std::string> bytes = read(path);
+    Result<Document> one = bytes ? parse_document(*bytes, path, read) : bytes.error();
     if (!one) one = Document{.mistakes = {{one.error().message, kUnreadable}}};
     std::ranges::move(one->loose_lines, std::back_inserter(all.loose_lines));
     std::ranges::move(one->sections, std::back_inserter(all.sections));
@@ -205,8 +216,9 @@ Document read_documents(const std::vector<std::string>& paths) {
   return all;
 }
 
-Result<Document> parse_document(std::string_view bytes, const std::string& path) {
-  Reader reader;
+Result<Document> parse_document(std::string_view bytes, const std::string& path,
+                                const FileReader& read_included) {
+  Reader reader{read_included};
   NW_TRY(reader.read(bytes, path));
   return std::move(reader).finish();
 }

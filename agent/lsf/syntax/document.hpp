@@ -5,6 +5,7 @@
 // forgiving with a site's LSF files. Every mistake reads "FILE:LINE: cause".
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,6 +46,8 @@ inline constexpr int kWrongEnd = EBADMSG;
 
 // The code of the mistake for a whole file that could not be read.
 inline constexpr int kUnreadable = ENODATA;
+// The code of the mistakes after which lines may be missing: a section with no End, or a lost #INCLUDE.
+inline constexpr int kIncomplete = EPIPE;
 
 struct Document {
   std::vector<Line> loose_lines;  // those outside any section
@@ -59,10 +62,14 @@ struct Document {
 
 // Fails only if the file cannot be read as text.
 Result<Document> read_document(const std::string& path);
+// Gives a file's bytes, or a copy of them that was taken earlier.
+using FileReader = std::function<Result<std::string>(const std::string& path)>;
+Result<std::string> read_document_bytes(const std::string& path);
 // The files' lines, one after another. A file that cannot be read is a mistake of the whole.
-Document read_documents(const std::vector<std::string>& paths);
+Document read_documents(const std::vector<std::string>& paths, const FileReader& read = read_document_bytes);
 // `path` is for messages, and for finding included files.
-Result<Document> parse_document(std::string_view bytes, const std::string& path);
+Result<Document> parse_document(std::string_view bytes, const std::string& path,
+                                const FileReader& read_included = read_document_bytes);
 
 struct Assignment {
   std::string key;

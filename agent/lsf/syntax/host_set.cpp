@@ -169,11 +169,19 @@ std::optional<std::size_t> HostPartition::find(const HostName& host) const {
   return std::nullopt;
 }
 
-Result<bool> host_list_includes(std::string_view list, std::string_view host) {
+Result<bool> host_list_includes(std::string_view list, std::string_view host, const NamedHostSets& groups) {
   constexpr std::size_t kMaxNames = 1'000'000;
   HostBudget budget{
       .names = kMaxNames, .wildcards = kMaxNames, .names_in_one_word = kMaxNames, .only_for_host = host};
-  const NamedHostSets named{{"default", NW_TRY(HostSet::parse("all", {}, budget))}};
+  NamedHostSets named{{"default", NW_TRY(HostSet::parse("all", {}, budget))}};
+  for (const std::string_view word : words(list)) {
+    const std::string stem = lower(word.substr(0, word.find('[')).substr(word.starts_with('~') ? 1 : 0));
+    for (auto group = groups.lower_bound(stem); group != groups.end() && group->first.starts_with(stem);
+         ++group) {
+      named.insert(*group);
+      budget.only_for_host.reset();  // rack[1-4] has no name that is like this host's
+    }
+  }
   return NW_TRY(HostSet::parse(trim(list).empty() ? "all" : list, named, budget))->has(HostName{host});
 }
 

@@ -112,7 +112,8 @@ class HostPartition {
 
 // Whether a list in nodeward.conf holds `host`. There, `default` and an empty list mean every host. A
 // malformed list is an error whichever host asks.
-Result<bool> host_list_includes(std::string_view list, std::string_view host);
+Result<bool> host_list_includes(std::string_view list, std::string_view host,
+                                const NamedHostSets& groups = {});
 
 // The names that a word with ranges stands for. They are taken off `budget`.
 Result<std::vector<std::string>> expand_names(std::string_view word, HostBudget& budget);

@@ -6,7 +6,6 @@
 namespace nodeward::syntax {
 namespace {
 
-constexpr const char* kOwnDirectory = "/etc/nodeward";
 constexpr const char* kServiceEnvironment = "/etc/default/nodeward";
 
 std::optional<std::string> first_existing(const std::vector<std::string>& directories,

@@ -14,6 +14,8 @@ namespace nodeward::syntax {
 // files, which our programs read instead.
 inline constexpr std::string_view kOriginalDirectoryKey = "NODEWARD_ORIGINAL_ENVDIR";
 
+inline constexpr const char* kOwnDirectory = "/etc/nodeward";
+
 class SiteFiles {
  public:
   // Reads lsf.conf. A machine without one has no LSF files, which is not an error.

@@ -7,6 +7,7 @@
 #include "agent/base/accounts.hpp"
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/lsf/settings/site_hosts.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/backends/lsf_output.hpp"
 #include "agent/ops/backends/lsf_queue_choice.hpp"
@@ -21,6 +22,14 @@ namespace {
 constexpr std::string_view kHoldWord = "hold";
 constexpr std::string_view kRemoteStepWord = "errand";
 constexpr std::chrono::seconds kTimeToShowStart{20};
+constexpr std::chrono::seconds kGuardTime{60};
+constexpr int kMostRequestsToEnd = 40;
+constexpr const char* kNoHost = "select[type==any && ncpus<0]";
+
+// LSF signals every process of a job. SIGWINCH leaves its own among them alone.
+std::string hold_script(std::chrono::seconds time) {
+  return formatted("trap 'kill $!; exit 0' WINCH\nsleep {} &\nwait", time.count());
+}
 
 // With LSB_QUERY_PORT, a child of mbatchd answers queries from a copy of its state, for MBD_REFRESH_TIME.
 Duration read_staleness(const ProgramRunner& runner) {
@@ -125,7 +134,9 @@ class Lsf final : public Scheduler {
     Survey survey;
     for (const lsf::BatchHost& host : hosts) survey[host.name] = view_of(host, tag);
     std::map<std::string, int> listed_slots;
+    running_.clear();
     for (const lsf::ListedJob& job : NW_TRY(list_jobs(survey))) {
+      if (job.state == "RUN") running_.insert(job.id);
       enter_job(job, tag, user_, survey);
       for (const auto& [host, slots] : job.slots) listed_slots[host] += slots;
     }
@@ -141,7 +152,52 @@ class Lsf final : public Scheduler {
     lsf::QueueNeeds needs{user_, NW_TRY(runner_.read({"bhosts", "-l"}, lsf::parse_hosts)), waits_for_gaps};
     const std::set<std::string> wanted{hosts.begin(), hosts.end()};
     std::erase_if(needs.hosts, [&](const lsf::BatchHost& host) { return !wanted.contains(host.name); });
-    return Terms{.queue = NW_TRY(lsf::choose_queue(NW_TRY(describe_queues(queue)), needs, access_))};
+    const std::vector<lsf::QueuePolicy> queues = NW_TRY(describe_queues(queue));
+    Terms terms{.queue = NW_TRY(lsf::choose_queue(queues, needs, access_))};
+    // A site's starter might turn every status into 0.
+    const std::string& starter = std::ranges::find(queues, terms.queue, &lsf::QueuePolicy::name)->starter;
+    terms.counts_failed_jobs =
+        starter.empty() || (starter.starts_with("if test -r ") && starter.ends_with("fi;"));
+    return terms;
+  }
+
+  // bmgroup knows the groups that a program fills too. Only IBM LSF has compute units, and they are in the
+  // file.
+  Result<HostGroups> groups() override {
+    std::vector<std::string> known;
+    for (const lsf::BatchHost& host : NW_TRY(runner_.read({"bhosts", "-l"}, lsf::parse_hosts)))
+      known.push_back(host.name);
+    const syntax::HostFinder finder{known};
+    HostGroups found;
+    const auto add = [&](std::string_view name, const std::string& type, const syntax::HostSet& set) {
+      found.push_back({std::string{name}, type});
+      for (const std::size_t member : finder.members(set)) found.back().hosts.push_back(known[member]);
+    };
+    const std::string listed = runner_.output_of({"bmgroup", "-w", "-r"}).value_or("");
+    for (std::string_view line :
+         split(listed.starts_with("GROUP_NAME") ? std::string_view{listed} : "", '\n')) {
+      const std::string_view name = take_word(line);
+      syntax::HostBudget budget;
+      const auto set = syntax::HostSet::parse(line.substr(0, line.find('(')), {}, budget);
+      if (name != "GROUP_NAME" && set) add(name, "", **set);
+    }
+    const auto path = syntax::SiteFiles{runner_.environment}.batch_file("lsb.hosts");
+    const auto written = settings::HostGroups::of(syntax::read_documents({path.value_or("")}));
+    for (const auto& [name, type] : written.units) {
+      if (written.sets.contains(lower(name))) add(name, type, *written.sets.at(lower(name)));
+    }
+    return found;
+  }
+
+  Result<std::vector<Target>> list_holds() override {
+    std::vector<Target> holds;
+    for (const lsf::ListedJob& job : NW_TRY(run_bjobs({"bjobs", "-w", "-u", "all"}))) {
+      std::string_view name = job.name;
+      const std::string tag{take_until(name, '.')};
+      if (tag.starts_with(kTagPrefix) && take_until(name, '.') == kHoldWord)
+        holds.push_back({std::string{name}, tag});
+    }
+    return holds;
   }
 
   Duration staleness() override {
@@ -150,16 +206,37 @@ class Lsf final : public Scheduler {
   }
 
   Result<> hold(const Target& target, int slots, std::chrono::seconds time) override {
-    const bool is_exclusive = NW_TRY(describe_queues(target.queue)).front().allows_exclusive;
-    if (!is_exclusive && slots == 0)
-      return fail("a host with no MXJ can be taken whole only in a queue with EXCLUSIVE=Y");
-    Argv options{"-n", std::to_string(std::max(slots, 1)), "-R", "select[type==any]"};
-    if (is_exclusive) options.emplace_back("-x");
-    NW_TRY(submit(target, kHoldWord, options, formatted("sleep {}", time.count())));
+    NW_TRY(
+        submit(target, kHoldWord, NW_TRY(whole_host(target, slots, "select[type==any]")), hold_script(time)));
     return Ok{};
   }
 
-  Result<> withdraw(const std::string& job) override { return runner_.order({"bkill", job}); }
+  // A job that is killed shows as EXIT. So a running hold is asked to end.
+  Result<> withdraw(const std::string& job) override {
+    if (running_.contains(job) && ++times_asked_[job] <= kMostRequestsToEnd &&
+        runner_.order({"bkill", "-s", "WINCH", job}))
+      return Ok{};
+    return runner_.order({"bkill", job});
+  }
+
+  // volclava keeps the first comment of a closed host. So the host must be opened for a moment, in which a
+  // forced job keeps all others off.
+  Result<> close_anew(const Target& target, int slots, const std::string& reason) override {
+    NW_TRY(close(target, reason));
+    if (staleness() > Duration{}) return Ok{};
+    const auto hosts = NW_TRY(runner_.read({"bhosts", "-l", target.host}, lsf::parse_hosts));
+    const std::string& comment = hosts.front().comment;
+    if (comment.find(target.tag) == std::string::npos ||
+        comment.find(join(words(reason), " ")) != std::string::npos)
+      return Ok{};
+    const std::string guard = NW_TRY(
+        submit(target, kHoldWord, NW_TRY(whole_host(target, slots, kNoHost)), hold_script(kGuardTime)));
+    NW_TRY(runner_.order({"brun", "-f", "-m", target.host, guard}));
+    // One process, which goes on if we die.
+    constexpr const char* kSwap =
+        R"(badmin hopen "$0"; for try in $(seq 50); do badmin hclose -C "$1" "$0" && exit; sleep 1; done; exit 1)";
+    return runner_.order({"sh", "-c", kSwap, target.host, formatted("{}: {}", target.tag, reason)});
+  }
 
   Result<> close(const Target& target, const std::string& reason) override {
     return runner_.order({"badmin", "hclose", "-C", formatted("{}: {}", target.tag, reason), target.host});
@@ -174,7 +251,7 @@ class Lsf final : public Scheduler {
                                          shell_word(directory_name(reply_path)), shell_word(reply_path),
                                          shell_word(reply_path), program);
     // No host meets this requirement, so only brun can start the job, even if we die before that.
-    Result<std::string> job = submit(target, kRemoteStepWord, {"-R", "select[type==any && ncpus<0]"}, script);
+    Result<std::string> job = submit(target, kRemoteStepWord, {"-R", kNoHost}, script);
     // A site may refuse a job that no host can run. A start time that is months away serves as well.
     if (!job)
       job = submit(target, kRemoteStepWord, {"-R", "select[type==any]", "-b", distant_start_time()}, script);
@@ -199,6 +276,16 @@ class Lsf final : public Scheduler {
   }
 
  private:
+  // bsub's options for a job that leaves room for no other.
+  Result<Argv> whole_host(const Target& target, int slots, const char* requirement) const {
+    const bool is_exclusive = NW_TRY(describe_queues(target.queue)).front().allows_exclusive;
+    if (!is_exclusive && slots == 0)
+      return fail("a host with no MXJ can be taken whole only in a queue with EXCLUSIVE=Y");
+    Argv options{"-n", std::to_string(std::max(slots, 1)), "-R", requirement};
+    if (is_exclusive) options.emplace_back("-x");
+    return options;
+  }
+
   Result<std::vector<lsf::ListedJob>> run_bjobs(const Argv& argv) const {
     const ProgramResult exit = NW_TRY(runner_.run(argv));
     if (lsf::lists_no_job(exit.output + exit.errors)) return std::vector<lsf::ListedJob>{};
@@ -241,6 +328,8 @@ class Lsf final : public Scheduler {
   std::string user_ = user_name(::geteuid());
   std::optional<Duration> staleness_;
   bool needs_expanding_ = false;
+  std::set<std::string> running_;  // jobs, at the last survey
+  std::map<std::string, int> times_asked_;
 };
 
 }  // namespace

@@ -75,6 +75,7 @@ Result<BatchHost> parse_host(std::string_view block) {
   for (std::string_view header; !block.empty();) {
     const std::string_view line = trim(take_until(block, '\n'));
     if (line.starts_with("Total ")) host.load.merge(pair_up(header, line.substr(5)));
+    if (line.starts_with("loadSched")) host.thresholds.merge(pair_up(header, line.substr(9)));
     header = line;
   }
   return host;
@@ -217,6 +218,7 @@ Result<std::vector<QueuePolicy>> parse_queues(std::string_view text) {
     queue.users = value_after(block, "USERS:");
     queue.hosts = value_after(block, "HOSTS:");
     queue.requirement = value_after(block, "RES_REQ:");
+    queue.starter = value_after(block, "JOB_STARTER:");
     read_slot_limits(block, cells, queue);
     queue.has_window =
         !value_after(block, "RUN_WINDOW:").empty() || !value_after(block, "DISPATCH_WINDOW:").empty();

@@ -28,7 +28,8 @@ struct BatchHost {
   int running_slots = 0;
   int suspended_slots = 0;
   std::string comment;
-  Cells load;  // as used for scheduling
+  Cells load;        // as used for scheduling
+  Cells thresholds;  // for scheduling
 };
 
 // bhosts -l
@@ -74,6 +75,7 @@ struct QueuePolicy {
   bool has_window = false;
   bool has_load_threshold = false;
   bool allows_exclusive = false;
+  std::string starter;
   std::string objection;  // how one of its jobs could disturb others, as in "preempts other jobs"
   double time_limit_minutes = HUGE_VAL;  // the shortest RUNLIMIT or CPULIMIT, which could end a script
 };

@@ -99,6 +99,23 @@ class Own final : public Scheduler {
     return survey;
   }
 
+  Result<HostGroups> groups() override {
+    HostGroups found;
+    for (const protocol::GroupView& group : NW_TRY(describe()).groups)
+      found.push_back({group.name, group.type, group.hosts});
+    return found;
+  }
+
+  Result<std::vector<Target>> list_holds() override {
+    std::vector<Target> holds;
+    for (const protocol::JobView& job :
+         NW_TRY(list({.user = "all", .name = formatted("{}*.hold", kTagPrefix)}))) {
+      const protocol::JobSpec& spec = job.submission.spec;
+      if (!job.job.is_finished()) holds.push_back({spec.hosts, spec.name.substr(0, spec.name.find('.'))});
+    }
+    return holds;
+  }
+
   // Our jobs can use any queue, and ignore its closes and its host list.
   Result<Terms> terms(const std::string& queue, std::span<const std::string> /*hosts*/,
                       bool /*waits_for_gaps*/) override {

@@ -29,6 +29,17 @@ Result<ProgramResult> Scheduler::run_now(const std::string& /*host*/, const std:
   return fail("this scheduler runs only jobs");
 }
 
+std::optional<RolloutClose> find_rollout_close(std::string_view comment) {
+  comment.remove_prefix(std::min(comment.find(kTagPrefix), comment.size()));
+  if (comment.size() <= kTagPrefix.size() || !is_digit(comment[kTagPrefix.size()])) return std::nullopt;
+  RolloutClose close{std::string{take_until(comment, ':').substr(kTagPrefix.size())}};
+  const std::size_t mark = comment.find(kFailureMark);
+  close.has_failed = mark != std::string_view::npos;
+  close.reason = trim(comment.substr(close.has_failed ? mark + kFailureMark.size() : 0));
+  if (close.reason.ends_with('"')) close.reason.pop_back();
+  return close;
+}
+
 // Some Slurm sites ship scripts with LSF's names, but none called badmin.
 bool has_real_lsf(const Environment& environment) { return has_foreign_command("badmin", environment); }
 

@@ -16,11 +16,14 @@
 #include "agent/base/warn.hpp"
 #include "agent/batch/placement/snapshot.hpp"
 #include "agent/lsf/settings/scheduler_names.hpp"
+#include "agent/ops/backends/host_list.hpp"
 
 namespace nodeward::backends {
 
 inline constexpr std::string_view kTagPrefix = "nodeward-";
 
+// Follows the tag in the comment with which a failed host is closed. Rollouts of any release look for it.
+inline constexpr std::string_view kFailureMark = "failed: ";
 inline constexpr std::chrono::seconds kRunNowLimit{15};
 
 struct OtherJob {
@@ -54,6 +57,8 @@ struct Terms {
   bool closes_have_owners = false;
   bool delivers_files = false;
   bool holds_may_preempt = false;  // so one may be submitted only for an idle host
+  // Remote steps are jobs that count as failed unless they exit with 0, and their status can be trusted.
+  bool counts_failed_jobs = false;
 };
 
 struct Target {
@@ -81,6 +86,10 @@ class Scheduler {
 
   virtual Result<placement::Snapshot> snapshot() = 0;
   virtual Result<Survey> survey(const std::string& tag) = 0;
+  virtual Result<HostGroups> groups() = 0;
+  // Those of every rollout. Anybody can forge one, so they are only for display.
+  virtual Result<std::vector<Target>> list_holds() = 0;
+
   // Changes nothing. Refuses a queue whose jobs could disturb others, and a set-up in which remote steps
   // cannot run. With no `queue`, chooses one of the lowest priority.
   virtual Result<Terms> terms(const std::string& queue, std::span<const std::string> hosts,
@@ -92,6 +101,10 @@ class Scheduler {
   virtual Result<> hold(const Target& target, int slots, std::chrono::seconds time) = 0;
   virtual Result<> withdraw(const std::string& job) = 0;
   virtual Result<> close(const Target& target, const std::string& reason) = 0;
+  // The same, for a host that may be closed already and must then get the new reason.
+  virtual Result<> close_anew(const Target& target, int /*slots*/, const std::string& reason) {
+    return close(target, reason);
+  }
   virtual Result<> open(const Target& target) = 0;
 
   // Keeps the scheduler from switching off the hosts that the last survey showed closed with `tag`. Returns
@@ -117,6 +130,14 @@ struct Access {
 };
 
 using settings::SchedulerKind;
+
+// A rollout's close, as a scheduler shows it among other words: "nodeward-ID: REASON".
+struct RolloutClose {
+  std::string id;
+  std::string reason;  // without the mark of a failure
+  bool has_failed = false;
+};
+std::optional<RolloutClose> find_rollout_close(std::string_view comment);
 
 // Whether the commands of a real LSF are on the PATH.
 bool has_real_lsf(const Environment& environment);

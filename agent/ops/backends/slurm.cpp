@@ -79,6 +79,31 @@ class Slurm final : public Scheduler {
     return Terms{.queue = queue, .holds_may_preempt = by_qos};
   }
 
+  // Partitions stand for host groups, and the lowest switches for compute units.
+  Result<HostGroups> groups() override {
+    std::map<std::string, std::vector<std::string>> partitions;
+    for (const slurm::Node& node : NW_TRY(slurm::list_nodes(runner_))) {
+      for (const auto& [tier, name] : node.partitions) partitions[name].push_back(node.name);
+    }
+    HostGroups found;
+    for (const auto& [name, nodes] : partitions) found.push_back({name, "", nodes});
+    for (const slurm::Switch& each : NW_TRY(slurm::list_switches(runner_, warn_))) {
+      if (each.level == 0) found.push_back({each.name, "switch", each.members});
+    }
+    return found;
+  }
+
+  Result<std::vector<Target>> list_holds() override {
+    std::vector<Target> holds;
+    const std::string text = NW_TRY(runner_.output_of({"squeue", "--all", "--noheader", "--format=%n %j"}));
+    for (const std::string_view line : split(text, '\n')) {
+      const std::vector<std::string_view> cells = words(line);
+      if (cells.size() == 2 && cells[1].starts_with(kTagPrefix))
+        holds.push_back({std::string{cells[0]}, std::string{cells[1]}});
+    }
+    return holds;
+  }
+
   // The hold has the lowest priority, so it keeps no node from another job.
   Result<> hold(const Target& target, int /*slots*/, std::chrono::seconds time) override {
     const std::string partition = NW_TRY(partition_for(target.host, target.queue));

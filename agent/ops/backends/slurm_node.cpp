@@ -48,9 +48,10 @@ bool is_our_feature(const std::string& name) {
 
 // `scontrol show node` would download every node of the cluster.
 Result<NodeRecord> read_node(const ProgramRunner& runner, const std::string& name) {
-  const std::string text = NW_TRY(runner.output_of(
-      {"sinfo", "--all", "--Node", "--noheader", "--nodes=" + name,
-       "--Format=NodeList:0|,StateComplete:0|,Weight:0|,Features:0|,features_act:0|,Reason:0"}));
+  const std::string text =
+      NW_TRY(runner.output_of({"sinfo", "--all", "--Node", "--noheader", "--nodes=" + name,
+                               "--Format=NodeList:0|,StateComplete:0|,Weight:0|,Features:0|,features_act:0|,"
+                               "Reason:0\x1f,Comment:0"}));
   if (trim(text).empty()) return fail("Slurm has no node {} in any partition", quote(name));
   // A node has a line for each of its partitions.
   std::string_view line = std::string_view{text}.substr(0, text.find('\n'));
@@ -65,7 +66,8 @@ Result<NodeRecord> read_node(const ProgramRunner& runner, const std::string& nam
                   .available_features = feature_list(next()),
                   .active_features = feature_list(next()),
                   .needs_its_drain = state.has("reboot_requested reboot_issued power_down powering_down")};
-  node.reason = trim(line);
+  node.reason = trim(take_until(line, '\x1f'));
+  node.comment = trim(line);
   return node;
 }
 
@@ -91,6 +93,13 @@ Argv health_update(const NodeRecord& node, std::span<const health::Finding> faul
   const std::time_t limit = now - std::chrono::floor<std::chrono::seconds>(clear_time).count();
   // Unlike `resume`, this leaves a node that Slurm has set down meanwhile as it is.
   return since <= utc_text(limit) && !node.needs_its_drain ? Argv{"state=undrain"} : Argv{};
+}
+
+Argv comment_update(const NodeRecord& node, const std::string& state) {
+  const std::string wanted = std::string{kCommentMark} + state;
+  const bool is_the_sites =
+      !node.comment.empty() && node.comment != "(null)" && !node.comment.starts_with(kCommentMark);
+  return is_the_sites || node.comment == wanted ? Argv{} : Argv{"comment=" + wanted};
 }
 
 Argv load_update(const NodeRecord& node, const collectors::Reading& busy_percent, bool sets_weight) {

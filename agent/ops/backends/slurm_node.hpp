@@ -11,6 +11,8 @@ namespace nodeward::backends::slurm {
 
 // Begins the reason of each drain that is ours to lift.
 inline constexpr std::string_view kHealthMark = "nodeward health: ";
+// Begins a node's comment if that is ours. It holds what LSF would have in our indices.
+inline constexpr std::string_view kCommentMark = "nodeward: ";
 inline constexpr std::string_view kIdleDiskFeature = "diskidle";
 
 struct NodeRecord {
@@ -21,6 +23,7 @@ struct NodeRecord {
   std::vector<std::string> available_features;
   std::vector<std::string> active_features;
   bool needs_its_drain = false;  // for a reboot or a power-down that the administrator has ordered
+  std::string comment;
 };
 
 bool is_our_feature(const std::string& name);
@@ -30,6 +33,7 @@ Result<NodeRecord> read_node(const ProgramRunner& runner, const std::string& nam
 // These return the words for `scontrol update`, or none if nothing must change. Pure.
 Argv health_update(const NodeRecord& node, std::span<const health::Finding> faults, std::time_t now,
                    Duration clear_time);
+Argv comment_update(const NodeRecord& node, const std::string& state);
 Argv load_update(const NodeRecord& node, const collectors::Reading& busy_percent, bool sets_weight);
 
 }  // namespace nodeward::backends::slurm

@@ -1,6 +1,9 @@
-// The hosts that are sick, report nothing, have gone stale or run another release.
+// One look at the farm. Hosts with the same finding share a line.
+#include <map>
+
 #include "agent/base/options.hpp"
 #include "agent/base/text.hpp"
+#include "agent/ops/backends/host_list.hpp"
 #include "agent/ops/backends/host_reports.hpp"
 #include "agent/ops/backends/scheduler.hpp"
 #include "agent/ops/doctor/doctor.hpp"
@@ -22,35 +25,116 @@ std::string release_text(int number) {
                      : formatted("release {}.{}.{}", number / 10'000, number / 100 % 100, number % 100);
 }
 
-void examine_host(const backends::HostReport& host, settings::SchedulerKind scheduler, Duration silence,
-                  Diagnoses& diagnoses) {
-  if (!host.is_up || !host.reports) {
-    Examination{diagnoses, "silent"}.fault(
-        host.name + (host.is_up ? " reports nothing of nodeward's" : " is unavailable"),
-        !host.is_up ? "start it, or its scheduler's daemons"
-        : is_lsf(scheduler)
-            ? "run nodeward doctor there"
-            : "run nodeward slurm-update there; a node with no local disk has no load to report");
-    return;
+using Level = Diagnosis::Level;
+
+class Findings {
+ public:
+  void add(const std::string& host, std::string_view subject, Level level, std::string what,
+           std::string remedy) {
+    Diagnosis& group = groups_[{subject, what}];
+    if (group.hosts.empty()) group = {subject, level, std::move(what), std::move(remedy)};
+    group.hosts.push_back(host);
   }
-  if (!host.sickness.empty())
-    Examination{diagnoses, "sick"}.fault(formatted("{}: {}", host.name, host.sickness),
-                                         "nodeward health there gives each cause");
-  if (host.age > silence) {
-    Examination{diagnoses, "stale"}.fault(
-        formatted("{} last reported {} minutes ago, by its own clock", host.name,
-                  host.age.value_or(std::chrono::minutes{}).count()),
-        "check its clock, and run nodeward doctor there");
+
+  // Faults come first, and among them those of the most hosts.
+  void move_to(Diagnoses& diagnoses, std::size_t host_count) {
+    Diagnoses all;
+    for (auto& [key, group] : groups_) {
+      group.finding += ": " + backends::compress_hosts(group.hosts);
+      if (group.subject == "sick" && group.hosts.size() > 1 && 2 * group.hosts.size() > host_count) {
+        group.finding +=
+            formatted(" ({} of {} hosts, so they probably share one cause)", group.hosts.size(), host_count);
+        group.remedy =
+            "look for a wrong Health row or a failed server; the row `all all - warn` reopens every host";
+      }
+      all.push_back(std::move(group));
+    }
+    std::ranges::stable_sort(all, std::greater{}, [](const Diagnosis& each) {
+      return std::pair{each.level, each.hosts.size()};
+    });
+    std::ranges::move(all, std::back_inserter(diagnoses));
+  }
+
+ private:
+  std::map<std::pair<std::string_view, std::string>, Diagnosis> groups_;
+};
+
+struct Expected {
+  settings::SchedulerKind scheduler;
+  Duration silence;
+  settings::SettingsMark settings;
+};
+
+void examine_state(const backends::HostReport& host, Findings& findings) {
+  const std::vector<std::string> unnamed{host.causes.empty() ? "faults" : host.causes};
+  for (const std::string& check : host.is_sick&& host.checks.empty() ? unnamed : host.checks) {
+    findings.add(host.name, host.is_sick ? "sick" : "warning", host.is_sick ? Level::fault : Level::doubt,
+                 check,
+                 host.causes.empty() ? "nodeward health there gives each cause"
+                                     : formatted("on {}, {}", host.name, host.causes));
+  }
+  if (host.ignores_faults) {
+    findings.add(host.name, "threshold", host.is_sick ? Level::fault : Level::doubt,
+                 host.is_sick ? "sick, but open for want of a threshold on faults" : "no threshold on faults",
+                 "nodeward setup lsf --health --apply");
+  }
+}
+
+void examine_programs(const backends::HostReport& host, const Expected& expected, Findings& findings) {
+  if (host.age > expected.silence) {
+    findings.add(host.name, "stale", Level::fault,
+                 formatted("no report for over {:.0f} minutes, by their own clocks",
+                           to_seconds(expected.silence) / 60),
+                 "check the clock there, and run nodeward doctor");
   }
   if (host.version && host.version != elim::version_number(version())) {
-    Examination{diagnoses, "version"}.doubt(
-        formatted("{} runs {}, and this is {}", host.name, release_text(*host.version), version()),
-        is_lsf(scheduler) ? "nodeward setup lsf --apply for its LSF_SERVERDIR; then restart its LIM"
-                          : "upgrade nodeward there");
+    findings.add(host.name, "version", Level::doubt,
+                 formatted("{}, where this is {}", release_text(*host.version), version()),
+                 is_lsf(expected.scheduler)
+                     ? "nodeward setup lsf --apply for its LSF_SERVERDIR; then restart its LIM"
+                     : "upgrade nodeward there");
+  }
+  if (host.settings && host.settings->has_mistakes) {
+    findings.add(host.name, "settings", Level::fault, "nodeward.conf, or a line of it, is rejected",
+                 "nodeward doctor there names the cause, and so does the log");
+  }
+  if (host.settings && host.settings->digest != expected.settings.digest) {
+    findings.add(
+        host.name, "settings", Level::doubt,
+        host.settings->digest == 0
+            ? "no settings, unlike this host"
+            : formatted("other settings than this host's (digest {})", host.settings->digest),
+        "compare the files that nodeward doctor names, there and here; a change takes a minute to show");
+  }
+}
+
+void examine_host(const backends::HostReport& host, const Expected& expected, Findings& findings) {
+  if (!host.is_up) {
+    findings.add(host.name, "silent", Level::fault, "unavailable",
+                 "start them, or their scheduler's daemons");
+  } else if (!host.reports) {
+    findings.add(
+        host.name, "silent", Level::fault, "nothing of nodeward's is reported",
+        is_lsf(expected.scheduler) ? "run nodeward doctor there" : "run nodeward slurm-update there");
+  } else {
+    examine_state(host, findings);
+    examine_programs(host, expected, findings);
   }
 }
 
 }  // namespace
+
+void examine_failed_hosts(const backends::ClusterReport& cluster, Diagnoses& diagnoses) {
+  Findings findings;
+  for (const backends::HostReport& host : cluster.hosts) {
+    if (const auto close = backends::find_rollout_close(host.close); close && close->has_failed) {
+      findings.add(host.name, "rollout", Level::fault,
+                   formatted("closed by rollout {}, because {}", close->id, close->reason),
+                   "repair them; then nodeward maintain retry, or open them by hand");
+    }
+  }
+  findings.move_to(diagnoses, cluster.hosts.size());
+}
 
 Result<Diagnoses> examine_cluster(const std::optional<std::string>& scheduler_name,
                                   const Environment& environment) {
@@ -63,14 +147,29 @@ Result<Diagnoses> examine_cluster(const std::optional<std::string>& scheduler_na
     whole.fault(cluster.error().message, "source the scheduler's profile, or choose it with --scheduler");
     return diagnoses;
   }
-  const Duration silence = longest_silence(environment);
-  for (const backends::HostReport& host : cluster->hosts) examine_host(host, scheduler, silence, diagnoses);
-  if (const std::vector<std::string>& missing = cluster->missing_indices; !missing.empty()) {
-    whole.doubt(formatted("without {}, some faults cannot be seen from here", join(missing, " and ")),
-                is_lsf(scheduler) ? "nodeward setup lsf --apply --indices " + join(missing, ",")
-                                  : "declare it in lsf.shared");
+  const settings::NodewardConf config =
+      settings::parse_nodeward_conf(settings::ConfFiles::read({}, syntax::SiteFiles{environment}),
+                                    {settings::Scope::node, this_host_name(), elim::vocabulary()});
+  const Expected expected{scheduler, longest_silence(environment), config.collecting.mark};
+  Findings findings;
+  std::vector<std::string> names;
+  for (const backends::HostReport& host : cluster->hosts) {
+    examine_host(host, expected, findings);
+    names.push_back(host.name);
   }
-  whole.otherwise_ok(formatted("{}, and all are sound", counted(cluster->hosts.size(), "host")));
+  findings.move_to(diagnoses, names.size());
+  examine_failed_hosts(*cluster, diagnoses);
+  const Examination rows{diagnoses, "settings"};
+  for (const std::string& mistake : config.mistakes) rows.fault(mistake, "correct it");
+  for (const std::string& row : config.find_unmatched_rows(names)) rows.doubt(row, "correct its HOSTS");
+  if (!cluster->trouble.empty())
+    whole.doubt("closes and thresholds are not checked: " + cluster->trouble, "start mbatchd");
+  if (!contains(cluster->missing_indices, health::kFaultsIndex))
+    whole.otherwise_ok(formatted("{}, and all are sound", counted(cluster->hosts.size(), "host")));
+  if (const std::vector<std::string>& missing = cluster->missing_indices; !missing.empty()) {
+    whole.doubt(formatted("without {}, some faults cannot be seen from here", join(missing, ", ")),
+                is_lsf(scheduler) ? "nodeward setup lsf --health --apply" : "declare them in lsf.shared");
+  }
   return diagnoses;
 }
 

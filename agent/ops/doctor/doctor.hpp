@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "agent/lsf/settings/nodeward_conf.hpp"
+#include "agent/ops/backends/host_reports.hpp"
 #include "agent/ops/site/installation.hpp"
 
 namespace nodeward::doctor {
@@ -15,7 +16,8 @@ struct Diagnosis {
   std::string_view subject;
   Level level;
   std::string finding;
-  std::string remedy;  // empty only for ok
+  std::string remedy;              // empty only for ok
+  std::vector<std::string> hosts;  // that it concerns, in a diagnosis of the cluster
 };
 
 using Diagnoses = std::vector<Diagnosis>;
@@ -62,6 +64,8 @@ Result<Diagnoses> examine_cluster(const std::optional<std::string>& scheduler_na
 
 // The parts of examine().
 void examine_lsf(const CheckedNode& node, const site::SiteHints& hints, Diagnoses& diagnoses);
+// The hosts that a rollout has left closed, by what the scheduler says.
+void examine_failed_hosts(const backends::ClusterReport& cluster, Diagnoses& diagnoses);
 void examine_running_elim(const site::Installation& site, const std::string& path, const Examination& report);
 void examine_disks(const CheckedNode& node, Diagnoses& diagnoses);
 void examine_ledger(const CheckedNode& node, const Examination& report);

@@ -47,6 +47,27 @@ void examine_indices(const CheckedNode& node, const site::Installation& site, co
   report.otherwise_ok(formatted("{} declared and mapped", join(working, ", ")));
 }
 
+void examine_threshold(const site::Installation& site, const Examination& report) {
+  if (!site.shared || !site.hosts ||
+      !site::is_declared(site.shared->document, *elim::find_index(health::kFaultsIndex)).value_or(false))
+    return;
+  for (const syntax::Section& section : site.hosts->document.sections) {
+    if (!equal_ignoring_case(section.name, "Host") || section.lines.size() < 2) continue;
+    const syntax::Table table = syntax::parse_table(section);
+    if (const Result<> header = site::check_header(section, table); !header) {
+      report.fault(header.error().message, "correct it; then badmin reconfig");
+      continue;
+    }
+    const auto bare = std::ranges::find_if(
+        table.rows, [](const syntax::Row& row) { return row[health::kFaultsIndex].empty(); });
+    if (bare != table.rows.end())
+      report.doubt(
+          bare->line.mistake("this row has no threshold on faults, so its hosts take jobs when they are sick")
+              .message,
+          formatted("{} --health", kRunSetup));
+  }
+}
+
 void examine_own_elim(const CheckedNode& node, const site::Installation& site, const std::string& path,
                       const Examination& report) {
   if (!elim::is_nodeward(path)) {
@@ -183,6 +204,7 @@ void examine_lsf(const CheckedNode& node, const site::SiteHints& hints, Diagnose
     programs.otherwise_ok(printable(path));
   }
   examine_indices(node, *site, {diagnoses, "indices"});
+  examine_threshold(*site, {diagnoses, "threshold"});
 }
 
 }  // namespace nodeward::doctor

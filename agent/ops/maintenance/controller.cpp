@@ -5,6 +5,8 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "agent/lsf/config/window.hpp"
+#include "agent/ops/maintenance/notices.hpp"
 #include "agent/ops/maintenance/remote_step.hpp"
 
 namespace nodeward::maintenance {
@@ -44,7 +46,8 @@ class Controller {
         longest_pause_(from_seconds(plan.settings.poll_seconds)),
         scheduler_(make_scheduler(plan, log)),
         staleness_(scheduler_->staleness()),
-        machine_(longest_pause_) {}
+        machine_(longest_pause_),
+        board_(plan) {}
 
   // Returns holding the store's lock, so that nobody can resume the rollout and rely on this controller while
   // it exits.
@@ -62,13 +65,16 @@ class Controller {
       const std::vector<Action> actions = decide(rollout, survey);
       NW_TRY(store_.save(rollout));
       const Duration quiet = Clock::now() - last_change_;
-      if (rollout.is_settled() && ((survey && actions.empty()) || quiet > kTidyingLimit + 2 * staleness_))
+      if (rollout.is_settled() && ((survey && actions.empty()) || quiet > kTidyingLimit + 2 * staleness_)) {
+        post(rollout);
         return *std::move(lock);
+      }
       lock.reset();
 
       const Duration awake_for = survey ? keep_awake(rollout) : Duration::max();
       for (const Action& action : actions) take(action, rollout);
       if (!actions.empty()) last_action_ = Clock::now();
+      post(rollout);
       // Quick while things move, and light on the scheduler while they do not, or if it is slow to answer.
       std::this_thread::sleep_for(
           std::min<Duration>({kShortestPause + std::max(quiet / 4, 2 * cost), longest_pause_, awake_for}));
@@ -83,6 +89,7 @@ class Controller {
     std::string log_path;
     std::string host;
     std::string recall_program;
+    std::optional<Verdict> usual;
   };
 
   // An older answer could show a running remote step as pending, a closed host as open, or a busy one as
@@ -96,7 +103,8 @@ class Controller {
     if (!survey) return {};
     const std::vector<HostProgress> before = rollout.hosts;
     std::vector<Action> actions =
-        machine_.advance(rollout, *survey, std::exchange(outcomes_, {}), {Clock::now(), unix_time_now()});
+        machine_.advance(rollout, *survey, std::exchange(outcomes_, {}),
+                         {Clock::now(), unix_time_now(), config::week_minute_at(unix_time_now())});
     for (std::size_t position = 0; position < before.size(); ++position) {
       const HostProgress& host = rollout.hosts[position];
       if (host.step == before[position].step) continue;
@@ -105,6 +113,11 @@ class Controller {
       awaited_.erase(position);
     }
     return actions;
+  }
+
+  void post(const Rollout& rollout) {
+    if (const Result<> posted = board_.post(rollout); !posted && !std::exchange(has_failed_to_post_, true))
+      log_(posted.error().message + "; on other hosts, status shows only what the scheduler knows");
   }
 
   Duration keep_awake(const Rollout& rollout) {
@@ -136,6 +149,7 @@ class Controller {
 
   // Where the host could not write its answer into our directory, the copy that it keeps is fetched.
   StepResult learn_from(const Awaited& awaited, backends::RemoteReply reply) {
+    reply = with_plain_status(reply, awaited.usual);
     StepResult finding = read_reply(awaited.step, reply);
     if (!reply.output.empty() || !is_worth_fetching(awaited.step, finding.verdict)) return finding;
     const Result<ProgramResult> copy = scheduler_->run_now(awaited.host, awaited.recall_program);
@@ -149,7 +163,8 @@ class Controller {
     const Result<> taken = [&]() -> Result<> {
       switch (action.kind) {
         case Action::Kind::close:
-          return scheduler_->close(target, action.text);
+          return host.step == Step::failed ? scheduler_->close_anew(target, action.slots, action.text)
+                                           : scheduler_->close(target, action.text);
         case Action::Kind::open:
           return scheduler_->open(target);
         case Action::Kind::withdraw:
@@ -158,18 +173,20 @@ class Controller {
           last_change_ = Clock::now();
           return scheduler_->hold(target, action.slots, hold_time(staleness_));
         default:
-          return send_remote_step(action.host, target, rollout);
+          return send_remote_step(action, target, rollout);
       }
     }();
     if (taken) return;
+    if (host.step == Step::failed) log_(formatted("{}: {}", host.host, taken.error().message));
     const bool may_pass = taken.error().code == EAGAIN && action.kind != Action::Kind::remote_step;
     outcomes_.push_back({action.kind, action.host, host.step,
                          may_pass ? Verdict::not_yet : Verdict::no_answer, taken.error().message});
   }
 
-  Result<> send_remote_step(std::size_t position, const backends::Target& target, const Rollout& rollout) {
+  Result<> send_remote_step(const Action& action, const backends::Target& target, const Rollout& rollout) {
     const RolloutPlan& plan = rollout.plan;
-    const HostProgress& host = rollout.hosts[position];
+    const HostProgress& host = rollout.hosts[action.host];
+    const std::optional<Verdict> usual = usual_verdict(plan, host.step, action.is_repeat);
     StagedFiles staged{.source = host.step == Step::waiting ? plan.payload.stage_path : ""};
     if (host.step == Step::staging) {
       staged = {NW_TRY(read_file(store_.script_path(plan))), plan.payload.stage_path};
@@ -178,13 +195,14 @@ class Controller {
     }
     const std::string log_path = store_.log_path(plan, host.host);
     auto remote_step =
-        NW_TRY(scheduler_->send(target, write_remote_step(plan, host, staged), log_path + ".reply"));
-    awaited_[position] = {std::move(remote_step),
-                          host.step,
-                          Clock::now() + reply_time_limit(plan, host.step) + staleness_,
-                          log_path,
-                          host.host,
-                          write_recall_program(plan, host)};
+        NW_TRY(scheduler_->send(target, write_remote_step(plan, host, staged, usual), log_path + ".reply"));
+    awaited_[action.host] = {std::move(remote_step),
+                             host.step,
+                             Clock::now() + reply_time_limit(plan, host.step) + staleness_,
+                             log_path,
+                             host.host,
+                             write_recall_program(plan, host),
+                             usual};
     return Ok{};
   }
 
@@ -196,8 +214,10 @@ class Controller {
   std::unique_ptr<backends::Scheduler> scheduler_;
   Duration staleness_;
   StateMachine machine_;
+  NoticeBoard board_;
   std::map<std::size_t, Awaited> awaited_;
   std::vector<Outcome> outcomes_;
+  bool has_failed_to_post_ = false;
   TimePoint last_change_ = Clock::now();
   TimePoint last_action_ = Clock::now();  // `start`, or a controller that died, may just have acted
 };

@@ -19,11 +19,14 @@ constexpr Duration kSettlingTime = 15s;
 
 constexpr Duration kLongestStaleness = 300s;  // that LSF allows
 
-// The start of the comment with which a failed host is closed. Rollouts on other nodes, of any release, look
-// for it.
-constexpr std::string_view kFailureMark = "failed: ";
+// In rounds. Asking sooner whether a host has rebooted would only leave failed jobs.
+constexpr int kRoundsForReboot = 6;
 
 bool is_running_hold(const TaggedJob& job) { return job.is_hold && job.has_started; }
+
+std::string close_reason(const RolloutPlan& plan) {
+  return plan.origin.empty() ? "maintenance" : "maintenance from " + plan.origin;
+}
 
 std::string describe_close(const std::string& comment) {
   return comment.empty() ? "closed by someone else" : "closed by someone else: " + comment;
@@ -32,9 +35,8 @@ std::string describe_close(const std::string& comment) {
 }  // namespace
 
 bool is_in_another_rollout(const backends::HostStatusView& view) {
-  const std::string close = view.other_close.value_or("");
-  return matches_glob(formatted("*{}[0-9]*", backends::kTagPrefix), close) &&
-         close.find(kFailureMark) == std::string::npos;
+  const auto close = backends::find_rollout_close(view.other_close.value_or(""));
+  return close && !close->has_failed;
 }
 
 std::string describe_blockers(const backends::HostStatusView& view) {
@@ -69,14 +71,15 @@ void HostStep::enter(Step step, std::string detail) {
 }
 
 void HostStep::act(Kind kind, std::string text) {
-  round_.actions.push_back({kind, position_, std::move(text), view_.slots});
+  round_.actions.push_back({kind, position_, std::move(text), view_.slots, memory_.remote_steps > 0});
+  if (kind == Kind::remote_step) ++memory_.remote_steps;
 }
 
 void HostStep::give_up(std::string reason, Step first_remote_step) {
   // The script itself may have opened the host.
   const bool may_close = !view_.other_close || plan_.terms.closes_have_owners;
   if (view_.has_our_close || (host_.is_touched && may_close))
-    act(Kind::close, std::string{kFailureMark} + reason);
+    act(Kind::close, std::string{backends::kFailureMark} + reason);
   host_.first_remote_step = first_remote_step;
   enter(Step::failed, std::move(reason));
   Rollout& rollout = round_.rollout;
@@ -120,7 +123,7 @@ void HostStep::learn(const Outcome& outcome) {
 
   if (host_.step == Step::staging) {
     // A pause that came meanwhile still keeps the script from starting.
-    if (round_.rollout.mode == Mode::running) enter(Step::script);
+    if (round_.may_take()) enter(Step::script);
   } else if (host_.step == Step::script) {
     const bool reboots =
         plan_.reboots || plan_.payload.reboots_unseen || outcome.verdict == Verdict::wants_reboot;
@@ -166,6 +169,8 @@ void HostStep::learn_delay(const Outcome& outcome) {
     return give_up(formatted("no answer for {} s: {}", plan_.return_seconds, outcome.detail), host_.step);
   if (outcome.verdict == Verdict::not_yet) memory_.silent_since.reset();
   try_later(outcome.detail);
+  if (host_.step == Step::rebooting && plan_.terms.counts_failed_jobs && outcome.verdict == Verdict::not_yet)
+    memory_.next_try = round_.now.steady + kRoundsForReboot * round_.longest_pause;
 }
 
 void HostStep::proceed() {
@@ -173,7 +178,7 @@ void HostStep::proceed() {
   withdraw_unused_jobs();
   if (host_.step == Step::opening || host_.step == Step::releasing) return reopen();
   if (!is_out(host_.step)) return;
-  if (host_.step <= Step::staging && round_.rollout.mode != Mode::running) return step_back();
+  if (host_.step <= Step::staging && !round_.may_take()) return step_back();
   if (host_.step <= Step::draining) return drain();
   run_remote_step();
 }
@@ -182,8 +187,11 @@ void HostStep::wait() {
   const Mode mode = round_.rollout.mode;
   const bool is_idle = view_.is_up && view_.jobs.empty();
   memory_.idle_since = is_idle ? memory_.idle_since.value_or(round_.now.steady) : std::optional<TimePoint>{};
-  if (mode != Mode::running || (plan_.terms.holds_may_preempt && !is_idle)) withdraw_unused_jobs();
-  if (memory_.refusals == 0) host_.detail = mode == Mode::running ? describe_blockers(view_) : "";
+  if (!round_.may_take() || (plan_.terms.holds_may_preempt && !is_idle)) withdraw_unused_jobs();
+  if (memory_.refusals == 0)
+    host_.detail = round_.may_take()       ? describe_blockers(view_)
+                   : mode == Mode::running ? round_.closed_window
+                                           : "the rollout is paused";
   if (is_hold_stuck())
     host_.detail = formatted("idle, but our job {} has not started", view_.tagged.front().id);
 
@@ -191,11 +199,11 @@ void HostStep::wait() {
   if (mode == Mode::cancelled) {
     if (host_.is_touched) return enter(Step::failed, "cancelled before its retry");
     enter(view_.has_our_close ? Step::releasing : Step::cancelled);
-  } else if (mode == Mode::running && view_.other_close && !plan_.terms.closes_have_owners) {
+  } else if (round_.may_take() && view_.other_close && !plan_.terms.closes_have_owners) {
     // The host is left out. Our comment would replace that of the other close, and its owner could reopen the
     // host while the script runs.
     enter(left_out, describe_close(*view_.other_close));
-  } else if (mode == Mode::running && !view_.is_up && !view_.has_our_close && round_.is_past_deadline()) {
+  } else if (round_.may_take() && !view_.is_up && !view_.has_our_close && round_.is_past_deadline()) {
     enter(left_out, "unavailable at the deadline");
   }
 }
@@ -216,19 +224,29 @@ HostStep::Readiness HostStep::readiness() const {
   return is_hopeless || view_.other_close || view_.takes_no_jobs ? Readiness::none : Readiness::busy;
 }
 
+bool HostStep::is_out_of_service() const {
+  return is_out(host_.step) || (host_.step == Step::failed && (view_.has_our_close || !view_.is_up));
+}
+
+void HostStep::explain_wait(const std::string& reason) {
+  if (host_.detail.empty()) host_.detail = reason;
+}
+
 void HostStep::take() {
   const bool reads_stage = !plan_.payload.stage_path.empty() && !plan_.terms.delivers_files &&
                            host_.first_remote_step == Step::staging;
   if (reads_stage && !memory_.can_read_stage && !view_.has_our_close) {
     has_turn_ = true;
+    explain_wait("it is reading the --stage directory");
     if (may_try() && !std::exchange(memory_.awaits_reply, true)) act(Kind::remote_step);
     return;
   }
   enter(Step::closing);
-  act(Kind::close, "maintenance");
+  act(Kind::close, close_reason(plan_));
 }
 
 bool HostStep::ask_for_gap() {
+  explain_wait("idle; the scheduler has yet to start our job");
   if (has_hold() || !may_try()) return false;
   if (memory_.idle_since) memory_.idle_since = round_.now.steady;
   act(Kind::hold);
@@ -238,7 +256,7 @@ bool HostStep::ask_for_gap() {
 void HostStep::give_back() {
   if (host_.step != Step::waiting) return;
   if (has_hold()) memory_.refusals = 0;
-  if (round_.rollout.mode != Mode::running || has_turn_) return;
+  if (!round_.may_take() || has_turn_) return;
   for (const TaggedJob& job : view_.tagged) {
     if (is_running_hold(job)) act(Kind::withdraw, job.id);
   }
@@ -247,7 +265,7 @@ void HostStep::give_back() {
 // Returns whether the host is closed. If somebody has opened it under us, it is closed again.
 bool HostStep::keep_closed() {
   if (view_.has_our_close || (view_.other_close && !plan_.terms.closes_have_owners)) return true;
-  if (may_try()) act(Kind::close, "maintenance");
+  if (may_try()) act(Kind::close, close_reason(plan_));
   return false;
 }
 

@@ -9,8 +9,10 @@ struct Round {
   Rollout& rollout;
   RoundTime now;
   Duration longest_pause;
+  std::string closed_window;  // when it opens; empty while it is open
   std::vector<Action> actions;
 
+  [[nodiscard]] bool may_take() const { return rollout.mode == Mode::running && closed_window.empty(); }
   [[nodiscard]] bool is_past_deadline() const {
     return rollout.plan.deadline && now.wall >= *rollout.plan.deadline;
   }
@@ -34,6 +36,10 @@ class HostStep {
     none
   };
   [[nodiscard]] Readiness readiness() const;
+  // By our doing. A failed host is so until somebody opens it.
+  [[nodiscard]] bool is_out_of_service() const;
+  // For a waiting host that nothing else blocks.
+  void explain_wait(const std::string& reason);
   // Closes the host. Where --stage is read from a shared file system, it first has the host try that.
   void take();
   // Returns whether that took a new hold.

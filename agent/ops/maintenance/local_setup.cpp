@@ -13,6 +13,7 @@
 #include "agent/lsf/syntax/encoding.hpp"
 #include "agent/lsf/syntax/site_files.hpp"
 #include "agent/ops/maintenance/remote_step.hpp"
+#include "agent/ops/maintenance/script_warnings.hpp"
 
 namespace nodeward::maintenance {
 namespace {
@@ -144,6 +145,7 @@ Result<std::string> LocalSetup::inspect_payload(RolloutPlan& plan) const {
   if (exists(payload.script_path)) NW_TRY(trust(payload.script_path));
   std::string script = NW_TRY(read_script(payload.script_path));
   look_for_reboot(script, payload);
+  payload.shell = strict_shell_for(script);
   if (payload.stage_path.empty()) return script;
   NW_TRY(trust_tree(payload.stage_path, 0));
   const ProgramRunner runner{Environment{plan.environment}, kPackingLimit};

@@ -31,14 +31,18 @@ void each_field(T& value, Visitor field) {
     NW_FIELD(payload), NW_FIELD(reboots), NW_FIELD(check), field("most_out", value.max_out),
         field("most_failures", value.max_failures);
     NW_FIELD(deadline), NW_FIELD(script_seconds), NW_FIELD(return_seconds), NW_FIELD(check_seconds);
+    NW_FIELD(origin), NW_FIELD(max_per_group), NW_FIELD(groups), NW_FIELD(window);
+  } else if constexpr (std::is_same_v<Plain, backends::HostGroup>) {
+    NW_FIELD(name), NW_FIELD(hosts);
   } else if constexpr (std::is_same_v<Plain, backends::Terms>) {
-    NW_FIELD(queue), NW_FIELD(closes_have_owners), NW_FIELD(delivers_files), NW_FIELD(holds_may_preempt);
+    NW_FIELD(queue), NW_FIELD(closes_have_owners), NW_FIELD(delivers_files), NW_FIELD(holds_may_preempt),
+        NW_FIELD(counts_failed_jobs);
   } else if constexpr (std::is_same_v<Plain, RolloutSettings>) {
     NW_FIELD(host_directory), NW_FIELD(reboot_command), NW_FIELD(boot_id_file), NW_FIELD(remote_command);
     NW_FIELD(poll_seconds);
   } else if constexpr (std::is_same_v<Plain, ScriptAndFiles>) {
     NW_FIELD(edition), NW_FIELD(script_path), NW_FIELD(stage_path), NW_FIELD(stage_checksum);
-    NW_FIELD(ends_in_reboot), NW_FIELD(reboots_unseen);
+    NW_FIELD(ends_in_reboot), NW_FIELD(reboots_unseen), NW_FIELD(shell);
   } else {
     NW_FIELD(host), NW_FIELD(step), NW_FIELD(since), NW_FIELD(detail),
         field("first_errand", value.first_remote_step);

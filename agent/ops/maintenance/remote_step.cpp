@@ -62,8 +62,23 @@ std::string plain_detail(Step step, Verdict verdict) {
 
 }  // namespace
 
-std::string write_remote_step(const RolloutPlan& plan, const HostProgress& host, const StagedFiles& staged) {
+std::optional<Verdict> usual_verdict(const RolloutPlan& plan, Step step, bool is_repeat) {
+  if (!plan.terms.counts_failed_jobs) return std::nullopt;
+  if (step == Step::script && (plan.reboots || plan.payload.ends_in_reboot)) return Verdict::wants_reboot;
+  return step == Step::rebooting && !is_repeat ? Verdict::not_yet : Verdict::passed;
+}
+
+backends::RemoteReply with_plain_status(backends::RemoteReply reply, std::optional<Verdict> usual) {
+  if (usual && reply.status == 0) reply.status = kPassedStatus + static_cast<int>(*usual);
+  return reply;
+}
+
+std::string write_remote_step(const RolloutPlan& plan, const HostProgress& host, const StagedFiles& staged,
+                              std::optional<Verdict> usual) {
   return program_with({{"step", function_of(host.step)},
+                       {"usual", std::to_string(usual ? kPassedStatus + static_cast<int>(*usual) : 0)},
+                       {"shell", join(plan.payload.shell, " ")},
+                       {"reboots", plan.reboots ? "1" : "0"},
                        {"home", plan.settings.host_directory},
                        {"rollout", plan.id},
                        {"host", host.host},

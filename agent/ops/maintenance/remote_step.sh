@@ -4,13 +4,14 @@
 # the verdict; the last line printed explains it, and the log's end comes before that.
 passed=70 wants_reboot=71 not_yet=72 failed=73 interrupted=74
 
-# A copy stays on the host, for a controller that cannot see our output.
+# A copy stays on the host, for a controller that cannot see our output. Where a scheduler counts the jobs that
+# fail, the $usual verdict is told by status 0.
 answer() {
   {
     tail -c 60000 "$log" 2>/dev/null
     printf '\n%s\n' "$2"
   } | tee "$copy_of_answer" 2>/dev/null
-  exit "$1"
+  exit $(($1 == usual ? 0 : $1))
 }
 
 # Some schedulers bring back only our exit status, so that also tells the script's usual ones.
@@ -94,7 +95,7 @@ do_stage() {
 judge_script() {
   status=$(recorded status)
   if [ "$status" = 0 ]; then
-    { [ -e "$work/bin/asked" ] || is_going_down; } && answer $wants_reboot ""
+    { [ -e "$work/bin/asked" ] || is_going_down || [ "$reboots" = 1 ]; } && answer $wants_reboot ""
     answer $passed ""
   fi
   case $status in
@@ -117,7 +118,8 @@ do_script() {
     read_boot_id
     record started "$boot_id" || answer $failed "cannot write in $work"
     note "script"
-    (cd "$work/files" && PATH=$work/bin:$PATH "$work/script") >>"$log" 2>&1
+    # shellcheck disable=SC2086 # the shell's options are separate words
+    (set -f && cd "$work/files" && PATH=$work/bin:$PATH $shell "$work/script") >>"$log" 2>&1
     record status $?
   fi
   judge_script
@@ -126,9 +128,12 @@ do_script() {
 # One that has outrun its limit may have been declared done.
 await_script() {
   [ -e "$work/status" ] || flock -n "$work/lock" true || answer $not_yet "the script is still running"
+  # A scheduler may have taken a lost job for one that ended with status 0.
+  [ "$retries$reboots_unseen" != 00 ] || [ "$(recorded status)" = 0 ] || answer $failed "the script did not end well"
 }
 
 do_reboot() {
+  [ "$retries$reboots_unseen" != 00 ] || await_script
   has_rebooted && answer $passed ""
   await_script
   if [ "$(recorded rebooting)" != "$retries" ] && ! is_going_down; then

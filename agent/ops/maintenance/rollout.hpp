@@ -56,6 +56,7 @@ struct ScriptAndFiles {
   std::string stage_checksum;
   bool ends_in_reboot = false;
   bool reboots_unseen = false;  // by a command that cannot be intercepted
+  Argv shell;                   // what runs a shell script so that it stops at a failed command
 };
 
 // From nodeward.conf. They are recorded, so that a rollout is resumed with the commands that it began with.
@@ -69,6 +70,7 @@ struct RolloutSettings {
 
 struct RolloutPlan {
   std::string id;
+  std::string origin;  // the host that has the record
   settings::SchedulerKind scheduler = settings::SchedulerKind::nodeward;
   backends::Terms terms;
   std::vector<std::string> environment;  // for whichever process controls the rollout
@@ -77,6 +79,9 @@ struct RolloutPlan {
   bool reboots = false;
   std::string check;
   int max_out = 1;
+  int max_per_group = 0;        // 0: no limit
+  backends::HostGroups groups;  // in which that is counted
+  std::string window;           // as written; empty for any time
   int max_failures = 1;
   std::optional<UnixTime> deadline;
   int script_seconds = 4 * 3600;

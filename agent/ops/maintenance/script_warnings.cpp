@@ -20,31 +20,6 @@ std::string_view without_comment(std::string_view line) {
   return trim(line).starts_with('#') ? "" : trim(line.substr(0, line.find(" #")));
 }
 
-// Whether these options of `set` or of a shell turn -e on.
-bool has_errexit(std::span<const std::string_view> options) {
-  return std::ranges::any_of(options, [](std::string_view option) {
-    return option == "errexit" ||
-           (option.starts_with('-') && !option.starts_with("--") && contains(option, 'e'));
-  });
-}
-
-// True where a command can fail, and the script still end with status 0.
-bool ignores_failures(std::string_view script) {
-  bool may_have_failed = false;
-  for (const std::string_view line : split(script, '\n')) {
-    for (const std::string_view command : split(without_comment(line), ';')) {
-      const std::vector<std::string_view> parts = words(command);
-      if (parts.empty()) continue;
-      if (may_have_failed) return true;
-      if (parts.front() == "set" && has_errexit(parts)) return false;
-      const bool is_joined = parts.back() == "&&" || parts.back() == "\\";
-      const bool cannot_fail = parts.front() == "set" || (parts.size() == 1 && contains(command, '='));
-      may_have_failed = !is_joined && !cannot_fail && command.find("|| exit") == std::string_view::npos;
-    }
-  }
-  return false;
-}
-
 // "line 3 has `<<<`". Empty if there is none.
 std::string find_bashism(std::string_view script) {
   for (int number = 1; !script.empty(); ++number) {
@@ -66,7 +41,30 @@ std::string find_bashism(std::string_view script) {
   return "";
 }
 
+// The words of its #! line.
+Argv interpreter_of(std::string_view script) {
+  if (!script.starts_with("#!")) return {"/bin/sh"};
+  const std::vector<std::string_view> parts = words(script.substr(2, script.find('\n') - 2));
+  return {parts.begin(), parts.end()};
+}
+
+// Empty if it is no shell.
+std::string shell_in(const Argv& interpreter) {
+  for (const std::string& word : interpreter) {
+    if (contains(words("sh dash bash ksh zsh"), base_name(word))) return std::string{base_name(word)};
+    if (base_name(word) != "env" && !word.starts_with('-') && !contains(word, '=')) break;
+  }
+  return "";
+}
+
 }  // namespace
+
+Argv strict_shell_for(std::string_view script) {
+  Argv argv = interpreter_of(script);
+  if (shell_in(argv).empty()) return {};
+  argv.insert(argv.back() == "-" || argv.back() == "--" ? argv.end() - 1 : argv.end(), "-e");
+  return argv;
+}
 
 std::vector<std::string> script_warnings(std::string_view script, const RolloutPlan& plan) {
   std::vector<std::string> warnings;
@@ -74,18 +72,7 @@ std::vector<std::string> script_warnings(std::string_view script, const RolloutP
     warnings.emplace_back("this script's own reboot looks just like a crash in mid-script; give a --check");
 
   const bool names_interpreter = script.starts_with("#!");
-  std::vector<std::string_view> interpreter =
-      words(names_interpreter ? script.substr(2, script.find('\n') - 2) : "");
-  if (!interpreter.empty() && base_name(interpreter.front()) == "env") interpreter.erase(interpreter.begin());
-  const std::string_view shell = interpreter.empty() ? "sh" : base_name(interpreter.front());
-  if (!contains(words("sh dash bash ksh zsh"), shell)) return warnings;
-
-  if (plan.check.empty() && !has_errexit(interpreter) && ignores_failures(script)) {
-    warnings.emplace_back(
-        "the script has no `set -e`, and there is no --check. If a command before its last one fails, the "
-        "host "
-        "still counts as done");
-  }
+  const std::string shell = shell_in(interpreter_of(script));
   if (const std::string found = find_bashism(script); !found.empty() && (shell == "sh" || shell == "dash")) {
     warnings.push_back(formatted(
         "{}, which needs bash, but {}; begin it with #!/bin/bash", found,

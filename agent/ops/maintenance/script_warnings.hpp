@@ -11,4 +11,7 @@ namespace nodeward::maintenance {
 
 std::vector<std::string> script_warnings(std::string_view script, const RolloutPlan& plan);
 
+// The command that runs a shell script with `set -e` in force. Empty for any other program.
+Argv strict_shell_for(std::string_view script);
+
 }  // namespace nodeward::maintenance

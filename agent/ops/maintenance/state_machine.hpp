@@ -22,6 +22,7 @@ inline std::chrono::seconds hold_time(Duration staleness) {
 struct RoundTime {
   TimePoint steady;
   UnixTime wall = 0;
+  int week_minute = 0;  // local time
 };
 
 struct Action {
@@ -30,8 +31,9 @@ struct Action {
 
   Kind kind;
   std::size_t host = 0;
-  std::string text;  // the reason for a close, or the job to withdraw
-  int slots = 0;     // the host's
+  std::string text;        // the reason for a close, or the job to withdraw
+  int slots = 0;           // the host's
+  bool is_repeat = false;  // of a remote step
 };
 
 enum class Verdict { passed, wants_reboot, not_yet, failed, interrupted, no_answer };
@@ -63,6 +65,7 @@ class StateMachine {
     std::optional<TimePoint> idle_since;
     bool awaits_reply = false;
     bool can_read_stage = false;
+    int remote_steps = 0;
     int failed_probes = 0;
     int refusals = 0;
     std::map<std::string, TimePoint> unstarted_since;  // by the job id of a remote step

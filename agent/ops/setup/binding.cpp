@@ -47,22 +47,6 @@ Result<bool> add_starter(Planning& planning, const site::QueueStarter& queue, bo
   return true;
 }
 
-Result<> check_queue_names(const site::SiteFile& file, const std::vector<site::QueueStarter>& queues,
-                           const SetupOptions& options) {
-  for (const syntax::Line& line : file.document.lines_of("Queue")) {
-    if (lower(line.text).starts_with("queue_name") || lower(line.text).starts_with("job_starter"))
-      NW_TRY(syntax::parse_assignment(line));
-  }
-  if (queues.empty()) return fail("{} defines no queue", printable(file.path));
-  std::vector<std::string_view> known;
-  for (const site::QueueStarter& queue : queues) known.push_back(queue.queue);
-  for (const std::string& name : options.bound_queues) {
-    if (name != "all" && !contains(known, name))
-      return fail("{} has no queue {}{}", printable(file.path), quote(name), printable(suggest(name, known)));
-  }
-  return Ok{};
-}
-
 Result<> plan_esub(Planning& planning) {
   const std::string ours = NW_TRY(find_own_file("esub.nodeward"));
   // OpenLava runs only the plain name.
@@ -91,6 +75,22 @@ Result<> plan_esub(Planning& planning) {
 }
 
 }  // namespace
+
+Result<> check_queue_names(const site::SiteFile& file, const std::vector<site::QueueStarter>& queues,
+                           const SetupOptions& options) {
+  for (const syntax::Line& line : file.document.lines_of("Queue")) {
+    if (lower(line.text).starts_with("queue_name") || lower(line.text).starts_with("job_starter"))
+      NW_TRY(syntax::parse_assignment(line));
+  }
+  if (queues.empty()) return fail("{} defines no queue", printable(file.path));
+  std::vector<std::string_view> known;
+  for (const site::QueueStarter& queue : queues) known.push_back(queue.queue);
+  for (const std::string& name : options.bound_queues) {
+    if (name != "all" && !contains(known, name))
+      return fail("{} has no queue {}{}", printable(file.path), quote(name), printable(suggest(name, known)));
+  }
+  return Ok{};
+}
 
 Result<> plan_binding(Planning& planning, const SetupOptions& options) {
   const bool binds = !options.bound_queues.empty();

@@ -45,6 +45,7 @@ Result<> plan_health_threshold(Planning& planning) {
     const syntax::Table table = syntax::parse_table(section);
     if (!site::find_column(table, "HOST_NAME"))
       return section.lines.front().mistake("this should be the header line, with HOST_NAME");
+    NW_TRY(site::check_header(section, table));
     const auto column = site::find_column(table, health::kFaultsIndex);
     NW_TRY(column ? fill_column(planning, table, *column) : add_column(planning, section));
   }

@@ -14,19 +14,20 @@ namespace {
 
 class Removal {
  public:
-  Removal(Planning& planning, const SetupHistory& history) : planning_(planning), history_(history) {}
+  Removal(Planning& planning, const SetupHistory& history, std::optional<SetupOptions> only)
+      : planning_(planning), history_(history), only_(std::move(only)) {}
 
   Result<> remove_rows() {
     const site::SiteFile shared = NW_TRY(planning_.site.shared);
     const site::SiteFile cluster = NW_TRY(planning_.site.cluster);
     for (const syntax::Row& row : syntax::rows_of(shared.document, "Resource")) {
       const elim::Index* index = elim::find_index(row["RESOURCENAME"]);
-      if (index == nullptr) continue;
+      if (!is_chosen(index)) continue;
       if (row["DESCRIPTION"] == index->meaning || history_.has_added_row(row.line.path, index->name)) {
         undeclared_.push_back(index->name);
       } else {
-        note(row.line.mistake(
-            "this row is the site's own and stays, but nodeward will not report it any more"));
+        note(row.line.mistake("this row is the site's own and stays{}",
+                              only_ ? "" : ", but nodeward will not report it any more"));
       }
     }
     NW_TRY(remove_rows_of(shared.document, "Resource"));
@@ -60,12 +61,19 @@ class Removal {
     for (const site::SiteFile& hidden : planning_.site.hidden_by_live_copies)
       NW_TRY(remove_starters_in(hidden));
     if (!planning_.site.queues && planning_.site.queues.error().code == ENOENT) return Ok{};
-    return remove_starters_in(NW_TRY(planning_.site.queues));
+    const site::SiteFile file = NW_TRY(planning_.site.queues);
+    if (only_ && !only_->bound_queues.empty())
+      NW_TRY(check_queue_names(file, site::list_starters(file.document), *only_));
+    return remove_starters_in(file);
   }
 
   Result<> remove_starters_in(const site::SiteFile& file) {
     for (const site::QueueStarter& queue : site::list_starters(file.document)) {
       const std::optional<site::OurStarter> ours = site::find_our_starter(queue.value);
+      if (only_ && !contains(only_->bound_queues, queue.queue) && !contains(only_->bound_queues, "all")) {
+        keeps_a_starter_ |= queue.names_nodeward();
+        continue;
+      }
       if (!ours && queue.names_nodeward())
         note(queue.line->mistake("this starter is the site's own, and stays"));
       if (!ours) continue;
@@ -79,7 +87,7 @@ class Removal {
 
   // LSF would drop a table that has a column for an unknown index.
   Result<> remove_thresholds() {
-    if (!contains(undeclared_, health::kFaultsIndex)) return Ok{};
+    if (!contains(undeclared_, health::kFaultsIndex) && !(only_ && only_->avoids_sick_hosts)) return Ok{};
     for (const site::SiteFile& hidden : planning_.site.hidden_by_live_copies)
       NW_TRY(remove_health_threshold(planning_, hidden));
     if (!planning_.site.hosts && planning_.site.hosts.error().code == ENOENT) return Ok{};
@@ -87,6 +95,7 @@ class Removal {
   }
 
   Result<> remove_esub() {
+    if (keeps_a_starter_ || (only_ && only_->bound_queues.empty())) return Ok{};
     for (const std::string& path : {server_file("esub.nodeward"), server_file("esub")}) {
       if (read_link(path).value_or("").ends_with("/nodeward/esub.nodeward"))
         remove_file(path, "the link to nodeward's esub");
@@ -110,6 +119,10 @@ class Removal {
   }
 
  private:
+  [[nodiscard]] bool is_chosen(const elim::Index* index) const {
+    return index != nullptr && (!only_ || contains(only_->indices, index));
+  }
+
   [[nodiscard]] std::string server_file(std::string_view name) const {
     return formatted("{}/{}", planning_.server_directory, name);
   }
@@ -134,7 +147,7 @@ class Removal {
       for (const syntax::Row& row : syntax::parse_table(section).rows) {
         const std::string name = row["RESOURCENAME"];
         if (!contains(undeclared_, name) &&
-            (elim::find_index(name) == nullptr || !history_.has_added_row(row.line.path, name)))
+            (!is_chosen(elim::find_index(name)) || !history_.has_added_row(row.line.path, name)))
           continue;
         NW_TRY(planning_.edit_of(row.line.path))->remove(row.line);
         ++removed;
@@ -207,23 +220,26 @@ class Removal {
 
   Planning& planning_;
   const SetupHistory& history_;
+  std::optional<SetupOptions> only_;
   std::vector<std::string_view> undeclared_;
+  bool keeps_a_starter_ = false;
 };
 
 }  // namespace
 
-Result<SetupPlan> plan_removal(const site::Installation& site, const SetupHistory& history) {
+Result<SetupPlan> plan_removal(const site::Installation& site, const SetupHistory& history,
+                               const std::optional<SetupOptions>& only) {
   Planning planning = NW_TRY(Planning::begin(site));
-  Removal removal{planning, history};
+  Removal removal{planning, history, only};
   NW_TRY(removal.remove_rows());
   planning.end_part(Planning::Part::resources);
-  NW_TRY(removal.remove_elim());
+  if (!only) NW_TRY(removal.remove_elim());
   planning.end_part(Planning::Part::elim);
   NW_TRY(removal.remove_starters());
   NW_TRY(removal.remove_thresholds());
   NW_TRY(removal.remove_esub());
   for (const std::string& other : site.other_server_directories) {
-    if (elim::is_nodeward(other + "/elim.disk"))
+    if (!only && elim::is_nodeward(other + "/elim.disk"))
       planning.plan.notes.push_back(formatted("Run this again with --serverdir {}.", printable(other)));
   }
   planning.end_part(Planning::Part::batch);

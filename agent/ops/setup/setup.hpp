@@ -9,6 +9,7 @@
 #include "agent/ops/setup/file_edit.hpp"
 #include "agent/ops/setup/history.hpp"
 #include "agent/ops/site/installation.hpp"
+#include "agent/ops/site/job_starter.hpp"
 #include "elim/indices.hpp"
 
 namespace nodeward::setup {
@@ -29,8 +30,10 @@ struct SetupPlan {
 };
 
 Result<SetupPlan> plan_setup(const site::Installation& site, const SetupOptions& options);
-// Takes out what plan_setup() put in, and nothing else.
-Result<SetupPlan> plan_removal(const site::Installation& site, const SetupHistory& history);
+// Takes out what plan_setup() put in, and nothing else. With `only`, just its indices and its queues'
+// starters.
+Result<SetupPlan> plan_removal(const site::Installation& site, const SetupHistory& history,
+                               const std::optional<SetupOptions>& only = {});
 
 // What the parts of those two build up together.
 struct Planning {
@@ -63,6 +66,8 @@ struct Planning {
 inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, with what was ELIMARGS.";
 
 Result<> plan_elim(Planning& planning, const SetupOptions& options);
+Result<> check_queue_names(const site::SiteFile& file, const std::vector<site::QueueStarter>& queues,
+                           const SetupOptions& options);
 Result<> plan_binding(Planning& planning, const SetupOptions& options);
 Result<> plan_health_threshold(Planning& planning);
 Result<> remove_health_threshold(Planning& planning, const site::SiteFile& hosts);

@@ -85,6 +85,13 @@ const syntax::Section* section_for(const syntax::Document& document, std::string
   return last;
 }
 
+Result<> check_header(const syntax::Section& section, const syntax::Table& table) {
+  if (!table.mistakes.empty() &&
+      table.mistakes.front().message.starts_with(section.lines.front().where + ":"))
+    return table.mistakes.front();
+  return Ok{};
+}
+
 std::optional<std::size_t> find_column(const syntax::Table& table, std::string_view name) {
   const auto found = std::ranges::find_if(
       table.columns, [&](const std::string& each) { return equal_ignoring_case(each, name); });

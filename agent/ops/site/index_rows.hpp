@@ -33,6 +33,9 @@ std::vector<RowCell> mapping_of(const elim::Index& index);
 const syntax::Section* section_for(const syntax::Document& document, std::string_view name,
                                    std::span<const RowCell> cells);
 
+// Fails for a header line that LSF would refuse, such as one that has a column twice.
+Result<> check_header(const syntax::Section& section, const syntax::Table& table);
+
 // The position of that column, in any letter case.
 std::optional<std::size_t> find_column(const syntax::Table& table, std::string_view name);
 

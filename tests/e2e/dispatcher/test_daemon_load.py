@@ -1,5 +1,6 @@
 """Load indices as scheduling resources, the site's ELIMs, reloads, and the metrics file."""
 
+import json
 import re
 import shutil
 import signal
@@ -213,6 +214,12 @@ def test_the_alerts_fire_on_real_metrics(cluster, promtool):
     cluster.single({"nodeward.conf": f"METRICS_FILE={path}\n{rows}"})
     text = wait_until(lambda: path.exists() and 'check="mount"' in (text := path.read_text()) and text)
     assert run(promtool, "check", "metrics", input=text).stderr == ""
-    used = set(re.findall(r"nodeward_\w+", (CHECKOUT / "docs/examples/alerts.yml").read_text()))
-    assert used <= set(re.findall(r"# TYPE (\w+)", text))
+    alerts, dashboard = (
+        (CHECKOUT / "docs/examples" / name).read_text() for name in ("alerts.yml", "dashboard.json")
+    )
+    assert set(re.findall(r"nodeward_\w+", alerts + dashboard)) <= set(re.findall(r"# TYPE (\w+)", text))
+    assert all(f'{{name="{index}"}}' in text for index in re.findall(r'\{name=\\"(\w+)', dashboard))
+    queries = [target["expr"] for panel in json.loads(dashboard)["panels"] for target in panel["targets"]]
+    rules = {"groups": [{"name": "all", "rules": [{"record": "panel", "expr": each} for each in queries]}]}
+    run(promtool, "check", "rules", "--lint=none", write(cluster.work / "rules", json.dumps(rules)))
     assert "SUCCESS" in run(promtool, "test", "rules", CHECKOUT / "tests/e2e/node/alerts_test.yml").stdout

@@ -308,7 +308,7 @@ def test_a_file(node):
 def test_no_suggested_row_can_close_every_host(node):
     node.file(*mounts("21 20 0:50 / /home rw - nfs4 server:/home rw").popitem())
     rows = run(NODEWARD, "health", "--suggest", "--root", node.path).stdout
-    assert re.findall(r"(?m)^(\S+) +mount +(\S+)", rows) == [("#gpu01", "/home")]
+    assert re.findall(r"(?m)^(\S+) +mount +(\S+) +(.*)", rows) == [("gpu01", "/home", "(rw warn)")]
 
 
 def test_a_service_that_sees_every_mount_read_only(node):

@@ -5,10 +5,12 @@ import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from cluster import children_of, section
 from harness import BIN, BIND, ELIM, NODEWARD, wait_until, write
+from lim import Lim
 from rollouts import entered
 from sandbox import Sandbox
 
@@ -95,3 +97,15 @@ def test_a_stuck_process_blocks_no_report(box, tmp_path):
             box.run(NODEWARD, "top", "--json", "--count", 1, "--interval", 0.1).stdout
         )
         assert f"(pid {pid}) in job 5 cannot be read: it is stuck" in box.run(NODEWARD, "audit").stdout
+
+
+def test_settings_on_a_mount_that_hangs_delay_no_line(box):
+    rows = section("Health", "CHECK ITEM EXPECT", "file /missing -")
+    write(box.path(f"{SCRATCH}/nodeward.conf"), f'INDICES="faults elimconf"\n{rows}')
+    command = box.command(ELIM, "--interval", 0.2, "--config", f"{SCRATCH}/nodeward.conf")
+    with Lim(*command) as lim:
+        lim.read_until(faults=1)
+        good = int(lim.load["elimconf"])
+        with hung_mount(box, SCRATCH):
+            while lim.read(2.5)["elimconf"] != str(good + 1):
+                assert lim.load["faults"] == "1" and time.monotonic() < lim.started + 60

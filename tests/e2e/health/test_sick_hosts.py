@@ -7,7 +7,7 @@ import time
 
 import pytest
 from cluster import section, slots, until
-from harness import ELIM, NODEWARD, run, wait_until, write
+from harness import ELIM, NODEWARD, wait_until, write
 from lim import Lim, open_lim_env
 from roots import LiveRoot
 from sites import Site
@@ -149,7 +149,9 @@ def test_set_up_adds_a_threshold_and_takes_it_out(tmp_path, kind, ending):
     assert "Nothing to change" in site.setup("--health").stdout
     site.apply("--interval", 120)
     intervals = dict(re.findall(r"(\w+) +Numeric (\d+)", site.shared.read_text()))
-    assert intervals == {"lic": "30", "diskut": "120", "ssdut": "120", "faults": "120"}
+    assert intervals == {"lic": "30"} | dict.fromkeys(
+        "diskut ssdut faults faultset elimconf elimver elimtime".split(), "120"
+    )
     site.apply("--remove")
     assert site.files() == before
 
@@ -163,29 +165,3 @@ def test_set_up_refuses_what_would_harm(tmp_path):
         write(site.queues.with_name("lsb.hosts"), text)
         assert cause in site.apply("--health", status=2).stderr
     assert "from 15" in site.setup("--interval", 5, status=2).stderr
-
-
-def test_the_doctor_reads_the_whole_cluster_from_lsload(tmp_path):
-    major, minor, patch = map(int, run(NODEWARD, "--version").stdout.split()[1].split("."))
-    ours, minute = 10000 * major + 100 * minor + patch, int(time.time()) // 60
-    rows = {
-        "good": f"ok 0.1 2.0 0.0 {ours}.0 {(minute + 1) % 10000}.0",
-        "sick": f"ok 0.1 2.0 *2.0 {ours}.0 {minute % 10000}.0",
-        "stale": f"-ok 0.1 2.0 0.0 {ours}.0 {(minute - 30) % 10000}.0",
-        "old": "ok 0.1 2.0 - - -",
-        "mute": "busy 9.0 - - - -",
-        "down": "unavail",
-    }
-    text = "HOST_NAME status r1m diskut faults elimver elimtime\n" + "".join(
-        f"{host} {row}\n" for host, row in rows.items()
-    )
-    write(tmp_path / "lsload", f"#!/bin/sh\ncat <<END\n{text}END\n", 0o755)
-    env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
-    shown = run(NODEWARD, "doctor", "--cluster", "--scheduler", "lsf", env=env, status=1).stdout
-    assert re.findall(r"(?m)^\w+ +(\w+) +(\w+)", shown) == [
-        ("sick", "sick"),
-        ("stale", "stale"),
-        ("version", "old"),
-        ("silent", "mute"),
-        ("silent", "down"),
-    ]

@@ -9,8 +9,10 @@ import signal
 import struct
 import subprocess
 import termios
+import time
 
 import pytest
+from cluster import section
 from harness import NODEWARD, wait_until, write
 from machines import Machines
 from rollouts import Maintainer, entered
@@ -273,7 +275,6 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
 @pytest.mark.parametrize(
     "text, options, warning",
     [
-        ("#!/bin/sh\nyum -y update\necho done\n", ["--reboot"], "no `set -e`"),
         ("#!/bin/sh\nyum -y update\necho done\n", ["--check", "true"], ""),
         ("#!/bin/bash\nset -euo pipefail\ncat <<<x\necho done\n", [], ""),
         ("#!/bin/sh -e\n# cat <<<x\na\nb\n", [], ""),
@@ -282,14 +283,58 @@ def test_a_dry_run_and_bad_input_change_nothing(cluster, admin, tmp_path):
         ("set -e\ncat <<<x\n", [], "line 2 has `<<<`, which needs bash, but a script with no #! line"),
         ("#!/bin/sh\ncd /x && source x\n", [], "line 2 has `source`"),
         ("echo ${y//a/b}\n", [], "line 1 has `${y/`"),
-        ("false\ntrue\nset -e\n", [], "no `set -e`"),
-        ("cd /x || exit 1\nfalse\necho done || exit 1\n", [], "no `set -e`"),
     ],
 )
 def test_warnings_about_a_script(admin, tmp_path, text, options, warning):
     script = write(tmp_path / "other.sh", text)
     said = admin.run("start", "--hosts", "h1", "--script", script, "--dry-run", *options).stderr
     assert warning in said and bool(said) == bool(warning)
+
+
+@pytest.mark.parametrize(
+    "first_lines, step",
+    [
+        ("", "failed"),
+        ("#!/usr/bin/env bash\n", "failed"),
+        ("#!/bin/bash --noprofile\n", "failed"),
+        ("#!/bin/sh -\nset +e\n", "done"),
+    ],
+)
+def test_a_script_stops_at_its_first_failed_command(admin, tmp_path, first_lines, step):
+    script = write(tmp_path / "other.sh", f"{first_lines}false\ntouch {tmp_path}/went-on\n")
+    admin.run("start", "--hosts", "h1", "--script", script, "--wait", status=None)
+    assert admin.hosts() == {"h1": step} and (tmp_path / "went-on").exists() == (step == "done")
+
+
+@pytest.mark.parametrize("cluster", [(Machines, 5)], indirect=True)
+def test_racks_and_a_window(cluster, admin, tmp_path):
+    groups = section("HostGroup", "GROUP_NAME GROUP_MEMBER", "rack1 (h[1-3])", "rack2 (h4 h5)")
+    path = tmp_path / "conf.h1/lsb.hosts"
+    write(path, path.read_text() + groups)
+    cluster.run("badmin", "reconfig")
+    for options, cause in [
+        (["rack3"], "no host `rack3`, nor a group"),
+        (["all", "--window", "Mon-Fry"], "--window: `Mon-Fry` is not a day"),
+    ]:
+        assert cause in admin.start(*options, status=2).stderr
+    day = time.strftime("%a", time.localtime(time.time() + 3 * 86400))
+    admin.start("rack2", "--window", f"{day} 8-9", "--deadline", 0)
+    wait_until(lambda: set(admin.hosts("detail").values()) == {f"the window opens on {day} at 08:00"})
+    admin.run("cancel", "--wait", status=1)
+    assert admin.events() == []
+
+    body = "[ $NODEWARD_HOST = h1 ] || pause all; [ $NODEWARD_HOST != h2 ]"
+    options = "--max-parallel 4 --max-per-group 1 --max-failures 3 --window Sun-Sat".split()
+    admin.start("rack[1-2]", *options, body=body)
+    admin.wait_for(h1="done", h2="script", h3="waiting", h4="script", h5="waiting")
+    wait_until(lambda: admin.hosts("detail")["h5"] == "its turn in rack2, after h4")
+    elsewhere = admin.run("status", env={"MAINTAIN_DIR": tmp_path / "elsewhere"}).stdout
+    assert re.search(r"h4 +closed +maintenance from", elsewhere)
+    admin.release("all")
+    assert "failed hosts use up --max-per-group" in admin.finish(status=1)
+    assert admin.hosts() == {"h1": "done", "h2": "failed", "h3": "waiting", "h4": "done", "h5": "done"}
+    shown = cluster.run(NODEWARD, "doctor", "--cluster", status=1).stdout
+    assert "because the script failed with status 1: h2" in shown
 
 
 def test_a_script_saved_on_windows_and_a_record_from_the_future(admin, tmp_path):

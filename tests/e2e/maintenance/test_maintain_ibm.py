@@ -82,6 +82,19 @@ def test_a_rollout_among_users_jobs(site, tmp_path, refuses):
     assert lsf.closes.read_text().splitlines()[-1].startswith("hopen")
 
 
+def test_a_good_rollout_leaves_no_failed_job_and_is_seen_from_elsewhere(site, tmp_path):
+    lsf, admin = site(stale_seconds=0)
+    admin.start("all", "--check", "true", body="pause script; reboot")
+    wait_until(lambda: "script" in admin.hosts().values())
+    elsewhere = {"MAINTAIN_DIR": tmp_path / "elsewhere"}
+    wait_until(lambda: "the first host has yet to succeed" in admin.run("status", env=elsewhere).stdout)
+    assert "has its record on host1" in admin.run("pause", env=elsewhere, status=1).stderr
+    assert str(tmp_path / "lsf/bin") not in (lsf.home / "nodeward-rollouts/host1.json").read_text()
+    admin.release("script")
+    assert "2 of 2 hosts done" in admin.run("status", "--wait", env=elsewhere).stdout
+    assert set((lsf.home / "ends").read_text().split()) == {"DONE"}
+
+
 def test_a_host_that_only_looks_empty_after_its_close(site):
     _, admin = site(arrival_chance=0.3)
     admin.start("all", "--deadline", 0, "--reboot")

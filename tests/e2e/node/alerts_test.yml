@@ -26,3 +26,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, instance: a, disk: sdb, class: hdd}
             exp_annotations: {summary: sdb on a has been full of work for half an hour}
+  - interval: 1m
+    input_series:
+      - {series: 'nodeward_sample_timestamp_seconds{instance="a"}', values: 0+60x10}
+      - {series: 'nodeward_fault{instance="a", check="mount", item="/data"}', values: '1x10'}
+      - {series: 'nodeward_sample_timestamp_seconds{instance="b"}', values: 0+60x10}
+      - {series: 'nodeward_fault{instance="b", check="mount", item="/data"}', values: '1x10'}
+      - {series: 'nodeward_sample_timestamp_seconds{instance="c"}', values: 0+60x10}
+      - {series: 'nodeward_fault{instance="c", check="mount", item="/data"}', values: '_ _ _ _ _ 1x5'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: NodewardManyHostsSick, exp_alerts: []}
+      - eval_time: 8m
+        alertname: NodewardManyHostsSick
+        exp_alerts:
+          - exp_labels: {severity: critical, check: mount}
+            exp_annotations: {summary: 3 hosts fail the check mount; run nodeward doctor --cluster}

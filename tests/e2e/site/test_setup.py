@@ -35,9 +35,10 @@ def installed(tmp_path_factory):
 
 
 def refuses(site, *arguments, saying):
+    backups = list(site.conf.glob("nodeward-backup/*"))
     before = site.files()
     assert saying in site.apply(*arguments, status=2).stderr
-    assert site.files() == before and not (site.conf / "nodeward-backup").exists()
+    assert site.files() == before and list(site.conf.glob("nodeward-backup/*")) == backups
 
 
 @pytest.mark.parametrize("kind, name", [("ibm", "elim.disk"), ("volclava", "elim"), ("openlava", "elim")])

@@ -51,6 +51,17 @@ std::string merged(const std::string& job, const std::string& queue) {
   return both ? to_string(*both) : both.error().message;
 }
 
+TEST(Window, TakesTheNamesOfDays) {
+  const Window window = must(parse_days_and_hours("mon - Friday 20:00-06:00; Sat, Sun"));
+  EXPECT_TRUE(window.is_open(at(0, 12)) && window.is_open(at(1, 21)) && window.is_open(at(2, 5)));
+  EXPECT_FALSE(window.is_open(at(1, 5)) || window.is_open(at(3, 12)));
+  EXPECT_TRUE(must(parse_days_and_hours("9-17 Fri-Mon")).is_open(at(0, 9)));
+  EXPECT_TRUE(must(parse_days_and_hours("5:19:00-1:8:30")).is_open(at(0, 9)));
+  for (const char* text :
+       {"", "Mo", "Sat 25:00-1:00", "Mon 1-2 Tue 3-4", "Fri 19:00-Mon 8:30", "2-2", "Sat 5:1:00-6:1:00"})
+    EXPECT_FALSE(parse_days_and_hours(text)) << text;
+}
+
 TEST(Window, WrapsRoundTheNightAndTheWeekend) {
   const Window window = must(parse_window("5:19:00-1:8:30 20:00-8:30"));
   EXPECT_TRUE(window.is_open(at(0, 12)));

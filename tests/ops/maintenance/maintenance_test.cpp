@@ -4,6 +4,7 @@
 #include <random>
 
 #include "agent/base/files.hpp"
+#include "agent/base/text.hpp"
 #include "agent/ops/backends/host_list.hpp"
 #include "agent/ops/backends/lsf_output.hpp"
 #include "agent/ops/maintenance/record.hpp"
@@ -145,10 +146,36 @@ TEST(HostList, FindsThousandsOfShortNamesAtOnce) {
   std::vector<std::string> known;
   for (int number = 1; number <= 5000; ++number) known.push_back(formatted("node{}.example.org", number));
   const std::clock_t start = std::clock();
-  EXPECT_EQ(must(backends::select_hosts("NODE[1-5000]", known)), known);
+  EXPECT_EQ(must(backends::select_hosts("NODE[1-5000]", known)).hosts, known);
+  EXPECT_EQ(backends::compress_hosts(known), "node[1-5000].example.org");
   EXPECT_LT(std::clock() - start, 10 * CLOCKS_PER_SEC);
-  EXPECT_THAT(must(backends::select_hosts("node500? ~node5", known)), ElementsAre("node5000.example.org"));
+  EXPECT_THAT(must(backends::select_hosts("node500? ~node5", known)).hosts,
+              ElementsAre("node5000.example.org"));
   EXPECT_FALSE(backends::select_hosts("node1.elsewhere.org", known));
+}
+
+TEST(HostList, IsWrittenAsItIsRead) {
+  const std::vector<std::string> hosts{"n10",     "n08", "n09", "n12",  "head", "n",
+                                       "gpu7-ib", "m9",  "m10", "r1n1", "r2n1"};
+  const std::string list = backends::compress_hosts(hosts);
+  EXPECT_EQ(list, "gpu7-ib,head,m[9-10],n,n[08-10,12],r1n1,r2n1");
+  EXPECT_THAT(must(backends::expand_hosts(list)), testing::UnorderedElementsAreArray(hosts));
+}
+
+TEST(HostList, RacksAreTheUnitsOrElseTheSmallestGroups) {
+  backends::HostGroups all{{"hall", "", {"a", "b", "c"}}, {"g1", "", {"a", "b"}}, {"g2", "", {"c"}}};
+  const std::vector<std::string> known{"a", "b", "c"};
+  const auto racks = [&](std::string_view list) {
+    std::string text;
+    for (const auto& rack : racks_among(all, must(backends::select_hosts(list, known, [&] { return all; }))))
+      text += formatted("{}={} ", rack.name, join(rack.hosts, ""));
+    return text;
+  };
+  EXPECT_EQ(racks("hall ~b"), "g1=a g2=c ");
+  all.push_back({"e1", "enclosure", {"a"}});
+  EXPECT_EQ(racks("all"), "e1=a ");
+  all.push_back({"r1", "Rack", {"a", "c"}});
+  EXPECT_EQ(racks("g[1-2]"), "r1=ac g1=ab g2=c ");
 }
 
 TEST(ProgramRunner, EndsACommandAtItsTimeLimit) {
