@@ -12,7 +12,7 @@ from report import BIN, Report
 def seconds_for(hosts: int) -> float:
     """Nine in ten are sick, and those that are not run hundreds of different settings."""
     loads = {
-        f"node{number:05}": f"ok 0.1 2.0 {min(number % 10, 1)} 513 {0 if number % 10 else number % 9998} 300 0"
+        f"n{number:05}": f"ok 0.1 2.0 {min(number % 10, 1)} 513 {0 if number % 10 else number % 9998} 300 0"
         for number in range(hosts)
     }
     with tempfile.TemporaryDirectory() as work:

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import struct
+import time
 
 import pytest
 from harness import NODEWARD, wait_until, write
@@ -78,7 +79,9 @@ echo "script $NODEWARD_HOST" >>$W/events
         """
         calls = "fsync" if call == "fsync" else "/^rename"
         strace = f"strace -o /dev/null -e trace={calls} -e inject={calls}:signal=KILL:when=2".split()
+        deadline = time.monotonic() + 120
         while self.status()["state"] == "running":
+            assert time.monotonic() < deadline, "the rollout makes no progress"
             done = self.sandbox.run(*strace, NODEWARD, "maintain", "run", env=self.env, status=None)
             assert done.returncode in (0, -9, 137), done.stderr
             yield self.hosts()

@@ -1,5 +1,6 @@
 #include "agent/ops/maintenance/notices.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,15 +45,18 @@ Result<> NoticeBoard::post(Rollout rollout) {
   plan.check.clear();
   plan.settings = {.host_directory = plan.settings.host_directory};
   std::string text = to_record(rollout);
+  const std::string path = formatted("{}/{}.json", directory_, plan.origin);
+  if (posted_.empty()) posted_ = read_file(path, 256 * kMiB).value_or("");
   if (text == posted_ && Clock::now() - posted_at_ < kBetweenSignsOfLife) return Ok{};
-  posted_ = std::move(text);
   posted_at_ = Clock::now();
+  if (std::exchange(posted_, text) == text && ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0)
+    return Ok{};
   if (struct stat above{}; !exists(directory_) && ::stat(directory_name(directory_).c_str(), &above) == 0) {
     NW_TRY(make_directory(directory_, 0755));
     // So that the LSF administrator can post there after root has.
     [[maybe_unused]] const int ignored = ::lchown(directory_.c_str(), above.st_uid, above.st_gid);
   }
-  return replace_file(formatted("{}/{}.json", directory_, plan.origin), posted_, 0644, Sync::no);
+  return replace_file(path, posted_, 0644, Sync::no);
 }
 
 Result<SeenRollout> find_latest_rollout(const RolloutStore& store, const Environment& environment) {

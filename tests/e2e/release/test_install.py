@@ -140,7 +140,7 @@ def test_every_verb_and_option_is_completed(tmp_path, program):
     "line, offered",
     [
         ("nodeward maintain re", "resume retry"),
-        ("nodeward maintain start --reboot --max", "--max-parallel --max-failures"),
+        ("nodeward maintain start --reboot --max", "--max-parallel --max-per-group --max-failures"),
         ("nodeward bsub -o", "-o -oo"),
         (f"{BIN}/elim.disk --r", "--root --replay"),
         ("nodeward-bind -R x nodeward-t", "nodeward-topology"),

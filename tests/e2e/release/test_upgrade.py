@@ -83,6 +83,11 @@ def controller_locked(directory):
         yield
 
 
+def has_all_of(new, old):
+    """A later release may add fields."""
+    return all(has_all_of(new[key], old[key]) for key in old) if isinstance(old, dict) else new == old
+
+
 def test_a_stored_rollout_opens_whole(tmp_path):
     stored = json.loads((STORED / "rollout.json").read_text())
     record = write(tmp_path / "rollout.json", (STORED / "rollout.json").read_text())
@@ -90,7 +95,9 @@ def test_a_stored_rollout_opens_whole(tmp_path):
     with controller_locked(tmp_path):
         status = json.loads(run(NODEWARD, "maintain", "pause", "--json", env=env).stdout)
     assert [host["step"] for host in status["hosts"]] == ["done", "failed", "script", "waiting"]
-    assert json.loads(record.read_text()) == stored | {"mode": "paused", "pause_reason": "by request"}
+    assert has_all_of(
+        json.loads(record.read_text()), stored | {"mode": "paused", "pause_reason": "by request"}
+    )
 
 
 def test_a_rollout_may_have_more_or_fewer_fields_than_this_release_knows(tmp_path):
