@@ -11,19 +11,6 @@ namespace {
 constexpr int kMaxLinks = 40;
 constexpr std::string_view kDev = "/dev/";
 
-// The kernel writes a blank in a path as \040.
-std::string unescape(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    unsigned code = 0;
-    const bool escaped = text.size() >= 4 && text.front() == '\\' &&
-                         std::from_chars(text.data() + 1, text.data() + 4, code, 8).ptr == text.data() + 4;
-    plain += escaped ? static_cast<char>(code) : text.front();
-    text.remove_prefix(escaped ? 4 : 1);
-  }
-  return plain;
-}
-
 // Only the space separates the kernel's fields. It does not escape a carriage return, and a user can put one
 // in the name of a mount point.
 std::optional<Mount> parse_mountinfo_line(const std::vector<std::string_view>& fields) {
@@ -41,7 +28,8 @@ std::optional<Mount> parse_mountinfo_line(const std::vector<std::string_view>& f
                .options = std::string{fields[5]},
                .is_file_system_read_only = fields.end() - dash > 3 && forbids_writes(dash[3]),
                .id = std::string{fields[0]},
-               .directory = unescape(fields[3])};
+               .directory = unescape(fields[3]),
+               .server_address = std::string{fields.end() - dash > 3 ? option_value(dash[3], "addr") : ""}};
 }
 
 std::optional<Mount> parse_fstab_line(const std::vector<std::string_view>& fields) {
@@ -83,6 +71,26 @@ Followed follow_links(const std::string& root, const MountTable& mounts, const s
 }
 
 }  // namespace
+
+std::string unescape(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    unsigned code = 0;
+    const bool escaped = text.size() >= 4 && text.front() == '\\' &&
+                         std::from_chars(text.data() + 1, text.data() + 4, code, 8).ptr == text.data() + 4;
+    plain += escaped ? static_cast<char>(code) : text.front();
+    text.remove_prefix(escaped ? 4 : 1);
+  }
+  return plain;
+}
+
+std::string_view option_value(std::string_view options, std::string_view name) {
+  while (!options.empty()) {
+    std::string_view option = take_until(options, ',');
+    if (take_until(option, '=') == name) return option;
+  }
+  return "";
+}
 
 bool Mount::has_option(std::string_view option) const {
   for (std::string_view rest = options; !rest.empty();) {

@@ -20,6 +20,7 @@ struct Mount {
   bool is_file_system_read_only = false;  // wherever it is mounted; only mountinfo tells
   std::string id;                         // the kernel's
   std::string directory;                  // which directory of the file system is mounted
+  std::string server_address;             // of NFS; only mountinfo tells
 
   bool operator==(const Mount&) const = default;
   [[nodiscard]] bool has_option(std::string_view option) const;
@@ -28,10 +29,17 @@ struct Mount {
   // These go by the type alone. A user chooses the source of a FUSE mount, and GPFS's looks like a device.
   [[nodiscard]] bool is_on_disks() const;
   [[nodiscard]] bool needs_no_server() const;
+  [[nodiscard]] bool is_nfs() const { return type == "nfs" || type == "nfs4"; }
   [[nodiscard]] bool is_ext4() const {
     return type.starts_with("ext");
   }  // its driver serves ext2 and ext3 too
 };
+
+// The kernel writes a blank in a path as \040.
+std::string unescape(std::string_view text);
+
+// The value of NAME=VALUE among options that are separated by commas.
+std::string_view option_value(std::string_view options, std::string_view name);
 
 // For a file system's own options, separated by `separator`.
 bool forbids_writes(std::string_view options, char separator = ',');

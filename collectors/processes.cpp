@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "agent/base/files.hpp"
+#include "agent/base/id_set.hpp"
 #include "agent/base/text.hpp"
 
 namespace nodeward::collectors {
@@ -14,24 +15,31 @@ std::optional<ProcessStat> parse_process_stat(std::string_view text) {
   if (open == std::string_view::npos || close == std::string_view::npos || close < open) return std::nullopt;
   const std::vector<std::string_view> fields = words(text.substr(close + 1));
   constexpr std::size_t kState = 0, kParent = 1, kGroup = 2, kSession = 3, kFlags = 6, kFirstTime = 11,
-                        kLastTime = 14, kThreads = 17, kStart = 19;
+                        kLastTime = 14, kThreads = 17, kStart = 19, kMajorFaults = 9, kResident = 21,
+                        kLastCpu = 36;
   constexpr std::uint64_t kKernelThreadFlag = 0x200000;
   if (fields.size() <= kStart) return std::nullopt;
+  const auto number = [&](std::size_t at) {
+    return at < fields.size() ? parse_integer<std::uint64_t>(fields[at]).value_or(0) : 0;
+  };
   std::uint64_t cpu_ticks = 0;
-  for (std::size_t at = kFirstTime; at <= kLastTime; ++at)
-    cpu_ticks += parse_integer<std::uint64_t>(fields[at]).value_or(0);
+  for (std::size_t at = kFirstTime; at <= kLastTime; ++at) cpu_ticks += number(at);
   return ProcessStat{.pid = parse_integer<pid_t>(text.substr(0, open)).value_or(0),
                      .parent = parse_integer<pid_t>(fields[kParent]).value_or(0),
                      .name = std::string{text.substr(open + 2, close - open - 2)},
-                     .start_ticks = parse_integer<std::uint64_t>(fields[kStart]).value_or(0),
+                     .start_ticks = number(kStart),
                      // A process whose first thread has exited shows as a zombie while the others run on.
                      .has_ended = (fields[kState] == "Z" || fields[kState] == "X") &&
                                   parse_integer<int>(fields[kThreads]) <= 1,
                      .session = parse_integer<pid_t>(fields[kSession]).value_or(0),
                      .cpu_ticks = cpu_ticks,
                      .group = parse_integer<pid_t>(fields[kGroup]).value_or(0),
-                     .is_kernel_thread =
-                         (parse_integer<std::uint64_t>(fields[kFlags]).value_or(0) & kKernelThreadFlag) != 0};
+                     .is_kernel_thread = (number(kFlags) & kKernelThreadFlag) != 0,
+                     .state = fields[kState].front(),
+                     .threads = static_cast<int>(number(kThreads)),
+                     .last_cpu = static_cast<int>(number(kLastCpu) % kMaxIds),
+                     .major_faults = number(kMajorFaults) + number(kMajorFaults + 1),
+                     .resident_pages = number(kResident)};
 }
 
 std::optional<ProcessStat> process_stat(std::string_view pid) {

@@ -23,6 +23,11 @@ struct ProcessStat {
   std::uint64_t cpu_ticks = 0;  // with those of the children that it has waited for
   pid_t group = 0;
   bool is_kernel_thread = false;
+  char state = '?';  // of its first thread
+  int threads = 1;
+  int last_cpu = 0;
+  std::uint64_t major_faults = 0;  // with those of the children that it has waited for
+  std::uint64_t resident_pages = 0;
 };
 
 std::optional<ProcessStat> parse_process_stat(std::string_view text);

@@ -61,6 +61,22 @@ std::vector<std::string> device_row(const Device& device, Duration elapsed) {
           why};
 }
 
+std::string nfs_table(const collectors::NfsLoad& nfs) {
+  TextTable table{"llrrrl"};
+  table.add({"NFS", "MOUNTED_ON", "AWAIT_MS", "OPS/S", "MB/S", ""});
+  for (const collectors::NfsFileSystem& each : nfs.file_systems()) {
+    if (const auto& figures = each.figures) {
+      table.add({each.source, each.point, formatted("{:.2f}", figures->await_ms),
+                 formatted("{:.1f}", figures->operations_per_second),
+                 formatted("{:.2f}", figures->mb_per_second),
+                 figures->is_stalled ? "stalled: requests wait, and none was answered" : ""});
+    } else {
+      table.add({each.source, each.point, "-", "-", "-", "unknown: new or reset"});
+    }
+  }
+  return nfs.file_systems().empty() ? "" : table.text() + "\n";
+}
+
 std::string index_table(const RunPlan& plan, std::span<const Pair> pairs) {
   TextTable table{"lrl"};
   table.add({"INDEX", "VALUE", "MEANING"});
@@ -77,8 +93,8 @@ std::string index_table(const RunPlan& plan, std::span<const Pair> pairs) {
 
 }  // namespace
 
-std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std::span<const Pair> pairs,
-                    std::span<const health::Finding> faults, Duration elapsed) {
+std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, const collectors::NfsLoad& nfs,
+                    std::span<const Pair> pairs, std::span<const health::Finding> faults, Duration elapsed) {
   TextTable settings{"ll"};
   settings.add({"host:", plan.host});
   settings.add({"settings:",
@@ -93,7 +109,7 @@ std::string explain(const RunPlan& plan, const collectors::DiskLoad& disks, std:
   TextTable devices{"lllrrrrl"};
   devices.add({"DEVICE", "CLASS", "COUNTED", "BUSY%", "QUEUE", "AWAIT_MS", "MB/S", "WHY"});
   for (const Device& device : disks.devices()) devices.add(device_row(device, elapsed));
-  return formatted("{}\n{}\n{}", settings.text(), devices.text(), index_table(plan, pairs));
+  return formatted("{}\n{}\n{}{}", settings.text(), devices.text(), nfs_table(nfs), index_table(plan, pairs));
 }
 
 }  // namespace nodeward::elim

@@ -8,9 +8,10 @@
 #include "collectors/disk_load.hpp"
 #include "collectors/health/rules.hpp"
 #include "collectors/infiniband.hpp"
-#include "collectors/io_pressure.hpp"
 #include "collectors/network.hpp"
+#include "collectors/nfs_load.hpp"
 #include "collectors/numa_memory.hpp"
+#include "collectors/pressure.hpp"
 #include "collectors/scratch_space.hpp"
 
 namespace nodeward::elim {
@@ -46,6 +47,9 @@ constexpr auto kDisks = from<DiskLoad, &DiskLoad::disks, Figure>;
 template <auto Figure>
 constexpr auto kSsds = from<DiskLoad, &DiskLoad::ssds, Figure>;
 
+template <auto Figure>
+constexpr auto kNfs = from<NfsLoad, &NfsLoad::of_all, Figure>;
+
 constexpr bool kIncreasing = true;
 constexpr bool kDecreasing = false;
 constexpr bool kByDefault = true;
@@ -61,6 +65,10 @@ constexpr auto kIndices = std::to_array<Index>({
     {"diskmbps",    "MB/s read and written, all disks",        2, kDisks<&DiskFigures::mb_per_second>},
     {"ssdmbps",     "MB/s read and written, all SSDs",         2, kSsds<&DiskFigures::mb_per_second>},
     {"iopsi",       "% of the time a task waited for I/O",     1, from<IoPressure, &IoPressure::stalled_percent>},
+    {"mempsi",      "% of the time a task waited for memory",  1, from<MemoryPressure, &MemoryPressure::stalled_percent>},
+    {"nfsawait",    "ms an operation took, slowest NFS mount", 2, kNfs<&NfsFigures::await_ms>},
+    {"nfsops",      "operations a second, all NFS mounts",     1, kNfs<&NfsFigures::operations_per_second>},
+    {"nfsmbps",     "MB/s read and written, all NFS mounts",   2, kNfs<&NfsFigures::mb_per_second>},
     {"scratchfree", "MB free in the scratch directory",        0, from<ScratchSpace, &ScratchSpace::free_mb>, kDecreasing},
     {"netmbps",     "MB/s in and out, physical interfaces",    2, from<Network, &Network::mb_per_second>},
     {"ibmbps",      "MB/s in and out, InfiniBand ports",       2, from<Infiniband, &Infiniband::mb_per_second>},

@@ -1,4 +1,4 @@
-// The disks' load over the last few seconds, to tell a lasting rise from a short burst.
+// The load of the disks and of NFS over the last few seconds, to tell a lasting rise from a short burst.
 #pragma once
 
 #include <deque>
@@ -14,9 +14,11 @@ std::size_t looks_of_rise(const std::deque<double>& busy_percents, double before
 
 class RecentLoad {
  public:
-  explicit RecentLoad(const settings::CollectorSettings& settings);
+  // It looks only at the sources of those indices.
+  RecentLoad(const settings::CollectorSettings& settings, std::span<const Index* const> indices);
 
-  // The index of busy % for the disks that `index` covers. Null if it covers none.
+  // The index that tells how busy the source of `index` is: busy % for disks, and the wait for NFS. Null for
+  // others.
   static const Index* busy_index_for(const Index& index);
 
   void look(const std::string& root, TimePoint now);

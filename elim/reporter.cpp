@@ -27,7 +27,7 @@ void Reporter::change(const std::vector<const Index*>& indices, const settings::
     index->read({collectors_});  // creates its collector before the first sample
     needs_health |= index->name == health::kFaultsIndex || index->name == health::kFailingIndex;
     if (pace == Pace::with_rises && !recent_ && RecentLoad::busy_index_for(*index) != nullptr)
-      recent_.emplace(collectors_.settings());
+      recent_.emplace(collectors_.settings(), indices);
   }
   // A LIM keeps a value until it is withdrawn.
   for (ReportEntry& old : before) {
@@ -76,11 +76,11 @@ void Reporter::prefer_recent_figure(ReportEntry& entry) const {
   const Index* const busy_index = recent_ ? RecentLoad::busy_index_for(*entry.index) : nullptr;
   if (!recent_ || busy_index == nullptr) return;
   const std::optional<double> mean = busy_index->read({collectors_}).value;
-  const std::optional<double> last = std::exchange(entry.busy_percent, mean);
+  const std::optional<double> last = std::exchange(entry.busy, mean);
   if (!mean) return;
   const double before = std::min(*mean, last.value_or(*mean));
   if (const auto busy = recent_->after_rise(*busy_index, before); busy > mean) {
-    entry.busy_percent = busy;
+    entry.busy = busy;
     entry.value = recent_->after_rise(*entry.index, before);
   }
 }
@@ -93,10 +93,10 @@ void Reporter::look(const std::string& root, TimePoint now) {
     next_look_at_disks_ =
         std::min(now + health::Watch::kUsualPeriod, has_pass_soon ? health_->deadline() : TimePoint::max());
     for (const ReportEntry& entry : entries_) {
-      if (entry.busy_percent)
+      if (entry.busy)
         next_look_at_disks_ = std::min(
             next_look_at_disks_,
-            now + recent_->time_to_next_look(*RecentLoad::busy_index_for(*entry.index), *entry.busy_percent));
+            now + recent_->time_to_next_look(*RecentLoad::busy_index_for(*entry.index), *entry.busy));
     }
   }
   if (health_ && (pace_ == Pace::replay || now >= health_->deadline()))
@@ -110,8 +110,7 @@ TimePoint Reporter::next_look() const {
 
 bool Reporter::has_news() const {
   return std::ranges::any_of(entries_, [&](const ReportEntry& entry) {
-    if (recent_ && entry.busy_percent)
-      return recent_->after_rise(*entry.index, *entry.busy_percent).has_value();
+    if (recent_ && entry.busy) return recent_->after_rise(*entry.index, *entry.busy).has_value();
     return entry.index->is_state() && !entry.is_dropped &&
            entry.index->read({collectors_, health()}).value != entry.value;
   });

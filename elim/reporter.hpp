@@ -50,9 +50,9 @@ class Reporter {
     const Index* index;
     std::string_view withdrawal;
     bool was_present = false;
-    bool is_dropped = false;             // from the settings
-    std::optional<double> value;         // as last reported
-    std::optional<double> busy_percent;  // of a disk index: that of its disks, as last reported
+    bool is_dropped = false;      // from the settings
+    std::optional<double> value;  // as last reported
+    std::optional<double> busy;   // the value of its busy index, as last reported
   };
 
   void prefer_recent_figure(ReportEntry& entry) const;

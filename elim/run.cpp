@@ -140,6 +140,7 @@ Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval
   const std::vector<std::string> roots = live ? std::vector(2, plan.root) : plan.replay;
   Reporter reporter{plan.indices, plan.config.collecting, warn, plan.lim.kind, Reporter::Pace::replay};
   const auto* disks = explaining ? &reporter.collectors().use<collectors::DiskLoad>() : nullptr;
+  const auto* nfs = explaining ? &reporter.collectors().use<collectors::NfsLoad>() : nullptr;
   LineWriter writer;
   TimePoint before;
   for (std::size_t i = 0; i < roots.size() && !stop_requested(); ++i) {
@@ -158,7 +159,7 @@ Result<int> inspect(const RunPlan& plan, bool explaining, Duration live_interval
     }
     const Result<> written =
         disks != nullptr
-            ? print((i > 1 ? "\n" : "") + explain(plan, *disks, reporter.pairs(), faults, elapsed))
+            ? print((i > 1 ? "\n" : "") + explain(plan, *disks, *nfs, reporter.pairs(), faults, elapsed))
             : writer.write(reporter.pairs());
     if (!written) return after_failed_write(written.error(), warn);
     if (static_cast<int>(i) == plan.line_count) break;

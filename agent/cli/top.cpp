@@ -22,6 +22,7 @@ constexpr auto kTopOptions = std::to_array<Option>({
     {"interval", 0, "SECONDS", "time between reports (default 2)"},
     {"count", 0, "N", "stop after N reports"},
     {"json", 0, "", "print one JSON object for each interval"},
+    {"job", 0, "ID", "show only this job, or these elements of an array"},
     {"no-trace", 0, "", "estimate the shares from counters, even as root"},
     kSettingsOption,
 });
@@ -106,15 +107,26 @@ bool watch_until(TimePoint due, jobs::Monitor& monitor, const std::optional<KeyR
   return true;
 }
 
-void refresh(TopReport& report, jobs::Monitor& monitor, const jobs::JobTable& table,
-             const Environment& environment) {
-  report.disks = monitor.refresh();
-  report.places = read_places(environment, table);
-  for (const jobs::DiskShares& disk : report.disks) {
-    for (const jobs::JobShare& job : disk.jobs) {
+// Leaves only the wanted job, and the disks and file systems that it uses.
+template <typename Shares>
+void choose_rows(std::vector<Shares>& all, const std::optional<std::string>& wanted, TopReport& report) {
+  for (Shares& shares : all) {
+    if (wanted) std::erase_if(shares.jobs, [&](const auto& job) { return !jobs::is_job(job.job, *wanted); });
+    for (const auto& job : shares.jobs) {
       if (!report.user_names.contains(job.user)) report.user_names[job.user] = user_name(job.user);
     }
   }
+  if (wanted) std::erase_if(all, [](const Shares& shares) { return shares.jobs.empty(); });
+}
+
+void refresh(TopReport& report, jobs::Monitor& monitor, const jobs::JobTable& table,
+             const Environment& environment) {
+  jobs::Shares shares = monitor.refresh();
+  report.disks = std::move(shares.disks);
+  report.nfs = std::move(shares.nfs);
+  report.places = read_places(environment, table);
+  choose_rows(report.disks, report.only_job, report);
+  choose_rows(report.nfs, report.only_job, report);
 }
 
 Result<Answer> top(const Arguments& arguments, const Environment& environment) {
@@ -123,7 +135,18 @@ Result<Answer> top(const Arguments& arguments, const Environment& environment) {
   const std::optional<int> count = NW_TRY(arguments.integer("count", 1, INT_MAX));
   collectors::CollectorSet collectors{NW_TRY(read_this_node(arguments, environment)).settings,
                                       [](std::string_view /*the unknown figure shows it*/) {}};
-  jobs::JobTable table{""};
+  TopReport report{.only_job = arguments.last("job")};
+  if (report.only_job) NW_TRY(jobs::check_job_id(*report.only_job).within("--job"));
+  collectors::MountWatch mounts;
+  mounts.refresh("");
+  jobs::JobTable table{
+      "", {.follows_threads = std::ranges::any_of(mounts.table().all(), &collectors::Mount::is_nfs)}};
+  const auto is_wanted = [&](const auto& job) {
+    return jobs::is_job(job.first, report.only_job.value_or(""));
+  };
+  if (report.only_job && std::ranges::none_of(table.jobs(), is_wanted))
+    return answer_no(fail("job {} has no process on this node{}", *report.only_job,
+                          ::geteuid() == 0 ? "" : " that you may see"));
   jobs::Monitor monitor{
       table, collectors,
       arguments.has("no-trace")
@@ -135,7 +158,6 @@ Result<Answer> top(const Arguments& arguments, const Environment& environment) {
       !arguments.has("json") && ::isatty(STDOUT_FILENO) != 0 && environment.get("TERM") != "dumb";
   std::optional<KeyReader> keys;
   if (is_live) keys.emplace();
-  TopReport report;
   TimePoint due = Clock::now() + interval;
   for (long reports = 0; reports != count && watch_until(due, monitor, keys); ++reports) {
     collectors.collect("", Clock::now());
@@ -152,14 +174,15 @@ Result<Answer> top(const Arguments& arguments, const Environment& environment) {
 }  // namespace
 
 constexpr Verb kTop{
-    .summary = "show which job is keeping each disk busy",
-    .command = {.name = "nodeward top",
-                .introduction = "Usage: nodeward top [OPTION]...\n"
-                                "Divides each disk's busy % among the jobs on this node. As root it measures "
-                                "their device time;\n"
-                                "otherwise it estimates. On a terminal it is a live view, and q leaves it.",
-                .options = kTopOptions,
-                .closing = "It needs no daemon, and changes nothing that outlasts it."},
+    .summary = "show which job is keeping each disk or NFS server busy",
+    .command =
+        {.name = "nodeward top",
+         .introduction =
+             "Usage: nodeward top [OPTION]...\n"
+             "Divides each disk's busy %, and the operations on NFS, among the jobs on this node. As root\n"
+             "it measures; otherwise it estimates. On a terminal it is a live view, and q leaves it.",
+         .options = kTopOptions,
+         .closing = "It needs no daemon, and changes nothing that outlasts it."},
     .run = top,
     .status_on_error = kBadInput};
 

@@ -13,6 +13,7 @@ using jobs::DiskShares;
 
 constexpr std::size_t kScreenColumns = 80;
 constexpr std::size_t kBarColumns = 20;
+constexpr std::size_t kMostIdleShown = 8;
 
 std::string one_decimal(std::optional<double> value, const char* unknown) {
   return value ? formatted("{:.1f}", *value) : unknown;
@@ -55,16 +56,51 @@ std::vector<TopRow> rows_of(const TopReport& report, const DiskShares& disk) {
                     count(job.requests_per_second), one_decimal(job.mb_per_second, "-"), ids(place.cpus),
                     ids(place.nodes)});
   }
-  if (disk.other_busy_percent >= 0.05 || !disk.jobs.empty())
+  if (!report.only_job && (disk.other_busy_percent >= 0.05 || !disk.jobs.empty()))
     rows.push_back({.name = "  other",
                     .busy_percent = disk.other_busy_percent,
                     .remark = disk.other_process.empty() ? "" : "mostly " + disk.other_process});
   return rows;
 }
 
+// An automounter may keep hundreds of file systems mounted, so the idle ones share a line.
+std::string nfs_table(const TopReport& report) {
+  const auto count = [](std::optional<double> value) { return value ? formatted("{:.0f}", *value) : "-"; };
+  TextTable table{"llrrrrl"};
+  table.add({"NFS/JOB", "USER", "SHARE%", "OPS/S", "MB/S", "MS/OP", ""});
+  std::size_t idle = 0;
+  for (const jobs::NfsShares& shares : report.nfs) {
+    const std::optional<collectors::NfsFigures>& figures = shares.file_system.figures;
+    if (!figures) {
+      table.add({shares.file_system.source, "", "", "-", "-", "-"});
+    } else if (report.nfs.size() > kMostIdleShown && shares.jobs.empty() &&
+               figures->await_ms + figures->operations_per_second == 0) {
+      ++idle;
+    } else {
+      table.add({shares.file_system.source, "", "", count(figures->operations_per_second),
+                 one_decimal(figures->mb_per_second, "-"), one_decimal(figures->await_ms, "-"),
+                 figures->is_stalled ? "stalled" : ""});
+    }
+    for (const jobs::NfsJobShare& job : shares.jobs) {
+      table.add({"  " + job.job, report.user_names.at(job.user), one_decimal(job.percent, "-"),
+                 count(job.operations_per_second), one_decimal(job.mb_per_second, "-"),
+                 one_decimal(job.await_ms, "-"),
+                 job.blocked_threads > 0 ? formatted("{} blocked", job.blocked_threads) : ""});
+    }
+    if (!report.only_job && shares.other_percent >= 0.05)
+      table.add({"  other", "", one_decimal(shares.other_percent, "-")});
+  }
+  if (report.nfs.empty()) return "";
+  return "\n" + table.text() +
+         (idle > 0 ? formatted("and {} with no operation\n", counted(idle, "file system")) : "");
+}
+
 std::vector<std::string> notes_of(const TopReport& report) {
   std::vector<std::string> notes;
-  if (report.disks.empty()) notes.emplace_back("No local disk counts here; elim.disk --explain says why.");
+  if (report.only_job && report.disks.empty() && report.nfs.empty())
+    notes.push_back(formatted("No I/O of job {} was seen.", *report.only_job));
+  if (!report.only_job && report.disks.empty())
+    notes.emplace_back("No local disk counts here; elim.disk --explain says why.");
   for (const DiskShares& disk : report.disks) {
     for (const std::string& note : disk.notes) {
       const bool is_common = std::ranges::all_of(
@@ -73,6 +109,9 @@ std::vector<std::string> notes_of(const TopReport& report) {
       if (!contains(notes, text)) notes.push_back(text);
     }
   }
+  // All file systems have the same.
+  if (!report.nfs.empty())
+    std::ranges::transform(report.nfs.front().notes, std::back_inserter(notes), printable);
   return notes;
 }
 
@@ -138,7 +177,31 @@ std::string top_json(const TopReport& report) {
                      {"other_process", or_null(disk.other_process)},
                      {"notes", disk.notes}});
   }
-  return json_text({{"disks", disks}}) + "\n";
+  Json nfs = Json::array();
+  for (const jobs::NfsShares& shares : report.nfs) {
+    Json jobs = Json::array();
+    for (const jobs::NfsJobShare& job : shares.jobs) {
+      jobs.push_back({{"job", job.job},
+                      {"user", report.user_names.at(job.user)},
+                      {"share", rounded(job.percent)},
+                      {"ops", rounded(job.operations_per_second)},
+                      {"mbps", rounded(job.mb_per_second, 100)},
+                      {"await", rounded(job.await_ms, 100)},
+                      {"blocked", job.blocked_threads}});
+    }
+    const auto& figures = shares.file_system.figures;
+    nfs.push_back({{"name", shares.file_system.source},
+                   {"mount", shares.file_system.point},
+                   {"ops", figures ? rounded(figures->operations_per_second) : Json()},
+                   {"mbps", figures ? rounded(figures->mb_per_second, 100) : Json()},
+                   {"await", figures ? rounded(figures->await_ms, 100) : Json()},
+                   {"stalled", figures ? Json(figures->is_stalled) : Json()},
+                   {"method", shares.is_traced ? "trace" : "blocked"},
+                   {"other", rounded(shares.other_percent)},
+                   {"jobs", jobs},
+                   {"notes", shares.notes}});
+  }
+  return json_text({{"disks", disks}, {"nfs", nfs}}) + "\n";
 }
 
 std::string top_tables(const TopReport& report) {
@@ -149,7 +212,7 @@ std::string top_tables(const TopReport& report) {
       table.add({row.name, row.user, one_decimal(row.busy_percent, "-"), row.requests, row.mb, row.cpus,
                  row.nodes, row.remark});
   }
-  std::string text = table.text();
+  std::string text = table.text() + nfs_table(report);
   for (const std::string& note : notes_of(report)) text += note + "\n";
   return text;
 }
@@ -170,6 +233,8 @@ std::string top_screen(const TopReport& report, std::size_t rows, bool has_colou
     for (const TopRow& row : rows_of(report, *disk))
       lines.push_back(screen_line(row, std::exchange(is_disk, false), has_colour));
   }
+  const std::string nfs = nfs_table(report);
+  for (const std::string_view line : split(nfs, '\n')) lines.push_back(cut_to(line, kScreenColumns - 1));
   if (const std::size_t room = std::max(rows, foot.size() + 4) - foot.size() - 1; lines.size() > room) {
     lines[room - 1] = formatted("... and {} more rows", lines.size() - room + 1);
     lines.resize(room);

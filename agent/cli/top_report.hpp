@@ -15,8 +15,10 @@ struct JobPlace {
 
 struct TopReport {
   std::vector<jobs::DiskShares> disks;
+  std::vector<jobs::NfsShares> nfs;
   std::map<std::string, JobPlace> places;  // of the jobs that hold a claim
   std::map<uid_t, std::string> user_names;
+  std::optional<std::string> only_job;
 };
 
 std::string top_json(const TopReport& report);

@@ -80,6 +80,30 @@ std::string disk_metrics(const std::vector<collectors::Device>& devices, const j
   return text;
 }
 
+std::string nfs_metrics(const std::vector<collectors::NfsFileSystem>& file_systems) {
+  using collectors::NfsFigures;
+  std::string text;
+  const auto add_series = [&](std::string_view name, std::string_view help, auto NfsFigures::*figure,
+                              double factor) {
+    text += gauge(name, help);
+    std::set<std::string> seen;  // one mount may hide another of the same name
+    for (const collectors::NfsFileSystem& each : file_systems) {
+      const std::string labels =
+          formatted("filesystem={},mountpoint={}", label_value(each.source), label_value(each.point));
+      if (each.figures && seen.insert(labels).second)
+        text += formatted("nodeward_{}{{{}}} {:.6g}\n", name, labels,
+                          static_cast<double>(*each.figures.*figure) * factor);
+    }
+  };
+  add_series("nfs_await_seconds", "The mean time that an NFS file system's operations took.",
+             &NfsFigures::await_ms, 0.001);
+  add_series("nfs_operations_per_second", "Its operations.", &NfsFigures::operations_per_second, 1);
+  add_series("nfs_bytes_per_second", "What it read and wrote.", &NfsFigures::mb_per_second,
+             collectors::kBytesPerMb);
+  add_series("nfs_stalled", "1 if its server has left requests unanswered.", &NfsFigures::is_stalled, 1);
+  return text;
+}
+
 std::string binding_metrics(const std::optional<std::vector<bind::Claim>>& claims,
                             const std::optional<bind::Audit>& audit) {
   std::string text;

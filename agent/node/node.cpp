@@ -136,7 +136,7 @@ void Node::follow_jobs() {
     monitor_.reset();
     table_.reset();
   } else if (monitor_ && table_) {
-    disk_uses_ = sum_up(monitor_->refresh(), sampler_->disks(), *table_);
+    disk_uses_ = sum_up(monitor_->refresh().disks, sampler_->disks(), *table_);
   } else {
     monitor_.emplace(table_.emplace(""), sampler_->collectors(), Error{"the daemon does not trace"},
                      sampler_->interval());
@@ -153,6 +153,7 @@ void Node::write_metrics(const std::optional<std::vector<bind::Claim>>& claims, 
   }
   const std::string text = load_metrics(sampler_->load(), std::time(nullptr)) +
                            disk_metrics(sampler_->disks().devices(), disk_uses_) +
+                           nfs_metrics(sampler_->collectors().use<collectors::NfsLoad>().file_systems()) +
                            binding_metrics(claims, audit_);
   if (const Result<> written = replace_file(metrics_file_, text, 0644, Sync::no); !written)
     log_rarely(written.error().message);

@@ -43,11 +43,12 @@ struct Check {
 };
 
 extern const Check kArrayCheck, kCpuCheck, kDiskCheck, kEccCheck, kFileCheck, kGpuCheck, kInfinibandCheck,
-    kInterfaceCheck, kMemoryCheck, kMountCheck, kProcessCheck, kProgramCheck;
+    kInterfaceCheck, kMemoryCheck, kMountCheck, kNfsCheck, kProcessCheck, kProgramCheck;
 
 // Those that are most likely to be slow come last.
 inline constexpr std::array kChecks{&kDiskCheck,    &kArrayCheck, &kMemoryCheck,     &kCpuCheck,
                                     &kGpuCheck,     &kEccCheck,   &kInfinibandCheck, &kInterfaceCheck,
-                                    &kProcessCheck, &kMountCheck, &kFileCheck,       &kProgramCheck};
+                                    &kProcessCheck, &kNfsCheck,   &kMountCheck,      &kFileCheck,
+                                    &kProgramCheck};
 
 }  // namespace nodeward::health

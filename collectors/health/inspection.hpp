@@ -59,6 +59,7 @@ class Inspection {
   // A subject has no check's name here.
   void fault(std::string item, std::string expected, std::string found);
   void suspect(std::string item, std::string expected, std::string found, std::string progress = "");
+  void only_warn_of_last() { findings_.back().is_warning = true; }
   void unknown(std::string item, std::string why);
   // For something that should be there. It is no fault if a file could not be read.
   void missing(std::string item, std::string expected, std::string found);

@@ -12,6 +12,8 @@ constexpr double kSectorBytes = 512;
 // What has waited longer has lost an event, or lies on a device above the disks.
 constexpr Duration kLongestWait = 30s;
 constexpr Duration kLongestWaitAboveDisks = 1s;
+constexpr Duration kLongestSync = 1s;
+constexpr std::uint32_t kLoopMajor = 7;
 
 // Merges those that overlap, and cuts them to `period`.
 std::vector<Period> in_order(std::vector<Period> losses, const Period& period) {
@@ -56,10 +58,12 @@ DeviceUse Attribution::add(Trace trace, const std::map<DeviceNumber, DeviceNumbe
     if (loss != losses.end() && event.time >= loss->from) continue;
     if (event.sectors == 0) event.sector = 0;  // a flush
     const auto disk = disks.find(event.device);
-    if (event.kind <= BlockEvent::Kind::queue) {
+    if (event.kind == BlockEvent::Kind::sync) {
+      last_syncs_[event.device] = event;
+    } else if (event.kind <= BlockEvent::Kind::queue) {
       note_bio(event, kind_of(event.pid));
-    } else if (disk != disks.end() && event.kind == BlockEvent::Kind::issue) {
-      issue(event);
+    } else if (event.kind == BlockEvent::Kind::issue) {
+      if (disk != disks.end() || event.device.major == kLoopMajor) issue(event);
     } else if (const auto request = complete(event); request && disk != disks.end()) {
       const double bytes = kSectorBytes * request->sectors;
       use.by_disk[disk->second][request->owner].add({0, 1, bytes, event.is_write ? bytes : 0});
@@ -95,6 +99,28 @@ Attribution::Table::iterator Attribution::find_bio(const Place& place, std::uint
              : queued_.end();
 }
 
+// The process for which a kernel thread is working: one that waits for the journal, or for a loop device.
+std::optional<Owner> Attribution::find_cause(const BlockEvent& event, TaskKind task) const {
+  if (task == TaskKind::process) return std::nullopt;
+  if (task == TaskKind::journal || (event.is_metadata && event.is_write)) {
+    for (const DeviceNumber device : {event.old_device, event.device}) {
+      const auto sync = last_syncs_.find(device);
+      if (sync != last_syncs_.end() && event.time - sync->second.time < kLongestSync)
+        return Owner{sync->second.pid};
+    }
+    return std::nullopt;
+  }
+  const Pending* oldest = nullptr;
+  for (auto at = issued_.lower_bound({{kLoopMajor, 0}, 0});
+       at != issued_.end() && at->first.first.major == kLoopMajor; ++at) {
+    const Pending& request = at->second;
+    if (request.is_write == event.is_write && request.owner.pid > 0 &&
+        (oldest == nullptr || request.since < oldest->since))
+      oldest = &request;
+  }
+  return oldest == nullptr || event.device.major == kLoopMajor ? std::nullopt : std::optional{oldest->owner};
+}
+
 void Attribution::note_bio(const BlockEvent& event, TaskKind task) {
   const Place place{event.device, event.sector};
   const bool is_remap = event.kind == BlockEvent::Kind::remap;
@@ -103,7 +129,9 @@ void Attribution::note_bio(const BlockEvent& event, TaskKind task) {
     if (its_place == place && latest.sectors == event.sectors && std::exchange(latest.awaits_queue, false))
       return;
   }
-  Owner owner{event.pid, task == TaskKind::kernel_thread && event.is_write && !event.is_metadata};
+  Owner owner = find_cause(event, task)
+                    .value_or(Owner{event.pid,
+                                    task == TaskKind::kernel_thread && event.is_write && !event.is_metadata});
   if (is_remap) {
     // A bio for a partition is first remapped under the disk's number, and with the partition's sector.
     const auto first_step = find_bio({event.device, event.old_sector}, event.sectors);
@@ -114,6 +142,7 @@ void Attribution::note_bio(const BlockEvent& event, TaskKind task) {
     if (task != TaskKind::process && above != queued_.end()) owner = above->second.owner;
     if (is_second_step) queued_.erase(first_step);
   }
+  if (event.wants_flush) last_flushers_[event.device] = owner;
   queued_.emplace(place, Pending{event.sectors, owner, event.time, is_remap});
 }
 
@@ -135,9 +164,10 @@ void Attribution::issue(const BlockEvent& event) {
   // The driver has given it back, and now gets it again.
   if (const auto earlier = issued_.find(place); !owner && earlier != issued_.end())
     owner = issued_.extract(earlier).mapped().owner;
-  // The kernel makes flushes of its own.
-  issued_.emplace(
-      place, Pending{event.sectors, owner.value_or(event.sectors == 0 ? Owner{0} : Owner{}), event.time});
+  // The kernel makes the flushes, before and after a bio that has asked for them.
+  if (const auto flusher = last_flushers_.find(event.device); !owner && event.sectors == 0)
+    owner = flusher != last_flushers_.end() ? flusher->second : Owner{0};
+  issued_.emplace(place, Pending{event.sectors, owner.value_or(Owner{}), event.time, false, event.is_write});
 }
 
 // The latest match is taken, so that an older request whose end was missed never ends.

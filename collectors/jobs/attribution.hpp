@@ -27,18 +27,33 @@ struct Owner {
 
 struct BlockEvent {
   // In the order that they take when their times are equal.
-  enum class Kind : std::uint8_t { remap, queue, issue, complete };
+  enum class Kind : std::uint8_t { sync, remap, queue, issue, complete };  // sync: a process calls fsync()
 
   TimePoint time;
   Kind kind = Kind::queue;
   bool is_write = false;
   bool is_metadata = false;
+  bool wants_flush = false;
   pid_t pid = 0;
   std::uint32_t sectors = 0;
   DeviceNumber device;
   DeviceNumber old_device;  // of a remap
   std::uint64_t sector = 0;
   std::uint64_t old_sector = 0;
+};
+
+struct NfsEvent {
+  // The first three name the file system of the request that their thread is about to begin.
+  enum class Kind : std::uint8_t { read, write, metadata, begin, end };
+
+  TimePoint time;
+  Kind kind = Kind::begin;
+  pid_t pid = 0;
+  pid_t thread = 0;
+  DeviceNumber device;
+  std::uint32_t client = 0;  // the kernel has one for each file system
+  std::uint32_t task = 0;
+  std::uint32_t bytes = 0;
 };
 
 struct Period {
@@ -50,6 +65,7 @@ struct Trace {
   std::vector<BlockEvent> events;  // in any order
   Period period;                   // in which events were recorded
   std::vector<Period> losses;      // in which some were dropped
+  std::vector<NfsEvent> nfs_events;
 };
 
 struct Use {
@@ -83,6 +99,7 @@ class Attribution {
     Owner owner;
     TimePoint since;
     bool awaits_queue = false;  // a remap made it, and the queue event of the same bio may follow
+    bool is_write = false;
   };
   using Table = std::multimap<Place, Pending>;
   struct Span {
@@ -91,6 +108,7 @@ class Attribution {
   };
 
   void note_bio(const BlockEvent& event, TaskKind task);
+  [[nodiscard]] std::optional<Owner> find_cause(const BlockEvent& event, TaskKind task) const;
   void issue(const BlockEvent& event);
   std::optional<Pending> complete(const BlockEvent& event);
   Table::iterator find_bio(const Place& place, std::uint32_t sectors);
@@ -98,6 +116,8 @@ class Attribution {
 
   Table queued_;
   Table issued_;
+  std::map<DeviceNumber, BlockEvent> last_syncs_;  // by file system
+  std::map<DeviceNumber, Owner> last_flushers_;
   TimePoint known_until_;
 };
 

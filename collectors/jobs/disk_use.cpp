@@ -19,10 +19,11 @@ DiskUses sum_up(const std::vector<DiskShares>& all_shares, const collectors::Dis
     const bool gives_diskut =
         diskut == disk.figures->busy_percent && (!has_hard_disk || disk.rotational == true);
     const bool gives_ssdut = ssdut == disk.figures->busy_percent && disk.rotational == false;
+    std::map<std::string_view, JobShare> listed;
+    for (const JobShare& share : shares.jobs) listed[share.job] = share;
     for (const auto& [id, job] : table.jobs()) {
-      const auto listed = std::ranges::find(shares.jobs, id, &JobShare::job);
       const JobShare share =
-          listed != shares.jobs.end() ? *listed : JobShare{.busy_percent = 0, .mb_per_second = 0};
+          listed.contains(id) ? listed[id] : JobShare{.busy_percent = 0, .mb_per_second = 0};
       DiskUse& use = uses[id];
       if (gives_diskut) use.disk_busy_percent = std::max(use.disk_busy_percent, share.busy_percent);
       if (gives_ssdut) use.ssd_busy_percent = std::max(use.ssd_busy_percent, share.busy_percent);

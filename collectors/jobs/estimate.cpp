@@ -39,13 +39,23 @@ Counts counts_since(const CountsByDevice& before, const CountsByDevice& now, con
 }
 
 std::vector<double> estimate_busy_percents(const collectors::Device& disk, Duration elapsed,
-                                           const std::vector<Counts>& parts) {
+                                           std::span<Counts> parts) {
   const collectors::DiskFigures figures = disk.figures.value_or(collectors::DiskFigures{});
   const bool rotates = disk.rotational != false;
   const Counts whole{figures.requests_per_second * to_seconds(elapsed),
                      figures.mb_per_second * collectors::kBytesPerMb * to_seconds(elapsed)};
   std::vector<double> shares;
-  for (Counts part : parts) {
+  // Asynchronous I/O and mapped files make no calls. They share the requests that nothing else explains.
+  Counts spare = whole;
+  double loose_bytes = 0;
+  for (const Counts& part : parts) {
+    spare = {spare.requests - part.requests, spare.bytes - (part.bytes - part.loose_bytes)};
+    loose_bytes += part.loose_bytes;
+  }
+  const double requests_per_loose_byte =
+      std::max(0.0, spare.requests) / std::max({spare.bytes, loose_bytes, 1.0});
+  for (Counts& part : parts) {
+    part.requests += part.loose_bytes * requests_per_loose_byte;
     // A job's requests are counted before the kernel merges them, and the disk's afterwards.
     part.requests = std::min(part.requests, whole.requests);
     shares.push_back(cost_seconds(part, rotates));

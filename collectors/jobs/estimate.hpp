@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "collectors/disk_inventory.hpp"
 
@@ -10,6 +11,7 @@ namespace nodeward::jobs {
 struct Counts {
   double requests = 0;
   double bytes = 0;
+  double loose_bytes = 0;  // those of them whose requests were not counted
 };
 
 using CountsByDevice = std::map<collectors::DeviceNumber, Counts>;
@@ -20,8 +22,9 @@ CountsByDevice parse_io_stat(std::string_view text);
 Counts counts_since(const CountsByDevice& before, const CountsByDevice& now, const collectors::Device& disk);
 
 // Divides a disk's busy % by a model of what each request and byte costs. What the disk has done beyond
-// `parts` keeps its share, so the results add up to at most the busy %. Pure.
+// `parts` keeps its share, so the results add up to at most the busy %. It completes the parts' counts of
+// requests. Pure.
 std::vector<double> estimate_busy_percents(const collectors::Device& disk, Duration elapsed,
-                                           const std::vector<Counts>& parts);
+                                           std::span<Counts> parts);
 
 }  // namespace nodeward::jobs

@@ -1,12 +1,14 @@
 #include "collectors/jobs/job_names.hpp"
 
 #include "agent/base/text.hpp"
+#include "agent/lsf/syntax/host_pattern.hpp"
 
 namespace nodeward::jobs {
 namespace {
 
 std::string with_index(std::string_view number, std::string_view index) {
-  if (!is_digits(number)) return "";
+  constexpr std::size_t kLongestNumber = 20;
+  if (!is_digits(number) || std::max(number.size(), index.size()) > kLongestNumber) return "";
   return is_digits(index) && index != "0" ? formatted("{}[{}]", number, index) : std::string{number};
 }
 
@@ -44,8 +46,31 @@ ProcessJob job_in_cgroups(std::string_view cgroups) {
 }
 
 std::string job_in_variables(const Environment& environment) {
+  if (environment.find("LSB_JOBEXIT_STAT")) return "";  // a queue's POST_EXEC, which runs after its job
   const std::string id = with_index(environment.get("LSB_JOBID"), environment.get("LSB_JOBINDEX"));
   return id.empty() ? with_index(environment.get("SLURM_JOB_ID"), "") : id;
+}
+
+int slots_in_variables(const Environment& environment, std::string_view host) {
+  const std::string pairs = environment.get("LSB_MCPU_HOSTS");
+  const std::vector<std::string_view> shares = words(pairs);
+  int slots = 0;
+  for (std::size_t at = 0; at + 1 < shares.size(); at += 2) {
+    if (shares.size() == 2 || syntax::same_host(shares[at], host))
+      slots += parse_integer<std::uint16_t>(shares[at + 1]).value_or(0);
+  }
+  return slots > 0 ? slots : parse_integer<std::uint16_t>(environment.get("SLURM_CPUS_ON_NODE")).value_or(0);
+}
+
+Result<> check_job_id(std::string_view id) {
+  std::string_view rest = id;
+  const std::string_view number = take_until(rest, '[');
+  if (!id.empty() && with_index(number, take_until(rest, ']')) == id) return Ok{};
+  return fail("{} is not a job's id, such as 812 or 812[3]", quote(id));
+}
+
+bool is_job(std::string_view id, std::string_view wanted) {
+  return id == wanted || id.substr(0, id.find('[')) == wanted;
 }
 
 bool is_schedulers_daemon(std::string_view process_name) {

@@ -31,6 +31,7 @@ std::optional<ProcessCounts> parse_counts(std::string_view text) {
     if (key == "write_bytes") counts.written_bytes += value;
     if (key == "cancelled_write_bytes") counts.written_bytes -= value;
     if (key == "syscr" || key == "syscw") counts.calls += value;
+    if (key == "rchar" || key == "wchar") counts.bytes_in_calls += value;
   }
   return counts;
 }
@@ -41,16 +42,20 @@ void ProcessCounts::add(const ProcessCounts& other, double factor) {
   read_bytes += factor * other.read_bytes;
   written_bytes += factor * other.written_bytes;
   calls += factor * other.calls;
+  bytes_in_calls += factor * other.bytes_in_calls;
 }
 
-JobTable::JobTable(std::string root)
-    : root_(std::move(root)), has_our_pids_(read_link(root_ + "/proc/self") == std::to_string(::getpid())) {
+JobTable::JobTable(std::string root, Options options)
+    : root_(std::move(root)),
+      options_(std::move(options)),
+      has_our_pids_(read_link(root_ + "/proc/self") == std::to_string(::getpid())) {
   refresh();
 }
 
 void JobTable::refresh(const std::vector<Birth>& births) {
   earlier_ = std::exchange(living_, {});
   parents_.clear();
+  mounts_.refresh(root_);
   for (const auto& [pid, parent] : births) parents_[pid] = parent;
   const std::vector<pid_t> changed = list_processes();
   std::vector<collectors::Probe> probes;
@@ -68,9 +73,14 @@ void JobTable::refresh(const std::vector<Birth>& births) {
       process.cpu_nanoseconds.reset();  // to try again; one that is stuck is left alone until it runs
     }
   }
+  if (!options_.own_job.empty()) name_own_job();
+  std::erase_if(unnamed, [&](const auto& each) {
+    return !options_.own_job.empty() && living_.at(each.first).job.id == options_.own_job;
+  });
   read_variables(unnamed);
   while (!unnamed.empty()) name_job(unnamed.begin()->first, unnamed, 0);
   list_jobs();
+  if (options_.follows_threads) read_new_threads(changed);
   count_recent_use();
 }
 
@@ -81,25 +91,32 @@ std::vector<pid_t> JobTable::list_processes() {
     const auto pid = parse_integer<pid_t>(name);
     if (!pid) continue;
     const auto old = earlier_.find(*pid);
-    living_.emplace(*pid, old != earlier_.end() ? old->second : Process{.stat = {.pid = *pid}});
+    std::vector<Thread> threads =
+        old != earlier_.end() ? std::exchange(old->second.threads, {}) : std::vector<Thread>{};
+    living_.emplace(*pid, old != earlier_.end() ? old->second : Process{.stat = {.pid = *pid}})
+        .first->second.threads = std::move(threads);
   }
   std::vector<pid_t> changed;
   for (auto& [pid, process] : living_) {
     const auto used = has_our_pids_ ? collectors::cpu_nanoseconds_of(pid) : std::nullopt;
     const bool has_new_parent = process.stat.parent != 0 && !living_.contains(process.stat.parent) &&
                                 earlier_.contains(process.stat.parent);
+    process.recent_cpu_seconds = static_cast<double>(std::max<std::int64_t>(
+                                     0, used.value_or(0) - process.cpu_nanoseconds.value_or(0))) /
+                                 1e9;
     if (std::exchange(process.cpu_nanoseconds, used) != used || !used || has_new_parent)
       changed.push_back(pid);
   }
   return changed;
 }
 
-// Runs in the child. The answer is stat, io, the user and cgroup, with NULs between; empty if it has gone.
+// Runs in the child. The answer is stat, io, the user, cgroup and the threads, with NULs between; empty if it
+// has gone.
 std::string JobTable::read_process(pid_t pid) const {
   const auto read = [&](std::string_view file) {
     return read_attribute(formatted("{}/proc/{}/{}", root_, pid, file));
   };
-  std::array<std::string, 4> parts{read("stat")};
+  std::array<std::string, 5> parts{read("stat")};
   const auto stat = collectors::parse_process_stat(parts[0]);
   if (!stat) return "";
   const Process& known = living_.at(pid);
@@ -110,6 +127,13 @@ std::string JobTable::read_process(pid_t pid) const {
     parts[2] = collectors::field_of(read("status"), "Uid");
     parts[3] = read("cgroup");
   }
+  // A process that is new may end soon, so its threads cannot wait until its job is known.
+  const auto parent = living_.find(stat->parent);
+  const bool may_be_in_job =
+      !known.job.id.empty() ||
+      (is_new && (parent == living_.end() || parent->second.looks == 0 || !parent->second.job.id.empty()));
+  if (options_.follows_threads && !stat->is_kernel_thread && may_be_in_job && !earlier_.empty())
+    parts[4] = encode_threads(read_threads(root_, *stat, known.threads, mounts_.table()));
   std::string answer = join(parts, std::string_view{"\0", 1});
   std::ranges::replace(answer, '\n', kLineBreakInAnswer);
   return answer;
@@ -128,28 +152,71 @@ void JobTable::take_in(Process& process, const std::string& answer, Unnamed& unn
   process.total = parse_counts(take_until(rest, '\0'));
   std::string_view users = take_until(rest, '\0');
   process.user = parse_integer<uid_t>(take_word(users)).value_or(process.user);
+  const std::string_view cgroups = take_until(rest, '\0');
+  process.threads = decode_threads(rest);
   if (process.stat.is_kernel_thread || process.looks == kLooksAtAProcess) return;
   ++process.looks;
   if (!process.job.id.empty()) return;
-  process.job = job_in_cgroups(rest);
+  process.job = job_in_cgroups(cgroups);
   if (!is_schedulers_daemon(process.stat.name)) unnamed.try_emplace(process.stat.pid);
 }
 
-void JobTable::read_variables(Unnamed& unnamed) const {
+void JobTable::read_variables(Unnamed& unnamed) {
   const auto has_job = [&](pid_t pid) {
     return !unnamed.contains(pid) && living_.contains(pid) && !living_.at(pid).job.id.empty();
   };
   std::vector<collectors::Probe> probes;
-  std::vector<std::string*> answers;
+  std::vector<pid_t> asked;
   for (auto& each : unnamed) {
     const pid_t pid = each.first;
     if (std::ranges::any_of(relatives_of(living_.at(pid)), has_job)) continue;
-    probes.push_back({formatted("{}/proc/{}/environ", root_, pid),
-                      [this, pid] { return job_in_variables(collectors::environment_of(pid, root_)); }});
-    answers.push_back(&each.second);
+    probes.push_back({formatted("{}/proc/{}/environ", root_, pid), [this, pid] {
+                        const Environment variables = collectors::environment_of(pid, root_);
+                        const std::string id = job_in_variables(variables);
+                        return id.empty()
+                                   ? id
+                                   : formatted("{} {}", id, slots_in_variables(variables, this_host_name()));
+                      }});
+    asked.push_back(pid);
   }
   const auto outcomes = collectors::probe_once(std::move(probes), kSlowRead);
-  for (std::size_t at = 0; at < answers.size(); ++at) *answers[at] = outcomes[at].answer.value_or("");
+  for (std::size_t at = 0; at < asked.size(); ++at) {
+    const std::string answer = outcomes[at].answer.value_or("");
+    std::string_view rest = answer;
+    unnamed[asked[at]] = take_word(rest);
+    living_.at(asked[at]).slots = parse_integer<int>(take_word(rest)).value_or(0);
+  }
+}
+
+void JobTable::name_own_job() {
+  const pid_t us = ::getpid();
+  for (auto& [pid, process] : living_) {
+    const Process* above = &process;
+    for (int steps = 0;
+         steps < kMaxGenerations && above->stat.parent != us && living_.contains(above->stat.parent); ++steps)
+      above = &living_.at(above->stat.parent);
+    if (above->stat.parent == us && above->stat.name != "nodeward-probe") process.job = {options_.own_job};
+  }
+}
+
+// Of the processes that have only now turned out to be in a job.
+void JobTable::read_new_threads(const std::vector<pid_t>& changed) {
+  std::vector<collectors::Probe> probes;
+  std::vector<Process*> asked;
+  for (const pid_t pid : changed) {
+    const auto found = living_.find(pid);
+    if (found == living_.end()) continue;
+    Process* const process = &found->second;
+    if (process->job.id.empty()) process->threads = {};
+    if (process->job.id.empty() || !process->threads.empty()) continue;
+    asked.push_back(process);
+    probes.push_back({formatted("{}/proc/{}/task", root_, pid), [this, process] {
+                        return encode_threads(read_threads(root_, process->stat, {}, mounts_.table()));
+                      }});
+  }
+  const auto outcomes = collectors::probe_once(std::move(probes), kSlowRead);
+  for (std::size_t at = 0; at < asked.size(); ++at)
+    asked[at]->threads = decode_threads(outcomes[at].answer.value_or(""));
 }
 
 std::string JobTable::name_job(pid_t pid, Unnamed& unnamed, int depth) {
@@ -181,6 +248,7 @@ void JobTable::list_jobs() {
     if (process.job.id.empty()) continue;
     Job& job = jobs_[process.job.id];
     job.owner = std::max(job.owner, process.user);  // a scheduler's own helper in it is root
+    job.slots = std::max(job.slots, process.slots);
     job.processes.push_back(pid);
     if (!process.job.cgroup.empty()) job.cgroups.insert(process.job.cgroup);
   }

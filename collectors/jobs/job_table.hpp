@@ -13,6 +13,8 @@
 
 #include "agent/base/clock.hpp"
 #include "collectors/jobs/job_names.hpp"
+#include "collectors/jobs/threads.hpp"
+#include "collectors/mount_watch.hpp"
 #include "collectors/processes.hpp"
 
 namespace nodeward::jobs {
@@ -25,6 +27,7 @@ struct ProcessCounts {
   double read_bytes = 0;
   double written_bytes = 0;  // left in the page cache, or written directly
   double calls = 0;
+  double bytes_in_calls = 0;  // asynchronous I/O and mapped files are not among them
 
   void add(const ProcessCounts& other, double factor);
 };
@@ -36,11 +39,15 @@ struct Process {
   std::optional<ProcessCounts> total;  // empty: we may not read it
   ProcessCounts recent;  // since the last refresh, with that of the children that have ended since
   std::optional<std::int64_t> cpu_nanoseconds;  // when it was last read
-  int looks = 0;                                // for its job and its user
+  double recent_cpu_seconds = 0;
+  std::vector<Thread> threads;  // only in a job, and only if the table follows threads
+  int slots = 0;                // of its job, if its own variables were read
+  int looks = 0;                // for its job and its user
 };
 
 struct Job {
   uid_t owner = 0;
+  int slots = 0;  // on this host; 0: unknown
   std::vector<pid_t> processes;
   std::set<std::string> cgroups;
 };
@@ -52,8 +59,14 @@ struct Birth {
 
 class JobTable {
  public:
+  struct Options {
+    bool follows_threads;
+    // If this is not empty, our own descendants are a job of that name, whatever job we are in.
+    std::string own_job;
+  };
+
   // `root` is empty for this machine. The table is read at once.
-  explicit JobTable(std::string root);
+  explicit JobTable(std::string root, Options options = {});
 
   // `births` ties the processes that have come and gone in between to their parents.
   void refresh(const std::vector<Birth>& births = {});
@@ -61,6 +74,8 @@ class JobTable {
   [[nodiscard]] const std::string& root() const { return root_; }
   [[nodiscard]] const std::map<std::string, Job>& jobs() const { return jobs_; }
   [[nodiscard]] const std::unordered_map<pid_t, Process>& processes() const { return living_; }
+  [[nodiscard]] const collectors::MountTable& mounts() const { return mounts_.table(); }
+
   // The process itself if either of the last two refreshes saw it, else its nearest ancestor that one saw.
   // Null if none did.
   [[nodiscard]] const Process* find(pid_t pid) const;
@@ -73,12 +88,16 @@ class JobTable {
   std::vector<pid_t> list_processes();
   [[nodiscard]] std::string read_process(pid_t pid) const;
   void take_in(Process& process, const std::string& answer, Unnamed& unnamed);
-  void read_variables(Unnamed& unnamed) const;
+  void read_variables(Unnamed& unnamed);
   std::string name_job(pid_t pid, Unnamed& unnamed, int depth);
+  void name_own_job();
+  void read_new_threads(const std::vector<pid_t>& changed);
   void list_jobs();
   void count_recent_use();
 
   std::string root_;
+  Options options_;
+  collectors::MountWatch mounts_;
   bool has_our_pids_;  // so the kernel's calls mean the same processes as the files do
   std::map<std::string, Job> jobs_;
   std::unordered_map<pid_t, Process> living_;

@@ -2,6 +2,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/jobs/nfs_shares.hpp"
 #include "collectors/meminfo.hpp"
 
 namespace nodeward::jobs {
@@ -37,6 +38,14 @@ void put_largest_first(std::vector<JobShare>& jobs) {
   std::ranges::stable_sort(jobs, std::greater{}, &JobShare::busy_percent);
 }
 
+std::optional<DeviceNumber> only_busy_one(const collectors::NfsLoad& nfs) {
+  const auto is_busy = [](const collectors::NfsFileSystem& each) {
+    return each.figures && each.figures->operations_per_second > 0;
+  };
+  if (std::ranges::count_if(nfs.file_systems(), is_busy) != 1) return std::nullopt;
+  return std::ranges::find_if(nfs.file_systems(), is_busy)->number;
+}
+
 double dirty_bytes_of_node(const std::string& root) {
   const std::string text = read_file(root + "/proc/meminfo").value_or("");
   return collectors::kBytesPerMb * (collectors::meminfo_mb(text, "Dirty").value_or(0) +
@@ -50,6 +59,7 @@ Monitor::Monitor(JobTable& table, collectors::CollectorSet& collectors,
     : table_(table),
       collectors_(collectors),
       disks_(collectors.use<collectors::DiskLoad>()),
+      nfs_(collectors.use<collectors::NfsLoad>()),
       tracer_(std::move(tracer)),
       last_refresh_(Clock::now()) {
   read_cgroups();
@@ -62,7 +72,6 @@ Monitor::Monitor(JobTable& table, collectors::CollectorSet& collectors,
 // Of the pages that are dirty already, a job can own no more than it has ever written.
 void Monitor::note_first_dirty_pages() {
   const double dirty_bytes = dirty_bytes_of_node(table_.root());
-  mounts_.refresh(table_.root());
   for (const auto& [pid, process] : table_.processes()) {
     if (process.job.id.empty() || process.recent.written_bytes <= 0) continue;
     users_[process.job.id] = process.user;
@@ -80,14 +89,13 @@ bool Monitor::wait(TimePoint until, int other) {
   return descriptors.front().revents != 0;
 }
 
-std::vector<DiskShares> Monitor::refresh() {
+Shares Monitor::refresh() {
   std::vector<Birth> births;
   Trace trace = tracer_ ? (*tracer_)->take(births) : Trace{};
   const TimePoint now = Clock::now();
   elapsed_ = now - std::exchange(last_refresh_, now);
   table_.refresh(births);
   read_cgroups();
-  mounts_.refresh(table_.root());
   disks_of_mounts_.clear();
   disks_of_processes_.clear();
   // Without a trace, nothing is charged to a job that has ended.
@@ -97,12 +105,15 @@ std::vector<DiskShares> Monitor::refresh() {
   const bool has_losses = !trace.losses.empty();
   std::map<DeviceNumber, DeviceNumber> counted = counted_devices(disks_.devices());
   add_nvme_paths(disks_.devices(), trace, counted);
-  const DeviceUse use = attribution_.add(std::move(trace), counted, [&](pid_t pid) {
+  const auto kind_of = [&](pid_t pid) {
     const Process* const task = table_.find(pid);
     if (pid != 0 && (task == nullptr || !task->stat.is_kernel_thread)) return TaskKind::process;
     return task != nullptr && task->stat.name.starts_with("jbd2/") ? TaskKind::journal
                                                                    : TaskKind::kernel_thread;
-  });
+  };
+  std::vector<NfsEvent> nfs_events = std::exchange(trace.nfs_events, {});
+  DeviceUse use = attribution_.add(std::move(trace), counted, kind_of);
+  nfs_attribution_.add(std::move(nfs_events), only_busy_one(nfs_), kind_of, use);
   std::map<DeviceNumber, Uses> uses = tracer_ ? settle_trace(use) : std::map<DeviceNumber, Uses>{};
 
   std::vector<DiskShares> all;
@@ -114,7 +125,16 @@ std::vector<DiskShares> Monitor::refresh() {
     if (has_losses) all.back().notes.emplace_back("Events were lost, and the time around them is left out.");
   }
   if (tracer_) (*tracer_)->resume();
-  return all;
+  Shares shares{std::move(all), divide_nfs(nfs_, table_, uses, why_untraced())};
+  for (NfsShares& each : shares.nfs) {
+    for (NfsJobShare& job : each.jobs) job.user = users_[job.job];
+  }
+  return shares;
+}
+
+std::string Monitor::why_untraced() const {
+  if (!tracer_) return "tracing is not possible: " + tracer_.error().message;
+  return (*tracer_)->sees_nfs() ? "" : "the kernel had no tracepoints for NFS when this began";
 }
 
 Party Monitor::party_of(pid_t pid) const {
@@ -127,20 +147,34 @@ const Disks& Monitor::disks_used_by(const Process& process) {
   const auto [known, is_new] = disks_of_processes_.try_emplace(process.stat.pid);
   for (const std::string& path :
        is_new ? collectors::paths_in_use(process.stat.pid, table_.root()) : std::vector<std::string>{}) {
-    const collectors::Mount* const holder = mounts_.table().holding(path);
-    const collectors::Mount mount = path.starts_with("/dev/") || holder == nullptr
-                                        ? collectors::Mount{.point = path, .source = path}
-                                        : *holder;
-    const auto [below, is_first] = disks_of_mounts_.try_emplace(mount.point);
-    if (is_first) {
-      const collectors::Sample sample{table_.root(), std::nullopt, collectors_.settings(),
-                                      collectors_.warn()};
-      for (const std::size_t disk : disks_holding(disks_.devices(), mount, sample))
-        below->second.insert(disks_.devices()[disk].number);
-    }
-    known->second.insert(below->second.begin(), below->second.end());
+    const collectors::Mount* const holder = table_.mounts().holding(path);
+    const Disks& below = disks_below(path.starts_with("/dev/") || holder == nullptr
+                                         ? collectors::Mount{.point = path, .source = path}
+                                         : *holder);
+    known->second.insert(below.begin(), below.end());
   }
   return known->second;
+}
+
+// An NFS file system stands for itself.
+const Disks& Monitor::disks_below(const collectors::Mount& mount) {
+  const auto [below, is_first] = disks_of_mounts_.try_emplace(mount.point);
+  if (mount.is_nfs()) below->second = {mount.number};
+  if (!is_first || mount.is_nfs()) return below->second;
+  const collectors::Sample sample{table_.root(), std::nullopt, collectors_.settings(), collectors_.warn()};
+  for (const std::size_t disk : disks_holding(disks_.devices(), mount, sample))
+    below->second.insert(disks_.devices()[disk].number);
+  return below->second;
+}
+
+Disks Monitor::disks_behind(DeviceNumber file_system, const Process& process) {
+  if (file_system == DeviceNumber{}) return disks_used_by(process);
+  const auto mount = std::ranges::find(table_.mounts().all(), file_system, &collectors::Mount::number);
+  return disks_below(
+      mount != table_.mounts().all().end()
+          ? *mount
+          : collectors::Mount{.number = file_system,
+                              .point = formatted("{}:{}", file_system.major, file_system.minor)});
 }
 
 // From processes to parties, with the writeback divided among the writers.
@@ -220,23 +254,19 @@ void Monitor::name_other_process(const Party& party, DiskShares& shares) const {
 
 void Monitor::read_cgroups() {
   std::map<std::string, CgroupCounts> read;
+  jobs_with_counts_.clear();
   for (const auto& [id, job] : table_.jobs()) {
     for (const std::string& cgroup : job.cgroups) {
       CgroupCounts& counts = read[cgroup] = {cgroups_[cgroup].now};
       if (const auto text = read_file(formatted("{}/sys/fs/cgroup{}/io.stat", table_.root(), cgroup)))
         counts.now = parse_io_stat(*text);
+      if (counts.before && counts.now) jobs_with_counts_.insert(id);
     }
   }
   cgroups_ = std::move(read);
 }
 
-bool Monitor::has_cgroup_counts(const std::string& job) const {
-  const auto found = table_.jobs().find(job);
-  return found != table_.jobs().end() &&
-         std::ranges::any_of(found->second.cgroups, [&](const std::string& cgroup) {
-           return cgroups_.at(cgroup).before && cgroups_.at(cgroup).now;
-         });
-}
+bool Monitor::has_cgroup_counts(const std::string& job) const { return jobs_with_counts_.contains(job); }
 
 std::map<Party, Counts> Monitor::counts_of_cgroups(const Device& disk) const {
   std::map<Party, Counts> parts;
@@ -267,6 +297,7 @@ DiskShares Monitor::estimated_shares(const Device& disk) {
     } else if (bytes > 0 &&
                (disks_used_by(process).empty() || disks_used_by(process).contains(disk.number))) {
       parts[party_of(pid)].bytes += bytes;
+      parts[party_of(pid)].loose_bytes += std::clamp(bytes - process.recent.bytes_in_calls, 0.0, bytes);
       parts[party_of(pid)].requests += std::min(process.recent.calls, bytes / kLeastRequestBytes);
     }
   }
@@ -277,8 +308,10 @@ DiskShares Monitor::estimated_shares(const Device& disk) {
   auto percent = percents.begin();
   double other = disk.figures.value_or(collectors::DiskFigures{}).busy_percent;
   double largest = 0;
-  for (const auto& [party, its] : parts) {
+  auto completed = counts.begin();
+  for (const auto& [party, given] : parts) {
     const double busy = *percent++;
+    const Counts& its = *completed++;
     if (party.job.empty()) {
       if (busy > largest) name_other_process(party, shares);
       largest = std::max(largest, busy);
@@ -294,8 +327,7 @@ DiskShares Monitor::estimated_shares(const Device& disk) {
   if (disk.figures) shares.other_busy_percent = std::max(0.0, other);
   put_largest_first(shares.jobs);
   shares.notes.push_back(formatted("Shares are estimates from counts of requests and bytes, because {}.",
-                                   tracer_ ? "none of this device's requests was traced"
-                                           : "tracing is not possible: " + tracer_.error().message));
+                                   tracer_ ? "none of this device's requests was traced" : why_untraced()));
   if (hidden_processes > 0)
     shares.notes.push_back(
         formatted("The I/O of {} of other users cannot be read, and counts as other.",

@@ -19,9 +19,31 @@
 namespace nodeward::jobs {
 namespace {
 
-// In the order of BlockEvent::Kind.
-constexpr auto kTracepoints = std::to_array<std::string_view>(
-    {"block_bio_remap", "block_bio_queue", "block_rq_issue", "block_rq_complete"});
+struct Tracepoint {
+  std::string_view name;
+  std::variant<BlockEvent::Kind, NfsEvent::Kind> kind;
+  std::string_view fields;  // in the order in which take_sample() reads them
+};
+
+// Only those of the block layer must exist.
+constexpr auto kTracepoints = std::to_array<Tracepoint>({
+    {"block/block_bio_remap", BlockEvent::Kind::remap, "dev sector nr_sector rwbs old_dev old_sector"},
+    {"block/block_bio_queue", BlockEvent::Kind::queue, "dev sector nr_sector rwbs"},
+    {"block/block_rq_issue", BlockEvent::Kind::issue, "dev sector nr_sector rwbs"},
+    {"block/block_rq_complete", BlockEvent::Kind::complete, "dev sector nr_sector rwbs"},
+    {"ext4/ext4_sync_file_enter", BlockEvent::Kind::sync, "dev"},
+    {"xfs/xfs_file_fsync", BlockEvent::Kind::sync, "dev"},
+    {"sunrpc/rpc_task_begin", NfsEvent::Kind::begin, "client_id task_id"},
+    {"sunrpc/rpc_stats_latency", NfsEvent::Kind::end, "client_id task_id"},
+    {"nfs/nfs_initiate_read", NfsEvent::Kind::read, "dev count"},
+    {"nfs/nfs_initiate_write", NfsEvent::Kind::write, "dev count"},
+    {"nfs/nfs_revalidate_inode_enter", NfsEvent::Kind::metadata, "dev"},
+    {"nfs/nfs_lookup_enter", NfsEvent::Kind::metadata, "dev"},
+    {"nfs/nfs_atomic_open_enter", NfsEvent::Kind::metadata, "dev"},
+    {"nfs/nfs_create_enter", NfsEvent::Kind::metadata, "dev"},
+});
+// A field that a tracepoint lacks reads as 0.
+constexpr std::size_t kNoField = 1 << 16;
 constexpr std::size_t kAllRingsBytes = 16 * kMiB;
 constexpr std::size_t kLeastRingBytes = kMiB / 8;
 constexpr std::size_t kLargestRingBytes = 2 * kMiB;
@@ -80,7 +102,7 @@ std::optional<std::size_t> field_offset(std::string_view format, std::string_vie
 Result<std::unique_ptr<Tracer>> Tracer::open() {
   auto tracer = std::make_unique<Tracer>();
   NW_TRY(tracer->read_layouts());
-  // Each CPU takes five descriptors.
+  // Each CPU takes a descriptor for each tracepoint.
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0) {
     limit.rlim_cur = limit.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &limit);
@@ -101,26 +123,27 @@ Tracer::~Tracer() {
 
 Result<> Tracer::read_layouts() {
   const std::string tracefs = NW_TRY(find_tracefs());
-  for (const std::string_view name : kTracepoints) {
-    const std::string directory = formatted("{}/events/block/{}", tracefs, name);
-    const std::string format = NW_TRY(read_file(directory + "/format"));
-    const auto offset_of = [&](std::string_view field) -> Result<std::size_t> {
-      if (const auto offset = field_offset(format, field)) return *offset;
-      return fail("the tracepoint {} has no field {}", name, field);
-    };
-    Layout layout{.id = parse_integer<std::uint16_t>(read_attribute(directory + "/id")).value_or(0),
-                  .kind = static_cast<BlockEvent::Kind>(layouts_.size())};
-    layout.device = NW_TRY(offset_of("dev"));
-    layout.sector = NW_TRY(offset_of("sector"));
-    layout.sectors = NW_TRY(offset_of("nr_sector"));
-    layout.flags = NW_TRY(offset_of("rwbs"));
-    if (layout.kind == BlockEvent::Kind::remap) {
-      layout.old_device = NW_TRY(offset_of("old_dev"));
-      layout.old_sector = NW_TRY(offset_of("old_sector"));
-    }
-    layouts_.push_back(layout);
+  for (const Tracepoint& point : kTracepoints) {
+    const std::string directory = formatted("{}/events/{}", tracefs, point.name);
+    const auto layout = [&]() -> Result<Layout> {
+      const std::string format = NW_TRY(read_file(directory + "/format"));
+      Layout found{parse_integer<std::uint16_t>(read_attribute(directory + "/id")).value_or(0), point.kind};
+      std::string_view fields = point.fields;
+      for (std::size_t& offset : found.offsets) {
+        const std::string_view field = take_word(fields);
+        offset = field.empty() ? kNoField : field_offset(format, field).value_or(0);
+        if (offset == 0) return fail("the tracepoint {} has no field {}", point.name, field);
+      }
+      return found;
+    }();
+    if (layout) layouts_.push_back(*layout);
+    if (!layout && point.name.starts_with("block/")) return layout.error();
   }
   return Ok{};
+}
+
+bool Tracer::sees_nfs() const {
+  return std::ranges::count(layouts_, decltype(Layout::kind){NfsEvent::Kind::end}, &Layout::kind) > 0;
 }
 
 Result<> Tracer::open_cpu(int number) {
@@ -161,7 +184,7 @@ void Tracer::read() {
   for (Cpu& cpu : cpus_) read_ring(cpu);
   if (is_paused_) return;
   trace_.period.to = now;
-  if (trace_.events.size() < budget_) return;
+  if (trace_.events.size() + trace_.nfs_events.size() < budget_) return;
   is_paused_ = true;
   switch_tracepoints(PERF_EVENT_IOC_DISABLE);
 }
@@ -199,19 +222,33 @@ void Tracer::take_sample(std::string_view record, Cpu& cpu) {
   const std::string_view fields = record.substr(kFieldsOffset);
   const auto layout = std::ranges::find(layouts_, number_at<std::uint16_t>(fields, 0), &Layout::id);
   if (layout == layouts_.end() || is_paused_) return;
-  std::string_view flags = fields.substr(std::min(layout->flags, fields.size()));
+  const auto& at = layout->offsets;
+  const pid_t pid = std::max(0, number_at<pid_t>(record, 0));
+  if (const auto* const kind = std::get_if<NfsEvent::Kind>(&layout->kind)) {
+    const auto second = number_at<std::uint32_t>(fields, at[1]);
+    return trace_.nfs_events.push_back({.time = cpu.last_event,
+                                        .kind = *kind,
+                                        .pid = pid,
+                                        .thread = number_at<pid_t>(record, sizeof(pid_t)),
+                                        .device = device_at(fields, at[0]),
+                                        .client = number_at<std::uint32_t>(fields, at[0]),
+                                        .task = second,
+                                        .bytes = second});
+  }
+  std::string_view flags = fields.substr(std::min(at[3], fields.size()));
   flags = take_until(flags, '\0');
   const bool moves_data = !contains(flags, 'D');  // a discard moves none
   trace_.events.push_back({.time = cpu.last_event,
-                           .kind = layout->kind,
+                           .kind = std::get<BlockEvent::Kind>(layout->kind),
                            .is_write = contains(flags, 'W'),
                            .is_metadata = contains(flags, 'M'),
-                           .pid = std::max(0, number_at<pid_t>(record, 0)),
-                           .sectors = moves_data ? number_at<std::uint32_t>(fields, layout->sectors) : 0,
-                           .device = device_at(fields, layout->device),
-                           .old_device = device_at(fields, layout->old_device),
-                           .sector = number_at<std::uint64_t>(fields, layout->sector),
-                           .old_sector = number_at<std::uint64_t>(fields, layout->old_sector)});
+                           .wants_flush = contains(flags, 'F'),
+                           .pid = pid,
+                           .sectors = moves_data ? number_at<std::uint32_t>(fields, at[2]) : 0,
+                           .device = device_at(fields, at[0]),
+                           .old_device = device_at(fields, at[4]),
+                           .sector = number_at<std::uint64_t>(fields, at[1]),
+                           .old_sector = number_at<std::uint64_t>(fields, at[5])});
 }
 
 Trace Tracer::take(std::vector<Birth>& births) {

@@ -1,11 +1,13 @@
-// The block layer's tracepoints, through perf_event_open(2). All of it ends with our descriptors, however we
-// end.
+// The tracepoints of the block layer and of NFS's client, through perf_event_open(2). All of it ends with our
+// descriptors, however we end.
 #pragma once
 
 #include <linux/perf_event.h>
 #include <poll.h>
 
+#include <array>
 #include <memory>
+#include <variant>
 
 #include "agent/base/fd.hpp"
 #include "collectors/jobs/attribution.hpp"
@@ -29,6 +31,9 @@ class Tracer {
   // and our memory, however fast the disks are.
   void set_budget(std::size_t events) { budget_ = events; }
 
+  // False if the NFS client was not loaded when tracing began, or is too old.
+  [[nodiscard]] bool sees_nfs() const;
+
   // Call read() when one of them is ready.
   void add_descriptors(std::vector<pollfd>& descriptors) const;
   void read();
@@ -41,8 +46,8 @@ class Tracer {
  private:
   struct Layout {
     std::uint16_t id = 0;
-    BlockEvent::Kind kind = BlockEvent::Kind::queue;
-    std::size_t device = 0, sector = 0, sectors = 0, flags = 0, old_device = 0, old_sector = 0;
+    std::variant<BlockEvent::Kind, NfsEvent::Kind> kind;
+    std::array<std::size_t, 6> offsets{};  // of the fields that its row in the table names
   };
   struct Cpu {
     std::vector<Fd> events;  // the first owns the ring; the second leads the tracepoints

@@ -16,14 +16,16 @@ constexpr int kMaxLinksOnTheWay = 40;
 // The clock and the counters come first, and so close together. /proc/self and /proc/net are links into a
 // process's directory, so these are copied by name and not mirrored.
 constexpr auto kProcFiles = std::to_array<std::string_view>(
-    {"/proc/uptime", "/proc/diskstats", "/proc/pressure/io", "/proc/net/dev", "/proc/self/mountinfo",
-     "/proc/mounts", "/proc/meminfo", "/proc/sys/kernel/hostname", "/proc/sys/kernel/osrelease"});
+    {"/proc/uptime", "/proc/diskstats", "/proc/self/mountstats", "/proc/pressure/io", "/proc/pressure/memory",
+     "/proc/net/dev", "/proc/self/mountinfo", "/proc/mounts", "/proc/meminfo", "/proc/sys/kernel/hostname",
+     "/proc/sys/kernel/osrelease"});
 
 // A directory's pattern, and the files in it whose content matters.
 constexpr auto kAttributes = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"/sys/class/infiniband/*/ports/*",
      "state rate link_layer counters/port_*_data counters_ext/port_*_data_64"},
     {"/sys/devices/system/node/node*", "meminfo cpulist"},
+    {"/sys/kernel/sunrpc/xprt-switches/*/xprt-*", "xprt_info dstaddr"},
     {"/sys/kernel", "uevent_seqnum"},
     {"/sys/fs/cgroup", "cgroup.controllers"},
     {"/sys/block/*",

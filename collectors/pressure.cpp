@@ -1,4 +1,4 @@
-#include "collectors/io_pressure.hpp"
+#include "collectors/pressure.hpp"
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
@@ -19,12 +19,15 @@ std::optional<std::uint64_t> parse_some_total_us(std::string_view text) {
 
 }  // namespace
 
-void IoPressure::collect(const Sample& sample) {
-  const auto now_us = parse_some_total_us(read_attribute(sample.root + "/proc/pressure/io"));
+void Pressure::collect(const Sample& sample) {
+  const auto now_us =
+      parse_some_total_us(read_attribute(formatted("{}/proc/pressure/{}", sample.root, resource_)));
   const auto before_us = std::exchange(stalled_us_, now_us);
   reading_ = {now_us.has_value(), std::nullopt};
   if (!now_us) {
-    sample.warn("iopsi: /proc/pressure/io gives no total; it needs Linux 4.20, and on RHEL psi=1 at boot");
+    sample.warn(
+        formatted("{0}psi: /proc/pressure/{1} gives no total; it needs Linux 4.20, and on RHEL psi=1 at boot",
+                  resource_.substr(0, 3), resource_));
   } else if (before_us && *now_us >= *before_us && sample.elapsed) {
     const double stalled_seconds = static_cast<double>(*now_us - *before_us) / 1e6;
     reading_.value = std::min(100.0, 100 * stalled_seconds / to_seconds(*sample.elapsed));

@@ -1,0 +1,39 @@
+// /proc/self/mountstats: the counters of each NFS mount. Pure.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace nodeward::collectors {
+
+// Sums wrap round, so only their differences mean something.
+struct NfsCounters {
+  std::uint64_t age_seconds = 0;
+  std::uint64_t bytes = 0;  // read from the server and written to it
+  // These count an operation only when it has ended.
+  std::uint64_t operations = 0;
+  std::uint64_t transmissions = 0;
+  std::uint64_t total_ms = 0;
+};
+
+// Of all the connections of a mount. Other mounts of that server share them.
+struct NfsTransport {
+  std::uint64_t connects = 0;
+  std::uint64_t sends = 0;
+  std::uint64_t answers = 0;  // with those that came too late
+};
+
+// The texts point into the file's, and are escaped as in the mount table.
+struct NfsMountStats {
+  std::string_view source;
+  std::string_view point;
+  std::string_view version;
+  NfsCounters counters;
+  NfsTransport transport;
+};
+
+// Lines that it does not know are skipped. So is a mount that has no counters.
+std::vector<NfsMountStats> parse_mountstats(std::string_view text);
+
+}  // namespace nodeward::collectors
