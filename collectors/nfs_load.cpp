@@ -49,11 +49,6 @@ void count_unanswered(const NfsServer& before, NfsServer& now) {
 
 }  // namespace
 
-std::optional<double> NfsFileSystem::usual_ms() const {
-  if (counters.operations == 0) return std::nullopt;
-  return static_cast<double>(counters.total_ms) / static_cast<double>(counters.operations);
-}
-
 void NfsLoad::collect(const Sample& sample) {
   follow_mounts(sample.root);
   std::optional<Snapshot> now = read(sample.root);
@@ -148,6 +143,9 @@ void NfsLoad::measure(Snapshot& now, Duration elapsed) const {
         counters_since(before[identity_of(each)], each.counters, elapsed);
     if (!change) continue;
     const auto operations = static_cast<double>(change->operations);
+    if (const std::uint64_t earlier = each.counters.operations - change->operations; earlier > 0)
+      each.ms_before =
+          static_cast<double>(each.counters.total_ms - change->total_ms) / static_cast<double>(earlier);
     const bool is_stalled = now.servers_of[at]->is_stalled && operations == 0;
     each.figures = {is_stalled       ? 1000 * seconds
                     : operations > 0 ? static_cast<double>(change->total_ms) / operations

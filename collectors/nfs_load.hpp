@@ -29,10 +29,9 @@ struct NfsFileSystem {
   DeviceNumber number;
   NfsCounters counters;
   std::optional<NfsFigures> figures;  // empty: its counters have started again
+  std::optional<double> ms_before;    // the mean wait from its mounting until this interval
 
   [[nodiscard]] std::string server() const { return source.substr(0, source.find(":/")); }
-  // Since it was mounted.
-  [[nodiscard]] std::optional<double> usual_ms() const;
 };
 
 struct NfsServer {

@@ -69,6 +69,7 @@ install_man_pages(nodeward-bind nodeward-bind.1)
 install_program(nodeward-cli nodeward bin)
 install(PROGRAMS esub.nodeward DESTINATION ${helpers} COMPONENT nodeward-cli)
 install(PROGRAMS slurm-update.sh DESTINATION ${helpers} RENAME slurm-update COMPONENT nodeward-cli)
+install(PROGRAMS why-hook.sh DESTINATION ${helpers} RENAME why-hook COMPONENT nodeward-cli)
 install_relocated(nodeward-cli ${units}/nodeward-maintain.service ${NODEWARD_UNIT_DIR})
 # The unit does nothing unless a rollout is under way, so it is shipped enabled.
 install_link(nodeward-cli ../nodeward-maintain.service

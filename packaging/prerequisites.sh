@@ -13,7 +13,7 @@ unit_packages=(libgtest-dev:gtest-devel libgmock-dev:gmock-devel librapidcheck-d
 test_packages=(python3-pytest python3-pytest-xdist strace gdb procps:procps-ng fio sysstat util-linux locales:glibc-locale-source
   hwloc-nox:hwloc openmpi-bin:openmpi qemu-system-x86 busybox-static:busybox iproute2:iproute nftables openssl kmod)
 vm_packages=(python3-pytest python3-pytest-xdist qemu-system-x86 mmdebstrap e2fsprogs kmod lintian
-  busybox-static:busybox xfsprogs dmsetup:device-mapper)
+  busybox-static:busybox xfsprogs dmsetup:device-mapper iproute2:iproute libtirpc3 libwrap0 libxml2)
 portable_packages=(python3-pytest python3-pytest-xdist binutils qemu-user busybox-static:busybox)
 slurm_services=(slurmctld:slurm-slurmctld slurmd:slurm-slurmd munge)
 slurm_packages=(slurm-client:slurm iproute2:iproute)

@@ -4,7 +4,7 @@ find_package(benchmark REQUIRED)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE nodeward_dispatcher nodeward_runner nodeward_setup nodeward_maintenance GTest::gmock_main rapidcheck)
+target_link_libraries(unit_tests PRIVATE nodeward_accounts nodeward_dispatcher nodeward_runner nodeward_setup nodeward_maintenance GTest::gmock_main rapidcheck)
 # The code under test stays optimised; optimising the tests themselves would only triple their build time.
 target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 add_dependencies(unit_tests elim.disk nodeward-topology)  # the code under test copies one and runs the other

@@ -59,6 +59,8 @@ Result<Arguments> read_arguments(const Command& command, std::span<const std::st
   std::vector<char*> pointers = c_strings(argv);
   const auto count = static_cast<int>(argv.size());
   Arguments arguments;
+  if (const auto dashes = std::ranges::find(argv, "--"); dashes != argv.end())
+    arguments.words_after_dashes = static_cast<std::size_t>(argv.end() - dashes - 1);
   optind = 0;  // makes getopt start afresh
   for (int code = 0;
        (code = ::getopt_long(count, pointers.data(), letters.c_str(), table.data(), nullptr)) >= 0;) {

@@ -32,6 +32,7 @@ struct Command {
 struct Arguments {
   std::vector<std::pair<std::string_view, std::string>> options;  // by long name, in the order given
   std::vector<std::string> operands;
+  std::optional<std::size_t> words_after_dashes;  // after the first --
 
   [[nodiscard]] bool has(std::string_view name) const { return last(name).has_value(); }
   [[nodiscard]] std::optional<std::string> last(std::string_view name) const;

@@ -1,4 +1,4 @@
-nodeward_library(cli setup doctor elim_check capture lsf_commands maintenance placement)
+nodeward_library(cli accounts setup doctor elim_check capture lsf_commands maintenance placement)
 
 add_executable(nodeward main.cpp)
 target_link_libraries(nodeward PRIVATE nodeward_cli)

@@ -13,9 +13,9 @@ namespace nodeward::cli {
 namespace {
 
 constexpr std::string_view kProgram = "nodeward";
-constexpr std::array kVerbs{&kHealth,   &kTop,         &kTopology,  &kAudit,   &kDoctor, &kSetup,
-                            &kMaintain, &kSlurmUpdate, &kElimCheck, &kCapture, &kCheck,  &kPlace,
-                            &kSnapshot, &kEsub,        &kKeygen,    &kProfile};
+constexpr std::array kVerbs{&kHealth, &kWhy,      &kTop,         &kTopology,  &kAudit,   &kDoctor,
+                            &kSetup,  &kMaintain, &kSlurmUpdate, &kElimCheck, &kCapture, &kCheck,
+                            &kPlace,  &kSnapshot, &kEsub,        &kKeygen,    &kProfile};
 
 std::string_view name_of(const Verb* verb) {
   return verb->command.name.substr(verb->command.name.rfind(' ') + 1);

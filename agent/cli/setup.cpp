@@ -22,9 +22,10 @@ constexpr auto kSetupOptions = std::to_array<Option>({
     {"indices", 0, "LIST", "indices to declare beside diskut and ssdut, or `all`"},
     {"bind", 0, "QUEUES", "also bind the jobs of these queues, or of `all`: the JOB_STARTER and any esub"},
     {"health", 0, "", "also keep new jobs off sick hosts, and declare what `doctor --cluster` reads"},
+    {"why", 0, "", "also append each job's account, as `nodeward why` gives it, to its error or output file"},
     {"interval", 0, "SECONDS", "the indices' interval in lsf.shared, from 15 (default 60)"},
     {"elim", 0, "FILE", "install this elim.disk, for the hosts that have its kind of processor"},
-    {"remove", 0, "", "take out all of nodeward; with --health, --bind or --indices, only that"},
+    {"remove", 0, "", "take out all of nodeward; with --health, --why, --bind or --indices, only that"},
     {"backup-dir", 0, "DIR", "where to keep the old files (default: nodeward-backup beside lsf.conf)"},
     kConfOption,
     kServerDirOption,
@@ -41,6 +42,7 @@ Result<std::vector<std::string>> listed_words(const Arguments& arguments, std::s
 
 Result<setup::SetupOptions> read_setup_options(const Arguments& arguments) {
   setup::SetupOptions options{.bound_queues = NW_TRY(listed_words(arguments, "bind"))};
+  options.tells_why = arguments.has("why");
   options.elim_file = arguments.last("elim").value_or("");
   options.avoids_sick_hosts = arguments.has("health");
   options.interval_seconds = NW_TRY(arguments.integer("interval", 15, 86400));
@@ -84,8 +86,8 @@ Result<Request> read_request(const Arguments& arguments) {
   }
   if (arguments.has("check") && arguments.has("apply"))
     return fail("--check changes nothing, so it does not go with --apply");
-  request.removes_all =
-      request.removes && !arguments.has("health") && !arguments.has("bind") && !arguments.has("indices");
+  request.removes_all = request.removes && !arguments.has("health") && !arguments.has("why") &&
+                        !arguments.has("bind") && !arguments.has("indices");
   request.backup_directory = arguments.last("backup-dir");
   if (arguments.has("elim")) {
     const std::string& path = request.options.elim_file;

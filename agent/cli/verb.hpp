@@ -52,5 +52,6 @@ extern const Verb kEsub;
 extern const Verb kMaintain;
 extern const Verb kTop;
 extern const Verb kTopology;
+extern const Verb kWhy;
 
 }  // namespace nodeward::cli

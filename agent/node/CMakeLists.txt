@@ -1,4 +1,4 @@
-nodeward_library(node bind elim)
+nodeward_library(node bind elim accounts)
 target_link_libraries(nodeward_node PRIVATE PkgConfig::systemd Threads::Threads)
 if(NODEWARD_PORTABLE)
   target_link_libraries(nodeward_node PRIVATE spdlog::spdlog_header_only)

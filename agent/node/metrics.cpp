@@ -104,6 +104,24 @@ std::string nfs_metrics(const std::vector<collectors::NfsFileSystem>& file_syste
   return text;
 }
 
+std::string account_metrics(const std::vector<const accounts::Account*>& running) {
+  std::string shares =
+      gauge("job_time_ratio", "A share of the time in which a running job's threads have had work to do.");
+  std::string idle = gauge("job_idle_ratio", "The share of its life in which no thread had work to do.");
+  for (const accounts::Account* account : running) {
+    const std::string labels = formatted("jobid={},uid=\"{}\"", label_value(account->job), account->user);
+    const accounts::Shares percents = shares_of(*account);
+    for (std::size_t part = 0; part < percents.size(); ++part) {
+      if (const auto percent = percents[part])
+        shares += formatted("nodeward_job_time_ratio{{{},state=\"{}\"}} {:.4f}\n", labels,
+                            accounts::kPartNames[part], *percent / 100);
+    }
+    if (const auto percent = idle_percent_of(*account))
+      idle += formatted("nodeward_job_idle_ratio{{{}}} {:.4f}\n", labels, *percent / 100);
+  }
+  return shares + idle;
+}
+
 std::string binding_metrics(const std::optional<std::vector<bind::Claim>>& claims,
                             const std::optional<bind::Audit>& audit) {
   std::string text;

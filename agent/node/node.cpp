@@ -39,7 +39,6 @@ void Node::restart(std::optional<Orders> orders) {
   if (!watch_) {
     watch_.emplace(settings_.read_nodeward_conf(), std::nullopt, settings_.finds_settings_by, settings_.host,
                    log_notice, Clock::now());
-    watch_timer_.set_time(watch_->deadline());
     agent_keys_ = watch_->config().agent;
     for (const std::string& mistake : watch_->config().mistakes) log_error(mistake);
     for (const std::string& mistake : settings_.mistakes) log_error(mistake);
@@ -62,7 +61,14 @@ void Node::restart(std::optional<Orders> orders) {
   plan.rules.environment.set("LSF_MASTER", given.is_master ? "Y" : "N");
   if (const std::string programs = files.parameter("LSF_SERVERDIR"); orders_ && programs.starts_with('/'))
     plan.elims = elim::find_siblings(programs);
-  monitor_.reset();
+  plan.reports_rises = orders_ || !metrics_file_.empty();
+  if (accounts_) {
+    accounts_->change_settings(plan.config.collecting);
+  } else {
+    accounts_.emplace(settings_.directory + "/accounts", plan.config.collecting, settings_.host,
+                      settings_.is_shared ? std::nullopt : std::optional{::geteuid()},
+                      [this] { return sampler_ ? sampler_->faults() : std::nullopt; });
+  }
   sampler_.emplace(std::move(plan), [this](Sampler::Change change) { on_change(change); });
   on_change(Sampler::Change::new_sample);
 }
@@ -83,14 +89,21 @@ Duration Node::interval() const {
   return watch_ ? watch_->config().interval.value_or(declared) : declared;
 }
 
+// The sampler's own looks bring this about, so that one wake-up serves all.
+void Node::look_around() {
+  constexpr Duration kSlack = std::chrono::milliseconds{500};
+  if (!watch_ || !accounts_) return;
+  accounts_->look_for_jobs();
+  if (Clock::now() + kSlack >= watch_->deadline()) follow_settings();
+  look_timer_.set_time(std::min(Clock::now() + health::Watch::kUsualPeriod, watch_->deadline()) + kSlack / 2);
+}
+
 void Node::follow_settings() {
-  if (!watch_ || !sampler_) return;
-  const bool has_changed = watch_->advance(std::max(Clock::now(), watch_->deadline()));
-  watch_timer_.set_time(watch_->deadline());
-  if (!has_changed) return;
+  if (!watch_ || !sampler_ || !accounts_ || !watch_->advance(std::max(Clock::now(), watch_->deadline())))
+    return;
   use_agent_settings();
-  monitor_.reset();
-  sampler_->change_settings(sampled_settings(), interval());
+  accounts_->change_settings(sampled_settings().collecting);
+  sampler_->change_settings(sampled_settings(), interval(), orders_ || !metrics_file_.empty());
   on_change(Sampler::Change::new_sample);
 }
 
@@ -106,7 +119,7 @@ void Node::use_agent_settings() {
     log_notice("the keys that choose this daemon's role and links take effect only at its next start");
 }
 
-std::optional<std::vector<bind::Claim>> Node::live_claims() const {
+Node::Claims Node::live_claims() const {
   Result<std::vector<bind::Claim>> claims =
       ledger_.read(bind::LivenessProbe{}, Clock::now() + kTimeForLedger);
   if (!claims) log_rarely(claims.error().message);
@@ -116,44 +129,40 @@ std::optional<std::vector<bind::Claim>> Node::live_claims() const {
 
 jobs::DiskUse Node::counted_disk_use(const std::string& job) const {
   const auto use = disk_uses_.find(job);
-  return monitor_ && use != disk_uses_.end() && monitor_->has_cgroup_counts(job) ? use->second
-                                                                                 : jobs::DiskUse{};
+  return accounts_ && use != disk_uses_.end() && accounts_->accountant().monitor().has_cgroup_counts(job)
+             ? use->second
+             : jobs::DiskUse{};
 }
 
 void Node::on_change(Sampler::Change change) {
-  const bool is_new = change == Sampler::Change::new_sample;
+  if (change != Sampler::Change::elims_values) look_timer_.trigger();
+  if (change == Sampler::Change::none || !accounts_) return;
   const bool has_metrics = !metrics_file_.empty();
   // Before the table, or the audit could judge a task that has only just claimed.
-  const auto claims = has_metrics ? live_claims() : std::nullopt;
-  if (is_new) follow_jobs();
-  listener_.on_change();
-  if (has_metrics) write_metrics(claims, is_new);
+  const Claims claims = has_metrics || listener_.on_change ? live_claims() : std::nullopt;
+  const bool wants_jobs = change == Sampler::Change::new_sample && (has_metrics || listener_.wants_jobs());
+  // Where samples are dear, the last one must do.
+  const bool samples =
+      wants_jobs && (accounts_->pause() <= kUsualInterval || (has_metrics && Clock::now() >= next_audit_));
+  if (samples) accounts_->sample();
+  if (wants_jobs) disk_uses_ = accounts_->take_disk_uses();
+  if (listener_.on_change) listener_.on_change(claims);
+  if (has_metrics) write_metrics(claims, samples);
 }
 
-void Node::follow_jobs() {
-  disk_uses_.clear();
-  if (!sampler_ || (metrics_file_.empty() && !listener_.wants_jobs())) {
-    monitor_.reset();
-    table_.reset();
-  } else if (monitor_ && table_) {
-    disk_uses_ = sum_up(monitor_->refresh().disks, sampler_->disks(), *table_);
-  } else {
-    monitor_.emplace(table_.emplace(""), sampler_->collectors(), Error{"the daemon does not trace"},
-                     sampler_->interval());
-  }
-}
-
-void Node::write_metrics(const std::optional<std::vector<bind::Claim>>& claims, bool has_fresh_table) {
-  if (!sampler_ || !table_) return;
+void Node::write_metrics(const Claims& claims, bool has_fresh_table) {
+  if (!sampler_ || !accounts_) return;
   if (!claims) {
     audit_.reset();
   } else if (has_fresh_table && (!audit_ || Clock::now() >= next_audit_)) {
-    audit_ = bind::audit(*claims, bind::LivenessProbe{}, *table_, ledger_.machine().value_or({}));
+    audit_ = bind::audit(*claims, bind::LivenessProbe{}, accounts_->accountant().table(),
+                         ledger_.machine().value_or({}));
     next_audit_ = Clock::now() + kSamplesPerAudit * sampler_->interval();
   }
   const std::string text = load_metrics(sampler_->load(), std::time(nullptr)) +
                            disk_metrics(sampler_->disks().devices(), disk_uses_) +
                            nfs_metrics(sampler_->collectors().use<collectors::NfsLoad>().file_systems()) +
+                           account_metrics(accounts_->accountant().running()) +
                            binding_metrics(claims, audit_);
   if (const Result<> written = replace_file(metrics_file_, text, 0644, Sync::no); !written)
     log_rarely(written.error().message);

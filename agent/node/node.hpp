@@ -1,18 +1,19 @@
-// What the daemon does on every node, under any scheduler: it samples the load, follows the jobs, and writes
-// the metrics.
+// What the daemon does on every node, under any scheduler: it samples the load, keeps an account of each job,
+// and writes the metrics.
 #pragma once
 
 #include "agent/cores/bind/audit.hpp"
 #include "agent/cores/bind/ledger.hpp"
+#include "agent/node/job_accounts.hpp"
 #include "agent/node/sampler.hpp"
-#include "collectors/jobs/disk_use.hpp"
-#include "collectors/jobs/monitor.hpp"
 #include "elim/settings_watch.hpp"
 
 namespace nodeward::node {
 
 struct NodeSettings {
   std::string host;
+  std::string directory;              // of its state
+  bool is_shared = false;             // root's, without --dir: it serves every user
   std::string conf_directory;         // empty: none
   Environment finds_settings_by;      // the variables by which nodeward.conf is looked for
   settings::AgentSettings links;      // with the options applied
@@ -34,8 +35,9 @@ struct Orders {
 
 class Node {
  public:
+  using Claims = std::optional<std::vector<bind::Claim>>;  // empty: the ledger cannot be read
   struct Listener {
-    std::function<void()> on_change = [] {};                  // of the load
+    std::function<void(const Claims&)> on_change;             // of the load
     std::function<bool()> wants_jobs = [] { return false; };  // their use of the disks
   };
 
@@ -47,7 +49,7 @@ class Node {
 
   [[nodiscard]] Load load() const { return sampler_ ? sampler_->load() : Load{}; }
   [[nodiscard]] const bind::Ledger& ledger() const { return ledger_; }
-  [[nodiscard]] std::optional<std::vector<bind::Claim>> live_claims() const;
+  [[nodiscard]] Claims live_claims() const;
   // Unknown unless the job's cgroups have counted it.
   [[nodiscard]] jobs::DiskUse counted_disk_use(const std::string& job) const;
 
@@ -57,8 +59,8 @@ class Node {
   void follow_settings();
   void use_agent_settings();
   void on_change(Sampler::Change change);
-  void follow_jobs();
-  void write_metrics(const std::optional<std::vector<bind::Claim>>& claims, bool has_fresh_table);
+  void look_around();
+  void write_metrics(const Claims& claims, bool has_fresh_table);
 
   const NodeSettings& settings_;
   bind::Ledger ledger_;
@@ -66,12 +68,11 @@ class Node {
   std::optional<Orders> orders_;
   std::optional<Sampler> sampler_;
   std::optional<elim::SettingsWatch> watch_;
-  Source watch_timer_ = Source::timer([this] { follow_settings(); });
+  Source look_timer_ = Source::timer([this] { look_around(); });
   settings::AgentSettings agent_keys_;  // as nodeward.conf last had them
   std::string metrics_file_ = settings_.links.metrics_file;
   std::vector<uid_t> administrators_;
-  std::optional<jobs::JobTable> table_;
-  std::optional<jobs::Monitor> monitor_;
+  std::optional<JobAccounts> accounts_;
   jobs::DiskUses disk_uses_;
   std::optional<bind::Audit> audit_;
   TimePoint next_audit_;

@@ -23,7 +23,8 @@ std::vector<const elim::Index*> indices_of(const Sampler::Plan& plan) {
 }
 
 elim::Reporter::Pace pace_of(const Sampler::Plan& plan) {
-  return plan.config.interval ? elim::Reporter::Pace::fixed : elim::Reporter::Pace::with_rises;
+  return plan.config.interval || !plan.reports_rises ? elim::Reporter::Pace::fixed
+                                                     : elim::Reporter::Pace::with_rises;
 }
 
 }  // namespace
@@ -46,7 +47,8 @@ Sampler::Sampler(Plan plan, std::function<void(Change)> on_change)
   elim_deadline_.trigger();
 }
 
-void Sampler::change_settings(settings::NodewardConf config, Duration interval) {
+void Sampler::change_settings(settings::NodewardConf config, Duration interval, bool reports_rises) {
+  plan_.reports_rises = reports_rises;
   plan_.config = std::move(config);
   plan_.interval = interval;
   reporter_.change(indices_of(plan_), plan_.config.collecting, pace_of(plan_));
@@ -74,7 +76,7 @@ void Sampler::on_timer() {
     sample(now);
   }
   timer_.set_time(std::min(next_sample_, reporter_.next_look()));
-  if (!samples) return;
+  if (!samples) return on_change_(Change::none);
   if (elims_) advance_elims();  // one may have died and left its output open
   on_change_(Change::new_sample);
 }
@@ -110,10 +112,8 @@ Load Sampler::load() const {
     if (is_text && value != "-") load.texts.emplace_back(name, value);
     if (!is_text && number && std::abs(*number) < INT32_MAX) load.numbers[name] = *number;
   }
-  if (const health::Watch* const health = reporter_.health()) {
-    load.faults = health->faults();
-    load.warnings = health->warnings();
-  }
+  load.faults = faults();
+  if (reporter_.health() != nullptr) load.warnings = reporter_.health()->warnings();
   return load;
 }
 

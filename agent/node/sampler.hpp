@@ -27,18 +27,23 @@ class Sampler {
     settings::NodewardConf config;
     std::vector<std::string> elims;
     elim::SiblingRules rules;
+    bool reports_rises = true;  // somebody reads the load
   };
 
-  enum class Change { new_sample, elims_values };
-  // `on_change` is not told of the first figures.
+  enum class Change { new_sample, elims_values, none };
+  // `on_change` also follows the looks between samples. It is not told of the first figures.
   Sampler(Plan plan, std::function<void(Change)> on_change);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
   // Keeps the site's ELIMs running, and the faults known. References to the collectors end.
-  void change_settings(settings::NodewardConf config, Duration interval);
+  void change_settings(settings::NodewardConf config, Duration interval, bool reports_rises);
 
   [[nodiscard]] Load load() const;
+  // Empty where health is not checked.
+  [[nodiscard]] std::optional<std::vector<health::Finding>> faults() const {
+    return reporter_.health() != nullptr ? std::optional{reporter_.health()->faults()} : std::nullopt;
+  }
   [[nodiscard]] Duration interval() const { return plan_.interval; }
   const collectors::DiskLoad& disks() { return collectors().use<collectors::DiskLoad>(); }
   collectors::CollectorSet& collectors() { return reporter_.collectors(); }

@@ -84,6 +84,13 @@ void JobTable::refresh(const std::vector<Birth>& births) {
   count_recent_use();
 }
 
+bool JobTable::has_newcomers() const {
+  return std::ranges::any_of(list_directory(root_ + "/proc"), [&](const std::string& name) {
+    const auto pid = parse_integer<pid_t>(name);
+    return pid && !living_.contains(*pid);
+  });
+}
+
 // Returns those that must be read.
 std::vector<pid_t> JobTable::list_processes() {
   living_.reserve(earlier_.size());

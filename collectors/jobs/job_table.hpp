@@ -71,6 +71,9 @@ class JobTable {
   // `births` ties the processes that have come and gone in between to their parents.
   void refresh(const std::vector<Birth>& births = {});
 
+  // Whether a process has come since the last refresh. It costs much less than a refresh.
+  [[nodiscard]] bool has_newcomers() const;
+
   [[nodiscard]] const std::string& root() const { return root_; }
   [[nodiscard]] const std::map<std::string, Job>& jobs() const { return jobs_; }
   [[nodiscard]] const std::unordered_map<pid_t, Process>& processes() const { return living_; }

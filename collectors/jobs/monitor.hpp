@@ -24,6 +24,8 @@ class Monitor {
   // Ends the interval, refreshes the table, and starts the next. Call it just after the collectors' sample.
   Shares refresh();
 
+  [[nodiscard]] Duration elapsed() const { return elapsed_; }
+
   // The disks below a file system. With no such device, those below the files that the process has open.
   Disks disks_behind(DeviceNumber file_system, const Process& process);
 

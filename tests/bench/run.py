@@ -8,9 +8,11 @@ import elim_bench
 import farm_bench
 import growth_bench
 import health_bench
+import nfs_bench
 import place_bench
 import stream_bench
 import top_bench
+import why_bench
 from report import Report
 
 BENCHMARKS = {
@@ -19,6 +21,8 @@ BENCHMARKS = {
     "farm": farm_bench.run,
     "bind": bind_bench.run,
     "top": top_bench.run,
+    "nfs": nfs_bench.run,
+    "why": why_bench.run,
     "dispatch": dispatch_bench.run,
     "growth": growth_bench.run,
     "agents": dispatch_bench.run_agents,

@@ -77,6 +77,7 @@ def install(prefix):
         (prefix / place).mkdir(parents=True)
         for source in sources:
             shutil.copy(source, prefix / place)
+    shutil.copy(CHECKOUT / "packaging/why-hook.sh", prefix / "libexec/nodeward/why-hook")
     starter = prefix / "libexec/nodeward/starter.sh"
     starter.write_text(starter.read_text().replace("/usr/local/", f"{prefix}/"))
     return prefix / "bin/nodeward"

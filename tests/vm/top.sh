@@ -96,11 +96,37 @@ eventually has_done vdc 7 $(($(count_of vdc 7) + 32768)) # the file has been wri
 writer_has_most
 stop
 
+# DISK [HOW_TO_LOOK]
+job_has_most() {
+  "${2:-look}"
+  awk -v disk="$1" '/^[a-z]/ { here = $1 == disk } $1 == disk { all = $2 } here && $1 == 14 { its = $3 }
+    END { exit !(all > 0 && its > 0.7 * all) }' /tmp/top
+}
+echo step small writes with fsync are the job\'s, though the journal makes them
+start 14 '' fio --name=x --filename=/scratch/log --size=16m --rw=write --bs=4k --fsync=1 --fallocate=none --time_based --runtime=900
+eventually job_has_most vdc
+stop
+
+echo step so are reads through a loop device
+loop=$(losetup --find --show --direct-io=on "/dev/$disk")
+# shellcheck disable=SC2046
+start 14 '' $(reader "$loop" 4k 45)
+eventually job_has_most "$disk"
+stop
+losetup --detach "$loop"
+
+echo step without root, a job that fills the disk through AIO has most of it
+chmod a+r "/dev/$disk"
+# shellcheck disable=SC2046
+start 14 '' setpriv --reuid alice --regid alice --clear-groups $(reader "/dev/$disk" 4k 1000) --ioengine=libaio --iodepth=8
+look_as_alice() { as alice nodeward top --count 1 --interval 3 >/tmp/top; }
+eventually job_has_most "$disk" look_as_alice
+stop
+
 echo step a reservation counts only its unused part
 printf '%s\n' DISPATCHER=Y INTERVAL=3 METRICS_FILE=/run/metrics 'Begin Disks' 'DEVICES USE' 'vd* exclude' 'End Disks' \
   >/etc/nodeward/nodeward.conf
 systemctl start nodewardd
-chmod a+r "/dev/$disk"
 as alice bsub -o /dev/null -R 'rusage[diskut=70]' "$(reader "/dev/$disk" 4k 30)"
 uses_over() { bjobs -noheader -o diskut 1 | awk "{ exit !(\$1 + 0 > $1) }"; }
 eventually uses_over 25

@@ -80,8 +80,8 @@ Result<> Agent::prepare_for_jobs(rlim_t descriptor_limit) {
       runner::Runs::Listener{[this](const protocol::RunReport& report) { send_(report); }, node::log_warning,
                              node::log_notice});
   NW_TRY(runs_->adopt());
-  node_.set_listener({[this] {
-                        read_claimed_cpus();
+  node_.set_listener({[this](const node::Node::Claims& claims) {
+                        note_claimed_cpus(claims);
                         send_(load());
                       },
                       [this] { return !runs_->cgroups().empty() && !runs_->reports().empty(); }});
@@ -107,7 +107,7 @@ protocol::Hello Agent::hello() {
   if (!machine) node::log_rarely("this host can serve no affinity[]: " + machine.error().message);
   facts_.machine = machine ? planner::encode_machine(*machine, "") : "";
   facts_.allowed_nodes = bind::allowed_nodes().value_or(machine ? machine->node_ids() : IdSet{});
-  read_claimed_cpus();
+  note_claimed_cpus(node_.live_claims());
   return {settings_.host, facts_, load(), process_};
 }
 
@@ -185,8 +185,7 @@ void Agent::on_welcome(protocol::Welcome welcome) {
 }
 
 // Those of the launches that belong to none of our jobs.
-bool Agent::read_claimed_cpus() {
-  const auto claims = node_.live_claims();
+bool Agent::note_claimed_cpus(const node::Node::Claims& claims) {
   if (!claims) return false;
   IdSet held;
   for (const bind::Claim& claim : *claims) {
@@ -200,7 +199,7 @@ void Agent::on_ledger_changed() {
   [[maybe_unused]] const ssize_t drained = ::read(ledger_events_.get(), events.data(), events.size());
   ledger_watch_.set_events(0);
   ledger_pause_.set_delay(kBetweenLedgerReads);
-  if (read_claimed_cpus()) send_(load());
+  if (note_claimed_cpus(node_.live_claims())) send_(load());
 }
 
 }  // namespace nodeward::service

@@ -24,7 +24,7 @@ class Agent {
   void on_welcome(protocol::Welcome welcome);
   Result<protocol::Reply> serve(const protocol::Question& question);
   // True if they have changed.
-  bool read_claimed_cpus();
+  bool note_claimed_cpus(const node::Node::Claims& claims);
   void on_ledger_changed();
   [[nodiscard]] protocol::Load load() const;
 

@@ -10,8 +10,6 @@ struct DaemonSettings : node::NodeSettings {
   enum class Role { monitor, dispatcher, member };
 
   Role role = Role::monitor;
-  bool is_shared = false;  // root's, without --dir: it serves every user
-  std::string directory;
   std::string socket;
   std::vector<std::pair<std::string, std::string>> job_variables;
   std::vector<std::pair<std::string, std::string>> job_defaults;  // for a job that lacks them

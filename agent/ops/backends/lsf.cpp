@@ -189,6 +189,15 @@ class Lsf final : public Scheduler {
     return found;
   }
 
+  // bjobs forgets a job an hour after its end. bhist is slower, but reads the logs.
+  Result<std::vector<std::string>> hosts_of(const std::string& job) override {
+    Result<std::string> text = runner_.output_of({"bjobs", "-l", job});
+    if (!text || text->find("Job <") == std::string::npos)
+      text = runner_.output_of({"bhist", "-n", "0", "-l", job});
+    if (text && text->find("Job <") == std::string::npos) return fail("it knows no job {}", job);
+    return lsf::parse_hosts_of_job(NW_TRY(text));
+  }
+
   Result<std::vector<Target>> list_holds() override {
     std::vector<Target> holds;
     for (const lsf::ListedJob& job : NW_TRY(run_bjobs({"bjobs", "-w", "-u", "all"}))) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "agent/base/text.hpp"
+#include "agent/lsf/syntax/host_pattern.hpp"
 
 namespace nodeward::backends::lsf {
 namespace {
@@ -195,6 +196,28 @@ Result<Fate> parse_fate(std::string_view text) {
     fate.exit_status = parse_integer<int>(take_until(rest, '.'));
   }
   return fate;
+}
+
+// "Started on <a>", "Dispatched to 2 Hosts/Processors <a> <b>" or "Started 4 Task(s) on Host(s) <4*a>".
+std::vector<std::string> parse_hosts_of_job(std::string_view text) {
+  std::string whole{text};
+  std::erase_if(whole, is_blank);
+  std::string_view rest =
+      std::string_view{whole}.substr(std::min(whole.rfind(":Submittedfromhost<"), whole.size()));
+  std::size_t start = 0;
+  for (const std::string_view word : {"Started", "started", "Dispatched", "dispatched"}) {
+    for (std::size_t at = rest.find(word); at != std::string_view::npos; at = rest.find(word, at + 1)) {
+      if (at > 0 && (rest[at - 1] == ':' || rest[at - 1] == ']')) start = std::max(start, at);
+    }
+  }
+  std::vector<std::string> hosts;
+  rest.remove_prefix(start == 0 ? rest.size() : std::min(rest.find('<', start), rest.size()));
+  while (rest.starts_with('<')) {
+    std::string_view host = take_until(rest, '>').substr(1);
+    host.remove_prefix(host.find('*') + 1);
+    if (syntax::is_host_name(host) && !contains(hosts, host)) hosts.emplace_back(host);
+  }
+  return hosts;
 }
 
 Result<std::string> parse_submission(std::string_view text) {

@@ -59,6 +59,9 @@ struct Fate {
 // bjobs -l, for one job
 Result<Fate> parse_fate(std::string_view text);
 
+// bjobs -l or bhist -l: the hosts of the job's last start, in order and each once.
+std::vector<std::string> parse_hosts_of_job(std::string_view text);
+
 // The id in bsub's reply.
 Result<std::string> parse_submission(std::string_view text);
 

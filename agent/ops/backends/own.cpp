@@ -106,6 +106,18 @@ class Own final : public Scheduler {
     return found;
   }
 
+  Result<std::vector<std::string>> hosts_of(const std::string& job) override {
+    const std::vector<protocol::JobView> jobs = NW_TRY(list({.ids = {NW_TRY(protocol::parse_job_id(job))}}));
+    if (jobs.empty()) return fail("it knows no job {}", job);
+    std::vector<std::string> hosts;
+    for (const protocol::JobView& view : jobs) {
+      for (const auto& share : view.job.shares) {
+        if (!contains(hosts, share.host)) hosts.push_back(share.host);
+      }
+    }
+    return hosts;
+  }
+
   Result<std::vector<Target>> list_holds() override {
     std::vector<Target> holds;
     for (const protocol::JobView& job :

@@ -87,6 +87,8 @@ class Scheduler {
   virtual Result<placement::Snapshot> snapshot() = 0;
   virtual Result<Survey> survey(const std::string& tag) = 0;
   virtual Result<HostGroups> groups() = 0;
+  // Where a job runs or has run, with its first host first. Empty if it has not started.
+  virtual Result<std::vector<std::string>> hosts_of(const std::string& job) = 0;
   // Those of every rollout. Anybody can forge one, so they are only for display.
   virtual Result<std::vector<Target>> list_holds() = 0;
 

@@ -93,6 +93,20 @@ class Slurm final : public Scheduler {
     return found;
   }
 
+  // squeue forgets a job minutes after its end, and sacct needs a database.
+  Result<std::vector<std::string>> hosts_of(const std::string& job) override {
+    Result<std::string> text =
+        runner_.output_of({"squeue", "--noheader", "--states=all", "--format=%N.", "--jobs=" + job});
+    if (!text || trim(*text).empty())
+      text = runner_.output_of(
+          {"sacct", "--noheader", "--parsable2", "--allocations", "--format=NodeList", "--jobs=" + job});
+    const std::string list = NW_TRY(text);
+    if (trim(list).empty()) return fail("it knows no job {}", job);
+    std::string_view first = std::string_view{list}.substr(0, list.find('\n'));
+    if (first.ends_with('.')) first.remove_suffix(1);
+    return expand_hosts(first.starts_with("None ") ? "" : first);
+  }
+
   Result<std::vector<Target>> list_holds() override {
     std::vector<Target> holds;
     const std::string text = NW_TRY(runner_.output_of({"squeue", "--all", "--noheader", "--format=%n %j"}));

@@ -9,9 +9,7 @@ namespace nodeward::setup {
 namespace {
 
 Result<std::string> own_starter() {
-  const std::string path = NW_TRY(find_own_file("starter.sh"));
-  if (shell_word(path) != path || contains(path, '%') || contains(path, '='))
-    return fail("{} cannot stand in a JOB_STARTER; install nodeward under a plainer path", quote(path));
+  const std::string path = NW_TRY(find_plainly_named_file("starter.sh"));
   const std::string programs = resolve_path(directory_name(path), "../../bin");
   const bool knows_programs = NW_TRY(read_file(path)).find(":" + programs + ":") != std::string::npos;
   return site::starter_text(path, knows_programs ? site::TellsPlace::no : site::TellsPlace::yes);
@@ -37,13 +35,7 @@ Result<bool> add_starter(Planning& planning, const site::QueueStarter& queue, bo
     planning.plan.notes.push_back(clash.message);
     return false;
   }
-  const syntax::Line& end = *queue.section->end;
-  FileEdit& edit = *NW_TRY(planning.edit_of(end.path));
-  const syntax::Line& name = *site::find_assignment(queue.section->lines, "QUEUE_NAME");
-  const std::string_view model = name.path == end.path ? edit.line(name.first_number) : name.text;
-  std::string line = std::string{model.substr(0, model.find_first_not_of(" \t"))} + "JOB_STARTER ";
-  if (!contains(model, '\t')) line.resize(std::clamp<std::size_t>(model.find('='), line.size(), 40), ' ');
-  edit.insert_before(end.first_number, formatted("{}= {}", line, starter));
+  NW_TRY(add_to_queue(planning, *queue.section, "JOB_STARTER", starter));
   return true;
 }
 

@@ -82,7 +82,7 @@ class Removal {
       rest.empty() ? edit.remove(*queue.line) : edit.change_value(*queue.line, rest);
     }
     for (const syntax::Line& line : file.document.lines_of("Queue")) note_use_of_index(line);
-    return Ok{};
+    return !only_ || only_->tells_why ? remove_why_hook(planning_, file) : Ok{};
   }
 
   // LSF would drop a table that has a column for an unknown index.

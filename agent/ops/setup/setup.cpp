@@ -129,6 +129,26 @@ Result<> Planning::set_cell(const syntax::Line& line, std::size_t column, const 
   });
 }
 
+Result<std::string> find_plainly_named_file(std::string_view name) {
+  std::string path = NW_TRY(find_own_file(name));
+  if (shell_word(path) != path || contains(path, '%') || contains(path, '='))
+    return fail("{} cannot stand in a JOB_STARTER or a POST_EXEC; install nodeward under a plainer path",
+                quote(path));
+  return path;
+}
+
+Result<> add_to_queue(Planning& planning, const syntax::Section& queue, std::string_view key,
+                      const std::string& value) {
+  const syntax::Line& end = *queue.end;
+  FileEdit& edit = *NW_TRY(planning.edit_of(end.path));
+  const syntax::Line& name = *site::find_assignment(queue.lines, "QUEUE_NAME");
+  const std::string_view model = name.path == end.path ? edit.line(name.first_number) : name.text;
+  std::string line = formatted("{}{} ", model.substr(0, model.find_first_not_of(" \t")), key);
+  if (!contains(model, '\t')) line.resize(std::clamp<std::size_t>(model.find('='), line.size(), 40), ' ');
+  edit.insert_before(end.first_number, formatted("{}= {}", line, value));
+  return Ok{};
+}
+
 Result<Planning> Planning::begin(const site::Installation& site) {
   Planning planning{.site = site, .server_directory = NW_TRY(site.server_directory)};
   planning.scheduler = NW_TRY(site.scheduler);
@@ -178,6 +198,7 @@ Result<SetupPlan> plan_setup(const site::Installation& site, const SetupOptions&
   planning.end_part(Planning::Part::elim);
   NW_TRY(plan_binding(planning, options));
   if (options.avoids_sick_hosts) NW_TRY(plan_health_threshold(planning));
+  if (options.tells_why) NW_TRY(plan_why_hook(planning));
   planning.end_part(Planning::Part::batch);
   return std::move(planning).finish();
 }

@@ -18,6 +18,7 @@ struct SetupOptions {
   std::vector<const elim::Index*> indices;
   std::vector<std::string> bound_queues;  // names, or "all"
   bool avoids_sick_hosts = false;
+  bool tells_why = false;
   std::optional<int> interval_seconds;
   std::string elim_file;  // empty: the one that is installed with this program
 };
@@ -65,6 +66,14 @@ struct Planning {
 // The line that marks the script which hands ELIMARGS to a site's own ELIM.
 inline constexpr std::string_view kArgumentScriptMark = "# The site's own ELIM, with what was ELIMARGS.";
 
+// One of our files, whose path can stand in a queue's command.
+Result<std::string> find_plainly_named_file(std::string_view name);
+// A new line, laid out like the queue's others.
+Result<> add_to_queue(Planning& planning, const syntax::Section& queue, std::string_view key,
+                      const std::string& value);
+
+Result<> plan_why_hook(Planning& planning);
+Result<> remove_why_hook(Planning& planning, const site::SiteFile& queues);
 Result<> plan_elim(Planning& planning, const SetupOptions& options);
 Result<> check_queue_names(const site::SiteFile& file, const std::vector<site::QueueStarter>& queues,
                            const SetupOptions& options);

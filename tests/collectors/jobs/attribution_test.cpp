@@ -128,7 +128,7 @@ RC_GTEST_PROP(Attribution, TheTimeOfAKnownLossIsLeftOut, ()) {
 
 TEST(Attribution, MergedBiosGoToTheFirstAndAFlushersWritesAreWriteback) {
   const auto event = [](int ms, Kind kind, pid_t pid, std::uint64_t sector, std::uint32_t sectors) {
-    return BlockEvent{at(ms), kind, true, false, pid, sectors, kDisk, {}, sector};
+    return BlockEvent{at(ms), kind, true, false, false, pid, sectors, kDisk, {}, sector};
   };
   DeviceUse use = attribute({event(1, Kind::queue, kWorker, 0, 8), event(2, Kind::queue, kWorker, 8, 8),
                              event(3, Kind::issue, 100, 0, 16), event(13, Kind::complete, 0, 0, 16)});

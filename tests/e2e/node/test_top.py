@@ -132,3 +132,13 @@ def test_the_metrics_have_figures_for_another_schedulers_job(node, cluster):
 @pytest.mark.parametrize("option, value", [("--interval", "0"), ("--interval", "soon"), ("--count", "0")])
 def test_a_bad_value_is_named(option, value):
     assert option in run(NODEWARD, "top", option, value, status=2).stderr
+
+
+@needs_root
+def test_one_job(node):
+    disk, job = disk_and_job(node, "--job", 812)
+    assert disk["jobs"] == [job]
+    assert (
+        "no process"
+        in node.run(NODEWARD, "top", "--count", 1, "--interval", 0.2, "--job", 813, status=1).stderr
+    )

@@ -1,0 +1,1 @@
+nodeward_library(accounts jobs health)

@@ -1,0 +1,75 @@
+// From successive looks at a job's threads to where their time went. Pure.
+//
+// The kernel counts exactly how long a thread ran, and how long it waited for a CPU. The rest of its time
+// goes to whatever it is seen to wait for. A child that comes and goes between two looks leaves only its CPU
+// time, so the young threads that are seen stand for those that are not.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+
+#include "collectors/accounts/account.hpp"
+#include "collectors/jobs/job_table.hpp"
+
+namespace nodeward::accounts {
+
+struct Blocked {
+  const jobs::Process* process;
+  const jobs::Thread* thread;
+  Part part;
+  double seconds;
+};
+
+struct Lap {
+  Times times;
+  std::vector<Blocked> blocked;
+  std::vector<const jobs::Thread*> busy;  // those that have run, or are ready to
+  double major_faults = 0;
+  bool lacks_cpu_waits = false;
+  bool has_hidden_waits = false;
+};
+
+class Stopwatch {
+ public:
+  struct Look {
+    std::span<const jobs::Process* const> processes;
+    double seconds;        // since the last look
+    double uptime;         // on the clock of the processes' start times
+    Part waits_for_pages;  // what it means just now if a thread waits for a page
+  };
+
+  // The first look counts all that the job has done so far.
+  Lap lap(const Look& look);
+
+ private:
+  struct Known {
+    std::uint64_t start_ticks = 0;
+    std::uint64_t run_ns = 0;
+    std::uint64_t wait_ns = 0;
+    double unexplained = 0;                              // seconds
+    jobs::Activity last_wait = jobs::Activity::running;  // running: none has been seen
+    bool has_ended = false;
+    bool is_ready = false;
+    double wait_in_advance = 0;  // seconds of waiting for a CPU that the kernel has yet to count
+
+    // The seconds in which it has waited for a CPU since `old`.
+    double count_wait(const Known& old, double not_running);
+  };
+
+  Known count_thread(const jobs::Process& process, const jobs::Thread& thread, const Look& look, Lap& lap);
+  [[nodiscard]] double wait_per_run(const Times& times, double unseen_run) const;
+  void count_unseen_children(const Look& look, Lap& lap);
+
+  std::unordered_map<pid_t, Known> threads_;
+  double cpu_seconds_ = 0;  // of the processes and their ended children, at the last look
+  double faults_ = 0;
+  double unseen_cpu_seconds_ = 0;
+  double young_run_ = 0;  // of the threads that were new lately
+  double young_wait_ = 0;
+  double ready_threads_ = 0;  // at the last few looks
+  double their_cpus_ = 0;
+};
+
+double seconds_of_ticks(std::uint64_t ticks);
+
+}  // namespace nodeward::accounts

@@ -1,0 +1,70 @@
+"""Made-up NFS mounts, as /proc shows them, and Debian's NFS tools, which are unpacked but never installed."""
+
+import os
+import subprocess
+import types
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward"
+
+UNUSED = "".join(f"\t{'OP' + chr(65 + n % 26) * (1 + n // 26):>12}: 0 0 0 0 0 0 0 0 0\n" for n in range(64))
+
+
+def mount(
+    source: str = "fs1:/proj",
+    point: str = "/proj",
+    age: int = 500,
+    ops: int = 0,
+    ms: int = 0,
+    mb: int = 0,
+    waiting: int = 0,
+    device: int = 50,
+    more: str = "",
+) -> tuple[str, str]:
+    """Its part of mountstats, and its line of mountinfo. `waiting` requests have been sent but not answered."""
+    address = f"10.0.0.{source.split(':')[0][2:]}"
+    stats = f"""device {source} mounted on {point} with fstype nfs4 statvers=1.1
+\topts:\trw,vers=4.2,hard,proto=tcp
+\tage:\t{age}
+{more}\tevents:\t{"0 " * 27}
+\tbytes:\t7 7 0 0 {mb * 2**19} {mb * 2**19} 0 0
+\tRPC iostats version: 1.1  p/v: 100003/4 (nfs)
+\txprt:\ttcp 700 0 1 0 0 {ops + waiting} {ops} 0 0 0 2 0 0
+\tper-op statistics
+\t        READ: {ops} {ops} 0 9 9 0 {ms} {ms} 0
+\t       WRITE: 0 0 0 0 0 0 0 0 0
+\t      COMMIT: 0 0 0 0 0 0 0 0 0
+{UNUSED}
+"""
+    return stats, f"{device} 1 0:{device} / {point} rw - nfs4 {source} rw,vers=4.2,addr={address}\n"
+
+
+def files_of(*mounts: tuple[str, str]) -> dict[str, str]:
+    return {
+        "proc/self/mountstats": "device /dev/sda mounted on / with fstype ext4\n"
+        + "".join(each[0] for each in mounts),
+        "proc/self/mountinfo": "1 0 8:0 / / rw - ext4 /dev/sda rw\n" + "".join(each[1] for each in mounts),
+    }
+
+
+def tools() -> Path:
+    """Installed, the packages would start a server on this machine."""
+    home = CACHE / "nfs-tools"
+    script = """set -e; work=$(mktemp -d -p "${0%/*}"); trap 'rm -r "$work"' EXIT; cd "$work"
+        apt-get download nfs-kernel-server nfs-common rpcbind
+        for package in *.deb; do dpkg-deb -x "$package" new; done; mv -T new "$0" || [ -d "$0" ]"""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    if not home.exists():
+        subprocess.run(["sh", "-c", script, home], check=True)
+    return home
+
+
+def tool(name: str) -> Path:
+    return next(tools().glob(f"**/sbin/{name}"))
+
+
+def nfsiostat() -> types.ModuleType:
+    """As a module, because the program reads only this machine's own file."""
+    module = types.ModuleType("nfsiostat")
+    exec(tool("nfsiostat").read_text().partition("\nprog = ")[0], module.__dict__)
+    return module
