@@ -21,14 +21,16 @@ ProbeNotes::ProbeNotes()
       mount_namespace_(read_link("/proc/self/ns/mnt").value_or("")) {}
 
 // Another user may have made the directory, and could then forge a fault.
-bool ProbeNotes::has_any() const {
+bool ProbeNotes::is_ours() const {
   struct stat status {};
   return ::lstat(directory_.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
          status.st_uid == ::geteuid() && (status.st_mode & 077) == 0;
 }
 
+bool ProbeNotes::has_any() const { return is_ours() && !list_directory(directory_).empty(); }
+
 std::optional<ProbeNotes::Note> ProbeNotes::read(std::string_view key) const {
-  const std::string text = has_any() ? read_file(path_of(key)).value_or("") : "";
+  const std::string text = is_ours() ? read_file(path_of(key)).value_or("") : "";
   std::string_view rest = text;
   if (take_until(rest, ' ') != kNoteVersion) return std::nullopt;
   const auto nanoseconds = parse_integer<std::int64_t>(take_until(rest, ' '));
@@ -44,13 +46,13 @@ void ProbeNotes::write(std::string_view key, const Note& note) const {
   ::umask(mask);
   ::mkdir(directory_.c_str(), 0700);
   const std::chrono::nanoseconds written = note.written.time_since_epoch();
-  if (has_any())
+  if (is_ours())
     static_cast<void>(replace_file(
         path_of(key), formatted("{} {} {}", kNoteVersion, written.count(), note.text), 0600, Sync::no));
 }
 
 void ProbeNotes::remove(std::string_view key) const {
-  if (has_any()) ::unlink(path_of(key).c_str());
+  if (is_ours()) ::unlink(path_of(key).c_str());
 }
 
 std::string ProbeNotes::path_of(std::string_view key) const {

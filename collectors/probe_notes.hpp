@@ -24,6 +24,7 @@ class ProbeNotes {
   void remove(std::string_view key) const;
 
  private:
+  [[nodiscard]] bool is_ours() const;
   [[nodiscard]] std::string path_of(std::string_view key) const;
 
   std::string directory_;

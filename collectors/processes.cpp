@@ -66,9 +66,10 @@ std::vector<ProcessStat> ancestors() {
 }
 
 std::optional<std::int64_t> cpu_nanoseconds_of(pid_t pid) {
-  clockid_t clock = 0;
+  // The kernel's name for that clock. clock_getcpuclockid() would take a second call for each process.
+  const clockid_t clock = ~pid * 8 + 2;
   timespec used{};
-  if (::clock_getcpuclockid(pid, &clock) != 0 || ::clock_gettime(clock, &used) != 0) return std::nullopt;
+  if (::clock_gettime(clock, &used) != 0) return std::nullopt;
   return used.tv_sec * 1'000'000'000 + used.tv_nsec;
 }
 

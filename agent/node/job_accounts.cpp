@@ -1,6 +1,5 @@
 #include "agent/node/job_accounts.hpp"
 
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "agent/base/files.hpp"
@@ -127,15 +126,14 @@ void JobAccounts::listen() {
 void JobAccounts::answer_requests() {
   const TimePoint earliest = last_sample_ + std::max<Duration>(200ms, 100 * accountant_.cost());
   if (Clock::now() < earliest) {
-    requests_ = Source::timer([this] { answer_requests(); });
-    return requests_.set_time(earliest);
+    requests_.set_events(0);
+    return requests_pause_.set_time(earliest);
   }
   sample();
   accounts::answer_refreshes(socket_, [&](const std::string& job) {
     save_running(
         [&](const accounts::Account& account) { return job.empty() || jobs::is_job(account.job, job); });
   });
-  requests_ = Source::watch(socket_.get(), EPOLLIN, [this] { answer_requests(); });
 }
 
 }  // namespace nodeward::node

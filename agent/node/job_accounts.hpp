@@ -1,6 +1,8 @@
 // The daemon's side of the job accounts: when to sample, and when to write.
 #pragma once
 
+#include <sys/epoll.h>
+
 #include "agent/node/loop.hpp"
 #include "collectors/accounts/accountant.hpp"
 #include "collectors/accounts/store.hpp"
@@ -55,6 +57,7 @@ class JobAccounts {
   bool wants_second_look_ = true;
   Fd socket_;
   Source requests_;
+  Source requests_pause_ = Source::timer([this] { requests_.set_events(EPOLLIN); });
   Source timer_ = Source::timer([this] { sample(); });
 };
 

@@ -14,6 +14,8 @@ namespace {
 constexpr int kMaxGenerations = 1000;
 // A process that is seen between its fork and its exec does not have its job or its user yet.
 constexpr int kLooksAtAProcess = 2;
+// Dozens of the kernel's threads run for a moment between any two refreshes.
+constexpr double kLeastKernelSeconds = 0.02;
 constexpr char kLineBreakInAnswer = '\1';
 
 // An orphan that has cleared its variables is still in its job's process group or session.
@@ -87,7 +89,8 @@ void JobTable::refresh(const std::vector<Birth>& births) {
 bool JobTable::has_newcomers() const {
   return std::ranges::any_of(list_directory(root_ + "/proc"), [&](const std::string& name) {
     const auto pid = parse_integer<pid_t>(name);
-    return pid && !living_.contains(*pid);
+    // The kernel's workers come and go on an idle node too. They have no program.
+    return pid && !living_.contains(*pid) && read_link(formatted("{}/proc/{}/exe", root_, *pid));
   });
 }
 
@@ -111,6 +114,9 @@ std::vector<pid_t> JobTable::list_processes() {
     process.recent_cpu_seconds = static_cast<double>(std::max<std::int64_t>(
                                      0, used.value_or(0) - process.cpu_nanoseconds.value_or(0))) /
                                  1e9;
+    if (process.stat.is_kernel_thread && used >= process.cpu_nanoseconds && used &&
+        process.recent_cpu_seconds < kLeastKernelSeconds)
+      continue;
     if (std::exchange(process.cpu_nanoseconds, used) != used || !used || has_new_parent)
       changed.push_back(pid);
   }

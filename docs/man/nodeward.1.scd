@@ -38,6 +38,9 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 		Also declare the indices that *doctor --cluster* reads, and add a threshold to lsb.hosts that keeps new
 		jobs off a host with faults.
 
+	*--why*
+		Also add a hook to each queue's POST_EXEC that appends a job's account to its error or output file.
+
 	*--interval* _SECONDS_
 		The interval of our rows in lsf.shared, from 15. New rows get 60.
 
@@ -46,7 +49,7 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 
 	*--remove*
 		Take out nodeward's lines and files, and keep all other edits. This too acts only with *--apply*. With
-		*--health*, *--bind* or *--indices*, take out only that.
+		*--health*, *--why*, *--bind* or *--indices*, take out only that.
 
 	*--backup-dir* _DIR_
 		Where to keep the old files. The default is nodeward-backup, beside lsf.conf.
@@ -91,12 +94,15 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 	Check requirement strings and print their canonical form or, with no *-R*, check and sum up the
 	configuration in _DIR_. Beside a real LSF it checks only what concerns nodeward, unless *--dispatcher* is given.
 
-*top* [*--interval* _SECONDS_] [*--count* _N_] [*--json*] [*--no-trace*] [*--config* _FILE_]
-	Divide each disk's busy % among this node's jobs, every 2 seconds. As root it measures their device time;
+*top* [*--interval* _SECONDS_] [*--count* _N_] [*--job* _ID_] [*--json*] [*--no-trace*] [*--config* _FILE_]
+	Divide each disk's busy %, and each NFS file system's load, among this node's jobs, every 2 seconds.
+	*--job* shows one job. As root it measures their device time;
 	otherwise, or with *--no-trace*, it estimates. On a terminal it is a live view, and q leaves it.
 
 	The JSON has disks, each with name, busy, other, other_process, method (trace or estimate), notes and jobs.
-	A job has job, user, busy, iops, mbps, cpus and nodes. An unknown value is null.
+	A job has job, user, busy, iops, mbps, cpus and nodes. It also has nfs, each with name, mount, ops, mbps, await,
+	stalled, method (trace or blocked), other, notes and jobs. There a job has job, user, share, ops, mbps, await and blocked.
+	An unknown value is null.
 
 *topology*
 	Draw this machine's sockets, NUMA nodes, cores, GPUs and network cards, and who holds which cores.
@@ -104,6 +110,22 @@ Every verb takes *-h* or *--help*, which tells more, and *--version*.
 *audit* [*--json*]
 	Find launches that hold the same CPUs, threads outside their mask, pages on the wrong NUMA node, and tasks far
 	from the GPU that they have open. Only root can check other users' pages and files.
+
+# WHAT SLOWED A JOB
+
+*why* [*--json*] [*--all*] [*--timeline*] [*--here*] [*--scheduler* _NAME_] [_JOB_|*--* _COMMAND_...]
+	Tell where a job's time went, from the account that *nodewardd*(8) keeps. With no _JOB_, list your last 20 jobs on
+	this host, or with *--all* every one. With a _JOB_, *--all* shows its earlier runs in full. *--timeline* draws the
+	timeline even if this is no terminal. *--here* asks no other host. Exit with 1 if there is no account.
+
+	The JSON has job, user, host, started, seconds, ended, slots, idle, shares, findings, unseen and earlier. The shares
+	are running, cpu, disk, nfs, memory and other, in percent. A finding has kind, subject, message, percent and periods.
+	A list, or a whole array, has jobs. An unknown value is null.
+
+	With *--* and a _COMMAND_, run that command, and exit with its status. Its account goes to stderr, or with
+	*-o*|*--output* _FILE_ to that file.
+
+	*--hook* is for a queue's POST_EXEC. It appends the job's account to its error or output file. See *setup lsf --why*.
 
 # PLACEMENT
 

@@ -23,7 +23,7 @@ been run on volclava and Slurm, and never under IBM LSF itself.
 	a site with a scheduler needs.
 
 *nodeward*
-	*nodewardd*(8), for metrics and for machines with no scheduler. It brings the three above.
+	*nodewardd*(8), for the jobs' accounts, for metrics and for machines with no scheduler. It brings the three above.
 
 The manual's install.md says how to install, upgrade and remove them.
 

@@ -114,6 +114,9 @@ ITEM. The row *all all - warn* does it for every check.
 *memory*
 	EXPECT is the least size, such as 250GB.
 
+*nfs*
+	ITEM is - or a pattern of server names, and EXPECT is up. Without such a row, a stalled server is only a warning.
+
 *ecc*
 	EXPECT is how many uncorrected errors to tolerate.
 

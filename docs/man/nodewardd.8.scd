@@ -2,7 +2,7 @@ nodewardd(8) "nodeward" "nodeward"
 
 # NAME
 
-nodewardd - node agent and small job dispatcher
+nodewardd - watch a node and its jobs, or run jobs
 
 # SYNOPSIS
 
@@ -10,7 +10,8 @@ nodewardd - node agent and small job dispatcher
 
 # DESCRIPTION
 
-*nodewardd* samples a node's load and runs jobs, from its own dispatcher or another node's. LSF's files and
+*nodewardd* samples a node's load, and keeps an account of each job under any scheduler, for *nodeward why*. It can
+also run jobs, from its own dispatcher or another node's. LSF's files and
 commands work on it. It stays in the foreground, and listens on the network only if told to.
 
 Run by a user, or with *--dir*, it serves only its owner. Run by root it serves every user, once *nodeward.conf*(5)
@@ -69,6 +70,9 @@ Jobs outlive the daemon, and the next one adopts them. So neither an upgrade nor
 
 /var/lib/nodeward
 	The service's jobs and their history. A user's own are in ~/.local/state/nodeward/_HOST_.
+
+/var/lib/nodeward/accounts
+	The account of each job of the last 14 days.
 
 /run/nodeward/socket
 	Where commands reach the service.

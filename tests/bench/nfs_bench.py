@@ -14,7 +14,7 @@ SAMPLES = 8
 # nfsiostat's only way to another file
 PEER = """import builtins, runpy, sys
 real, root = open, sys.argv.pop(1)
-builtins.open = lambda path, *rest, **more: real(root + path if str(path).startswith("/proc/") else path, *rest, **more)
+builtins.open = lambda path, *a, **k: real(root + path if str(path).startswith("/proc/") else path, *a, **k)
 runpy.run_path(sys.argv.pop(1), run_name="__main__")"""
 
 

@@ -34,7 +34,7 @@ class Watcher:
         return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
 
     def cpu_us_over(self, seconds: float) -> float:
-        time.sleep(1)  # so that neither end falls on a pass
+        time.sleep(13)  # until the children have started, and so that neither end falls on a pass
         family = self.family()
         before = sum(map(cpu_ns, family))
         time.sleep(seconds)

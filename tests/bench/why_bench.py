@@ -1,6 +1,7 @@
 """What the job accounts cost: the service, and the job that is watched."""
 
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,7 @@ class Service:
 
     def used_ms(self) -> float:
         """With its children."""
+        assert self.process.poll() is None, "the daemon has ended"
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return 1000 * (
             cpu_seconds(self.process.pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
@@ -59,13 +61,16 @@ class Service:
         time.sleep(60)
         return (self.used_ms() - before) / 600
 
-    def sample_ms(self, count: int = 20) -> float:
-        """`nodeward why` asks for each sample. The daemon's other work counts too."""
+    def sample_ms(self, count: int = 30) -> float:
+        """Asks for each sample as `nodeward why` does, but for no record. Its other work counts too."""
         before = 0.0
-        for number in range(-3, count):
-            before = self.used_ms() if number <= 0 else before
-            subprocess.run([BIN / "nodeward", "why", "--here", "1"], env=self.env, capture_output=True)
-            time.sleep(1)
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as asker:
+            asker.bind("")
+            for number in range(-3, count):
+                before = self.used_ms() if number <= 0 else before
+                asker.sendto(b"0", f"{self.directory}/accounts/refresh")
+                asker.recv(1)
+                time.sleep(1)
         return (self.used_ms() - before) / count
 
 

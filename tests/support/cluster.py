@@ -15,6 +15,7 @@ from harness import BIN, NODEWARD, clean_env, run, unshare, wait_until, write
 NODEWARDD = Path(os.environ.get("NODEWARD_DAEMON") or BIN / "nodewardd")
 LSF_BIN = BIN.parent / "lsf-bin"
 FINISHED = ("DONE", "EXIT")
+PROBES = 3  # the most sockets that a daemon has to its own probes
 # A program that takes a while to obey SIGINT.
 SAVER = """#!/bin/sh
 trap 'echo USR1 >>got' USR1
@@ -151,6 +152,15 @@ class Daemon(Commands):
         """With their fork server, if it runs. They name this daemon's directory, so they are ours."""
         wanted = b"nodeward-shepherd\0" + bytes(self.dir) + b"\0"
         return [pid for pid, cmdline in of_each_process("cmdline") if cmdline == wanted]
+
+    def children(self):
+        """Without its probes, which come and go with the jobs of the whole machine."""
+        probes = [pid for pid, name in of_each_process("comm") if name == b"nodeward-probe\n"]
+        return [pid for pid in children_of(self.process.pid) if pid not in probes]
+
+    def fork_server(self):
+        (pid,) = set(self.children()) & set(self.shepherds())
+        return pid
 
     def pull_the_plug(self):
         if self.process and self.process.poll() is None:

@@ -21,7 +21,7 @@ def mount(
     device: int = 50,
     more: str = "",
 ) -> tuple[str, str]:
-    """Its part of mountstats, and its line of mountinfo. `waiting` requests have been sent but not answered."""
+    """Its part of mountstats, and its line of mountinfo. `waiting` requests have had no answer."""
     address = f"10.0.0.{source.split(':')[0][2:]}"
     stats = f"""device {source} mounted on {point} with fstype nfs4 statvers=1.1
 \topts:\trw,vers=4.2,hard,proto=tcp

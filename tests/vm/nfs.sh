@@ -1,5 +1,6 @@
 #!/bin/sh
-# A real NFS server over loopback, with version VERSION: first slow, then cut off.
+# A real NFS server over loopback: first slow, then cut off.
+version=VERSION # the test fills this in
 await() {
   tries=0
   until "$@" || [ $((tries += 1)) = 300 ]; do sleep 0.2; done
@@ -35,8 +36,8 @@ touch /var/lib/nfs/etab /var/lib/nfs/rmtab /etc/exports
   rpc.nfsd --grace-time 10 8
 } 2>&1
 source=127.0.0.1:/export
-[ VERSION = 3 ] || source=127.0.0.1:/
-for point in /mnt /again; do mount -t nfs -o vers=VERSION,nolock,proto=tcp $source $point || exit; done
+[ "$version" = 3 ] || source=127.0.0.1:/
+for point in /mnt /again; do mount -t nfs -o "vers=$version",nolock,proto=tcp $source $point || exit; done
 dd if=/mnt/file of=/dev/null bs=4k iflag=direct count=500 2>/dev/null
 
 link delay 20ms

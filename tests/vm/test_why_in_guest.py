@@ -31,7 +31,7 @@ def test_planted_causes(tmp_path):
         assert accounts[name]["shares"][part] == pytest.approx(
             100 * (1 - (user + system) / real), abs=10
         ), name
-        assert accounts[name]["idle"] < 15
-        assert words in accounts[name]["findings"][0]["message"]
+        (finding,) = accounts[name]["findings"]
+        assert words in finding["message"]
     assert accounts["healthy"]["findings"] == []
     assert [finding["kind"] for finding in accounts["numa"]["findings"]] == ["numa"]

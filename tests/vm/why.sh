@@ -21,17 +21,17 @@ for _ in 1 2 3; do
   LSB_JOBID=790 /bin/dd if="/dev/$disk" of=/dev/null bs=4k iflag=direct &
   hogs="$hogs $!"
 done
-why disk dd if="/dev/$disk" of=/dev/null bs=4k iflag=direct count=100
-why healthy timeout 3 sh -c 'while :; do :; done'
+why disk dd if="/dev/$disk" of=/dev/null bs=4k iflag=direct count=200
+why healthy timeout 6 sh -c 'while :; do :; done'
 # shellcheck disable=SC2086 # a list of numbers
 kill $hogs
 
 echo '25000 100000' >/sys/fs/cgroup/quota/cpu.max
-in_cgroup quota timeout 3 sh -c 'while :; do :; done'
+in_cgroup quota timeout 6 sh -c 'while :; do :; done'
 
 echo 0-3 >/sys/fs/cgroup/numa/cpuset.cpus
 echo 1 >/sys/fs/cgroup/numa/cpuset.mems
-in_cgroup numa timeout 6 dd if=/dev/zero of=/dev/null bs=48M
+in_cgroup numa timeout 8 dd if=/dev/zero of=/dev/null bs=48M
 
 mkswap "/dev/$disk" >/dev/null && swapon "/dev/$disk"
 echo 12M >/sys/fs/cgroup/memory/memory.max

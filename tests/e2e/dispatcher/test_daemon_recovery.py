@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from cluster import FINISHED, children_of, of_each_process, section, slots, until
+from cluster import FINISHED, of_each_process, section, slots, until
 from harness import is_running, lines_of, run, wait_until, write
 
 
@@ -107,7 +107,7 @@ def test_killed_shepherds_and_nursery(cluster):
     os.kill(shepherd, signal.SIGKILL)
     assert node.wait(job) == "EXIT" and "shepherd was killed" in node.field(job, "exit_reason")
     wait_until(lambda: not any(map(is_running, processes)))
-    (fork_server,) = children_of(node.process.pid)
+    fork_server = node.fork_server()
     os.kill(fork_server, signal.SIGKILL)
     assert node.output("echo fine") == "fine\n"
 
@@ -115,7 +115,7 @@ def test_killed_shepherds_and_nursery(cluster):
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to trace a process that is not its child")
 def test_a_shepherd_killed_as_it_forks_leaves_no_job_running(cluster):
     node = cluster.single()
-    (fork_server,) = children_of(node.process.pid)
+    fork_server = node.fork_server()
     # A shepherd's first write says that it has begun, and its second names the job's process.
     at_its_second_write = ["-e", "trace=write", "-e", "inject=write:signal=KILL:when=2"]
     with node.popen("strace", "-f", "-o", "/dev/null", *at_its_second_write, "-p", fork_server) as tracer:

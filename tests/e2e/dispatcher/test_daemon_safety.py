@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cluster import NODEWARDD, Commands, queue, section, slots, until
+from cluster import PROBES, NODEWARDD, Commands, queue, section, slots, until
 from harness import NODEWARD, PRETEND, wait_until, write
 from sandbox import Sandbox, Unavailable
 
@@ -71,7 +71,7 @@ def test_beside_a_real_scheduler_it_starts_no_elim_and_opens_no_database(machine
     seen = set()
     wait_until(lambda: seen.add(machine.path("/run/metrics").stat().st_mtime_ns) or len(seen) > 3)
     assert not machine.path("/run/started").exists()
-    assert machine.run("ls", "/var/lib/nodeward").stdout == "lock\n"
+    assert machine.run("ls", "/var/lib/nodeward").stdout == "accounts\nlock\n"
 
 
 def test_beside_a_real_lsf_our_commands_say_whom_they_ask(cluster):
@@ -262,8 +262,8 @@ def test_slow_and_silent_clients_delay_nobody(cluster):
     clients = [connect(node, b"\0\0"[: number % 3]) for number in range(1300)]
     clients += [connect(node, struct.pack(">I", 4_000_000) + b"x" * 3_000_000) for _ in range(80)]
     assert node.output("echo served") == "served\n"
-    assert node.connections() <= usual + 1030 and resident_mib(node) < 160
-    wait_until(lambda: node.connections() <= usual)
+    assert node.connections() <= usual + 1030 + PROBES and resident_mib(node) < 160
+    wait_until(lambda: node.connections() <= usual + PROBES)
     for client in clients:
         client.close()
 
@@ -275,7 +275,7 @@ def test_a_waiting_bsub_that_is_killed_costs_nothing(cluster):
     assert "Waiting" in waiter.stderr.readline()
     waiter.kill()
     assert waiter.wait() == -subprocess.signal.SIGKILL
-    wait_until(lambda: node.connections() <= usual)
+    wait_until(lambda: node.connections() <= usual + PROBES)
     assert node.statuses(1) == ["PSUSP"]
 
 

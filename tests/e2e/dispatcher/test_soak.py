@@ -16,7 +16,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from cluster import FINISHED, children_of, open_files, section, slots
+from cluster import FINISHED, PROBES, children_of, open_files, section, slots
 from harness import NODEWARD, run, wait_until
 
 MINUTES = float(os.environ.get("NODEWARD_SOAK_MINUTES", "0.2"))
@@ -190,7 +190,7 @@ class Soak:
             self.dispatcher.run("badmin", "hopen", node.name)
             node.run("bsub", "-K", "-o", "/dev/null", "-m", node.name, "true")
             wait_until(lambda: os.listdir(node.dir / "runs") + os.listdir(node.dir / "jobs") == ["id"])
-            wait_until(lambda: node.shepherds() == children_of(node.process.pid))
+            wait_until(lambda: node.shepherds() == node.children())
             ledger = {"NODEWARD_LEDGER": node.dir / "ledger"}
             wait_until(lambda: "No launch" in run(NODEWARD, "topology", env=ledger).stdout)
         rows = [line.split() for line in self.dispatcher.run("bhosts", "-w").stdout.splitlines()[1:]]
@@ -238,7 +238,7 @@ def test_mixed_load_and_random_kills(cluster):
             killer.result()
         soak.drain()
         # A daemon may be taking a sample, or seeing off the last command.
-        wait_until(lambda: all(now <= then for now, then in zip(soak.descriptors(), fresh)))
+        wait_until(lambda: all(now <= then + 3 * PROBES for now, then in zip(soak.descriptors(), fresh)))
         rounds.append(soak.measure())
         print(f"round {number + 1}: {len(soak.ends)} jobs ended; {rounds[-1]}", flush=True)
         soak.check_every_job()

@@ -62,9 +62,8 @@ def test_a_hung_check_delays_no_line_and_is_started_once(tmp_path):
     with Lim(ELIM, "--root", root.path, "--config", conf, "--interval", 0.5) as lim:
         assert {lim.read(5)["faults"] for _ in range(24)} == {"1"}
         children = f"/proc/{lim.process.pid}/task/{lim.process.pid}/children"
-        wait_until(
-            lambda: len(open(children).read().split()) == 2
-        )  # one hangs, and one runs the other checks
+        # One hangs, one runs the other checks, and one watches the settings.
+        wait_until(lambda: len(open(children).read().split()) == 3)
 
 
 def sick_while(path):

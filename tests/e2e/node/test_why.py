@@ -3,15 +3,19 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 from harness import CHECKOUT, NOBODY, NODEWARD, clean_env, needs_root, run, wait_until, write
 from sites import QUEUES, Site, install
+from sandbox import Unavailable
+from slurm import Slurm
 from tasks import CPUS
 
 SPIN = "while :; do :; done"
@@ -84,7 +88,7 @@ def test_bad_usage(words):
 
 
 class Jobs:
-    """Processes with a scheduler's variables. Every daemon on this machine sees them, so their number is rare."""
+    """Processes with LSF's variables. Every daemon on this machine sees them, so their number is rare."""
 
     def __init__(self, node):
         self.node, self.number, self.started = node, random.randrange(10**8, 10**9), []
@@ -143,6 +147,15 @@ def test_elements_are_kept_apart_and_a_damaged_record_costs_only_itself(jobs):
     done = jobs.node.run(NODEWARD, "why", "--json", jobs.number)
     assert [each["job"] for each in json.loads(done.stdout)["jobs"]] == [f"{jobs.number}[2]"]
     assert "damaged" in done.stderr
+
+
+def test_questions_at_any_moment_get_fresh_answers(jobs):
+    jobs.start()
+    seen = jobs.wait_for(lambda account: account)["seconds"]
+    for pause in (0, 0, 0.3, 0.6, 0, 1):
+        time.sleep(pause)  # right after a sample, a question must wait for the next
+        seen = jobs.wait_for(lambda account: account["seconds"] > seen)["seconds"]
+    assert jobs.node.process.poll() is None
 
 
 def test_the_shares_are_in_the_metrics(jobs):
@@ -239,3 +252,22 @@ def test_setup_adds_the_hook_once_and_keeps_the_sites_own(tmp_path, own):
     ) == bool(own)
     site.apply("--remove", "--why")
     assert site.queues.read_text() == before and "diskut" in site.shared.read_text()
+
+
+@pytest.mark.peers
+def test_under_slurm_with_the_manuals_epilog():
+    epilog = re.search(r"#!/bin/sh\n.*?\nexit 0\n", (CHECKOUT / "docs/why.md").read_text(), re.S)[0]
+    try:
+        with Slurm(1, "TaskEpilog=/run/epilog") as rig:
+            write(rig.path("/run/epilog"), epilog, 0o755)
+            rig.env |= {"NODEWARD_DIR": "/run/ours", "PATH": f"{NODEWARD.parent}:{rig.env['PATH']}"}
+            rig.run("sh", "-c", "nodewardd --dir /run/ours >/dev/null 2>&1 &")
+            rig.run("sbatch", "--wait", "-n", 2, "-o", "/run/out", "--wrap", "srun -n 2 sleep 4", cwd="/run")
+            written = rig.path("/run/out").read_text()
+            assert written.count("Job 1 of root") == 1 and "2 slots" in written and "asleep" in written
+            asked = rig.run(
+                "nodeward", "why", "--scheduler", "slurm", 1, env={"NODEWARD_DIR": "/none"}, status=1
+            )
+            assert "ssh n1 nodeward why --here 1" in asked.stderr
+    except Unavailable as why:
+        pytest.skip(str(why))

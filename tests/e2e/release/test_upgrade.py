@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from cluster import NODEWARDD, children_of, section, slots, until
+from cluster import NODEWARDD, section, slots, until
 from harness import NODEWARD, needs_root, run, wait_until, write
 from machines import Machines
 from rollouts import Maintainer, entered
@@ -139,7 +139,7 @@ def test_the_daemon_is_replaced_under_its_jobs(cluster):
     job = node.start().submit(f"echo >up; {until('go')}; exit 4")
     wait_until((cluster.work / "up").exists)
     install(NODEWARDD, program)
-    (fork_server,) = children_of(node.process.pid)
+    fork_server = node.fork_server()
     os.kill(fork_server, signal.SIGKILL)
     node.run("bstop", job)
     later = node.submit("-H", "true")
