@@ -60,10 +60,15 @@ void JobAccounts::look_for_jobs() {
   }
   if (!accountant_.running().empty() || now < last_sample_ + pause()) return;
   const std::string last_pid = read_last_pid();
-  const bool has_newcomers =
-      std::exchange(last_pid_, last_pid) != last_pid && accountant_.table().has_newcomers();
+  const bool may_have_any = std::exchange(last_pid_, last_pid) != last_pid || !newcomers_.empty();
+  const auto earlier =
+      std::exchange(newcomers_, may_have_any ? accountant_.table().newcomers() : std::map<pid_t, uid_t>{});
+  // Most of root's processes are the node's own chores, and have gone by the next look.
+  const bool has_users = std::ranges::any_of(newcomers_, [](const auto& each) { return each.second != 0; });
+  const bool has_lasting =
+      std::ranges::any_of(newcomers_, [&](const auto& each) { return earlier.contains(each.first); });
   // At the first look, a new process may not have become the job yet.
-  if (std::exchange(wants_second_look_, has_newcomers) || has_newcomers) sample();
+  if (std::exchange(wants_second_look_, has_users) || has_users || has_lasting) sample();
 }
 
 void JobAccounts::sample() {

@@ -54,6 +54,7 @@ class JobAccounts {
   TimePoint next_expiry_;
   collectors::KernelFile loadavg_;
   std::string last_pid_;
+  std::map<pid_t, uid_t> newcomers_;
   bool wants_second_look_ = true;
   Fd socket_;
   Source requests_;

@@ -1,5 +1,6 @@
 #include "collectors/jobs/job_table.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -86,12 +87,17 @@ void JobTable::refresh(const std::vector<Birth>& births) {
   count_recent_use();
 }
 
-bool JobTable::has_newcomers() const {
-  return std::ranges::any_of(list_directory(root_ + "/proc"), [&](const std::string& name) {
+std::map<pid_t, uid_t> JobTable::newcomers() const {
+  std::map<pid_t, uid_t> found;
+  for (const std::string& name : list_directory(root_ + "/proc")) {
     const auto pid = parse_integer<pid_t>(name);
+    if (!pid || living_.contains(*pid)) continue;
+    const std::string directory = formatted("{}/proc/{}", root_, *pid);
     // The kernel's workers come and go on an idle node too. They have no program.
-    return pid && !living_.contains(*pid) && read_link(formatted("{}/proc/{}/exe", root_, *pid));
-  });
+    if (struct stat status{}; read_link(directory + "/exe") && ::stat(directory.c_str(), &status) == 0)
+      found[*pid] = status.st_uid;
+  }
+  return found;
 }
 
 // Returns those that must be read.

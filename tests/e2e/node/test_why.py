@@ -262,7 +262,7 @@ def test_under_slurm_with_the_manuals_epilog():
             write(rig.path("/run/epilog"), epilog, 0o755)
             rig.env |= {"NODEWARD_DIR": "/run/ours", "PATH": f"{NODEWARD.parent}:{rig.env['PATH']}"}
             rig.run("sh", "-c", "nodewardd --dir /run/ours >/dev/null 2>&1 &")
-            rig.run("sbatch", "--wait", "-n", 2, "-o", "/run/out", "--wrap", "srun -n 2 sleep 4", cwd="/run")
+            rig.run("sbatch", "--wait", "-n", 2, "-o", "/run/out", "--wrap", "srun -n 2 sleep 14", cwd="/run")
             written = rig.path("/run/out").read_text()
             assert written.count("Job 1 of root") == 1 and "2 slots" in written and "asleep" in written
             asked = rig.run(
