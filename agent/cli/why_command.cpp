@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 // A short command needs close looks. But they take at most half a percent of a CPU once it has run for a
 // while.
 Duration pause_at(Duration age, Duration cost) {
-  const Duration pause =
+  const auto pause =
       std::max<Duration>({20ms, std::min<Duration>(age / 200, 2s), std::min<Duration>(cost * 200, age / 4)});
   return pause + pause * static_cast<int>(random_number() % 100) / 500;
 }

@@ -40,7 +40,7 @@ void spread(Account& account, double from, double until, const Times& times) {
 // The smallest joins its nearest relative, so that its time still counts.
 void drop_smallest(std::vector<Episode>& episodes) {
   const auto smallest = std::ranges::min_element(episodes, {}, &Episode::lost);
-  const Episode gone = *smallest;
+  const Episode gone = std::move(*smallest);
   episodes.erase(smallest);
   const auto distance = [&](const Episode& other) {
     const bool is_relative = other.cause == gone.cause && other.subject == gone.subject;
@@ -113,9 +113,9 @@ Shares shares_of(const Account& account) {
     const bool is_blocked = part > kCpu;
     const bool is_hidden =
         is_blocked && part != kOther && all.work[part] == 0 && account.unseen.contains(kUnseenBlockers);
-    if (!is_hidden && !(part == kCpu && account.unseen.contains(kUnseenCpuWaits)) &&
-        !(is_blocked && account.unseen.contains(kUnseenStates)))
-      shares[part] = 100 * all.work[part] / all.all_work();
+    const bool is_unseen = is_blocked ? account.unseen.contains(kUnseenStates)
+                                      : part == kCpu && account.unseen.contains(kUnseenCpuWaits);
+    if (!is_hidden && !is_unseen) shares[part] = 100 * all.work[part] / all.all_work();
   }
   return shares;
 }

@@ -86,21 +86,24 @@ void Causes::explain_cpu_waits(const Account& account, pid_t some_process, const
   episodes.back().lost = rest;
 }
 
+Causes::UsersOfCpus Causes::list_users_of_cpus() const {
+  UsersOfCpus users;
+  for (const auto& [pid, process] : table_.processes()) {
+    if (process.recent_cpu_seconds <= 0) continue;
+    std::set<int> its;
+    for (const jobs::Thread& thread : process.threads) {
+      if (thread.activity == jobs::Activity::running) its.insert(thread.last_cpu);
+    }
+    if (its.empty()) its = {process.stat.last_cpu};
+    for (const int cpu : its)
+      users[cpu].emplace_back(&process, process.recent_cpu_seconds / static_cast<double>(its.size()));
+  }
+  return users;
+}
+
 // Whoever has used those CPUs the most.
 Episode Causes::find_neighbour(const Account& account, const IdSet& cpus) {
-  if (!users_of_cpus_) {
-    auto& users = users_of_cpus_.emplace();
-    for (const auto& [pid, process] : table_.processes()) {
-      if (process.recent_cpu_seconds <= 0) continue;
-      std::set<int> its;
-      for (const jobs::Thread& thread : process.threads) {
-        if (thread.activity == jobs::Activity::running) its.insert(thread.last_cpu);
-      }
-      if (its.empty()) its = {process.stat.last_cpu};
-      for (const int cpu : its)
-        users[cpu].emplace_back(&process, process.recent_cpu_seconds / static_cast<double>(its.size()));
-    }
-  }
+  if (!users_of_cpus_) users_of_cpus_ = list_users_of_cpus();
   std::map<std::pair<std::string_view, pid_t>, std::pair<double, const jobs::Process*>> rivals;
   for (const auto& [cpu, users] : *users_of_cpus_) {
     for (const auto& [process, seconds] : std::span{users}.first(cpus.has(cpu) ? users.size() : 0)) {

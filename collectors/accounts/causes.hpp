@@ -23,6 +23,10 @@ class Causes {
   std::vector<Episode> of(const Account& account, pid_t some_process, const Lap& lap, CauseMemory& memory);
 
  private:
+  using UsersOfCpus =
+      std::map<int, std::vector<std::pair<const jobs::Process*, double>>>;  // with their seconds
+
+  [[nodiscard]] UsersOfCpus list_users_of_cpus() const;
   void explain_cpu_waits(const Account& account, pid_t some_process, const Lap& lap, CauseMemory& memory,
                          std::vector<Episode>& episodes);
   Episode find_neighbour(const Account& account, const IdSet& cpus);
@@ -34,8 +38,7 @@ class Causes {
   const jobs::Shares& shares_;
   const collectors::DiskLoad& disks_;
   const collectors::NfsLoad& nfs_;
-  std::optional<std::map<int, std::vector<std::pair<const jobs::Process*, double>>>>
-      users_of_cpus_;  // with their seconds
+  std::optional<UsersOfCpus> users_of_cpus_;
 };
 
 }  // namespace nodeward::accounts

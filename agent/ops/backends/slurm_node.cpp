@@ -48,10 +48,10 @@ bool is_our_feature(const std::string& name) {
 
 // `scontrol show node` would download every node of the cluster.
 Result<NodeRecord> read_node(const ProgramRunner& runner, const std::string& name) {
+  const std::string format =
+      "--Format=NodeList:0|,StateComplete:0|,Weight:0|,Features:0|,features_act:0|,Reason:0\x1f,Comment:0";
   const std::string text =
-      NW_TRY(runner.output_of({"sinfo", "--all", "--Node", "--noheader", "--nodes=" + name,
-                               "--Format=NodeList:0|,StateComplete:0|,Weight:0|,Features:0|,features_act:0|,"
-                               "Reason:0\x1f,Comment:0"}));
+      NW_TRY(runner.output_of({"sinfo", "--all", "--Node", "--noheader", "--nodes=" + name, format}));
   if (trim(text).empty()) return fail("Slurm has no node {} in any partition", quote(name));
   // A node has a line for each of its partitions.
   std::string_view line = std::string_view{text}.substr(0, text.find('\n'));

@@ -95,7 +95,7 @@ TEST(Findings, WhatWasNotSeenIsNotZero) {
 TEST(Record, AWildJobOfTenDaysStaysSmallAndKeepsItsTime) {
   Account account = a_job();
   for (int step = 0; step < 86400; ++step)
-    live(account, 1, kDisk, 3.14159,
+    live(account, 1, kDisk, 3.14012,
          Episode{Cause::disk, std::string(90, 'x'), std::to_string(step / 9) + std::string(90, '\t'),
                  4000000000, 0, 97.531, 12.345});
   EXPECT_LE(to_record(account).size(), 8000U);

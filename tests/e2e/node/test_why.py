@@ -94,7 +94,7 @@ class Jobs:
         self.node, self.number, self.started = node, random.randrange(10**8, 10**9), []
 
     def start(self, user=None, **more):
-        env = clean_env(LSB_JOBID=self.number, **more)
+        env = clean_env(LSB_JOBID=self.number, LSB_JOBEXIT_STAT=0, **more)  # as on volclava
         self.started.append(subprocess.Popen(["sleep", "100"], env=env, user=user, cwd="/"))
         return self.started[-1]
 
