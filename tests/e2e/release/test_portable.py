@@ -33,9 +33,10 @@ SAMPLE = """elim/test_elim_indices.py binding/test_bind_plans.py dispatcher/test
 SELECTION = "not (alone or vm or peers or scratch or hung_mount or keep_their_domains)"
 # $0 is the root, $1 the toolchain, $2 the checkout, $3 what stands for its build folder.
 ENTER = """set -e
-cd "$0"; mkdir -p proc dev sys tmp run etc usr/lib64 ".$1" ".$2"
+cd "$0"; mkdir -p proc dev sys tmp run etc usr/lib64
+mount -t tmpfs none tmp; mkdir -p ".$1" ".$2"
 for each in /proc /dev /sys "$1" "$2"; do mount --rbind "$each" ".$each"; done
-mount --rbind "$3" ".$2/build"; mount -t tmpfs none tmp
+mount --rbind "$3" ".$2/build"
 cp /etc/passwd /etc/group /etc/hosts etc
 ln -s "$1/root/bin" usr/bin; ln -s usr/bin bin; ln -s usr/lib64 lib64; ln -s bash usr/bin/sh 2>/dev/null || :
 ln -s "$1"/compiler/*/sysroot/lib64/*.so* "$1"/libraries/lib/libsqlite3.so.0 usr/lib64
