@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 
 // With the longest usual pause, a crash loses less than a minute.
 constexpr double kSecondsBetweenWrites = 30;
+// Anything shorter may be the hook that asks for the job's account, and must not pass for its latest run.
+constexpr double kShortestRunSeconds = 1;
 constexpr Duration kBetweenExpiries = 1h;
 
 }  // namespace
@@ -89,6 +91,7 @@ void JobAccounts::sample() {
 }
 
 void JobAccounts::save(const accounts::Account& account) {
+  if (account.seconds < kShortestRunSeconds) return;
   saved_[{account.job, account.started_ms}] = account.seconds;
   if (const Result<> saved = store_.save(account); !saved) log_rarely(saved.error().message);
 }

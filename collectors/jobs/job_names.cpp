@@ -49,6 +49,7 @@ std::string job_in_variables(const Environment& environment) {
   // A queue's POST_EXEC is no further run of its job. On volclava, the job itself has the first variable too.
   if (environment.find("LSB_JOBEXIT_STAT") && environment.get("PATH") == "/bin:/usr/bin:/sbin:/usr/sbin")
     return "";
+  if (environment.get("SLURM_SCRIPT_CONTEXT").starts_with("epilog")) return "";
   const std::string id = with_index(environment.get("LSB_JOBID"), environment.get("LSB_JOBINDEX"));
   return id.empty() ? with_index(environment.get("SLURM_JOB_ID"), "") : id;
 }

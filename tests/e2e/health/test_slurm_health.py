@@ -53,7 +53,7 @@ def test_jobs_go_to_the_idlest_disk_and_avoid_a_sick_node(rig, tmp_path):
     wait_until(lambda: field(rig, "E")["n7"].startswith("nodeward health: disk sda: expected"), 90)
     assert where_jobs_go(rig, 2) == {"n8", "n9"}
     shown = rig.run(NODEWARD, "doctor", "--cluster", status=1).stdout
-    assert shown.count("fault ") == 1 and "n7: disk sda" in shown
+    assert shown.count("fault ") == 1 and "on n7, disk sda" in shown
 
     rig.run("scontrol", "reconfigure")
     for name in ("n1", "n7"):
@@ -119,7 +119,7 @@ def test_the_administrators_orders_stand(small, tmp_path):
     node.root.set_state("offline")
     node.update("--no-load")
     assert {"drain", "power_down"} <= set(node.show("StateComplete").split("+"))
-    assert "n1: disk sda" in small.run(NODEWARD, "doctor", "--cluster", status=1).stdout
+    assert "on n1, disk sda" in small.run(NODEWARD, "doctor", "--cluster", status=1).stdout
 
 
 def test_reasons_weights_and_programs(small, tmp_path):
