@@ -48,10 +48,11 @@ echo @top
 nodeward top --json --count 1 --interval 4
 echo @blocked
 nodeward top --json --count 1 --interval 1 --no-trace
-snapshot before
-echo @elim
-elim.disk --config /etc/conf --count 2 --interval 3 | tail -1
-snapshot after
+elim.disk --config /etc/conf --count 2 --interval 6 | {
+  read -r line && snapshot before
+  read -r line && snapshot after
+  printf '@elim\n%s\n' "$line"
+}
 # shellcheck disable=SC2086 # a list of numbers
 kill $started
 

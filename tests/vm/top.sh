@@ -118,7 +118,7 @@ losetup --detach "$loop"
 echo step without root, a job that fills the disk through AIO has most of it
 chmod a+r "/dev/$disk"
 # shellcheck disable=SC2046
-start 14 '' setpriv --reuid alice --regid alice --clear-groups $(reader "/dev/$disk" 4k 1000) --ioengine=libaio --iodepth=8
+start 14 '' setpriv --reuid alice --regid alice --clear-groups env LSB_JOBID=14 $(reader "/dev/$disk" 4k 1000) --ioengine=libaio --iodepth=8
 look_as_alice() { as alice nodeward top --count 1 --interval 3 >/tmp/top; }
 eventually job_has_most "$disk" look_as_alice
 stop

@@ -31,8 +31,10 @@ in_cgroup quota timeout 6 sh -c 'while :; do :; done'
 
 echo 0-3 >/sys/fs/cgroup/numa/cpuset.cpus
 echo 1 >/sys/fs/cgroup/numa/cpuset.mems
+taskset -p 0f $$ >/dev/null # so that the command never runs beside its memory
 in_cgroup numa timeout 8 dd if=/dev/zero of=/dev/null bs=48M
 
+taskset -p ff $$ >/dev/null
 mkswap "/dev/$disk" >/dev/null && swapon "/dev/$disk"
 echo 12M >/sys/fs/cgroup/memory/memory.max
 in_cgroup memory timeout 8 dd if=/dev/zero of=/dev/null bs=12M
