@@ -117,9 +117,11 @@ std::vector<Thread> read_threads(const std::string& root, const collectors::Proc
     thread.run_ns = parse_integer<std::uint64_t>(take_word(times)).value_or(0);
     thread.wait_ns = parse_integer<std::uint64_t>(take_word(times)).value_or(0);
     thread.has_times = thread.run_ns > 0;
-    // One that has not run is still where it was.
+    // One that has not run is still where it was. But one may have fallen asleep between the reads of its
+    // state and of its times.
     const auto old = std::ranges::lower_bound(earlier, thread.id, {}, &Thread::id);
-    if (old != earlier.end() && old->id == thread.id && thread.has_times && old->run_ns == thread.run_ns) {
+    if (old != earlier.end() && old->id == thread.id && thread.has_times && old->run_ns == thread.run_ns &&
+        old->activity != Activity::running) {
       thread = *old;
       continue;
     }
