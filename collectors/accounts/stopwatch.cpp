@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace nodeward::accounts {
 namespace {
@@ -140,7 +141,7 @@ Lap Stopwatch::lap(const Look& look) {
       cpus.insert(thread.last_cpu);
     }
   }
-  threads_ = std::move(now);
+  const auto earlier = std::exchange(threads_, std::move(now));
   their_cpus_ += static_cast<double>(cpus.size());
   count_unseen_children(look, lap);
   Times& times = lap.times;
@@ -149,6 +150,12 @@ Lap Stopwatch::lap(const Look& look) {
   // Threads that work at the same time would hide a pause, but no more than that can be known.
   times.idle = std::max(0.0, look.seconds - times.all_work());
   times.suspended = std::min(times.suspended, times.idle);
+  // A thread that was blocked has taken its last wait with it. That time was no sleep.
+  for (const auto& [id, old] : earlier) {
+    const std::optional<Part> part = part_of(old.last_wait, look.waits_for_pages);
+    if (part && !old.is_ready && !old.has_ended && !threads_.contains(id))
+      times.work[*part] += std::exchange(times.idle, times.suspended) - times.suspended;
+  }
   return lap;
 }
 

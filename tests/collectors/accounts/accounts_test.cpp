@@ -7,6 +7,7 @@
 #include "agent/base/files.hpp"
 #include "collectors/accounts/far_memory.hpp"
 #include "collectors/accounts/findings.hpp"
+#include "collectors/accounts/stopwatch.hpp"
 #include "collectors/accounts/store.hpp"
 
 namespace nodeward::accounts {
@@ -90,6 +91,19 @@ TEST(Findings, WhatWasNotSeenIsNotZero) {
   EXPECT_EQ(shares_of(account)[kCpu], std::nullopt);
   EXPECT_THAT(verdict_on(account).unseen,
               ElementsAre(HasSubstr("100 s of its life"), HasSubstr("waits for a CPU")));
+}
+
+TEST(Stopwatch, TheLastWaitOfAChildThatHasEndedIsNoSleep) {
+  jobs::Process child;
+  child.threads.push_back({.id = 7});
+  child.threads.front().activity = jobs::Activity::disk;
+  const std::array<const jobs::Process*, 1> processes{&child};
+  Stopwatch stopwatch;
+  stopwatch.lap({processes, 1, 1, kDisk});
+  const Times last = stopwatch.lap({{}, 2, 3, kDisk}).times;
+  EXPECT_EQ(last.work[kDisk], 2);
+  EXPECT_EQ(last.idle, 0);
+  EXPECT_EQ(stopwatch.lap({{}, 2, 5, kDisk}).times.idle, 2);
 }
 
 TEST(Record, AWildJobOfTenDaysStaysSmallAndKeepsItsTime) {
