@@ -8,10 +8,9 @@ import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Callable
 
-from daemons import cpu_seconds, proc_number
+from daemons import cpu_ms_with_children, proc_number
 from report import BIN, Report
 
 ROUNDS = 36
@@ -84,9 +83,7 @@ def ms_per_report(*command: object) -> float:
         used_ms = []
         for line in process.stdout:
             if line.startswith((b"{", b"SEP")):
-                fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-                children_seconds = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-                used_ms.append(1000 * (cpu_seconds(process.pid) + children_seconds))
+                used_ms.append(cpu_ms_with_children(process.pid))
             if len(used_ms) == 23:
                 process.terminate()
                 break

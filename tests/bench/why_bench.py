@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from daemons import cpu_seconds, proc_number, wait_until
+from daemons import cpu_ms_with_children, cpu_seconds, proc_number, wait_until
 from report import BIN, Report
 from top_bench import ms_per_report
 
@@ -50,10 +50,7 @@ class Service:
     def used_ms(self) -> float:
         """With its children."""
         assert self.process.poll() is None, "the daemon has ended"
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return 1000 * (
-            cpu_seconds(self.process.pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-        )
+        return cpu_ms_with_children(self.process.pid)
 
     def percent_of_a_cpu(self) -> float:
         time.sleep(10)
