@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 namespace nodeward::accounts {
@@ -93,13 +94,34 @@ Stopwatch::Known Stopwatch::count_thread(const jobs::Process& process, const job
   return known;
 }
 
+// A look takes a moment, in which a short child may end. Its parent is then seen to wait for no one.
+void Stopwatch::count_ready_threads(const Look& look) {
+  std::unordered_set<pid_t> parents;
+  for (const jobs::Process* process : look.processes) {
+    if (!process->stat.has_ended) parents.insert(process->stat.parent);
+  }
+  std::set<int> cpus;
+  for (const jobs::Process* process : look.processes) {
+    for (const jobs::Thread& thread : process->threads) {
+      const bool stands_for_child =
+          thread.activity == Activity::awaits_child && !parents.contains(process->stat.pid);
+      if (thread.activity != Activity::running && !stands_for_child) continue;
+      ++ready_threads_;
+      cpus.insert(thread.last_cpu);
+    }
+  }
+  ++looks_;
+  ready_looks_ += cpus.empty() ? 0 : 1;
+  their_cpus_ += static_cast<double>(cpus.size());
+}
+
 // The counts of young threads lack the waits that are going on. Their states show those, but not a wait for
 // another job.
 double Stopwatch::wait_per_run(const Times& times, double unseen_run) const {
-  constexpr double kLeastRun = 0.002;
+  constexpr double kLeastRun = 0.05;
   const double by_counts = young_run_ >= kLeastRun
                                ? young_wait_ / young_run_
-                               : times.work[kCpu] / std::max(times.work[kRunning], unseen_run + kLeastRun);
+                               : times.work[kCpu] / std::max(times.work[kRunning], unseen_run + 0.002);
   return std::max(by_counts, their_cpus_ > 0 ? ready_threads_ / their_cpus_ - 1 : 0);
 }
 
@@ -122,13 +144,28 @@ void Stopwatch::count_unseen_children(const Look& look, Lap& lap) {
   unseen_cpu_seconds_ -= unseen;
   work[kCpu] += unseen * wait_per_run(lap.times, unseen);
   work[kRunning] += unseen;
+  // A job that is ready at nearly every look has been waiting whenever it did not run. The square keeps a few
+  // lucky looks from turning sleep into a wait.
+  const double ready = ready_looks_ / looks_;
+  if (unseen > work[kRunning] / 2)
+    work[kCpu] = std::max(work[kCpu], look.seconds * ready * ready - work[kRunning]);
+  if (!was_short && unseen_cpu_seconds_ < -rounding) guess_lost_work(lap.times);
+}
+
+// The time that has gone hides what the children did in this lap. That is no sign of a pause, so the job is
+// taken to have gone on as before.
+void Stopwatch::guess_lost_work(Times& times) {
+  if (last_.seen <= 0) return;
+  const double factor = std::max(0.0, times.seen - times.all_work()) / last_.seen;
+  for (const Part part : {kRunning, kCpu}) times.work[part] += factor * last_.work[part];
+  unseen_cpu_seconds_ -= factor * last_.work[kRunning];
 }
 
 Lap Stopwatch::lap(const Look& look) {
-  constexpr double kFading = 0.8;
+  constexpr double kFading = 0.9;
   Lap lap;
-  for (double* recent : {&young_run_, &young_wait_, &ready_threads_, &their_cpus_}) *recent *= kFading;
-  std::set<int> cpus;
+  for (double* recent : {&young_run_, &young_wait_, &looks_, &ready_looks_, &ready_threads_, &their_cpus_})
+    *recent *= kFading;
   std::unordered_map<pid_t, Known> now;
   now.reserve(threads_.size());
   bool has_times = false;
@@ -136,17 +173,14 @@ Lap Stopwatch::lap(const Look& look) {
     for (const jobs::Thread& thread : process->threads) {
       now.emplace(thread.id, count_thread(*process, thread, look, lap));
       has_times |= thread.has_times;
-      if (thread.activity != Activity::running) continue;
-      ++ready_threads_;
-      cpus.insert(thread.last_cpu);
     }
   }
   const auto earlier = std::exchange(threads_, std::move(now));
-  their_cpus_ += static_cast<double>(cpus.size());
-  count_unseen_children(look, lap);
+  count_ready_threads(look);
   Times& times = lap.times;
-  lap.lacks_cpu_waits = !has_times && times.work[kRunning] > 0;
   times.seen = look.seconds;
+  count_unseen_children(look, lap);
+  lap.lacks_cpu_waits = !has_times && times.work[kRunning] > 0;
   // Threads that work at the same time would hide a pause, but no more than that can be known.
   times.idle = std::max(0.0, look.seconds - times.all_work());
   times.suspended = std::min(times.suspended, times.idle);
@@ -156,6 +190,7 @@ Lap Stopwatch::lap(const Look& look) {
     if (part && !old.is_ready && !old.has_ended && !threads_.contains(id))
       times.work[*part] += std::exchange(times.idle, times.suspended) - times.suspended;
   }
+  last_ = times;
   return lap;
 }
 

@@ -57,8 +57,10 @@ class Stopwatch {
   };
 
   Known count_thread(const jobs::Process& process, const jobs::Thread& thread, const Look& look, Lap& lap);
+  void count_ready_threads(const Look& look);
   [[nodiscard]] double wait_per_run(const Times& times, double unseen_run) const;
   void count_unseen_children(const Look& look, Lap& lap);
+  void guess_lost_work(Times& times);
 
   std::unordered_map<pid_t, Known> threads_;
   double cpu_seconds_ = 0;  // of the processes and their ended children, at the last look
@@ -66,8 +68,11 @@ class Stopwatch {
   double unseen_cpu_seconds_ = 0;
   double young_run_ = 0;  // of the threads that were new lately
   double young_wait_ = 0;
-  double ready_threads_ = 0;  // at the last few looks
+  double looks_ = 0;          // the last few
+  double ready_looks_ = 0;    // those of them at which a thread was ready
+  double ready_threads_ = 0;  // at those looks
   double their_cpus_ = 0;
+  Times last_;  // of the last lap
 };
 
 double seconds_of_ticks(std::uint64_t ticks);

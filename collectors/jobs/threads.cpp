@@ -85,9 +85,10 @@ Activity activity_of(char state, std::string_view functions, const collectors::M
     return suspended;
   // Lustre and FUSE wait for their servers as if they slept, and so does a thread that waits for its own AIO.
   if (names_any(functions, {"ptlrpc", "osc_", "request_wait_answer", "fuse_simple"})) return other;
+  if (state == 'S' && names_any(functions, {"do_wait"})) return awaits_child;
   if (state == 'S') return names_any(functions, {"read_events", "io_cqring_wait"}) ? disk : asleep;
   // The parent of a vfork() waits for its child, and not for the machine.
-  if (names_any(functions, {"vfork", "kernel_clone", "_do_fork"})) return asleep;
+  if (names_any(functions, {"vfork", "kernel_clone", "_do_fork"})) return awaits_child;
   if (names_any(functions,
                 {"swap", "reclaim", "shrink_", "over_high", "try_charge", "free_pages", "congestion_wait"}))
     return memory;

@@ -15,6 +15,7 @@ namespace nodeward::jobs {
 enum class Activity : std::uint8_t {
   running,  // or ready to
   asleep,
+  awaits_child,
   suspended,
   // These are blocked.
   disk,

@@ -106,6 +106,18 @@ TEST(Stopwatch, TheLastWaitOfAChildThatHasEndedIsNoSleep) {
   EXPECT_EQ(stopwatch.lap({{}, 2, 5, kDisk}).times.idle, 2);
 }
 
+TEST(Stopwatch, AnOrphanThatTakesItsTimeAwayLeavesNoFalsePause) {
+  jobs::Process shell;
+  jobs::Process orphan;
+  orphan.stat.cpu_ticks = 100;
+  const std::array<const jobs::Process*, 2> both{&shell, &orphan};
+  Stopwatch stopwatch;
+  EXPECT_EQ(stopwatch.lap({both, 1, 1, kDisk}).times.idle, 0);
+  const auto rest = std::span{both}.first(1);
+  EXPECT_EQ(stopwatch.lap({rest, 1, 2, kDisk}).times.work[kRunning], 1);
+  EXPECT_EQ(stopwatch.lap({rest, 1, 3, kDisk}).times.idle, 1);
+}
+
 TEST(Record, AWildJobOfTenDaysStaysSmallAndKeepsItsTime) {
   Account account = a_job();
   for (int step = 0; step < 86400; ++step)

@@ -61,12 +61,14 @@ def test_a_neighbour_slows_only_the_job_on_its_core(tmp_path):
     with subprocess.Popen(command, env=clean_env(LSB_JOBID=790)) as neighbour:
         try:
             beside, apart = watch(tmp_path, SPIN), watch(tmp_path, SPIN, cpu=1)
+            build = watch(tmp_path, BUILD)
         finally:
             neighbour.terminate()
     assert (
         beside["shares"]["cpu"] == pytest.approx(50, abs=10) and "job 790" in beside["findings"][0]["message"]
     )
     assert apart["findings"] == []
+    assert kinds(build) == ["cpu"] and build["idle"] < 10
 
 
 def test_time_suspended(tmp_path):
