@@ -33,11 +33,11 @@ void add_transport(std::string_view line, NfsTransport& transport) {
   // UDP lacks the three fields about connections.
   if (take_word(line) == "udp") {
     if (const auto fields = first_numbers<5>(line))
-      transport = {transport.connects, transport.sends + (*fields)[2],
+      transport = {transport.reconnects, transport.sends + (*fields)[2],
                    transport.answers + (*fields)[3] + (*fields)[4]};
   } else if (const auto fields = first_numbers<8>(line)) {
-    transport = {transport.connects + (*fields)[2], transport.sends + (*fields)[5],
-                 transport.answers + (*fields)[6] + (*fields)[7]};
+    transport = {transport.reconnects + std::max<std::uint64_t>((*fields)[2], 1) - 1,
+                 transport.sends + (*fields)[5], transport.answers + (*fields)[6] + (*fields)[7]};
   }
 }
 

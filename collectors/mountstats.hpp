@@ -19,7 +19,7 @@ struct NfsCounters {
 
 // Of all the connections of a mount. Other mounts of that server share them.
 struct NfsTransport {
-  std::uint64_t connects = 0;
+  std::uint64_t reconnects = 0;
   std::uint64_t sends = 0;
   std::uint64_t answers = 0;  // with those that came too late
 };

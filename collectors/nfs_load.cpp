@@ -41,10 +41,19 @@ void count_unanswered(const NfsServer& before, NfsServer& now) {
     return;
   const std::uint64_t asked = before.unanswered + (now.transport.sends - old.sends);
   const std::uint64_t answered = now.transport.answers - old.answers;
-  const bool had_trouble = before.is_stalled || now.transport.connects != old.connects ||
+  const bool had_trouble = before.is_stalled || now.transport.reconnects != old.reconnects ||
                            now.retransmissions != before.retransmissions;
   now.unanswered = answered > 0 && had_trouble ? 0 : asked - std::min(asked, answered);
   now.is_stalled = answered == 0 && now.unanswered > 0;
+}
+
+// Until the first trouble, requests less answers is exact. But from NFS 4.1, our replies to the server count
+// as requests. There, the client's own heartbeat soon shows a stall.
+std::uint64_t unanswered_at_first_sight(const NfsServer& server) {
+  const NfsTransport& transport = server.transport;
+  const bool is_exact = transport.reconnects == 0 && server.retransmissions == 0 &&
+                        std::ranges::none_of(server.versions, [](const auto& each) { return each > "4.0"; });
+  return is_exact ? transport.sends - std::min(transport.sends, transport.answers) : 0;
 }
 
 }  // namespace
@@ -104,7 +113,7 @@ std::optional<NfsLoad::Snapshot> NfsLoad::read(const std::string& root) {
     server.name = found.server();
     server.address = address;
     server.versions.emplace_back(all[at].version);
-    server.transport = {server.transport.connects + all[at].transport.connects,
+    server.transport = {server.transport.reconnects + all[at].transport.reconnects,
                         server.transport.sends + all[at].transport.sends,
                         server.transport.answers + all[at].transport.answers};
   }
@@ -119,6 +128,7 @@ bool NfsLoad::judge_servers(Snapshot& now, const std::string& root) const {
   for (auto& [key, server] : now.servers) {
     const auto found = servers_.find(key);
     const NfsServer before = found == servers_.end() ? NfsServer{} : found->second;
+    if (found == servers_.end()) server.unanswered = unanswered_at_first_sight(server);
     count_unanswered(before, server);
     if (found != servers_.end() && server.transport.answers != before.transport.answers) continue;
     // The queue also has the requests that cannot be sent for want of a connection.

@@ -54,6 +54,10 @@ def kernel(series="6.1", flavour="cloud-amd64"):
     return home
 
 
+def is_old_kernel():
+    return os.environ.get("NODEWARD_LINUX") == "5.10"
+
+
 def copy_modules(home, names, tree):
     """Numbered in the order in which they must be loaded."""
     version = next((home / "lib/modules").iterdir()).name

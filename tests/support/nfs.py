@@ -20,23 +20,25 @@ def mount(
     waiting: int = 0,
     device: int = 50,
     more: str = "",
+    version: str = "4.2",
+    connects: int = 1,
 ) -> tuple[str, str]:
     """Its part of mountstats, and its line of mountinfo. `waiting` requests have had no answer."""
     address = f"10.0.0.{source.split(':')[0][2:]}"
     stats = f"""device {source} mounted on {point} with fstype nfs4 statvers=1.1
-\topts:\trw,vers=4.2,hard,proto=tcp
+\topts:\trw,vers={version},hard,proto=tcp
 \tage:\t{age}
 {more}\tevents:\t{"0 " * 27}
 \tbytes:\t7 7 0 0 {mb * 2**19} {mb * 2**19} 0 0
 \tRPC iostats version: 1.1  p/v: 100003/4 (nfs)
-\txprt:\ttcp 700 0 1 0 0 {ops + waiting} {ops} 0 0 0 2 0 0
+\txprt:\ttcp 700 0 {connects} 0 0 {ops + waiting} {ops} 0 0 0 2 0 0
 \tper-op statistics
 \t        READ: {ops} {ops} 0 9 9 0 {ms} {ms} 0
 \t       WRITE: 0 0 0 0 0 0 0 0 0
 \t      COMMIT: 0 0 0 0 0 0 0 0 0
 {UNUSED}
 """
-    return stats, f"{device} 1 0:{device} / {point} rw - nfs4 {source} rw,vers=4.2,addr={address}\n"
+    return stats, f"{device} 1 0:{device} / {point} rw - nfs4 {source} rw,vers={version},addr={address}\n"
 
 
 def files_of(*mounts: tuple[str, str]) -> dict[str, str]:

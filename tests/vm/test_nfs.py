@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from guest import boot, kernel, steps_of
+from guest import boot, is_old_kernel, kernel, steps_of
 from harness import ELIM, NODEWARD, write
 from nfs import nfsiostat, tool
 
@@ -64,7 +64,5 @@ def test_a_slow_server_and_then_a_hung_one(tmp_path, version, capsys):
     assert len(waits) >= 5 and min(waits) > 500
     assert max(after - before for before, after in zip(times, times[1:])) < 2.5
     assert steps["health"][-1] == "status 0"
-    if (
-        "-5.10-" not in kernel(flavour="amd64").name
-    ):  # one look needs the queues, which Linux shows since 5.14
+    if not is_old_kernel():  # one look needs the queues, which Linux shows since 5.14
         assert re.match(r"warning +nfs 127.0.0.1: .*stalled", steps["health"][0])

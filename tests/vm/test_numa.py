@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import pytest
-from guest import assert_lines, boot, steps_of
+from guest import assert_lines, boot, is_old_kernel, steps_of
 from harness import BIND, ELIM, NODEWARD, TOPOLOGY
 from tasks import PROBE
 
 pytestmark = pytest.mark.alone
+SEVERAL_PREFERRED = "default" if is_old_kernel() else r"prefer\(many\):0-1"  # that came with Linux 5.15
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +24,7 @@ def steps(tmp_path_factory):
         ("localprefer", ["cpus=0-1 policy=prefer:0 N0=2048"]),
         ("balance", [f"cpus={2 * i}-{2 * i + 1} policy=bind:{i // 2} N{i // 2}=2048" for i in range(4)]),
         ("interleave", ["cpus=0-7 policy=interleave:0-1 N0=1024 N1=1024"]),
-        ("prefer-many", [r"cpus=0-5 policy=prefer\(many\):0-1 N.*"]),
+        ("prefer-many", [f"cpus=0-5 policy={SEVERAL_PREFERRED} N.*"]),
         ("pack-beside-another", ["cpus=0 .*", "cpus=4-7 policy=bind:1 N1=2048"]),
         ("exclusive", ["cpus=0 .*", "cpus=4-7 .*"]),
         ("memory-steers", ["cpus=0-1 policy=bind:0 N0=2048", "cpus=4-5 policy=bind:1 N1=2048"]),

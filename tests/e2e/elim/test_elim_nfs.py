@@ -47,8 +47,14 @@ def test_a_hung_server_never_looks_idle(tmp_path):
     assert waits == [10000, 10000, 10000, 20, 0]
 
 
-def test_answers_that_were_lost_long_ago_are_no_stall(tmp_path):
-    assert figures(captures(tmp_path, *[[mount(ops=9, waiting=4)]] * 2)) == [[0, 0, 0]]
+def test_a_request_that_was_on_its_way_at_the_first_sample_can_stall(tmp_path):
+    samples = [[mount(version="3", ops=n, ms=n, waiting=1)] for n in (9, 19, 19)]
+    assert [line[0] for line in figures(captures(tmp_path, *samples))] == [1, 10000]
+
+
+@pytest.mark.parametrize("history", [dict(version="3", connects=2), dict(version="4.1")])
+def test_answers_that_were_lost_long_ago_or_never_due_are_no_stall(tmp_path, history):
+    assert figures(captures(tmp_path, *[[mount(ops=9, waiting=4, **history)]] * 2)) == [[0, 0, 0]]
 
 
 @pytest.mark.parametrize(
