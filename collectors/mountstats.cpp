@@ -30,15 +30,23 @@ std::optional<NfsMountStats> parse_heading(std::string_view line) {
 }
 
 void add_transport(std::string_view line, NfsTransport& transport) {
+  const std::string_view kind = take_word(line);
+  NfsTransport found{.connections = 1};
   // UDP lacks the three fields about connections.
-  if (take_word(line) == "udp") {
-    if (const auto fields = first_numbers<5>(line))
-      transport = {transport.reconnects, transport.sends + (*fields)[2],
-                   transport.answers + (*fields)[3] + (*fields)[4]};
-  } else if (const auto fields = first_numbers<8>(line)) {
-    transport = {transport.reconnects + std::max<std::uint64_t>((*fields)[2], 1) - 1,
-                 transport.sends + (*fields)[5], transport.answers + (*fields)[6] + (*fields)[7]};
+  for (int field = 0; field < (kind == "udp" ? 2 : 5); ++field) {
+    const auto number = parse_integer<std::uint64_t>(take_word(line));
+    if (field == 2) found.connects = number.value_or(0);
   }
+  const auto counts = first_numbers<3>(line);
+  if (!counts) return;
+  const auto [sends, answers, late_answers] = *counts;
+  found.sends = sends;
+  found.answers = answers + late_answers;
+  found.late_answers = late_answers;
+  const auto sums = kind == "rdma" ? std::nullopt : first_numbers<8>(line);
+  found.has_sums = sums.has_value();
+  if (sums) found.sum_of_lost = (*sums)[3] - sends - (*sums)[7];
+  transport.add(found);
 }
 
 void add_line(std::string_view name, std::string_view values, NfsMountStats& mount) {
@@ -61,6 +69,16 @@ void add_line(std::string_view name, std::string_view values, NfsMountStats& mou
 }
 
 }  // namespace
+
+void NfsTransport::add(const NfsTransport& other) {
+  connections += other.connections;
+  connects += other.connects;
+  sends += other.sends;
+  answers += other.answers;
+  late_answers += other.late_answers;
+  sum_of_lost += other.sum_of_lost;
+  has_sums &= other.has_sums;
+}
 
 std::vector<NfsMountStats> parse_mountstats(std::string_view text) {
   constexpr std::string_view kDevice = "device ";

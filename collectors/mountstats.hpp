@@ -19,9 +19,17 @@ struct NfsCounters {
 
 // Of all the connections of a mount. Other mounts of that server share them.
 struct NfsTransport {
-  std::uint64_t reconnects = 0;
+  std::uint64_t connections = 0;
+  std::uint64_t connects = 0;  // newer kernels count the first one twice
   std::uint64_t sends = 0;
   std::uint64_t answers = 0;  // with those that came too late
+  std::uint64_t late_answers = 0;
+  // At each send, the kernel adds up the earlier sends that have had no answer in time, and the requests that
+  // still wait for one. This is the difference of the two sums.
+  std::uint64_t sum_of_lost = 0;
+  bool has_sums = true;
+
+  void add(const NfsTransport& other);
 };
 
 // The texts point into the file's, and are escaped as in the mount table.

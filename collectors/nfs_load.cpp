@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <set>
 
 #include "agent/base/text.hpp"
@@ -33,6 +34,22 @@ std::optional<NfsCounters> counters_since(const NfsCounters* before, const NfsCo
   return std::nullopt;
 }
 
+// A steady reader has a request on its way at every sample, which looks just like an answer that was lost
+// long ago. The kernel's sums tell the two apart, if each connection has been in use. When in doubt, it is 0.
+std::uint64_t unanswered_by_the_sums(const NfsTransport& old, const NfsTransport& now) {
+  constexpr std::uint64_t kLeastSends = 4;
+  constexpr double kNoise = 0.25;
+  const std::uint64_t sends = now.sends - old.sends;
+  if (!now.has_sums || now.late_answers != old.late_answers || sends < kLeastSends * now.connections ||
+      sends == 0)
+    return 0;
+  const double lost = static_cast<double>(now.sum_of_lost - old.sum_of_lost) / static_cast<double>(sends) *
+                      static_cast<double>(now.connections);
+  const auto without_answer =
+      static_cast<double>(now.sends - std::min(now.sends, now.answers - now.late_answers));
+  return static_cast<std::uint64_t>(std::clamp(without_answer - std::ceil(lost - kNoise), 0.0, 1e6));
+}
+
 // Requests less answers never returns to 0 once answers were lost. So the count starts afresh after trouble.
 void count_unanswered(const NfsServer& before, NfsServer& now) {
   const NfsTransport& old = before.transport;
@@ -41,9 +58,11 @@ void count_unanswered(const NfsServer& before, NfsServer& now) {
     return;
   const std::uint64_t asked = before.unanswered + (now.transport.sends - old.sends);
   const std::uint64_t answered = now.transport.answers - old.answers;
-  const bool had_trouble = before.is_stalled || now.transport.reconnects != old.reconnects ||
+  const bool had_trouble = before.is_stalled || now.transport.connects != old.connects ||
                            now.retransmissions != before.retransmissions;
   now.unanswered = answered > 0 && had_trouble ? 0 : asked - std::min(asked, answered);
+  if (!had_trouble && now.versions.size() == 1)
+    now.unanswered = std::max(now.unanswered, unanswered_by_the_sums(old, now.transport));
   now.is_stalled = answered == 0 && now.unanswered > 0;
 }
 
@@ -51,7 +70,7 @@ void count_unanswered(const NfsServer& before, NfsServer& now) {
 // as requests. There, the client's own heartbeat soon shows a stall.
 std::uint64_t unanswered_at_first_sight(const NfsServer& server) {
   const NfsTransport& transport = server.transport;
-  const bool is_exact = transport.reconnects == 0 && server.retransmissions == 0 &&
+  const bool is_exact = transport.connects <= 2 * transport.connections && server.retransmissions == 0 &&
                         std::ranges::none_of(server.versions, [](const auto& each) { return each > "4.0"; });
   return is_exact ? transport.sends - std::min(transport.sends, transport.answers) : 0;
 }
@@ -113,9 +132,7 @@ std::optional<NfsLoad::Snapshot> NfsLoad::read(const std::string& root) {
     server.name = found.server();
     server.address = address;
     server.versions.emplace_back(all[at].version);
-    server.transport = {server.transport.reconnects + all[at].transport.reconnects,
-                        server.transport.sends + all[at].transport.sends,
-                        server.transport.answers + all[at].transport.answers};
+    server.transport.add(all[at].transport);
   }
   return now;
 }

@@ -18,7 +18,8 @@ import time
 from pathlib import Path
 
 import pytest
-from guest import CACHE, copy_modules, kernel, pack
+from downloads import CACHE
+from guest import copy_modules, kernel, pack
 from harness import CHECKOUT, run, write
 
 RECIPE = Path(__file__).with_suffix(".sh")

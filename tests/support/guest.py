@@ -8,9 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from downloads import unpacked
 from harness import run, write
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward"
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev; mount -t proc proc /proc; mount -t sysfs sys /sys
@@ -21,37 +21,30 @@ poweroff -f
 """
 
 
-# $0 is the series, $1 the flavour and $2 the directory to make. Debian 11 has the old kernel.
-FETCH_KERNEL = """set -e; work=$(mktemp -d -p "${2%/*}"); trap 'rm -r "$work"' EXIT; cd "$work"
-if [ "$0" = 5.10 ]; then
+# Debian 11 has the old kernel.
+FETCH_KERNEL = """if [ "$series" = 5.10 ]; then
   mkdir lists
   echo "deb $(apt-get indextargets --format '$(REPO_URI)' | grep -m1 '/debian/$') bullseye main" >old.list
   echo "Dir::Etc::SourceList \\"$work/old.list\\"; Dir::Etc::SourceParts \\"-\\";" >apt.conf
   echo "Dir::State::Lists \\"$work/lists\\"; Dir::Cache \\"$work\\";" >>apt.conf
   export APT_CONFIG=$work/apt.conf; apt-get update -qq
 fi
-names=$(apt-cache search --names-only "^linux-image-$0[.][0-9][-+.0-9]*(deb[0-9]+)?-$1$")
+names=$(apt-cache search --names-only "^linux-image-${series}[.][0-9][-+.0-9]*(deb[0-9]+)?-$flavour$")
 apt-get download "$(echo "$names" | cut -d' ' -f1 | sort -V | tail -1)"
-dpkg-deb -x ./*.deb new; [ -d new/lib ] || ln -s usr/lib new/lib
-depmod -b new "$(ls new/lib/modules)"; mv -T new "$2" || [ -d "$2" ]
 """
+INDEX_MODULES = '[ -d new/lib ] || ln -s usr/lib new/lib; depmod -b new "$(ls new/lib/modules)"'
 
 
 def kernel(series="6.1", flavour="cloud-amd64"):
     """A directory with one of Debian's kernels: fetched once and unpacked, never installed."""
     series = os.environ.get("NODEWARD_LINUX", series) if series == "6.1" else series
-    home = CACHE / f"linux-{series}-{flavour}"
-    if home.exists():
-        return home
-    CACHE.mkdir(parents=True, exist_ok=True)
-    fetched = subprocess.run(
-        ["sh", "-c", FETCH_KERNEL, series, flavour, home], capture_output=True, text=True
-    )
-    if fetched.returncode != 0:
+    try:
+        download = f"series={series} flavour={flavour}; {FETCH_KERNEL}"
+        return unpacked(f"linux-{series}-{flavour}", download, INDEX_MODULES)
+    except subprocess.CalledProcessError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            f"no kernel for the guest; run apt-get update: {fetched.stderr}"
+            f"no kernel for the guest; run apt-get update: {error.stderr}"
         )
-    return home
 
 
 def is_old_kernel():

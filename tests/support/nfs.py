@@ -1,11 +1,9 @@
 """Made-up NFS mounts, as /proc shows them, and Debian's NFS tools, which are unpacked but never installed."""
 
-import os
-import subprocess
 import types
 from pathlib import Path
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nodeward"
+from downloads import unpacked
 
 UNUSED = "".join(f"\t{'OP' + chr(65 + n % 26) * (1 + n // 26):>12}: 0 0 0 0 0 0 0 0 0\n" for n in range(64))
 
@@ -21,17 +19,22 @@ def mount(
     device: int = 50,
     more: str = "",
     version: str = "4.2",
-    connects: int = 1,
+    connects: int = 2,
+    lost: int = 0,
 ) -> tuple[str, str]:
-    """Its part of mountstats, and its line of mountinfo. `waiting` requests have had no answer."""
+    """Its part of mountstats, and its line of mountinfo. `waiting` requests have had no answer.
+
+    `lost` ones had none long ago, and nobody waits for them.
+    """
     address = f"10.0.0.{source.split(':')[0][2:]}"
+    sends = ops + waiting + lost
     stats = f"""device {source} mounted on {point} with fstype nfs4 statvers=1.1
 \topts:\trw,vers={version},hard,proto=tcp
 \tage:\t{age}
 {more}\tevents:\t{"0 " * 27}
 \tbytes:\t7 7 0 0 {mb * 2**19} {mb * 2**19} 0 0
 \tRPC iostats version: 1.1  p/v: 100003/4 (nfs)
-\txprt:\ttcp 700 0 {connects} 0 0 {ops + waiting} {ops} 0 0 0 2 0 0
+\txprt:\ttcp 700 0 {connects} 0 0 {sends} {ops} 0 {sends * (1 + lost)} 0 2 0 0
 \tper-op statistics
 \t        READ: {ops} {ops} 0 9 9 0 {ms} {ms} 0
 \t       WRITE: 0 0 0 0 0 0 0 0 0
@@ -49,20 +52,10 @@ def files_of(*mounts: tuple[str, str]) -> dict[str, str]:
     }
 
 
-def tools() -> Path:
-    """Installed, the packages would start a server on this machine."""
-    home = CACHE / "nfs-tools"
-    script = """set -e; work=$(mktemp -d -p "${0%/*}"); trap 'rm -r "$work"' EXIT; cd "$work"
-        apt-get download nfs-kernel-server nfs-common rpcbind
-        for package in *.deb; do dpkg-deb -x "$package" new; done; mv -T new "$0" || [ -d "$0" ]"""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    if not home.exists():
-        subprocess.run(["sh", "-c", script, home], check=True)
-    return home
-
-
 def tool(name: str) -> Path:
-    return next(tools().glob(f"**/sbin/{name}"))
+    """Installed, the packages would start a server on this machine."""
+    home = unpacked("nfs-tools", "apt-get download nfs-kernel-server nfs-common rpcbind")
+    return next(home.glob(f"**/sbin/{name}"))
 
 
 def nfsiostat() -> types.ModuleType:

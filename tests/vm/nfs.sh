@@ -16,6 +16,7 @@ readers() {
 stamp() { while read -r line; do echo "$(cut -d' ' -f1 /proc/uptime) $line"; done; }
 snapshot() { echo "@$1" && cut -d' ' -f1 /proc/uptime && cat /proc/self/mountstats; }
 has_lines() { [ "$(wc -l </tmp/lines)" -ge "$1" ]; }
+is_answering() { tail -n 1 /tmp/lines | grep -q 'nfsops [1-9]'; }
 
 mkdir -p /export /mnt /again /etc /var/lib/nfs/v4recovery /var/run /run/rpcbind /sys/kernel/tracing
 printf '%s\n' 'root:x:0:0::/:/bin/sh' '_rpc:x:9:9::/:/bin/sh' >/etc/passwd
@@ -70,5 +71,15 @@ tail -n +$((cut_at + 3)) /tmp/lines
 echo @health
 nodeward health
 echo "status $?"
+# Where the counters are the only sign, a stall that has passed must leave no trace in them.
+if [ ! -d /sys/kernel/sunrpc ]; then
+  link delay 20ms
+  await is_answering
+  kill "${started##* }"
+  ended_at=$(wc -l </tmp/lines)
+  await has_lines $((ended_at + 5))
+  echo @idle
+  tail -n 3 /tmp/lines
+fi
 echo @end
 poweroff -f -n

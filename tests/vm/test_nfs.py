@@ -64,5 +64,7 @@ def test_a_slow_server_and_then_a_hung_one(tmp_path, version, capsys):
     assert len(waits) >= 5 and min(waits) > 500
     assert max(after - before for before, after in zip(times, times[1:])) < 2.5
     assert steps["health"][-1] == "status 0"
-    if not is_old_kernel():  # one look needs the queues, which Linux shows since 5.14
+    if is_old_kernel():
+        assert all("nfsawait 0.00" in line for line in steps["idle"]) and steps["idle"]
+    else:  # one look needs the queues, which Linux shows since 5.14
         assert re.match(r"warning +nfs 127.0.0.1: .*stalled", steps["health"][0])

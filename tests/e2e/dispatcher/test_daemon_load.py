@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from cluster import queue, section, slots, until
-from guest import CACHE
+from downloads import CACHE
 from harness import BIND, CHECKOUT, clean_env, run, wait_until, write
 from tasks import PROBE
 

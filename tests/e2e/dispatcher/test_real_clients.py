@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from cluster import section, slots
-from guest import CACHE
+from downloads import CACHE
 from harness import BIND, CHECKOUT, run, write
 from tasks import CPUS
 

@@ -47,14 +47,23 @@ def test_a_hung_server_never_looks_idle(tmp_path):
     assert waits == [10000, 10000, 10000, 20, 0]
 
 
-def test_a_request_that_was_on_its_way_at_the_first_sample_can_stall(tmp_path):
-    samples = [[mount(version="3", ops=n, ms=n, waiting=1)] for n in (9, 19, 19)]
-    assert [line[0] for line in figures(captures(tmp_path, *samples))] == [1, 10000]
+HISTORIES = [dict(version="3", connects=3, lost=4), dict(version="4.1", lost=4)]
 
 
-@pytest.mark.parametrize("history", [dict(version="3", connects=2), dict(version="4.1")])
+@pytest.mark.parametrize("history", [dict(version="3"), *HISTORIES])
+@pytest.mark.parametrize("waiting, wait", [(1, 10000), (0, 0)])
+def test_a_request_that_is_on_its_way_at_every_sample_can_stall(tmp_path, history, waiting, wait):
+    samples = [[mount(ops=n, ms=n, waiting=waiting, **history)] for n in (9, 19, 19)]
+    assert [line[0] for line in figures(captures(tmp_path, *samples))] == [1, wait]
+
+
+def test_a_stall_that_began_before_the_first_sample(tmp_path):
+    assert figures(captures(tmp_path, *[[mount(version="3", ops=9, waiting=1)]] * 2))[0][0] == 10000
+
+
+@pytest.mark.parametrize("history", HISTORIES)
 def test_answers_that_were_lost_long_ago_or_never_due_are_no_stall(tmp_path, history):
-    assert figures(captures(tmp_path, *[[mount(ops=9, waiting=4, **history)]] * 2)) == [[0, 0, 0]]
+    assert figures(captures(tmp_path, *[[mount(ops=9, **history)]] * 2)) == [[0, 0, 0]]
 
 
 @pytest.mark.parametrize(

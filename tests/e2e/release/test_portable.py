@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 from full_guest import packages
-from guest import CACHE
+from downloads import CACHE
 from harness import BIN, CHECKOUT, ELIM, run, unshare, write
 from sites import Site
 
