@@ -104,7 +104,10 @@ def count_events(report: Report) -> None:
 
 def watch_memory(report: Report) -> None:
     with Resident(ELIM, "--interval", "0.00001") as elim:
-        elim.skip(100)
+        # Its first look at the settings, after 8 s, starts a child.
+        while not Path(f"/proc/{elim.pid}/task/{elim.pid}/children").read_text():
+            elim.skip(1000)
+        elim.skip(1000)
         early_kib = status(elim.pid, "VmRSS")
         elim.skip(100_000)
         late_kib = status(elim.pid, "VmRSS")

@@ -15,7 +15,6 @@ from harness import BIN, NODEWARD, clean_env, run, unshare, wait_until, write
 NODEWARDD = Path(os.environ.get("NODEWARD_DAEMON") or BIN / "nodewardd")
 LSF_BIN = BIN.parent / "lsf-bin"
 FINISHED = ("DONE", "EXIT")
-PROBES = 3  # the most sockets that a daemon has to its own probes
 # A program that takes a while to obey SIGINT.
 SAVER = """#!/bin/sh
 trap 'echo USR1 >>got' USR1
@@ -57,6 +56,14 @@ def open_files(pid):
         with contextlib.suppress(FileNotFoundError):
             paths.append(os.readlink(link))
     return paths
+
+
+def lasting_files(pid):
+    """Without the sockets to its probes, which come and go. Those are its only streams that have no name."""
+    before = open_files(pid)
+    rows = map(str.split, Path(f"/proc/{pid}/net/unix").read_text(errors="replace").splitlines())
+    to_probes = {f"socket:[{row[6]}]" for row in rows if len(row) == 7 and row[4] == "0001"}
+    return [path for path in open_files(pid) if path in before and path not in to_probes]
 
 
 def children_of(parent):
@@ -146,7 +153,7 @@ class Daemon(Commands):
 
     def connections(self):
         """How many sockets it has. Its other descriptors come and go with samples and name look-ups."""
-        return sum(path.startswith("socket:") for path in open_files(self.process.pid))
+        return sum(path.startswith("socket:") for path in lasting_files(self.process.pid))
 
     def shepherds(self):
         """With their fork server, if it runs. They name this daemon's directory, so they are ours."""

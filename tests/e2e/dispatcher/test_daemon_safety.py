@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cluster import PROBES, NODEWARDD, Commands, queue, section, slots, until
+from cluster import NODEWARDD, Commands, queue, section, slots, until
 from harness import NODEWARD, PRETEND, wait_until, write
 from sandbox import Sandbox, Unavailable
 
@@ -262,8 +262,8 @@ def test_slow_and_silent_clients_delay_nobody(cluster):
     clients = [connect(node, b"\0\0"[: number % 3]) for number in range(1300)]
     clients += [connect(node, struct.pack(">I", 4_000_000) + b"x" * 3_000_000) for _ in range(80)]
     assert node.output("echo served") == "served\n"
-    assert node.connections() <= usual + 1030 + PROBES and resident_mib(node) < 160
-    wait_until(lambda: node.connections() <= usual + PROBES)
+    assert node.connections() <= usual + 1030 and resident_mib(node) < 160
+    wait_until(lambda: node.connections() <= usual)
     for client in clients:
         client.close()
 
@@ -275,7 +275,7 @@ def test_a_waiting_bsub_that_is_killed_costs_nothing(cluster):
     assert "Waiting" in waiter.stderr.readline()
     waiter.kill()
     assert waiter.wait() == -subprocess.signal.SIGKILL
-    wait_until(lambda: node.connections() <= usual + PROBES)
+    wait_until(lambda: node.connections() <= usual)
     assert node.statuses(1) == ["PSUSP"]
 
 

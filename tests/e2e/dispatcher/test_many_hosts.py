@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cluster import PROBES, NODEWARDD, SAVER, queue, section, slots, until
+from cluster import NODEWARDD, SAVER, queue, section, slots, until
 from harness import NODEWARD, is_running, run, wait_until, write
 from tasks import CPUS, PROBE, masks
 from test_place import WALKTHROUGH
@@ -206,8 +206,8 @@ def test_strangers_learn_nothing_and_use_up_nothing(cluster):
             pass
     silent = [socket.create_connection((host, int(port)), 30) for _ in range(1000)]
     assert cluster.member("n1").start().host_statuses() == {"head": "ok", "n1": "ok"}
-    assert dispatcher.connections() <= usual + 130 + PROBES
-    wait_until(lambda: dispatcher.connections() <= usual + 1 + PROBES)
+    assert dispatcher.connections() <= usual + 130
+    wait_until(lambda: dispatcher.connections() <= usual + 1)
     for each in silent:
         each.close()
 

@@ -16,7 +16,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from cluster import FINISHED, PROBES, children_of, open_files, section, slots
+from cluster import FINISHED, children_of, lasting_files, open_files, section, slots
 from harness import NODEWARD, run, wait_until
 
 MINUTES = float(os.environ.get("NODEWARD_SOAK_MINUTES", "0.2"))
@@ -46,9 +46,12 @@ def run_of(shepherd):
 
 
 def descriptors_of(pid):
-    """But for one on each of the kernel's files, which the sampler opens as it comes to need them."""
-    paths = open_files(pid)
-    return len(paths) - len({path for path in paths if re.match(r"/sys/|/proc/\D", path)})
+    """But for those on the kernel's files, which are opened when first needed.
+
+    Each may be open three times: for the load, for the accounts and for the health checks.
+    """
+    counts = collections.Counter(lasting_files(pid))
+    return sum(max(0, n - 3) if path.startswith(("/sys/", "/proc/")) else n for path, n in counts.items())
 
 
 class Soak:
@@ -206,7 +209,7 @@ class Soak:
             samples.append([node.memory_kb() for node in self.nodes])
             time.sleep(0.1)
         return Figures(
-            descriptors=[len(open_files(node.process.pid)) for node in self.nodes],
+            descriptors=[len(lasting_files(node.process.pid)) for node in self.nodes],
             memory_kb=[min(each) for each in zip(*samples)],
             database_kb=(self.dispatcher.dir / "jobs.db").stat().st_size // 1024,
         )
@@ -238,7 +241,7 @@ def test_mixed_load_and_random_kills(cluster):
             killer.result()
         soak.drain()
         # A daemon may be taking a sample, or seeing off the last command.
-        wait_until(lambda: all(now <= then + 3 * PROBES for now, then in zip(soak.descriptors(), fresh)))
+        wait_until(lambda: all(now <= then for now, then in zip(soak.descriptors(), fresh)))
         rounds.append(soak.measure())
         print(f"round {number + 1}: {len(soak.ends)} jobs ended; {rounds[-1]}", flush=True)
         soak.check_every_job()
