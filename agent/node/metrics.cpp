@@ -82,18 +82,20 @@ std::string disk_metrics(const std::vector<collectors::Device>& devices, const j
 
 std::string nfs_metrics(const std::vector<collectors::NfsFileSystem>& file_systems) {
   using collectors::NfsFigures;
+  std::map<std::string, NfsFigures> by_labels;  // one mount may hide another of the same name
+  for (const collectors::NfsFileSystem& each : file_systems) {
+    if (each.figures)
+      by_labels.emplace(
+          formatted("filesystem={},mountpoint={}", label_value(each.source), label_value(each.point)),
+          *each.figures);
+  }
   std::string text;
   const auto add_series = [&](std::string_view name, std::string_view help, auto NfsFigures::*figure,
                               double factor) {
     text += gauge(name, help);
-    std::set<std::string> seen;  // one mount may hide another of the same name
-    for (const collectors::NfsFileSystem& each : file_systems) {
-      const std::string labels =
-          formatted("filesystem={},mountpoint={}", label_value(each.source), label_value(each.point));
-      if (each.figures && seen.insert(labels).second)
-        text += formatted("nodeward_{}{{{}}} {:.6g}\n", name, labels,
-                          static_cast<double>(*each.figures.*figure) * factor);
-    }
+    for (const auto& [labels, figures] : by_labels)
+      text += formatted("nodeward_{}{{{}}} {:.6g}\n", name, labels,
+                        static_cast<double>(figures.*figure) * factor);
   };
   add_series("nfs_await_seconds", "The mean time that an NFS file system's operations took.",
              &NfsFigures::await_ms, 0.001);

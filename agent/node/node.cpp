@@ -61,7 +61,7 @@ void Node::restart(std::optional<Orders> orders) {
   plan.rules.environment.set("LSF_MASTER", given.is_master ? "Y" : "N");
   if (const std::string programs = files.parameter("LSF_SERVERDIR"); orders_ && programs.starts_with('/'))
     plan.elims = elim::find_siblings(programs);
-  plan.reports_rises = orders_ || !metrics_file_.empty();
+  plan.reports_rises = has_reader_of_load();
   if (accounts_) {
     accounts_->change_settings(plan.config.collecting);
   } else {
@@ -103,7 +103,7 @@ void Node::follow_settings() {
     return;
   use_agent_settings();
   accounts_->change_settings(sampled_settings().collecting);
-  sampler_->change_settings(sampled_settings(), interval(), orders_ || !metrics_file_.empty());
+  sampler_->change_settings(sampled_settings(), interval(), has_reader_of_load());
   on_change(Sampler::Change::new_sample);
 }
 

@@ -56,6 +56,7 @@ class Node {
  private:
   [[nodiscard]] settings::NodewardConf sampled_settings() const;
   [[nodiscard]] Duration interval() const;
+  [[nodiscard]] bool has_reader_of_load() const { return orders_ || !metrics_file_.empty(); }
   void follow_settings();
   void use_agent_settings();
   void on_change(Sampler::Change change);

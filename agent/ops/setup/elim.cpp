@@ -53,11 +53,12 @@ std::string how_to_serve(const std::string& processor) {
 Result<> check_processor(const site::ProgramFile& ours, const std::string& server_directory) {
   for (const char* name : {"lim", "res", "sbatchd"}) {
     const std::string path = formatted("{}/{}", server_directory, name);
-    const std::string theirs = site::ProgramFile::read(path).processor;
+    const std::string bytes = read_file(path, site::kLargestProgram).value_or("");
+    const std::string theirs = site::ProgramFile::of(bytes).processor;
     if (!theirs.empty() && theirs != ours.processor)
       return fail("{} is for another kind of processor, so its hosts could not run our ELIM for {}; {}",
                   printable(server_directory), ours.processor, how_to_serve(theirs));
-    if (read_file(path).value_or("").starts_with("#!") && read_file(path)->find("uname") != std::string::npos)
+    if (bytes.starts_with("#!") && bytes.find("uname") != std::string::npos)
       return fail(
           "{} is a script that chooses by `uname`, so hosts with other processors may share this directory; "
           "give --serverdir with the directory of the real program",
@@ -148,7 +149,7 @@ void review_dormant(Planning& planning, const std::vector<std::string>& siblings
 Result<> plan_elim(Planning& planning, const SetupOptions& options) {
   const std::string source =
       options.elim_file.empty() ? NW_TRY(find_own_file("elim.disk")) : options.elim_file;
-  const std::string bytes = NW_TRY(read_file(source, 64 * kMiB));
+  const std::string bytes = NW_TRY(read_file(source, site::kLargestProgram));
   const site::ProgramFile ours = site::ProgramFile::of(bytes);
   const std::string path =
       formatted("{}/{}", planning.server_directory, facts_of(planning.scheduler).elim_name);
@@ -156,7 +157,8 @@ Result<> plan_elim(Planning& planning, const SetupOptions& options) {
   const bool is_installed = elim::is_nodeward(path);
   NW_TRY(check_processor(ours, planning.server_directory));
   note_other_platforms(planning, ours);
-  const site::ProgramFile present = is_installed ? site::ProgramFile::read(path) : site::ProgramFile{};
+  const std::string present_bytes = read_file(path, site::kLargestProgram).value_or("");
+  const site::ProgramFile present = is_installed ? site::ProgramFile::of(present_bytes) : site::ProgramFile{};
   if (elim::version_number(present.release) > elim::version_number(ours.release) && options.elim_file.empty())
     return fail(
         "{} is of release {}, and this host has only {}. Upgrade nodeward here; or, to go back, give --elim "
@@ -183,7 +185,7 @@ Result<> plan_elim(Planning& planning, const SetupOptions& options) {
   // Hosts with RHEL 8 and 9 have different builds of one release, and must not take turns to install theirs.
   const bool is_current = options.elim_file.empty()
                               ? present.release == ours.release && present.processor == ours.processor
-                              : read_file(path, 64 * kMiB).value_or("") == bytes;
+                              : present_bytes == bytes;
   if (is_current && ::access(path.c_str(), X_OK) == 0) return Ok{};
   planning.plan.changes.push_back(
       {Change::Kind::program, path, bytes,

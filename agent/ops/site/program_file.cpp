@@ -43,7 +43,7 @@ ProgramFile ProgramFile::of(std::string_view bytes) {
 }
 
 ProgramFile ProgramFile::read(const std::string& path) {
-  return of(read_file(path, 256 * kMiB).value_or(""));
+  return of(read_file(path, kLargestProgram).value_or(""));
 }
 
 }  // namespace nodeward::site

@@ -6,6 +6,8 @@
 
 namespace nodeward::site {
 
+inline constexpr std::size_t kLargestProgram = std::size_t{256} << 20;
+
 struct ProgramFile {
   std::string processor;  // as `uname -m` names it; empty for a script
   std::string release;  // of nodeward; empty for another program, one before 0.3.0, or one that is cut short
