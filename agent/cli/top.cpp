@@ -22,7 +22,7 @@ constexpr auto kTopOptions = std::to_array<Option>({
     {"interval", 0, "SECONDS", "time between reports (default 2)"},
     {"count", 0, "N", "stop after N reports"},
     {"json", 0, "", "print one JSON object for each interval"},
-    {"job", 0, "ID", "show only this job, or these elements of an array"},
+    {"job", 0, "ID", "show only this job, or the elements of this array"},
     {"no-trace", 0, "", "estimate the shares from counters, even as root"},
     kSettingsOption,
 });

@@ -18,14 +18,15 @@ constexpr auto kOptions = std::to_array<Option>({
     {"listen", 0, "ADDR:PORT", "let other nodes' agents join"},
     {"join", 0, "ADDR:PORT", "report to that node's dispatcher"},
     {"key", 0, "FILE", "the cluster's key, from `nodeward keygen`"},
-    {"metrics", 0, "FILE", "keep the load, claims and audit findings there, for Prometheus"},
+    {"metrics", 0, "FILE", "keep the metrics of the node and its jobs there, for Prometheus"},
 });
 
 constexpr Command kCommand{
     .name = "nodewardd",
     .introduction =
         "Usage: nodewardd [OPTION]...\n"
-        "The node's agent: samples load and runs jobs, from its own dispatcher or another node's.",
+        "Watches the node, and keeps an account of each job for `nodeward why`. Where there is no\n"
+        "scheduler it can also run jobs, from its own dispatcher or another node's.",
     .options = kOptions,
     .closing =
         "Run by a user, or with --dir, it serves only its owner. Run by root it serves every user, once\n"

@@ -7,20 +7,19 @@ nodeward - the node side of an LSF cluster
 # DESCRIPTION
 
 nodeward makes a compute node tell its scheduler the truth about its load, put each task on the right cores and
-memory, and get itself serviced without disturbing users. It speaks LSF's protocols, files and commands. It has
+memory, say what slowed each job, and get itself serviced without disturbing users. It speaks LSF's protocols, files and commands. It has
 been run on volclava and Slurm, and never under IBM LSF itself.
 
 # PACKAGES
 
 *nodeward-elim*
-	*elim.disk*(8), which reports disk load. It depends on nothing.
+	*elim.disk*(8), which reports load and health. It depends on nothing.
 
 *nodeward-bind*
 	*nodeward-bind*(1), which binds tasks from affinity strings. It uses libnuma and hwloc.
 
 *nodeward-cli*
-	*nodeward*(1), for set-up, checks and maintenance, and the manual. It brings the two above, and is all that
-	a site with a scheduler needs.
+	*nodeward*(1), for set-up, checks and maintenance, and the manual. It brings the two above.
 
 *nodeward*
 	*nodewardd*(8), for the jobs' accounts, for metrics and for machines with no scheduler. It brings the three above.

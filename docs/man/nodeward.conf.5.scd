@@ -38,6 +38,8 @@ between Begin and End. Keys ignore letter case. An unknown key is a mistake.
 
 ## For nodewardd
 
+A change to any of these but METRICS_FILE needs a restart of the daemon.
+
 *DISPATCHER*
 	Y: this node holds the dispatcher. A host's name: that one does, and the others join it. The default is N.
 

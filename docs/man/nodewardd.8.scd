@@ -40,7 +40,7 @@ Jobs outlive the daemon, and the next one adopts them. So neither an upgrade nor
 	The cluster's key, from *nodeward keygen*. Whoever holds it can run anything as anyone on every node.
 
 *--metrics* _FILE_
-	Keep the load, claims and audit findings there, for Prometheus's node exporter.
+	Keep the metrics of the node and its jobs there, for Prometheus's node exporter.
 
 *-h*, *--help*, *--version*
 	Show the options, or the version.
