@@ -13,6 +13,10 @@
 namespace nodeward::elim {
 namespace {
 
+// These are multiples of the health checks' period, so that one wake-up serves both.
+constexpr Duration kUntilFirstLook = std::chrono::seconds{4};
+constexpr Duration kBetweenLooks = std::chrono::seconds{12};
+constexpr Duration kLongestHang = std::chrono::seconds{8};
 // A file must stay the same for this long, because somebody may still be writing it.
 constexpr Duration kSettlingTime = std::chrono::seconds{1};
 constexpr Duration kSlowLook = 3 * kSettlingTime;
@@ -39,7 +43,7 @@ SettingsWatch::SettingsWatch(settings::NodewardConf config, std::optional<std::s
       log_(std::move(log)),
       latest_(config_.files),
       prober_(kSlowLook, collectors::Prober::Child::stays),
-      next_pass_(now + kPeriod),
+      next_pass_(now + kUntilFirstLook),
       deadline_(next_pass_) {}
 
 // Empty if nothing has changed. The usual look costs a few calls, and reads nothing.
@@ -85,14 +89,14 @@ bool SettingsWatch::advance(TimePoint now) {
           {{"settings " + named_.value_or(site_.env_directory()), [this] { return look_in_child(); }}});
     }
     prober_.start_pass(now);
-    next_pass_ = now + kPeriod;
+    next_pass_ = now + kBetweenLooks;
   }
   prober_.follow(starts ? kWaitForLook : Duration{});
   deadline_ = prober_.is_passing() ? now + kBetweenAnswers : next_pass_;
   if (!is_planned_) return false;
   const collectors::Prober::Outcome& outcome = prober_.outcome(0);
   if (outcome.stuck_since) {
-    if (now - *outcome.stuck_since >= kPeriod)
+    if (now - *outcome.stuck_since >= kLongestHang)
       return reject("nodeward.conf cannot be read, because its mount hangs");
     deadline_ = now + kSettlingTime;
   }

@@ -13,9 +13,6 @@ namespace nodeward::elim {
 
 class SettingsWatch {
  public:
-  // Twice the health checks' period, so that one wake-up serves both.
-  static constexpr Duration kPeriod = std::chrono::seconds{8};
-
   // `config` is what the program has started with, from the file `named` or else from the site's.
   SettingsWatch(settings::NodewardConf config, std::optional<std::string> named, Environment environment,
                 std::string host, Warn log, TimePoint now);

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -34,13 +34,17 @@ def cpu_seconds(pid: int) -> float:
 
 
 def cpu_ms_with_children(pid: int) -> float:
-    """Of the children, only those that it has reaped count."""
+    """With those that it has reaped, and those that are still there."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return 1000 * (cpu_seconds(pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK"))
+    seconds = cpu_seconds(pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(OSError):
+            seconds += cpu_seconds(int(child))
+    return 1000 * seconds
 
 
-def children_of(parent: int) -> list[int]:
-    listing = subprocess.run(["pgrep", "-P", str(parent)], capture_output=True, text=True)
+def children_of(parent: int, name: str = ".") -> list[int]:
+    listing = subprocess.run(["pgrep", "-P", str(parent), name], capture_output=True, text=True)
     return [int(pid) for pid in listing.stdout.split()]
 
 

@@ -13,8 +13,9 @@ from report import BIN, Report
 from sandbox import Unavailable
 from slurm import Slurm
 
-IDLE_SECONDS = 45
-LOOK_SECONDS = 2
+IDLE_SECONDS = 60
+LOOK_SECONDS = 4
+SETTINGS_SECONDS = 12
 SAMPLE_SECONDS = 15
 
 
@@ -120,20 +121,21 @@ def measure_crowding(report: Report) -> None:
 
 
 def measure_idleness(report: Report, node: Instance) -> None:
+    time.sleep(6)  # the first sample comes early, and the first look at the settings starts a child
     pid = node.process.pid
     pids = [pid, *children_of(pid)]
 
     def sleeps() -> int:
         return sum(proc_number(each, "status", "voluntary_ctxt_switches") for each in pids)
 
-    time.sleep(2)  # the first sample comes early
-    before, cpu_before = sleeps(), cpu_seconds(pid)
+    before, cpu_before = sleeps(), sum(map(cpu_seconds, pids))
     time.sleep(IDLE_SECONDS)
-    expected = IDLE_SECONDS / SAMPLE_SECONDS + IDLE_SECONDS / LOOK_SECONDS
-    report.at_most(
-        "idle: wake-ups for each sample or look at the disks", round((sleeps() - before) / expected, 1), "", 1
+    # For the settings, the child wakes, and the daemon wakes again for its answer.
+    expected = IDLE_SECONDS * (1 / SAMPLE_SECONDS + 1 / LOOK_SECONDS + 2 / SETTINGS_SECONDS)
+    report.at_most("idle: wake-ups for each sample or look", round((sleeps() - before) / expected, 1), "", 1)
+    report.figure(
+        "idle: CPU a minute", (sum(map(cpu_seconds, pids)) - cpu_before) * 60e3 / IDLE_SECONDS, "ms"
     )
-    report.figure("idle: CPU a minute", (cpu_seconds(pid) - cpu_before) * 60e3 / IDLE_SECONDS, "ms")
     report.at_most(
         "idle: the daemon's resident memory", proc_number(pid, "status", "VmRSS") / 1024, "MiB", 16
     )

@@ -104,7 +104,7 @@ def count_events(report: Report) -> None:
 
 def watch_memory(report: Report) -> None:
     with Resident(ELIM, "--interval", "0.00001") as elim:
-        # Its first look at the settings, after 8 s, starts a child.
+        # Its first look at the settings starts a child.
         while not Path(f"/proc/{elim.pid}/task/{elim.pid}/children").read_text():
             elim.skip(1000)
         elim.skip(1000)

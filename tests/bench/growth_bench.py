@@ -66,7 +66,7 @@ def one_host(slots: int = 2, files: dict[str, str] | None = None) -> Iterator[In
 
 def processes_of(node: Instance) -> list[int]:
     """The daemon, its fork server and the shepherds."""
-    servers = children_of(node.process.pid)
+    servers = children_of(node.process.pid, "nodeward-shephe")
     return [node.process.pid, *servers, *(pid for server in servers for pid in children_of(server))]
 
 
