@@ -43,8 +43,8 @@ def cpu_ms_with_children(pid: int) -> float:
     return 1000 * seconds
 
 
-def children_of(parent: int, name: str = ".") -> list[int]:
-    listing = subprocess.run(["pgrep", "-P", str(parent), name], capture_output=True, text=True)
+def children_of(parent: int) -> list[int]:
+    listing = subprocess.run(["pgrep", "-P", str(parent)], capture_output=True, text=True)
     return [int(pid) for pid in listing.stdout.split()]
 
 

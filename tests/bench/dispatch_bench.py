@@ -121,7 +121,7 @@ def measure_crowding(report: Report) -> None:
 
 
 def measure_idleness(report: Report, node: Instance) -> None:
-    time.sleep(6)  # the first sample comes early, and the first look at the settings starts a child
+    time.sleep(18)  # until its probe has started, and has been seen to be no job
     pid = node.process.pid
     pids = [pid, *children_of(pid)]
 

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable, Iterator
 
 from daemons import SERIAL, Instance, children_of, cpu_seconds, instances, proc_number, wait_until
@@ -64,9 +65,16 @@ def one_host(slots: int = 2, files: dict[str, str] | None = None) -> Iterator[In
             wait_until(lambda: len(processes_of(node)) <= 2)
 
 
+def is_probe(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/comm").read_text() == "nodeward-probe\n"
+    except OSError:
+        return True  # only probes come and go
+
+
 def processes_of(node: Instance) -> list[int]:
     """The daemon, its fork server and the shepherds."""
-    servers = children_of(node.process.pid, "nodeward-shephe")
+    servers = [pid for pid in children_of(node.process.pid) if not is_probe(pid)]
     return [node.process.pid, *servers, *(pid for server in servers for pid in children_of(server))]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -53,7 +54,7 @@ class Service:
         return cpu_ms_with_children(self.process.pid)
 
     def percent_of_a_cpu(self) -> float:
-        time.sleep(10)
+        time.sleep(18)  # until its probe has started, and has been seen to be no job
         before = self.used_ms()
         time.sleep(60)
         return (self.used_ms() - before) / 600
@@ -100,10 +101,13 @@ def measure_slowdown(report: Report) -> None:
 
 def run(report: Report) -> None:
     print("nodeward why")
-    for jobs, each in ((5, 10), (10, 100)):
+    # The kernel tells the time of ended children only in ticks, which is coarse beside a small sample.
+    for jobs, each, rounds in ((5, 10, 3), (10, 100, 1)):
         with ExitStack() as stack:
             start_jobs(stack, jobs, f"{WAKER} & for i in $(seq {each - 2}); do sleep 300 & done; echo; wait")
-            ours, peer = Service(stack).sample_ms(), ms_per_report("atop", "-P", "CPU", 1)
+            service = Service(stack)
+            turns = [(service.sample_ms(), ms_per_report("atop", "-P", "CPU", 1)) for _ in range(rounds)]
+        ours, peer = map(statistics.fmean, zip(*turns))
         report.figure(f"CPU for a sample with {jobs * each} processes", ours, "ms")
         report.at_most("... over atop's", ours / peer, "x", 0.33)
     with ExitStack() as stack:
