@@ -137,9 +137,13 @@ void Stopwatch::count_unseen_children(const Look& look, Lap& lap) {
   // An orphan takes its time away when it ends. A child's time may be missing too, but only until the next
   // look.
   const double rounding = 2 * seconds_of_ticks(look.processes.size());
-  const bool was_short = unseen_cpu_seconds_ < -rounding;
-  unseen_cpu_seconds_ += cpu_seconds - std::exchange(cpu_seconds_, cpu_seconds) - work[kRunning];
-  if (was_short) unseen_cpu_seconds_ = std::max(unseen_cpu_seconds_, -rounding);
+  const double change = cpu_seconds - std::exchange(cpu_seconds_, cpu_seconds) - work[kRunning];
+  if (unseen_cpu_seconds_ >= -rounding) {
+    unseen_cpu_seconds_ += change;
+  } else {
+    const bool has_come_back = change > -unseen_cpu_seconds_ / 2;
+    unseen_cpu_seconds_ = has_come_back ? std::max(unseen_cpu_seconds_ + change, -rounding) : change;
+  }
   const double unseen = std::max(0.0, unseen_cpu_seconds_);
   unseen_cpu_seconds_ -= unseen;
   work[kCpu] += unseen * wait_per_run(lap.times, unseen);
@@ -149,7 +153,7 @@ void Stopwatch::count_unseen_children(const Look& look, Lap& lap) {
   const double ready = ready_looks_ / looks_;
   if (unseen > work[kRunning] / 2)
     work[kCpu] = std::max(work[kCpu], look.seconds * ready * ready - work[kRunning]);
-  if (!was_short && unseen_cpu_seconds_ < -rounding) guess_lost_work(lap.times);
+  if (unseen_cpu_seconds_ < -rounding) guess_lost_work(lap.times);
 }
 
 // The time that has gone hides what the children did in this lap. That is no sign of a pause, so the job is

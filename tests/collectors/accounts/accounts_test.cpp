@@ -118,6 +118,20 @@ TEST(Stopwatch, AnOrphanThatTakesItsTimeAwayLeavesNoFalsePause) {
   EXPECT_EQ(stopwatch.lap({rest, 1, 3, kDisk}).times.idle, 1);
 }
 
+TEST(Stopwatch, ChildrenThatAreMissedForOneLookCountOnce) {
+  jobs::Process shell;
+  const std::array<const jobs::Process*, 1> processes{&shell};
+  Stopwatch stopwatch;
+  Times all;
+  // A second of work in each lap. An orphan takes 120 ticks away, and then 300 are missing for one look.
+  for (const std::uint64_t ticks : {100U, 200U, 300U, 280U, 80U, 480U, 580U}) {
+    shell.stat.cpu_ticks = ticks;
+    all.add(stopwatch.lap({processes, 1, all.seen + 1, kDisk}).times);
+  }
+  EXPECT_NEAR(all.work[kRunning], 7, 0.1);
+  EXPECT_NEAR(all.idle, 0, 0.1);
+}
+
 TEST(Record, AWildJobOfTenDaysStaysSmallAndKeepsItsTime) {
   Account account = a_job();
   for (int step = 0; step < 86400; ++step)
