@@ -69,19 +69,23 @@ void Causes::explain_cpu_waits(const Account& account, pid_t some_process, const
   const Times& times = lap.times;
   const IdSet allowed = cpus_allowed_to(lap.busy);
   const std::optional<CpuQuota> quota = read_cpu_quota(table_.root(), some_process);
-  const bool is_held_back =
+  const bool has_reached_quota =
       quota &&
       std::exchange(memory.times_held_back, quota->times_held_back).value_or(0) < quota->times_held_back;
+  const std::optional<double> last_quota =
+      std::exchange(memory.quota_cpus, has_reached_quota ? std::optional{quota->cpus} : std::nullopt);
+  // A process that has just ended no longer tells its cgroup.
+  const std::optional<double> held_back_to = quota ? memory.quota_cpus : last_quota;
   // If the threads have ended, so that their mask is unknown, they had as many CPUs as they used.
   double cpus = allowed.empty() ? std::ceil(times.work[kRunning] / times.seen)
                                 : static_cast<double>(allowed.ids().size());
-  if (account.slots > 0 && !is_held_back) cpus = std::min<double>(cpus, account.slots);
+  if (account.slots > 0 && !held_back_to) cpus = std::min<double>(cpus, account.slots);
   const double threads = (times.work[kRunning] + times.work[kCpu]) / times.seen;
   const double own = std::clamp((threads - cpus) * times.seen, 0.0, times.work[kCpu]);
   if (own > 0) episodes.push_back({.cause = Cause::threads, .lost = own, .level = threads, .detail = cpus});
   const double rest = times.work[kCpu] - own;
   if (rest <= 0) return;
-  episodes.push_back(is_held_back ? Episode{.cause = Cause::quota, .level = quota->cpus}
+  episodes.push_back(held_back_to ? Episode{.cause = Cause::quota, .level = *held_back_to}
                                   : find_neighbour(account, allowed));
   episodes.back().lost = rest;
 }

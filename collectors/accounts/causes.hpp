@@ -10,6 +10,7 @@ namespace nodeward::accounts {
 // What is kept of a job between two intervals.
 struct CauseMemory {
   std::optional<double> times_held_back;  // by a CPU quota
+  std::optional<double> quota_cpus;       // if that held it back at its last wait
 };
 
 // For one interval.
