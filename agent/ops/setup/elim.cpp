@@ -149,7 +149,7 @@ void review_dormant(Planning& planning, const std::vector<std::string>& siblings
 Result<> plan_elim(Planning& planning, const SetupOptions& options) {
   const std::string source =
       options.elim_file.empty() ? NW_TRY(find_own_file("elim.disk")) : options.elim_file;
-  const std::string bytes = NW_TRY(read_file(source, site::kLargestProgram));
+  const std::string bytes = NW_TRY(read_file(source, 64 * kMiB));
   const site::ProgramFile ours = site::ProgramFile::of(bytes);
   const std::string path =
       formatted("{}/{}", planning.server_directory, facts_of(planning.scheduler).elim_name);
