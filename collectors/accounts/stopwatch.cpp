@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <unordered_set>
 #include <utility>
 
 namespace nodeward::accounts {
@@ -76,11 +75,7 @@ Stopwatch::Known Stopwatch::count_thread(const jobs::Process& process, const job
   lap.times.work[kCpu] += wait;
   if (run > 0 || thread.activity == Activity::running) lap.busy.push_back(&thread);
   double off = old.unexplained + look.seconds - run - wait;
-  if (is_young) {
-    young_run_ += run;
-    young_wait_ += wait;
-    off = !is_waiting ? 0 : threads_.empty() ? off : look.seconds;
-  }
+  if (is_young) off = !is_waiting ? 0 : threads_.empty() ? off : look.seconds;
   // Of one that has only just woken, a later look tells how long it has waited.
   if (off < 0 || (thread.activity == Activity::running && run == 0)) {
     known.unexplained = off;
@@ -92,37 +87,6 @@ Stopwatch::Known Stopwatch::count_thread(const jobs::Process& process, const job
     lap.times.suspended = std::max(lap.times.suspended, off);
   }
   return known;
-}
-
-// A look takes a moment, in which a short child may end. Its parent is then seen to wait for no one.
-void Stopwatch::count_ready_threads(const Look& look) {
-  std::unordered_set<pid_t> parents;
-  for (const jobs::Process* process : look.processes) {
-    if (!process->stat.has_ended) parents.insert(process->stat.parent);
-  }
-  std::set<int> cpus;
-  for (const jobs::Process* process : look.processes) {
-    for (const jobs::Thread& thread : process->threads) {
-      const bool stands_for_child =
-          thread.activity == Activity::awaits_child && !parents.contains(process->stat.pid);
-      if (thread.activity != Activity::running && !stands_for_child) continue;
-      ++ready_threads_;
-      cpus.insert(thread.last_cpu);
-    }
-  }
-  ++looks_;
-  ready_looks_ += cpus.empty() ? 0 : 1;
-  their_cpus_ += static_cast<double>(cpus.size());
-}
-
-// The counts of young threads lack the waits that are going on. Their states show those, but not a wait for
-// another job.
-double Stopwatch::wait_per_run(const Times& times, double unseen_run) const {
-  constexpr double kLeastRun = 0.05;
-  const double by_counts = young_run_ >= kLeastRun
-                               ? young_wait_ / young_run_
-                               : times.work[kCpu] / std::max(times.work[kRunning], unseen_run + 0.002);
-  return std::max(by_counts, their_cpus_ > 0 ? ready_threads_ / their_cpus_ - 1 : 0);
 }
 
 void Stopwatch::count_unseen_children(const Look& look, Lap& lap) {
@@ -146,13 +110,8 @@ void Stopwatch::count_unseen_children(const Look& look, Lap& lap) {
   }
   const double unseen = std::max(0.0, unseen_cpu_seconds_);
   unseen_cpu_seconds_ -= unseen;
-  work[kCpu] += unseen * wait_per_run(lap.times, unseen);
   work[kRunning] += unseen;
-  // A job that is ready at nearly every look has been waiting whenever it did not run. The square keeps a few
-  // lucky looks from turning sleep into a wait.
-  const double ready = ready_looks_ / looks_;
-  if (unseen > work[kRunning] / 2)
-    work[kCpu] = std::max(work[kCpu], look.seconds * ready * ready - work[kRunning]);
+  work[kCpu] += unseen_waits_.estimate(look.processes, lap.times, unseen);
   if (unseen_cpu_seconds_ < -rounding) guess_lost_work(lap.times);
 }
 
@@ -166,10 +125,7 @@ void Stopwatch::guess_lost_work(Times& times) {
 }
 
 Lap Stopwatch::lap(const Look& look) {
-  constexpr double kFading = 0.9;
   Lap lap;
-  for (double* recent : {&young_run_, &young_wait_, &looks_, &ready_looks_, &ready_threads_, &their_cpus_})
-    *recent *= kFading;
   std::unordered_map<pid_t, Known> now;
   now.reserve(threads_.size());
   bool has_times = false;
@@ -180,7 +136,6 @@ Lap Stopwatch::lap(const Look& look) {
     }
   }
   const auto earlier = std::exchange(threads_, std::move(now));
-  count_ready_threads(look);
   Times& times = lap.times;
   times.seen = look.seconds;
   count_unseen_children(look, lap);

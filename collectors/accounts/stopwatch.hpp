@@ -2,13 +2,14 @@
 //
 // The kernel counts exactly how long a thread ran, and how long it waited for a CPU. The rest of its time
 // goes to whatever it is seen to wait for. A child that comes and goes between two looks leaves only its CPU
-// time, so the young threads that are seen stand for those that are not.
+// time, so a young thread that is seen blocked stands for those that are not seen.
 #pragma once
 
 #include <span>
 #include <unordered_map>
 
 #include "collectors/accounts/account.hpp"
+#include "collectors/accounts/unseen_waits.hpp"
 #include "collectors/jobs/job_table.hpp"
 
 namespace nodeward::accounts {
@@ -57,8 +58,6 @@ class Stopwatch {
   };
 
   Known count_thread(const jobs::Process& process, const jobs::Thread& thread, const Look& look, Lap& lap);
-  void count_ready_threads(const Look& look);
-  [[nodiscard]] double wait_per_run(const Times& times, double unseen_run) const;
   void count_unseen_children(const Look& look, Lap& lap);
   void guess_lost_work(Times& times);
 
@@ -66,12 +65,7 @@ class Stopwatch {
   double cpu_seconds_ = 0;  // of the processes and their ended children, at the last look
   double faults_ = 0;
   double unseen_cpu_seconds_ = 0;
-  double young_run_ = 0;  // of the threads that were new lately
-  double young_wait_ = 0;
-  double looks_ = 0;          // the last few
-  double ready_looks_ = 0;    // those of them at which a thread was ready
-  double ready_threads_ = 0;  // at those looks
-  double their_cpus_ = 0;
+  UnseenWaits unseen_waits_;
   Times last_;  // of the last lap
 };
 

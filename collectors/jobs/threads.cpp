@@ -70,6 +70,10 @@ void find_activity(Thread& thread, char state, SmallFiles& files, const std::str
     if (call.starts_with("running")) return;
     if (call.starts_with("-1 ")) functions += " page_fault";
     mount = mount_in_use(process, call, mounts);
+    // A brief block, as in a fork or an exec, may have given way to a sleep or an exit during those reads.
+    const auto now = collectors::parse_process_stat(files.read(thread.id, "stat"));
+    if (!now || now->state == 'S' || now->has_ended)
+      return find_activity(thread, now ? now->state : 'X', files, process, mounts);
   }
   thread.activity = activity_of(state, functions, mount ? &*mount : nullptr);
   if (mount && mount->is_nfs() == (thread.activity == Activity::nfs)) thread.device = mount->number;
@@ -118,11 +122,11 @@ std::vector<Thread> read_threads(const std::string& root, const collectors::Proc
     thread.run_ns = parse_integer<std::uint64_t>(take_word(times)).value_or(0);
     thread.wait_ns = parse_integer<std::uint64_t>(take_word(times)).value_or(0);
     thread.has_times = thread.run_ns > 0;
-    // One that has not run is still where it was. But one may have fallen asleep between the reads of its
-    // state and of its times.
+    // One that has not run is still where it was. That holds only if its times were read before its state,
+    // and the state of a lone thread came first, with its process's.
     const auto old = std::ranges::lower_bound(earlier, thread.id, {}, &Thread::id);
-    if (old != earlier.end() && old->id == thread.id && thread.has_times && old->run_ns == thread.run_ns &&
-        old->activity != Activity::running) {
+    if (process.threads > 1 && old != earlier.end() && old->id == thread.id && thread.has_times &&
+        old->run_ns == thread.run_ns && old->activity != Activity::running) {
       thread = *old;
       continue;
     }

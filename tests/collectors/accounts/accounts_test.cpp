@@ -132,6 +132,47 @@ TEST(Stopwatch, ChildrenThatAreMissedForOneLookCountOnce) {
   EXPECT_NEAR(all.idle, 0, 0.1);
 }
 
+// A shell whose children all end between two looks, except those that are ready at a look.
+class ShortChildren : public testing::Test {
+ protected:
+  // One lap of a second for each count of ready children. Returns the sum of the laps.
+  Times live(int laps, std::uint64_t ticks_in_each, const std::vector<int>& ready) {
+    Times all;
+    for (int lap = 0; lap < laps; ++lap) {
+      shell_.stat.cpu_ticks += ticks_in_each;
+      shell_.threads.clear();
+      for (int child = 0; child < ready[static_cast<std::size_t>(lap) % ready.size()]; ++child)
+        shell_.threads.push_back({.id = ++last_id_, .start_ticks = 100 * seconds_});
+      const std::array<const jobs::Process*, 1> processes{&shell_};
+      all.add(stopwatch_.lap({processes, 1, static_cast<double>(++seconds_), kDisk}).times);
+    }
+    return all;
+  }
+
+ private:
+  jobs::Process shell_;
+  Stopwatch stopwatch_;
+  pid_t last_id_ = 0;
+  std::uint64_t seconds_ = 0;
+};
+
+TEST_F(ShortChildren, ThoseThatAreReadyAndDoNotRunWait) {
+  EXPECT_NEAR(live(20, 100, {2}).work[kCpu], 20, 0.1);
+  const Times beside_a_neighbour = live(20, 60, {2});
+  EXPECT_NEAR(beside_a_neighbour.work[kCpu], 28, 0.1);
+  EXPECT_NEAR(beside_a_neighbour.idle, 0, 0.1);
+}
+
+TEST_F(ShortChildren, SleepBetweenThemIsNoWait) {
+  EXPECT_LT(live(100, 50, {0, 1, 1, 1, 0, 0}).work[kCpu], 2);
+}
+
+TEST_F(ShortChildren, ACrowdedPhaseLeavesNoWaitsToTheNext) {
+  live(50, 100, {16});
+  live(1, 100, {1});
+  EXPECT_NEAR(live(50, 100, {1}).work[kCpu], 0, 0.1);
+}
+
 TEST(Record, AWildJobOfTenDaysStaysSmallAndKeepsItsTime) {
   Account account = a_job();
   for (int step = 0; step < 86400; ++step)

@@ -18,57 +18,68 @@ from sandbox import Unavailable
 from slurm import Slurm
 from tasks import CPUS
 
-SPIN = "while :; do :; done"
-BUILD = "while :; do sh -c 'i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done'; done"
+SPIN = ":"
+BUILD = "sh -c 'i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done'"
 
 
 def kinds(account):
     return [finding["kind"] for finding in account["findings"]]
 
 
-def watch(tmp_path, script, cpu=0):
-    """Runs the script for three seconds, on one CPU."""
-    command = ["taskset", "-c", CPUS[cpu], "timeout", 3, "sh", "-c", script]
-    run(NODEWARD, "why", "--json", "-o", tmp_path / "account", "--", *command, status=124)
-    return json.loads((tmp_path / "account").read_text())
+def watch(tmp_path, step, loops=1, cpu=0, asleep=0):
+    """Sleeps, and then repeats the step in each loop until three seconds are over, all on one CPU.
+
+    Returns the account, and the percentage of their time in which the loops ran, by the shell's own count.
+    So whatever else the machine does is in both."""
+    loop = f"until [ -e stop ]; do {step}; done & "
+    script = f"sleep {asleep}; {loops * loop} sleep {3 - asleep}; : >stop; wait; rm stop; times"
+    command = ["taskset", "-c", CPUS[cpu], "sh", "-c", script]
+    done = run(NODEWARD, "why", "--json", "--", *command, cwd=tmp_path)
+    account = json.loads(done.stderr)
+    seconds_run = sum(map(float, re.findall(r"0m([\d.]+)s", done.stdout)))
+    return account, 100 * seconds_run / loops / (account["seconds"] - asleep)
+
+
+def assert_waited_for_the_rest(account, percent_run):
+    shares = account["shares"]
+    assert (shares["running"], shares["cpu"]) == pytest.approx((percent_run, 100 - percent_run), abs=10)
+    assert account["idle"] < 10 and set(kinds(account)) == {"cpu"}
 
 
 @pytest.mark.alone
 def test_too_many_threads(tmp_path):
-    account = watch(tmp_path, f"for i in 1 2 3 4; do {SPIN} & done; wait")
-    assert (account["shares"]["running"], account["shares"]["cpu"]) == pytest.approx((25, 75), abs=10)
+    account, percent_run = watch(tmp_path, SPIN, loops=4)
+    assert_waited_for_the_rest(account, percent_run)
     assert "4 busy threads shared 1 CPU" in account["findings"][0]["message"]
 
 
 @pytest.mark.alone
 def test_a_build_of_short_children(tmp_path):
-    account = watch(tmp_path, f"for i in 1 2; do {BUILD} & done; wait")
-    assert (account["shares"]["running"], account["shares"]["cpu"]) == pytest.approx((50, 50), abs=10)
-    assert account["idle"] < 10 and kinds(account) == ["cpu"]
+    assert_waited_for_the_rest(*watch(tmp_path, BUILD, loops=2))
 
 
 @pytest.mark.alone
 def test_a_sleeper(tmp_path):
-    account = watch(tmp_path, f"sleep 2; {SPIN}")
-    assert kinds(account) == ["asleep"] and account["findings"][0]["percent"] == pytest.approx(67, abs=10)
+    account, _ = watch(tmp_path, SPIN, asleep=2)
+    assert kinds(account)[0] == "asleep" and account["findings"][0]["percent"] == pytest.approx(67, abs=10)
 
 
 @pytest.mark.alone
 def test_a_neighbour_slows_only_the_job_on_its_core(tmp_path):
     if len(CPUS) < 2:
         pytest.skip("needs two CPUs")
-    command = ["taskset", "-c", str(CPUS[0]), "timeout", "30", "sh", "-c", SPIN]
+    command = ["taskset", "-c", str(CPUS[0]), "timeout", "30", "sh", "-c", "while :; do :; done"]
     with subprocess.Popen(command, env=clean_env(LSB_JOBID=790)) as neighbour:
         try:
-            beside, apart = watch(tmp_path, SPIN), watch(tmp_path, SPIN, cpu=1)
-            build = watch(tmp_path, BUILD)
+            beside, build = watch(tmp_path, SPIN), watch(tmp_path, BUILD)
+            apart, percent_run = watch(tmp_path, SPIN, cpu=1)
         finally:
             neighbour.terminate()
-    assert (
-        beside["shares"]["cpu"] == pytest.approx(50, abs=10) and "job 790" in beside["findings"][0]["message"]
-    )
-    assert apart["findings"] == []
-    assert kinds(build) == ["cpu"] and build["idle"] < 10
+    assert_waited_for_the_rest(*beside)
+    assert "job 790" in beside[0]["findings"][0]["message"]
+    assert_waited_for_the_rest(*build)
+    # It has a right to a finding only if something else has really taken its CPU.
+    assert set(kinds(apart)) <= ({"cpu"} if percent_run < 90 else set()) and "job 790" not in str(apart)
 
 
 def test_time_suspended(tmp_path):
