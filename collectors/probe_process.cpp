@@ -13,6 +13,7 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
+#include "collectors/processes.hpp"
 
 namespace nodeward::collectors {
 namespace {
@@ -23,6 +24,26 @@ constexpr std::size_t kStopped = SIZE_MAX;
 std::vector<pid_t>& left_behind() {
   static std::vector<pid_t> pids;
   return pids;
+}
+
+Duration& cpu_time_of_children() {
+  static Duration sum{};
+  return sum;
+}
+
+// They end with an empty line. Returns none if the parent has closed its end.
+std::string await_questions(int socket) {
+  // A read that sleeps would also be woken when the parent takes the answers.
+  pollfd readable{socket, POLLIN, 0};
+  ::poll(&readable, 1, -1);
+  std::string lines;
+  for (std::array<char, 4096> chunk; !lines.ends_with("\n\n");) {
+    const ssize_t count = ::read(socket, chunk.data(), chunk.size());
+    if (count <= 0) return "";
+    lines.append(chunk.data(), static_cast<std::size_t>(count));
+  }
+  lines.pop_back();
+  return lines;
 }
 
 // A child that hangs must hold no pipe, socket or lock of its parent's.
@@ -50,13 +71,13 @@ void exit_with_parent() {
 
 }  // namespace
 
-Result<std::unique_ptr<ProbeProcess>> ProbeProcess::start(std::size_t count, const Run& run) {
+Result<std::unique_ptr<ProbeProcess>> ProbeProcess::start(std::string_view questions, const Answer& answer) {
   std::erase_if(left_behind(), [](pid_t pid) { return ::waitpid(pid, nullptr, WNOHANG) != 0; });
   auto process = std::make_unique<ProbeProcess>();
   void* const page =
-      ::mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+      ::mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) return fail_errno("cannot map memory");
-  process->position_ = new (page) Counter{0};
+  process->shared_ = new (page) Shared{};
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return fail_errno("cannot make a socket");
@@ -64,43 +85,52 @@ Result<std::unique_ptr<ProbeProcess>> ProbeProcess::start(std::size_t count, con
   const Fd theirs{ends[1]};
   process->pid_ = ::fork();
   if (process->pid_ < 0) return fail_errno("cannot fork");
-  if (process->pid_ == 0) process->serve(theirs.get(), count, run);
+  if (process->pid_ == 0) process->serve(theirs.get(), questions, answer);
   process->socket_ = std::move(ours);
   return process;
 }
 
 // It writes "POSITION ANSWER" for each answer that is not empty, and an empty line at the end of a pass.
-void ProbeProcess::serve(int socket, std::size_t count, const Run& run) {
+void ProbeProcess::serve(int socket, std::string_view questions, const Answer& answer) {
   exit_with_parent();
   ::prctl(PR_SET_NAME, "nodeward-probe");
   close_all_but(socket);
-  char order = 0;
+  std::string later_questions;
   for (bool goes_on = true; goes_on;) {
-    for (std::size_t position = 0; position < count && goes_on; ++position) {
-      if (const std::string answer = run(position); !answer.empty())
-        static_cast<void>(write_all(socket, formatted("{} {}\n", position, answer)));
+    for (std::size_t position = 0; !questions.empty() && goes_on; ++position) {
+      if (const std::string text = answer(take_until(questions, '\n')); !text.empty())
+        static_cast<void>(write_all(socket, formatted("{} {}\n", position, text)));
       std::size_t expected = position;
-      goes_on = position_->compare_exchange_strong(expected, position + 1);
+      goes_on = shared_->position.compare_exchange_strong(expected, position + 1);
     }
-    goes_on = write_all(socket, "\n") && goes_on && ::read(socket, &order, 1) == 1;
+    shared_->cpu_nanoseconds = cpu_nanoseconds_of(0).value_or(0);
+    goes_on = write_all(socket, "\n") && goes_on;
+    if (goes_on) later_questions = await_questions(socket);
+    questions = later_questions;
+    goes_on &= !questions.empty();
   }
   ::_exit(0);
 }
 
 ProbeProcess::~ProbeProcess() {
   if (!has_exited()) left_behind().push_back(pid_);
-  if (position_ != nullptr) ::munmap(position_, sizeof(Counter));
+  if (shared_ != nullptr) ::munmap(shared_, sizeof(Shared));
 }
 
-void ProbeProcess::start_pass() {
-  position_->store(0);
-  is_passing_ = true;
-  ::send(socket_.get(), "p", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+Duration ProbeProcess::cpu_time_of_all() { return cpu_time_of_children(); }
+
+bool ProbeProcess::start_pass(const std::string& questions) {
+  await_exit(TimePoint{});
+  const std::string message = questions + "\n";
+  shared_->position.store(0);
+  is_passing_ = ::send(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT) ==
+                std::ssize(message);
+  return is_passing_;
 }
 
 std::size_t ProbeProcess::stop_after_this_probe() {
   ::shutdown(socket_.get(), SHUT_WR);
-  const std::size_t position = position_->exchange(kStopped);
+  const std::size_t position = shared_->position.exchange(kStopped);
   while (read_some(TimePoint{})) continue;
   return position;
 }
@@ -141,6 +171,8 @@ bool ProbeProcess::read_some(TimePoint limit) {
     if (const auto position = parse_integer<std::size_t>(take_until(line, ' '))) answers_[*position] = line;
   }
   unread_.erase(0, whole);
+  const Duration used = std::chrono::nanoseconds{shared_->cpu_nanoseconds};
+  cpu_time_of_children() += used - std::exchange(counted_cpu_time_, used);
   return true;
 }
 

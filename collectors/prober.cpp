@@ -9,6 +9,8 @@ namespace nodeward::collectors {
 namespace {
 
 constexpr std::size_t kMaxNewWorkers = 32;
+// Bytes of questions. Beside a larger pass a fork costs little, and its child would keep much memory.
+constexpr std::size_t kMostForAResident = std::size_t{64} * 1024;
 constexpr Duration kWaitForExit = std::chrono::milliseconds{100};
 
 // Names one process for good. Empty once it has ended.
@@ -21,7 +23,7 @@ std::string identity_of(std::string_view pid) {
 
 // One that cannot be killed is left behind, with its note.
 Prober::~Prober() {
-  dismiss(std::move(resident_.process));
+  dismiss(std::move(resident_));
   for (Worker& worker : running_) dismiss(std::move(worker.process));
   for (auto& [key, stuck] : stuck_) stuck.process->ask_to_exit();
   const TimePoint limit = Clock::now() + kWaitForExit;
@@ -33,27 +35,36 @@ Prober::~Prober() {
 }
 
 void Prober::set_probes(std::vector<Probe> probes) {
-  dismiss(std::move(resident_.process));
+  dismiss(std::move(resident_));
+  std::vector<Question> questions;
+  for (Probe& probe : probes) questions.push_back({std::move(probe.key), std::to_string(questions.size())});
+  answer_ = [probes = std::move(probes)](std::string_view index) {
+    return probes[parse_integer<std::size_t>(index).value_or(0)].run();
+  };
+  set_questions(std::move(questions));
+}
+
+void Prober::set_questions(std::vector<Question> questions) {
   std::map<std::string, Outcome> known;
-  for (Slot& slot : slots_) known[slot.probe.key] = std::move(slot.outcome);
+  for (Slot& slot : slots_) known[slot.question.key] = std::move(slot.outcome);
   slots_.clear();
   const bool has_notes = notes_.has_any();
-  for (Probe& probe : probes) {
-    Outcome outcome = known[probe.key];
-    Slot& slot = slots_.emplace_back(Slot{std::move(probe), std::move(outcome)});
-    const auto stuck = stuck_.find(slot.probe.key);
+  for (Question& question : questions) {
+    Outcome outcome = known[question.key];
+    Slot& slot = slots_.emplace_back(Slot{std::move(question), std::move(outcome)});
+    const auto stuck = stuck_.find(slot.question.key);
     slot.outcome.stuck_since = stuck != stuck_.end() ? std::optional{stuck->second.since} : std::nullopt;
     if (has_notes && stuck == stuck_.end()) look_for_earlier_process(slot);
   }
 }
 
 void Prober::look_for_earlier_process(Slot& slot) const {
-  const auto note = notes_.read(slot.probe.key);
+  const auto note = notes_.read(slot.question.key);
   std::string_view text = note ? std::string_view{note->text} : "";
   const bool is_stuck = note && identity_of(take_until(text, ' ')) == note->text && !note->text.empty();
   slot.earlier_process = is_stuck ? note->text : "";
   slot.outcome.stuck_since = is_stuck ? std::optional{note->written} : std::nullopt;
-  if (note && !is_stuck) notes_.remove(slot.probe.key);
+  if (note && !is_stuck) notes_.remove(slot.question.key);
 }
 
 void Prober::start_pass(TimePoint stamp) {
@@ -64,20 +75,23 @@ void Prober::start_pass(TimePoint stamp) {
     if (!slots_[index].earlier_process.empty()) look_for_earlier_process(slots_[index]);
     if (!slots_[index].outcome.stuck_since) due.push_back(index);
   }
-  if (resident_.process) resident_.process->await_exit(TimePoint{});  // somebody may have killed it
-  if (resident_.process && !resident_.process->has_exited() && resident_.indexes == due) {
-    resident_.process->start_pass();
-    resident_.began = Clock::now();
-    running_.push_back(std::exchange(resident_, {}));
-    return;
-  }
-  dismiss(std::move(resident_.process));
-  if (!due.empty()) start_worker(std::move(due), child_ == Child::stays);
+  if (due.empty()) return;
+  const std::string questions = questions_at(due);
+  const bool stays = child_ == Child::stays && questions.size() <= kMostForAResident;
+  if (resident_ && stays && resident_->start_pass(questions))
+    return running_.push_back({std::move(resident_), std::move(due), Clock::now(), stays});
+  dismiss(std::move(resident_));
+  start_worker(std::move(due), questions, stays);
 }
 
-void Prober::start_worker(Indexes indexes, bool stays) {
-  auto process = ProbeProcess::start(
-      indexes.size(), [&](std::size_t position) { return slots_[indexes[position]].probe.run(); });
+std::string Prober::questions_at(const Indexes& indexes) const {
+  std::string lines;
+  for (const std::size_t index : indexes) lines.append(slots_[index].question.text).append("\n");
+  return lines;
+}
+
+void Prober::start_worker(Indexes indexes, const std::string& questions, bool stays) {
+  auto process = ProbeProcess::start(questions, answer_);
   if (process) return running_.push_back({std::move(*process), std::move(indexes), Clock::now(), stays});
   for (const std::size_t index : indexes) slots_[index].outcome.failure = process.error().message;
 }
@@ -109,7 +123,7 @@ void Prober::settle(Worker& worker) {
   for (std::size_t position = 0; position < ended; ++position)
     slots_[indexes[position]].outcome = {process.take_answer(position), stamp_};
   if (has_finished && worker.stays) {
-    resident_ = std::move(worker);
+    resident_ = std::move(worker.process);
     return;
   }
   if (ended == indexes.size()) return dismiss(std::move(worker.process));
@@ -117,15 +131,16 @@ void Prober::settle(Worker& worker) {
   Slot& slot = slots_[indexes[ended]];
   const TimePoint now = Clock::now();
   slot.outcome.stuck_since = now;
-  if (!process.has_exited()) notes_.write(slot.probe.key, {now, identity_of(std::to_string(process.pid()))});
-  stuck_[slot.probe.key] = {std::move(worker.process), ended, now, stamp_};
+  if (!process.has_exited())
+    notes_.write(slot.question.key, {now, identity_of(std::to_string(process.pid()))});
+  stuck_[slot.question.key] = {std::move(worker.process), ended, now, stamp_};
   share_out({indexes.begin() + static_cast<std::ptrdiff_t>(ended) + 1, indexes.end()});
 }
 
 void Prober::share_out(const Indexes& indexes) {
   std::vector<Indexes> shares(std::min(indexes.size(), kMaxNewWorkers));
   for (std::size_t i = 0; i < indexes.size(); ++i) shares[i % shares.size()].push_back(indexes[i]);
-  for (Indexes& share : shares) start_worker(std::move(share), false);
+  for (const Indexes& share : shares) start_worker(share, questions_at(share), false);
 }
 
 void Prober::follow_stuck() {
@@ -136,8 +151,8 @@ void Prober::follow_stuck() {
       ++entry;
       continue;
     }
-    const auto slot =
-        std::ranges::find(slots_, key, [](const Slot& each) -> const std::string& { return each.probe.key; });
+    const auto slot = std::ranges::find(
+        slots_, key, [](const Slot& each) -> const std::string& { return each.question.key; });
     if (slot != slots_.end()) {
       slot->outcome = stuck.process->is_passing()
                           ? Outcome{.failure = "its process died"}
@@ -156,26 +171,31 @@ void Prober::dismiss(std::unique_ptr<ProbeProcess> process) {
   if (!process->has_exited()) dismissed_.push_back(std::move(process));
 }
 
-std::vector<Prober::Outcome> probe_once(std::vector<Probe> probes, Duration slow) {
-  std::vector<Prober::Outcome> outcomes(probes.size());
-  if (probes.empty()) return outcomes;
+std::vector<Prober::Outcome> Prober::run_pass() {
   const TimePoint start = Clock::now();
+  start_pass(start);
+  // To wake up for each answer would cost more than a short probe does.
+  const auto pause_and_follow = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    follow({});
+  };
+  while (is_passing()) pause_and_follow();
+  // On a busy node, a probe that seems stuck may only be waiting for a CPU.
+  const TimePoint limit = Clock::now() + slow_;
+  std::vector<Outcome> outcomes;
+  for (Slot& slot : slots_) {
+    while (slot.outcome.stuck_since >= start && Clock::now() < limit) pause_and_follow();
+    outcomes.push_back(std::move(slot.outcome));
+  }
+  slots_ = std::vector<Slot>{};
+  return outcomes;
+}
+
+std::vector<Prober::Outcome> probe_once(std::vector<Probe> probes, Duration slow) {
+  if (probes.empty()) return {};
   Prober prober{slow, Prober::Child::exits};
   prober.set_probes(std::move(probes));
-  prober.start_pass(start);
-  // To wake up for each answer would cost more than a short probe does.
-  const auto follow = [&] {
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
-    prober.follow({});
-  };
-  while (prober.is_passing()) follow();
-  // On a busy node, a probe that seems stuck may only be waiting for a CPU.
-  const TimePoint limit = Clock::now() + slow;
-  for (std::size_t at = 0; at < outcomes.size(); ++at) {
-    while (prober.outcome(at).stuck_since >= start && Clock::now() < limit) follow();
-    outcomes[at] = prober.outcome(at);
-  }
-  return outcomes;
+  return prober.run_pass();
 }
 
 }  // namespace nodeward::collectors

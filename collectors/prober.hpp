@@ -18,6 +18,12 @@ struct Probe {
   std::function<std::string()> run;  // in the child. The answer has no line break.
 };
 
+// For probes that differ only in a text. The child that has answered some can answer others.
+struct Question {
+  std::string key;
+  std::string text;  // one line, and not an empty one
+};
+
 class Prober {
  public:
   struct Outcome {
@@ -29,17 +35,22 @@ class Prober {
 
   enum class Child : bool { exits, stays };
 
-  // A process is slow if its pass takes longer than `slow`.
-  Prober(Duration slow, Child child) : slow_(slow), child_(child) {}
+  // A process is slow if its pass takes longer than `slow`. Only set_questions() needs `answer`.
+  Prober(Duration slow, Child child, ProbeProcess::Answer answer = {})
+      : slow_(slow), child_(child), answer_(std::move(answer)) {}
   Prober(const Prober&) = delete;
   Prober& operator=(const Prober&) = delete;
   ~Prober();
 
-  // These two are only for the time between passes. A probe keeps the outcome of one with the same key.
+  // These three are only for the time between passes. A probe keeps the outcome of one with the same key.
   void set_probes(std::vector<Probe> probes);
+  void set_questions(std::vector<Question> questions);
   void start_pass(TimePoint stamp);
   // Takes in the answers. Waits at most `wait` for the pass to end.
   void follow(Duration wait);
+  // A whole pass, in which each probe gets about twice `slow` to end. One that has not ended has no answer.
+  // The probes are then forgotten.
+  std::vector<Outcome> run_pass();
 
   // A pass is over when each probe has answered, has failed or is stuck.
   [[nodiscard]] bool is_passing() const { return !running_.empty(); }
@@ -49,7 +60,7 @@ class Prober {
   using Indexes = std::vector<std::size_t>;
 
   struct Slot {
-    Probe probe;
+    Question question;
     Outcome outcome;
     std::string earlier_process;  // "PID START" of the process in which another run is stuck
   };
@@ -66,7 +77,8 @@ class Prober {
     TimePoint asked;
   };
 
-  void start_worker(Indexes indexes, bool stays);
+  [[nodiscard]] std::string questions_at(const Indexes& indexes) const;
+  void start_worker(Indexes indexes, const std::string& questions, bool stays);
   void settle(Worker& worker);
   void share_out(const Indexes& indexes);
   void follow_stuck();
@@ -75,16 +87,17 @@ class Prober {
 
   Duration slow_;
   Child child_;
+  ProbeProcess::Answer answer_;
   ProbeNotes notes_;
   std::vector<Slot> slots_;
   TimePoint stamp_;
   std::list<Worker> running_;
-  Worker resident_;
+  std::unique_ptr<ProbeProcess> resident_;
   std::map<std::string, Stuck> stuck_;                    // by key
   std::vector<std::unique_ptr<ProbeProcess>> dismissed_;  // until they have exited
 };
 
-// Runs each probe once, and gives it about twice `slow` to end. One that has not ended has no answer.
+// One Prober::run_pass().
 std::vector<Prober::Outcome> probe_once(std::vector<Probe> probes, Duration slow);
 
 }  // namespace nodeward::collectors

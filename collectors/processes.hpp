@@ -37,7 +37,7 @@ std::vector<ProcessStat> visible_processes();
 // The caller's parent, its parent, and so on, as far as can be seen.
 std::vector<ProcessStat> ancestors();
 
-// Much cheaper than any file. Empty for a thread, and for a pid that is not in use.
+// Much cheaper than any file. 0 is the caller. Empty for a thread, and for a pid that is not in use.
 std::optional<std::int64_t> cpu_nanoseconds_of(pid_t pid);
 
 // The value of one line in a text such as /proc/PID/status. Empty if there is none.

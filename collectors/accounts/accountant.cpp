@@ -1,6 +1,5 @@
 #include "collectors/accounts/accountant.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/base/files.hpp"
@@ -22,11 +21,7 @@ double seconds_on(clockid_t clock) {
 }
 
 Duration cpu_time_with_children() {
-  rusage children{};
-  ::getrusage(RUSAGE_CHILDREN, &children);
-  return from_seconds(seconds_on(CLOCK_THREAD_CPUTIME_ID)) +
-         std::chrono::seconds{children.ru_utime.tv_sec + children.ru_stime.tv_sec} +
-         std::chrono::microseconds{children.ru_utime.tv_usec + children.ru_stime.tv_usec};
+  return from_seconds(seconds_on(CLOCK_THREAD_CPUTIME_ID)) + collectors::ProbeProcess::cpu_time_of_all();
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 
 #include "agent/base/files.hpp"
 #include "agent/base/text.hpp"
-#include "collectors/prober.hpp"
 
 namespace nodeward::jobs {
 namespace {
@@ -17,36 +16,13 @@ constexpr int kMaxGenerations = 1000;
 constexpr int kLooksAtAProcess = 2;
 // Dozens of the kernel's threads run for a moment between any two refreshes.
 constexpr double kLeastKernelSeconds = 0.02;
-constexpr char kLineBreakInAnswer = '\1';
 
 // An orphan that has cleared its variables is still in its job's process group or session.
 std::array<pid_t, 3> relatives_of(const Process& process) {
   return {process.stat.parent, process.stat.group, process.stat.session};
 }
 
-std::optional<ProcessCounts> parse_counts(std::string_view text) {
-  if (text.empty()) return std::nullopt;
-  ProcessCounts counts;
-  for (std::string_view line : split(text, '\n')) {
-    const std::string_view key = take_until(line, ':');
-    const auto value = static_cast<double>(parse_integer<std::uint64_t>(trim(line)).value_or(0));
-    if (key == "read_bytes") counts.read_bytes += value;
-    if (key == "write_bytes") counts.written_bytes += value;
-    if (key == "cancelled_write_bytes") counts.written_bytes -= value;
-    if (key == "syscr" || key == "syscw") counts.calls += value;
-    if (key == "rchar" || key == "wchar") counts.bytes_in_calls += value;
-  }
-  return counts;
-}
-
 }  // namespace
-
-void ProcessCounts::add(const ProcessCounts& other, double factor) {
-  read_bytes += factor * other.read_bytes;
-  written_bytes += factor * other.written_bytes;
-  calls += factor * other.calls;
-  bytes_in_calls += factor * other.bytes_in_calls;
-}
 
 JobTable::JobTable(std::string root, Options options)
     : root_(std::move(root)),
@@ -58,24 +34,14 @@ JobTable::JobTable(std::string root, Options options)
 void JobTable::refresh(const std::vector<Birth>& births) {
   earlier_ = std::exchange(living_, {});
   parents_.clear();
-  mounts_.refresh(root_);
+  if (mounts_.refresh(root_)) reader_.dismiss();
   for (const auto& [pid, parent] : births) parents_[pid] = parent;
   const std::vector<pid_t> changed = list_processes();
-  std::vector<collectors::Probe> probes;
-  for (const pid_t pid : changed)
-    probes.push_back({formatted("{}/proc/{}", root_, pid), [this, pid] { return read_process(pid); }});
-  const auto outcomes = collectors::probe_once(std::move(probes), kSlowRead);
+  std::vector<ProcessReader::Request> requests;
+  for (const pid_t pid : changed) requests.push_back(request_for(pid));
+  std::vector<ProcessReader::Reading> readings = reader_.read(requests);
   Unnamed unnamed;
-  for (std::size_t at = 0; at < changed.size(); ++at) {
-    Process& process = living_.at(changed[at]);
-    if (outcomes[at].answer == "") {
-      living_.erase(changed[at]);
-    } else if (const auto& answer = outcomes[at].answer) {
-      take_in(process, *answer, unnamed);
-    } else if (!outcomes[at].stuck_since) {
-      process.cpu_nanoseconds.reset();  // to try again; one that is stuck is left alone until it runs
-    }
-  }
+  for (std::size_t at = 0; at < changed.size(); ++at) take_in(changed[at], std::move(readings[at]), unnamed);
   if (!options_.own_job.empty()) name_own_job();
   std::erase_if(unnamed, [&](const auto& each) {
     return !options_.own_job.empty() && living_.at(each.first).job.id == options_.own_job;
@@ -85,6 +51,7 @@ void JobTable::refresh(const std::vector<Birth>& births) {
   list_jobs();
   if (options_.follows_threads) read_new_threads(changed);
   count_recent_use();
+  if (jobs_.empty()) reader_.dismiss();
 }
 
 std::map<pid_t, uid_t> JobTable::newcomers() const {
@@ -129,55 +96,37 @@ std::vector<pid_t> JobTable::list_processes() {
   return changed;
 }
 
-// Runs in the child. The answer is stat, io, the user, cgroup and the threads, with NULs between; empty if it
-// has gone.
-std::string JobTable::read_process(pid_t pid) const {
-  const auto read = [&](std::string_view file) {
-    return read_attribute(formatted("{}/proc/{}/{}", root_, pid, file));
-  };
-  std::array<std::string, 5> parts{read("stat")};
-  const auto stat = collectors::parse_process_stat(parts[0]);
-  if (!stat) return "";
+ProcessReader::Request JobTable::request_for(pid_t pid) const {
+  using enum ProcessReader::Threads;
   const Process& known = living_.at(pid);
-  const bool is_new = known.stat.start_ticks != stat->start_ticks || known.looks < kLooksAtAProcess;
-  if (!stat->is_kernel_thread) parts[1] = read("io");
-  if (!stat->is_kernel_thread && is_new) {
-    // The owner of the directory will not do: it is root for a process that has changed its user.
-    parts[2] = collectors::field_of(read("status"), "Uid");
-    parts[3] = read("cgroup");
-  }
+  ProcessReader::Request request{pid};
+  if (known.looks == kLooksAtAProcess) request.start_ticks = known.stat.start_ticks;
   // A process that is new may end soon, so its threads cannot wait until its job is known.
-  const auto parent = living_.find(stat->parent);
-  const bool may_be_in_job =
-      !known.job.id.empty() ||
-      (is_new && (parent == living_.end() || parent->second.looks == 0 || !parent->second.job.id.empty()));
-  if (options_.follows_threads && !stat->is_kernel_thread && may_be_in_job && !earlier_.empty())
-    parts[4] = encode_threads(read_threads(root_, *stat, known.threads, mounts_.table()));
-  std::string answer = join(parts, std::string_view{"\0", 1});
-  std::ranges::replace(answer, '\n', kLineBreakInAnswer);
-  return answer;
+  if (options_.follows_threads && !earlier_.empty()) request.threads = known.job.id.empty() ? if_new : always;
+  if (known.threads.size() > 1) request.earlier_threads = known.threads;
+  return request;
 }
 
-void JobTable::take_in(Process& process, const std::string& answer, Unnamed& unnamed) {
-  const std::string text = replace_all(answer, std::string{kLineBreakInAnswer}, "\n");
-  std::string_view rest = text;
-  collectors::ProcessStat stat =
-      collectors::parse_process_stat(take_until(rest, '\0')).value_or(process.stat);
-  if (stat.start_ticks != process.stat.start_ticks) {
+void JobTable::take_in(pid_t pid, ProcessReader::Reading reading, Unnamed& unnamed) {
+  using enum ProcessReader::Reading::Status;
+  Process& process = living_.at(pid);
+  // It is tried again. One that is stuck is left alone until it runs.
+  if (reading.status == failed) process.cpu_nanoseconds.reset();
+  if (reading.status == gone) living_.erase(pid);
+  if (reading.status != read) return;
+  if (reading.stat.start_ticks != process.stat.start_ticks) {
     process = {.cpu_nanoseconds = process.cpu_nanoseconds};
-    earlier_.erase(stat.pid);
+    earlier_.erase(pid);
   }
-  process.stat = std::move(stat);
-  process.total = parse_counts(take_until(rest, '\0'));
-  std::string_view users = take_until(rest, '\0');
-  process.user = parse_integer<uid_t>(take_word(users)).value_or(process.user);
-  const std::string_view cgroups = take_until(rest, '\0');
-  process.threads = decode_threads(rest);
+  process.stat = std::move(reading.stat);
+  process.total = reading.counts;
+  process.user = reading.user.value_or(process.user);
+  process.threads = std::move(reading.threads);
   if (process.stat.is_kernel_thread || process.looks == kLooksAtAProcess) return;
   ++process.looks;
   if (!process.job.id.empty()) return;
-  process.job = job_in_cgroups(cgroups);
-  if (!is_schedulers_daemon(process.stat.name)) unnamed.try_emplace(process.stat.pid);
+  process.job = job_in_cgroups(reading.cgroups);
+  if (!is_schedulers_daemon(process.stat.name)) unnamed.try_emplace(pid);
 }
 
 void JobTable::read_variables(Unnamed& unnamed) {
@@ -220,22 +169,18 @@ void JobTable::name_own_job() {
 
 // Of the processes that have only now turned out to be in a job.
 void JobTable::read_new_threads(const std::vector<pid_t>& changed) {
-  std::vector<collectors::Probe> probes;
-  std::vector<Process*> asked;
+  std::vector<ProcessReader::Request> requests;
   for (const pid_t pid : changed) {
     const auto found = living_.find(pid);
     if (found == living_.end()) continue;
-    Process* const process = &found->second;
-    if (process->job.id.empty()) process->threads = {};
-    if (process->job.id.empty() || !process->threads.empty()) continue;
-    asked.push_back(process);
-    probes.push_back({formatted("{}/proc/{}/task", root_, pid), [this, process] {
-                        return encode_threads(read_threads(root_, process->stat, {}, mounts_.table()));
-                      }});
+    Process& process = found->second;
+    if (process.job.id.empty()) process.threads = {};
+    if (!process.job.id.empty() && process.threads.empty())
+      requests.push_back({pid, process.stat.start_ticks, ProcessReader::Threads::always});
   }
-  const auto outcomes = collectors::probe_once(std::move(probes), kSlowRead);
-  for (std::size_t at = 0; at < asked.size(); ++at)
-    asked[at]->threads = decode_threads(outcomes[at].answer.value_or(""));
+  std::vector<ProcessReader::Reading> readings = reader_.read(requests);
+  for (std::size_t at = 0; at < requests.size(); ++at)
+    living_.at(requests[at].pid).threads = std::move(readings[at].threads);
 }
 
 std::string JobTable::name_job(pid_t pid, Unnamed& unnamed, int depth) {

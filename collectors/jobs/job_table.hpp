@@ -3,8 +3,7 @@
 // A process's cgroup names its job where there is one. Otherwise its topmost ancestor that has a job's
 // variables does, because a process further down may clear or forge them.
 //
-// Only the processes that have run since the last refresh are read again. A child process reads them,
-// because the files of a process that is stuck in the kernel may hang their reader.
+// Only the processes that have run since the last refresh are read again.
 #pragma once
 
 #include <map>
@@ -13,24 +12,11 @@
 
 #include "agent/base/clock.hpp"
 #include "collectors/jobs/job_names.hpp"
-#include "collectors/jobs/threads.hpp"
+#include "collectors/jobs/process_reader.hpp"
 #include "collectors/mount_watch.hpp"
 #include "collectors/processes.hpp"
 
 namespace nodeward::jobs {
-
-// After this long, a read of one of a process's small files counts as stuck.
-inline constexpr Duration kSlowRead = std::chrono::milliseconds{250};
-
-// From /proc/PID/io, which names no device.
-struct ProcessCounts {
-  double read_bytes = 0;
-  double written_bytes = 0;  // left in the page cache, or written directly
-  double calls = 0;
-  double bytes_in_calls = 0;  // asynchronous I/O and mapped files are not among them
-
-  void add(const ProcessCounts& other, double factor);
-};
 
 struct Process {
   collectors::ProcessStat stat;
@@ -89,8 +75,8 @@ class JobTable {
   using Unnamed = std::map<pid_t, std::string>;  // with the job that each one's own variables name
 
   std::vector<pid_t> list_processes();
-  [[nodiscard]] std::string read_process(pid_t pid) const;
-  void take_in(Process& process, const std::string& answer, Unnamed& unnamed);
+  [[nodiscard]] ProcessReader::Request request_for(pid_t pid) const;
+  void take_in(pid_t pid, ProcessReader::Reading reading, Unnamed& unnamed);
   void read_variables(Unnamed& unnamed);
   std::string name_job(pid_t pid, Unnamed& unnamed, int depth);
   void name_own_job();
@@ -101,6 +87,7 @@ class JobTable {
   std::string root_;
   Options options_;
   collectors::MountWatch mounts_;
+  ProcessReader reader_{root_, mounts_.table()};
   bool has_our_pids_;  // so the kernel's calls mean the same processes as the files do
   std::map<std::string, Job> jobs_;
   std::unordered_map<pid_t, Process> living_;

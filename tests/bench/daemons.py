@@ -33,19 +33,26 @@ def cpu_seconds(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
+def children_of(parent: int) -> list[int]:
+    """Of its first thread. None if it has gone."""
+    with suppress(OSError):
+        return [int(pid) for pid in Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+    return []
+
+
 def cpu_ms_with_children(pid: int) -> float:
     """With those that it has reaped, and those that are still there."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     seconds = cpu_seconds(pid) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+    for child in children_of(pid):
         with suppress(OSError):
-            seconds += cpu_seconds(int(child))
+            seconds += cpu_seconds(child)
     return 1000 * seconds
 
 
-def children_of(parent: int) -> list[int]:
-    listing = subprocess.run(["pgrep", "-P", str(parent)], capture_output=True, text=True)
-    return [int(pid) for pid in listing.stdout.split()]
+def proportional_mib(pid: int) -> float:
+    """With its children. A page that several processes share is divided among them."""
+    return sum(proc_number(each, "smaps_rollup", "Pss") for each in [pid, *children_of(pid)]) / 1024
 
 
 class Instance:

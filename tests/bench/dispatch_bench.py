@@ -8,7 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Sequence
 
-from daemons import SERIAL, Instance, children_of, cpu_seconds, instances, proc_number, wait_until
+from daemons import (
+    SERIAL,
+    Instance,
+    children_of,
+    cpu_seconds,
+    instances,
+    proc_number,
+    proportional_mib,
+    wait_until,
+)
 from report import BIN, Report
 from sandbox import Unavailable
 from slurm import Slurm
@@ -139,8 +148,7 @@ def measure_idleness(report: Report, node: Instance) -> None:
     report.at_most(
         "idle: the daemon's resident memory", proc_number(pid, "status", "VmRSS") / 1024, "MiB", 16
     )
-    shares = sum(proc_number(each, "smaps_rollup", "Pss") for each in pids)
-    report.at_most("idle: proportional memory, with its fork server", shares / 1024, "MiB", 16)
+    report.at_most("idle: proportional memory, with its children", proportional_mib(pid), "MiB", 16)
 
 
 def run(report: Report) -> None:

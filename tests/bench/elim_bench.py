@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from daemons import children_of
 from report import BIN, Report
 from watcher import ELIM, ENV, Watcher, cpu_ns
 
@@ -105,7 +106,7 @@ def count_events(report: Report) -> None:
 def watch_memory(report: Report) -> None:
     with Resident(ELIM, "--interval", "0.00001") as elim:
         # Its first look at the settings starts a child.
-        while not Path(f"/proc/{elim.pid}/task/{elim.pid}/children").read_text():
+        while not children_of(elim.pid):
             elim.skip(1000)
         elim.skip(1000)
         early_kib = status(elim.pid, "VmRSS")

@@ -4,6 +4,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from daemons import children_of
 from report import BIN
 
 ENV = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LSF_ENVDIR": "/nonexistent", "LANG": "C.UTF-8"}
@@ -30,8 +31,7 @@ class Watcher:
         self.process.wait()
 
     def family(self) -> list[int]:
-        pid = self.process.pid
-        return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+        return [self.process.pid, *children_of(self.process.pid)]
 
     def cpu_us_over(self, seconds: float) -> float:
         time.sleep(13)  # until the children have started, and so that neither end falls on a pass

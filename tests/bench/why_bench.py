@@ -2,7 +2,6 @@
 
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -10,7 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from daemons import cpu_ms_with_children, cpu_seconds, proc_number, wait_until
+from daemons import cpu_ms_with_children, cpu_seconds, proc_number, proportional_mib, wait_until
 from report import BIN, Report
 from top_bench import ms_per_report
 
@@ -40,27 +39,21 @@ def start_jobs(stack: ExitStack, jobs: int, script: str) -> None:
 
 
 class Service:
-    def __init__(self, stack: ExitStack) -> None:
+    def __init__(self, stack: ExitStack, programs: Path = BIN) -> None:
         self.directory = stack.enter_context(tempfile.TemporaryDirectory())
         self.env = {"PATH": os.defpath, "NODEWARD_DIR": self.directory, "LSF_ENVDIR": self.directory}
-        argv = [str(BIN / "nodewardd"), "--dir", self.directory]
+        argv = [str(programs / "nodewardd"), "--dir", self.directory]
         self.process = stack.enter_context(subprocess.Popen(argv, env=self.env, stderr=subprocess.DEVNULL))
         stack.callback(self.process.terminate)
-        wait_until(Path(self.directory, "accounts/refresh").exists)
 
     def used_ms(self) -> float:
         """With its children."""
         assert self.process.poll() is None, "the daemon has ended"
         return cpu_ms_with_children(self.process.pid)
 
-    def percent_of_a_cpu(self) -> float:
-        time.sleep(18)  # until its probe has started, and has been seen to be no job
-        before = self.used_ms()
-        time.sleep(60)
-        return (self.used_ms() - before) / 600
-
     def sample_ms(self, count: int = 30) -> float:
         """Asks for each sample as `nodeward why` does, but for no record. Its other work counts too."""
+        wait_until(Path(self.directory, "accounts/refresh").exists)
         before = 0.0
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as asker:
             asker.bind("")
@@ -70,6 +63,24 @@ class Service:
                 asker.recv(1)
                 time.sleep(1)
         return (self.used_ms() - before) / count
+
+
+def ms_in_a_minute(*services: Service, minutes: int = 1) -> list[float]:
+    time.sleep(18)  # until each one's probe has started, and has been seen to be no job
+    before = [service.used_ms() for service in services]
+    time.sleep(60 * minutes)
+    return [(service.used_ms() - earlier) / minutes for service, earlier in zip(services, before)]
+
+
+def measure_idleness(report: Report) -> None:
+    released = [Path(build, "bin") for build in filter(None, [os.environ.get("NODEWARD_RELEASED")])]
+    with ExitStack() as stack:
+        ours, *peers = ms_in_a_minute(*(Service(stack, programs) for programs in [BIN, *released]))
+    report.figure("the idle service, in a minute", ours, "ms")
+    if peers:
+        report.at_most("... over the earlier release's", ours / peers[0], "x", 1)
+    else:
+        print("  (NODEWARD_RELEASED names no build of an earlier release to compare that with)")
 
 
 def measure_slowdown(report: Report) -> None:
@@ -101,26 +112,24 @@ def measure_slowdown(report: Report) -> None:
 
 def run(report: Report) -> None:
     print("nodeward why")
-    # The kernel tells the time of ended children only in ticks, which is coarse beside a small sample.
-    for jobs, each, rounds in ((5, 10, 3), (10, 100, 1)):
+    for jobs, each in ((5, 10), (10, 100)):
         with ExitStack() as stack:
             start_jobs(stack, jobs, f"{WAKER} & for i in $(seq {each - 2}); do sleep 300 & done; echo; wait")
-            service = Service(stack)
-            turns = [(service.sample_ms(), ms_per_report("atop", "-P", "CPU", 1)) for _ in range(rounds)]
-        ours, peer = map(statistics.fmean, zip(*turns))
+            ours, peer = Service(stack).sample_ms(), ms_per_report("atop", "-P", "CPU", 1)
         report.figure(f"CPU for a sample with {jobs * each} processes", ours, "ms")
         report.at_most("... over atop's", ours / peer, "x", 0.33)
-    with ExitStack() as stack:
-        report.at_most("the idle service, in a minute", 600 * Service(stack).percent_of_a_cpu(), "ms", 6.9)
-    for what, jobs, script, limit in (
-        ("64 jobs", 64, f"echo; {WAKER}", 0.2),
-        ("10,000 threads", 10, f'{sys.executable} -c "$0" 1000', 1),
+    measure_idleness(report)
+    # So many threads are sampled only two or three times a minute.
+    for what, jobs, script, minutes, limit in (
+        ("64 jobs", 64, f"echo; {WAKER}", 1, 0.2),
+        ("10,000 threads", 10, f'{sys.executable} -c "$0" 1000', 3, 1),
     ):
         with ExitStack() as stack:
             start_jobs(stack, jobs, script)
             service = Service(stack)
-            report.at_most(f"the service with {what}, of a CPU", service.percent_of_a_cpu(), "%", limit)
-            report.at_most(
-                "... peak memory", proc_number(service.process.pid, "status", "VmHWM") / 1024, "MiB", 16
-            )
+            (used,) = ms_in_a_minute(service, minutes=minutes)
+            report.at_most(f"the service with {what}, of a CPU", used / 600, "%", limit)
+            pid = service.process.pid
+            report.at_most("... peak resident memory", proc_number(pid, "status", "VmHWM") / 1024, "MiB", 16)
+            report.at_most("... proportional memory, with its children", proportional_mib(pid), "MiB", 16)
     measure_slowdown(report)

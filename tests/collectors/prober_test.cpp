@@ -1,5 +1,6 @@
 #include "collectors/prober.hpp"
 
+#include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,6 +33,48 @@ TEST(ProbeOnce, AChildThatWasLeftBehindIsReapedLater) {
 
   EXPECT_EQ(probe_once({{files.root(), [] { return "fine"; }}}, 30s).front().answer, "fine");
   EXPECT_EQ(::waitpid(pid, nullptr, WNOHANG), -1);
+}
+
+// Answers with its pid, or hangs.
+class Questions : public testing::Test {
+ protected:
+  std::vector<std::optional<std::string>> ask(const std::vector<std::string>& texts) {
+    std::vector<Question> questions;
+    for (const std::string& text : texts) questions.push_back({files_.path(text.substr(0, 9)), text});
+    prober_.set_questions(std::move(questions));
+    std::vector<std::optional<std::string>> answers;
+    for (const Prober::Outcome& outcome : prober_.run_pass()) answers.push_back(outcome.answer);
+    return answers;
+  }
+  pid_t ask_for_pid() { return parse_integer<pid_t>(ask({"pid"}).at(0).value()).value(); }
+
+ private:
+  TempTree files_;
+  Prober prober_{1s, Prober::Child::stays, [](std::string_view text) {
+                   if (text == "hang") ::pause();
+                   return text == "pid" ? std::to_string(::getpid()) : std::to_string(text.size());
+                 }};
+};
+
+TEST_F(Questions, OneChildAnswersThoseOfEveryPass) {
+  const pid_t child = ask_for_pid();
+  EXPECT_THAT(ask({"a", std::string(9000, 'b'), "ccc"}), testing::ElementsAre("1", "9000", "3"));
+  EXPECT_EQ(ask_for_pid(), child);
+}
+
+TEST_F(Questions, AChildThatWasKilledOrHadAHugePassIsReplaced) {
+  const pid_t first = ask_for_pid();
+  ::kill(first, SIGKILL);
+  siginfo_t end{};
+  ASSERT_EQ(::waitid(P_PID, static_cast<id_t>(first), &end, WEXITED | WNOWAIT), 0);
+  const pid_t second = ask_for_pid();
+  EXPECT_THAT(ask({std::string(1000000, 'a')}), testing::ElementsAre("1000000"));
+  EXPECT_NE(ask_for_pid(), second);
+}
+
+TEST_F(Questions, OneThatHangsHidesNoOtherAndGetsNoOldAnswer) {
+  ask_for_pid();
+  EXPECT_THAT(ask({"a", "hang", "cc"}), testing::ElementsAre("1", std::nullopt, "2"));
 }
 
 }  // namespace
