@@ -93,6 +93,7 @@ class Shepherd {
       NW_TRY(output_.open(spool_, key_, submission.owner.account.uid));
     if (run_spec_.start.has_input) NW_TRY(input_.open(spool_, key_, submission.owner.account.uid));
     Pipe complaints = NW_TRY(make_pipe());
+    Pipe holds_fifo = NW_TRY(make_pipe());
     job_ = ::fork();
     if (job_ < 0) return fail_errno("cannot fork");
     // The child records this too, before it closes the FIFO, because the shepherd may be killed at this
@@ -100,6 +101,7 @@ class Shepherd {
     record_first_process(job_ == 0 ? ::getpid() : job_);
     if (job_ == 0) {
       control_ = {};
+      holds_fifo = {};
       output_.attach();
       input_.attach();
       const std::string why = become_job(run_spec_).message.substr(0, PIPE_BUF);
@@ -107,6 +109,9 @@ class Shepherd {
       static_cast<void>(write_all(complaints.write_end.get(), why));
       ::_exit(kCannotStart);
     }
+    // A child that was suspended with the FIFO open would hide the shepherd's death for ever.
+    holds_fifo.write_end = {};
+    static_cast<void>(read_all(holds_fifo.read_end.get(), 1));
     output_.close_write_ends();
     complaints_ = std::move(complaints.read_end);
     ::fcntl(complaints_.get(), F_SETFL, O_NONBLOCK);

@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from cluster import FINISHED, of_each_process, section, slots, until
+from cluster import FINISHED, children_of, of_each_process, section, slots, until
 from harness import is_running, lines_of, run, wait_until, write
 
 
@@ -127,6 +127,26 @@ def test_a_shepherd_killed_as_it_forks_leaves_no_job_running(cluster):
             wait_until(lambda: all(mark.encode() not in line for _, line in of_each_process("cmdline")))
         finally:
             tracer.terminate()
+
+
+def test_a_job_that_was_suspended_before_it_began_ends_with_its_shepherd(cluster):
+    node = cluster.single()
+    fork_server = node.fork_server()
+    # On one CPU, the shepherd usually gets to its orders before its child has run.
+    os.sched_setaffinity(fork_server, [min(os.sched_getaffinity(0))])
+
+    def stopped_job():
+        stats = (stat.rpartition(b")")[2].split() for _, stat in of_each_process("stat"))
+        return [int(s[1]) for s in stats if s[:1] == [b"T"] and int(s[1]) in children_of(fork_server)]
+
+    for _ in range(3):
+        os.kill(fork_server, signal.SIGSTOP)
+        job = node.submit("-o", "/dev/null", "exec sleep 600")
+        node.wait(job, "RUN")
+        node.run("bstop", job)
+        os.kill(fork_server, signal.SIGCONT)
+        os.kill(*wait_until(stopped_job), signal.SIGKILL)
+        assert node.wait(job) == "EXIT" and "shepherd was killed" in node.field(job, "exit_reason")
 
 
 def test_a_full_disk(cluster):
