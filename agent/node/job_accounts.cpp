@@ -49,28 +49,15 @@ void JobAccounts::change_settings(const settings::CollectorSettings& settings) {
   store_.set_administrators(settings.administrators);
 }
 
-std::string JobAccounts::read_last_pid() {
-  const std::string_view text = loadavg_.read("", "/proc/loadavg").value_or("");
-  return std::string{text.substr(text.rfind(' ') + 1)};
-}
-
 void JobAccounts::look_for_jobs() {
   const TimePoint now = Clock::now();
   if (now >= next_expiry_) {
     next_expiry_ = now + kBetweenExpiries;
     store_.expire();
   }
-  if (!accountant_.running().empty() || now < last_sample_ + pause()) return;
-  const std::string last_pid = read_last_pid();
-  const bool may_have_any = std::exchange(last_pid_, last_pid) != last_pid || !newcomers_.empty();
-  const auto earlier =
-      std::exchange(newcomers_, may_have_any ? accountant_.table().newcomers() : std::map<pid_t, uid_t>{});
-  // Most of root's processes are the node's own chores, and have gone by the next look.
-  const bool has_users = std::ranges::any_of(newcomers_, [](const auto& each) { return each.second != 0; });
-  const bool has_lasting =
-      std::ranges::any_of(newcomers_, [&](const auto& each) { return earlier.contains(each.first); });
-  // At the first look, a new process may not have become the job yet.
-  if (std::exchange(wants_second_look_, has_users) || has_users || has_lasting) sample();
+  if (accountant_.running().empty() && now >= last_sample_ + pause() &&
+      lookout_.sees_a_sign(accountant_.table(), now))
+    sample();
 }
 
 void JobAccounts::sample() {
@@ -79,6 +66,7 @@ void JobAccounts::sample() {
     saved_.erase({ended.job, ended.started_ms});
   }
   last_sample_ = Clock::now();
+  if (!accountant_.running().empty()) lookout_.forget_pids();
   save_running([&](const accounts::Account& account) {
     const auto saved = saved_.find({account.job, account.started_ms});
     return saved == saved_.end() || account.seconds - saved->second >= kSecondsBetweenWrites;

@@ -3,6 +3,7 @@
 
 #include <sys/epoll.h>
 
+#include "agent/node/job_lookout.hpp"
 #include "agent/node/loop.hpp"
 #include "collectors/accounts/accountant.hpp"
 #include "collectors/accounts/store.hpp"
@@ -41,7 +42,6 @@ class JobAccounts {
   void add_disk_uses();
   void listen();
   void answer_requests();
-  std::string read_last_pid();
 
   accounts::AccountStore store_;
   Faults faults_;
@@ -52,10 +52,7 @@ class JobAccounts {
   Duration disk_uses_time_{};
   TimePoint last_sample_;
   TimePoint next_expiry_;
-  collectors::KernelFile loadavg_;
-  std::string last_pid_;
-  std::map<pid_t, uid_t> newcomers_;
-  bool wants_second_look_ = true;
+  JobLookout lookout_;
   Fd socket_;
   Source requests_;
   Source requests_pause_ = Source::timer([this] { requests_.set_events(EPOLLIN); });

@@ -14,6 +14,7 @@ constexpr Duration kUsualInterval = std::chrono::seconds{15};
 constexpr int kSamplesPerAudit = 4;
 // Any user can write to the ledger, so it gets only so much of the daemon's time.
 constexpr Duration kTimeForLedger = std::chrono::milliseconds{100};
+constexpr Duration kSlack = std::chrono::milliseconds{500};
 
 // With no dispatcher to say what to measure: what the site's files declare, and diskut and ssdut.
 Orders own_orders(const settings::SiteResources& site) {
@@ -89,13 +90,18 @@ Duration Node::interval() const {
   return watch_ ? watch_->config().interval.value_or(declared) : declared;
 }
 
-// The sampler's own looks bring this about, so that one wake-up serves all.
-void Node::look_around() {
-  constexpr Duration kSlack = std::chrono::milliseconds{500};
+bool Node::are_settings_due() const { return watch_ && Clock::now() + kSlack >= watch_->deadline(); }
+
+void Node::look_for_jobs() {
   if (!watch_ || !accounts_) return;
   accounts_->look_for_jobs();
-  if (Clock::now() + kSlack >= watch_->deadline()) follow_settings();
   look_timer_.set_time(std::min(Clock::now() + health::Watch::kUsualPeriod, watch_->deadline()) + kSlack / 2);
+}
+
+// The sampler's own looks bring this about, so that one wake-up serves all.
+void Node::look_around() {
+  if (are_settings_due()) follow_settings();
+  look_for_jobs();
 }
 
 void Node::follow_settings() {
@@ -135,6 +141,9 @@ jobs::DiskUse Node::counted_disk_use(const std::string& job) const {
 }
 
 void Node::on_change(Sampler::Change change) {
+  // The settings must not change under the sampler's own call. But a turn of the loop costs as much as a
+  // look.
+  if (change == Sampler::Change::none && !are_settings_due()) return look_for_jobs();
   if (change != Sampler::Change::elims_values) look_timer_.trigger();
   if (change == Sampler::Change::none || !accounts_) return;
   const bool has_metrics = !metrics_file_.empty();

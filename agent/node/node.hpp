@@ -60,6 +60,8 @@ class Node {
   void follow_settings();
   void use_agent_settings();
   void on_change(Sampler::Change change);
+  [[nodiscard]] bool are_settings_due() const;
+  void look_for_jobs();
   void look_around();
   void write_metrics(const Claims& claims, bool has_fresh_table);
 

@@ -1,6 +1,5 @@
 #include "collectors/jobs/job_table.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -52,19 +51,6 @@ void JobTable::refresh(const std::vector<Birth>& births) {
   if (options_.follows_threads) read_new_threads(changed);
   count_recent_use();
   if (jobs_.empty()) reader_.dismiss();
-}
-
-std::map<pid_t, uid_t> JobTable::newcomers() const {
-  std::map<pid_t, uid_t> found;
-  for (const std::string& name : list_directory(root_ + "/proc")) {
-    const auto pid = parse_integer<pid_t>(name);
-    if (!pid || living_.contains(*pid)) continue;
-    const std::string directory = formatted("{}/proc/{}", root_, *pid);
-    // The kernel's workers come and go on an idle node too. They have no program.
-    if (struct stat status{}; read_link(directory + "/exe") && ::stat(directory.c_str(), &status) == 0)
-      found[*pid] = status.st_uid;
-  }
-  return found;
 }
 
 // Returns those that must be read.

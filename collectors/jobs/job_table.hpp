@@ -57,9 +57,6 @@ class JobTable {
   // `births` ties the processes that have come and gone in between to their parents.
   void refresh(const std::vector<Birth>& births = {});
 
-  // The processes that have come since the last refresh, with their users. It costs much less than a refresh.
-  [[nodiscard]] std::map<pid_t, uid_t> newcomers() const;
-
   [[nodiscard]] const std::string& root() const { return root_; }
   [[nodiscard]] const std::map<std::string, Job>& jobs() const { return jobs_; }
   [[nodiscard]] const std::unordered_map<pid_t, Process>& processes() const { return living_; }

@@ -130,7 +130,7 @@ def measure_crowding(report: Report) -> None:
 
 
 def measure_idleness(report: Report, node: Instance) -> None:
-    time.sleep(18)  # until its probe has started, and has been seen to be no job
+    time.sleep(26)  # until its probe has started, and has been seen to be no job
     pid = node.process.pid
     pids = [pid, *children_of(pid)]
 

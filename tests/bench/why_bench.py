@@ -66,7 +66,7 @@ class Service:
 
 
 def ms_in_a_minute(*services: Service, minutes: int = 1) -> list[float]:
-    time.sleep(18)  # until each one's probe has started, and has been seen to be no job
+    time.sleep(26)  # until each one's probe has started, and has been seen to be no job
     before = [service.used_ms() for service in services]
     time.sleep(60 * minutes)
     return [(service.used_ms() - earlier) / minutes for service, earlier in zip(services, before)]
@@ -75,7 +75,14 @@ def ms_in_a_minute(*services: Service, minutes: int = 1) -> list[float]:
 def measure_idleness(report: Report) -> None:
     released = [Path(build, "bin") for build in filter(None, [os.environ.get("NODEWARD_RELEASED")])]
     with ExitStack() as stack:
-        ours, *peers = ms_in_a_minute(*(Service(stack, programs) for programs in [BIN, *released]))
+        # No real node is ever quite still.
+        chores = stack.enter_context(subprocess.Popen(["sh", "-c", "while sleep 1; do :; done"]))
+        stack.callback(chores.kill)
+        services = []
+        for programs in [BIN, *released]:
+            services.append(Service(stack, programs))
+            time.sleep(1.5)  # if they woke together, one would warm the caches for the other
+        ours, *peers = ms_in_a_minute(*services)
     report.figure("the idle service, in a minute", ours, "ms")
     if peers:
         report.at_most("... over the earlier release's", ours / peers[0], "x", 1)

@@ -162,6 +162,20 @@ def test_elements_are_kept_apart_and_a_damaged_record_costs_only_itself(jobs):
     assert "damaged" in done.stderr
 
 
+def test_a_job_that_nobody_asks_about_is_found_on_an_idle_node(tmp_path):
+    # In a namespace of its own, so that no other test's job keeps the daemon sampling.
+    script = """exec 2>log; "$0" --dir state & until [ -e state/accounts/refresh ]; do sleep 0.1; done
+        sleep 7; LSB_JOBID=812 sleep 100 & until [ -e state/accounts/0/812@* ]; do sleep 0.1; done"""
+    apart = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"]
+    if run(*apart, "true", status=None).returncode != 0:
+        pytest.skip("needs user and pid namespaces")
+    run(*apart, "timeout", 50, "sh", "-c", script, NODEWARD.with_name("nodewardd"), cwd=tmp_path)
+    assert (
+        "Job 812 "
+        in run(NODEWARD, "why", "--all", "--here", 812, env={"NODEWARD_DIR": tmp_path / "state"}).stdout
+    )
+
+
 def test_questions_at_any_moment_get_fresh_answers(jobs):
     jobs.start()
     seen = jobs.wait_for(lambda account: account)["seconds"]
