@@ -174,9 +174,12 @@ std::string why_list(std::span<const Account> all, const WhyStyle& style) {
   for (const Account& account : all) {
     const std::vector<accounts::Finding> findings =
         judge(account, [](uid_t /*not shown*/) { return ""; }).findings;
-    const auto running = shares_of(account)[accounts::kRunning];
+    // Of its whole life. A job that only slept may have run for most of the little work that it had.
+    const accounts::Times times = account.total();
+    const double whole = times.all_work() + times.idle;
     table.add({account.job, user_name(account.user), time_in(account, 0, "%b %d %H:%M"),
-               life_of(account, style), running ? formatted("{:.0f}", *running) : "-",
+               life_of(account, style),
+               whole > 0 ? formatted("{:.0f}", 100 * times.work[accounts::kRunning] / whole) : "-",
                findings.empty()
                    ? "-"
                    : formatted("{}, {:.0f}%", trim(findings.front().kind + " " + findings.front().subject),

@@ -185,6 +185,13 @@ def test_questions_at_any_moment_get_fresh_answers(jobs):
     assert jobs.node.process.poll() is None
 
 
+def test_a_list_does_not_show_a_sleeper_as_running(jobs):
+    jobs.start()
+    jobs.wait_for(lambda account: account["seconds"] > 2)
+    listing = jobs.node.run(NODEWARD, "why", "--all").stdout  # other tests' jobs are there too
+    assert int(re.search(rf"(?m)^{jobs.number} .* (\d+)  +\S.*$", listing)[1]) < 10
+
+
 def test_the_shares_are_in_the_metrics(jobs):
     jobs.start()
     metrics = jobs.node.work / "metrics"
