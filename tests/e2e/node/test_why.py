@@ -12,14 +12,14 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import CHECKOUT, NOBODY, NODEWARD, clean_env, needs_root, run, wait_until, write
+from harness import CHECKOUT, NOBODY, NODEWARD, clean_env, needs_root, run, unshare, wait_until, write
 from sites import QUEUES, Site, install
 from sandbox import Unavailable
 from slurm import Slurm
 from tasks import CPUS
 
 SPIN = ":"
-BUILD = "sh -c 'i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done'"
+BUILD = "sh -c 'i=0; while [ $i -lt {} ]; do i=$((i + 1)); done'"
 
 
 def kinds(account):
@@ -55,13 +55,13 @@ def test_too_many_threads(tmp_path):
 
 @pytest.mark.alone
 def test_a_build_of_short_children(tmp_path):
-    assert_waited_for_the_rest(*watch(tmp_path, BUILD, loops=2))
+    assert_waited_for_the_rest(*watch(tmp_path, BUILD.format(3000), loops=2))
 
 
 @pytest.mark.alone
 def test_a_sleeper(tmp_path):
     account, _ = watch(tmp_path, SPIN, asleep=2)
-    assert kinds(account)[0] == "asleep" and account["findings"][0]["percent"] == pytest.approx(67, abs=10)
+    assert kinds(account) == ["asleep"] and account["findings"][0]["percent"] == pytest.approx(67, abs=10)
 
 
 @pytest.mark.alone
@@ -71,7 +71,7 @@ def test_a_neighbour_slows_only_the_job_on_its_core(tmp_path):
     command = ["taskset", "-c", str(CPUS[0]), "timeout", "30", "sh", "-c", "while :; do :; done"]
     with subprocess.Popen(command, env=clean_env(LSB_JOBID=790)) as neighbour:
         try:
-            beside, build = watch(tmp_path, SPIN), watch(tmp_path, BUILD)
+            beside, build = watch(tmp_path, SPIN), watch(tmp_path, BUILD.format(5000))
             apart, percent_run = watch(tmp_path, SPIN, cpu=1)
         finally:
             neighbour.terminate()
@@ -166,9 +166,7 @@ def test_a_job_that_nobody_asks_about_is_found_on_an_idle_node(tmp_path):
     # In a namespace of its own, so that no other test's job keeps the daemon sampling.
     script = """exec 2>log; "$0" --dir state & until [ -e state/accounts/refresh ]; do sleep 0.1; done
         sleep 7; LSB_JOBID=812 sleep 100 & until [ -e state/accounts/0/812@* ]; do sleep 0.1; done"""
-    apart = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"]
-    if run(*apart, "true", status=None).returncode != 0:
-        pytest.skip("needs user and pid namespaces")
+    apart = unshare("--pid", "--mount-proc", "--kill-child")
     run(*apart, "timeout", 50, "sh", "-c", script, NODEWARD.with_name("nodewardd"), cwd=tmp_path)
     assert (
         "Job 812 "
